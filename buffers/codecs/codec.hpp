@@ -1,0 +1,48 @@
+// Codecs turn a chunk's elements into a payload and back.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <tstore/dtype.hpp>
+
+#include "mmap/base/wire.hpp"
+
+namespace tstore {
+
+/// The numbers are part of the stored format.
+enum class CodecId : std::uint8_t { noop = 0, zstd = 1 };
+
+/// What a codec knows about the elements, on both sides.
+struct ElementFormat {
+  DType dtype;
+  Bytes fill_value;
+};
+
+/// Encodes chunks of one tensor in turn, and may learn from each for the next. For one thread at a time.
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+  /// `payload` has room for Codec::max_payload bytes. Returns how many were used.
+  virtual std::size_t encode(Bytes elements, MutableBytes payload) = 0;
+};
+
+/// Immutable; threads may share it.
+class Codec {
+ public:
+  virtual ~Codec() = default;
+
+  [[nodiscard]] virtual CodecId id() const = 0;
+  /// What find_codec takes to give this codec again, such as "zstd" or "zstd:5".
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual std::size_t max_payload(const ElementFormat& format, std::size_t element_bytes) const = 0;
+  /// Cheap: working memory belongs to the thread. The encoder must not outlive the codec.
+  [[nodiscard]] virtual std::unique_ptr<Encoder> encoder(const ElementFormat& format) const = 0;
+  /// Fills all of `elements`, or throws Corrupt (Unsupported for a method from a later version). Safe on any bytes.
+  virtual void decode(const ElementFormat& format, Bytes payload, MutableBytes elements) const = 0;
+};
+
+/// By name in any letter case: "zstd", "zstd:<level>", "noop" or "none". Throws InvalidArgument, listing the names.
+[[nodiscard]] std::shared_ptr<const Codec> find_codec(std::string_view name);
+
+}  // namespace tstore

@@ -1,0 +1,95 @@
+// Element types.
+#pragma once
+
+#include <array>
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+namespace tstore {
+
+/// The numbers are part of the stored format.
+enum class DType : std::uint8_t {
+  boolean = 1,
+  int8 = 2,
+  int16 = 3,
+  int32 = 4,
+  int64 = 5,
+  uint8 = 6,
+  uint16 = 7,
+  uint32 = 8,
+  uint64 = 9,
+  float16 = 10,
+  bfloat16 = 11,
+  float32 = 12,
+  float64 = 13,
+  float8_e4m3fn = 14,
+  float8_e5m2 = 15,
+  complex64 = 16,
+  complex128 = 17,
+};
+
+inline constexpr std::array all_dtypes{
+    DType::boolean, DType::int8,          DType::int16,       DType::int32,     DType::int64,     DType::uint8,
+    DType::uint16,  DType::uint32,        DType::uint64,      DType::float16,   DType::bfloat16,  DType::float32,
+    DType::float64, DType::float8_e4m3fn, DType::float8_e5m2, DType::complex64, DType::complex128};
+
+enum class DTypeKind { boolean, signed_integer, unsigned_integer, floating, complex };
+
+/// What happens to a value that the destination's type cannot hold, such as 300, 1.5 or NaN in uint8, 70000 in
+/// float16, or 1+2j in a real type. Rounding to the nearest float is never an error.
+enum class Cast {
+  checked,   ///< Throw InvalidArgument.
+  saturate,  ///< Drop the fraction or imaginary part and clamp to the finite range. NaN is 0 in integers.
+};
+
+[[nodiscard]] std::size_t item_size(DType dtype);
+[[nodiscard]] DTypeKind kind_of(DType dtype);
+/// NumPy's name, such as "bool" or "float32".
+[[nodiscard]] std::string_view to_string(DType dtype);
+/// The reverse of to_string. Throws InvalidType, listing the names.
+[[nodiscard]] DType parse_dtype(std::string_view name);
+
+/// A floating-point type that C++20 lacks, held as its bits.
+template <DType Type, class Bits>
+struct SmallFloat {
+  static constexpr DType dtype = Type;
+
+  SmallFloat() = default;
+  /// Rounds to nearest, ties to even. Too large a value becomes infinity, or NaN where the type has none.
+  explicit SmallFloat(double value);
+  /// Exact.
+  explicit operator float() const;
+
+  Bits bits;
+};
+using Float16 = SmallFloat<DType::float16, std::uint16_t>;
+using BFloat16 = SmallFloat<DType::bfloat16, std::uint16_t>;
+using Float8E4M3FN = SmallFloat<DType::float8_e4m3fn, std::uint8_t>;
+using Float8E5M2 = SmallFloat<DType::float8_e5m2, std::uint8_t>;
+
+/// A C++ type that has a DType.
+template <class T>
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, std::complex<float>> ||
+                  std::is_same_v<T, std::complex<double>> || std::is_same_v<T, Float16> ||
+                  std::is_same_v<T, BFloat16> || std::is_same_v<T, Float8E4M3FN> || std::is_same_v<T, Float8E5M2>;
+
+template <Element T>
+inline constexpr DType dtype_of = [] {
+  if constexpr (std::is_same_v<T, bool>) {
+    return DType::boolean;
+  } else if constexpr (std::is_integral_v<T>) {
+    constexpr int widths_above_8_bits = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
+    return static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? DType::int8 : DType::uint8) + widths_above_8_bits);
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? DType::float32 : DType::float64;
+  } else if constexpr (requires { T::dtype; }) {
+    return T::dtype;
+  } else {
+    return sizeof(T) == 8 ? DType::complex64 : DType::complex128;
+  }
+}();
+
+}  // namespace tstore

@@ -1,0 +1,244 @@
+#include "mmap/file.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "mmap/base/fork.hpp"
+
+namespace tstore {
+namespace {
+
+constinit std::function<int(const FileEvent&)>* file_hook = nullptr;
+
+/// Makes a system call that returns -1 on failure, again after a signal.
+template <class Call>
+auto checked(std::string_view action, const Path& path, const Call& call) {
+  while (true) {
+    const auto result = call();
+    if (result != -1) return result;
+    if (errno != EINTR) fail_system(errno, action, path.native());
+  }
+}
+
+template <class Call>
+auto hooked(std::string_view action, const FileEvent& event, const Call& call) {
+  if (const int error = announce(event)) fail_system(error, action, event.path.native());
+  return checked(action, event.path, call);
+}
+
+int flags_for(File::Access access) {
+  if (access == File::Access::read) return O_RDONLY;
+  return access == File::Access::write ? O_RDWR : O_RDWR | O_CREAT | O_EXCL;
+}
+
+FileStatus to_status(const struct stat& status) {
+  return {.identity = {status.st_dev, status.st_ino},
+          .size = static_cast<std::uint64_t>(status.st_size),
+          .disk_bytes = static_cast<std::uint64_t>(status.st_blocks) * S_BLKSIZE,
+          .marked_read_only = (status.st_mode & S_IWUSR) == 0};
+}
+
+struct flock lock_request(short type, ByteRange range) {
+  return {.l_type = type,
+          .l_whence = SEEK_SET,
+          .l_start = static_cast<off_t>(range.offset),
+          .l_len = static_cast<off_t>(range.size)};
+}
+
+}  // namespace
+
+void set_file_hook(std::function<int(const FileEvent&)> hook) {
+  delete file_hook;
+  file_hook = hook ? new std::function(std::move(hook)) : nullptr;
+}
+
+int announce(const FileEvent& event) { return file_hook == nullptr ? 0 : (*file_hook)(event); }
+
+File::File(Path path, Access access, InChild in_child) : File(std::move(path), flags_for(access), in_child) {}
+
+File::File(Path path, int flags, InChild in_child) : path_(std::move(path)) {
+  const auto open_path = [&] { return open(path_.c_str(), flags | O_CLOEXEC, 0666); };
+  const bool creates = (flags & O_CREAT) != 0;
+  const auto no_fork = in_child == InChild::closed ? hold_off_fork() : std::unique_lock<std::mutex>();
+  descriptor_ = creates ? hooked("create", {FileCall::create, path_}, open_path) : checked("open", path_, open_path);
+  if (no_fork) {
+    close_in_children(descriptor_);
+    private_to_epoch_ = fork_epoch();
+  }
+}
+
+File File::temporary(const Path& folder) { return {folder, O_RDWR | O_TMPFILE, InChild::kept}; }
+
+File::File(File&& other) noexcept { *this = std::move(other); }
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(private_to_epoch_, other.private_to_epoch_);
+  return *this;
+}
+
+File::~File() {
+  if (!private_to_epoch_) {
+    if (descriptor_ != -1) close(descriptor_);
+  } else if (private_to_epoch_ == fork_epoch()) {
+    const auto no_fork = hold_off_fork();
+    stop_closing_in_children(descriptor_);
+    close(descriptor_);
+  }
+}
+
+FileStatus File::status() const {
+  struct stat status {};
+  checked("examine", path_, [&] { return fstat(descriptor_, &status); });
+  return to_status(status);
+}
+
+void File::read(std::uint64_t offset, MutableBytes into) const {
+  while (!into.empty()) {
+    const auto done = checked("read", path_,
+                              [&] { return pread(descriptor_, into.data(), into.size(), static_cast<off_t>(offset)); });
+    if (done == 0) fail<Corrupt>("'{}' is cut short: it ends before byte {}", path_.native(), offset + into.size());
+    into = into.subspan(done);
+    offset += done;
+  }
+}
+
+void File::write(std::uint64_t offset, Bytes bytes) const {
+  while (!bytes.empty()) {
+    const auto done = hooked("write", {FileCall::write, path_, offset, bytes.size()}, [&] {
+      return pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    });
+    bytes = bytes.subspan(done);
+    offset += done;
+  }
+}
+
+void File::allocate(ByteRange range) const {
+  if (range.size == 0) return;
+  // A doomed fallocate would fill the disk for everyone before it failed.
+  struct statfs disk {};
+  checked("examine", path_, [&] { return fstatfs(descriptor_, &disk); });
+  const std::uint64_t available = disk.f_bfree * static_cast<std::uint64_t>(disk.f_bsize);
+  if (disk.f_blocks != 0 && range.size > available + status().disk_bytes) {
+    fail<NoSpace>("cannot reserve {} bytes for '{}': the disk has {} free", range.size, path_.native(), available);
+  }
+  hooked("reserve space for", {FileCall::allocate, path_, range.offset, range.size}, [&] {
+    errno = posix_fallocate(descriptor_, static_cast<off_t>(range.offset), static_cast<off_t>(range.size));
+    return errno == 0 ? 0 : -1;
+  });
+}
+
+void File::punch(ByteRange range) const {
+  if (range.size == 0) return;
+  hooked("free space in", {FileCall::punch, path_, range.offset, range.size}, [&] {
+    return fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(range.offset),
+                     static_cast<off_t>(range.size));
+  });
+}
+
+void File::start_sync(ByteRange range) const noexcept {
+  // This flag alone does not consume a write error, so sync() still reports it.
+  sync_file_range(descriptor_, static_cast<off_t>(range.offset), static_cast<off_t>(range.size), SYNC_FILE_RANGE_WRITE);
+}
+
+void File::sync() const {
+  hooked("sync", {FileCall::sync, path_}, [&] { return fdatasync(descriptor_); });
+}
+
+bool File::set_lock(int command, std::uint64_t byte, LockKind kind) const {
+  if (const int error = announce({FileCall::lock, path_, byte, 1})) fail_system(error, "lock", path_.native());
+  auto request = lock_request(kind == LockKind::shared ? F_RDLCK : F_WRLCK, {byte, 1});
+  if (fcntl(descriptor_, command, &request) == 0) return true;
+  if (errno != EAGAIN && errno != EACCES && errno != EINTR) fail_system(errno, "lock", path_.native());
+  return false;
+}
+
+bool File::try_lock(std::uint64_t byte, LockKind kind) const { return set_lock(F_OFD_SETLK, byte, kind); }
+
+bool File::lock(std::uint64_t byte, LockKind kind) const { return set_lock(F_OFD_SETLKW, byte, kind); }
+
+void File::unlock(std::uint64_t byte) const noexcept {
+  auto request = lock_request(F_UNLCK, {byte, 1});
+  fcntl(descriptor_, F_OFD_SETLK, &request);
+}
+
+std::optional<ByteRange> File::find_lock(ByteRange range) const {
+  auto request = lock_request(F_WRLCK, range);
+  checked("examine the locks of", path_, [&] { return fcntl(descriptor_, F_OFD_GETLK, &request); });
+  if (request.l_type == F_UNLCK) return std::nullopt;
+  const auto start = static_cast<std::uint64_t>(request.l_start);
+  const auto first = std::max(start, range.offset);
+  const auto end = request.l_len == 0 ? range.end() : std::min(start + request.l_len, range.end());
+  return ByteRange{first, end - first};
+}
+
+std::optional<FileStatus> status_of(const Path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0) return to_status(status);
+  if (errno != ENOENT && errno != ENOTDIR) fail_system(errno, "examine", path.native());
+  return std::nullopt;
+}
+
+std::vector<std::string> list_folder(const Path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  if (error && error.value() != ENOENT) fail_system(error.value(), "list", folder.native());
+  return names;
+}
+
+bool make_folder(const Path& folder) {
+  try {
+    hooked("create", {FileCall::create, folder}, [&] { return mkdir(folder.c_str(), 0777); });
+    return true;
+  } catch (const Exists&) {
+    return false;
+  }
+}
+
+void sync_folder(const Path& folder) {
+  const File opened(folder, File::Access::read);
+  hooked("sync", {FileCall::sync_folder, folder}, [&] { return fsync(opened.descriptor()); });
+}
+
+void remove_file(const Path& path) {
+  hooked("remove", {FileCall::unlink, path}, [&] { return unlink(path.c_str()) == 0 || errno == ENOENT ? 0 : -1; });
+}
+
+void mark_read_only(const Path& path, bool read_only) {
+  constexpr mode_t write_bits = S_IWUSR | S_IWGRP | S_IWOTH;
+  struct stat file {};
+  struct stat folder {};
+  checked("examine", path, [&] { return stat(path.c_str(), &file) | stat(path.parent_path().c_str(), &folder); });
+  const mode_t mode = read_only ? file.st_mode & ~write_bits : file.st_mode | S_IWUSR | (folder.st_mode & write_bits);
+  checked("change the permissions of", path, [&] { return chmod(path.c_str(), mode & ALLPERMS); });
+}
+
+void rename_path(const Path& from, const Path& to, Replace replace) {
+  hooked("create", {FileCall::rename, to}, [&] {
+    return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), replace == Replace::yes ? 0 : RENAME_NOREPLACE);
+  });
+}
+
+std::optional<std::string_view> network_filesystem(const Path& path) {
+  struct statfs disk {};
+  checked("examine", path, [&] { return statfs(path.c_str(), &disk); });
+  switch (static_cast<std::uint32_t>(disk.f_type)) {
+    case NFS_SUPER_MAGIC: return "NFS";
+    case SMB_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC: return "SMB";
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace tstore

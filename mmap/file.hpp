@@ -1,0 +1,117 @@
+// The narrow file interface. Every write, sync, unlink and lock passes through here, so tests can fail or kill there.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mmap/base/wire.hpp"
+
+namespace tstore {
+
+using Path = std::filesystem::path;
+
+enum class FileCall { create, write, allocate, punch, sync, sync_folder, rename, unlink, lock, commit, committed };
+
+struct FileEvent {
+  FileCall call;
+  const Path& path;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+/// Runs before each call, and returns 0 or an errno value to fail it with. Set it while no other thread uses files.
+void set_file_hook(std::function<int(const FileEvent&)> hook);
+/// Shows the hook a call that a library makes for us, and returns its answer.
+int announce(const FileEvent& event);
+
+struct FileIdentity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  bool operator==(const FileIdentity&) const = default;
+};
+
+struct FileStatus {
+  FileIdentity identity;
+  std::uint64_t size = 0;
+  std::uint64_t disk_bytes = 0;
+  bool marked_read_only = false;
+};
+
+enum class LockKind { shared, exclusive };
+
+struct ByteRange {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  [[nodiscard]] std::uint64_t end() const { return offset + size; }
+};
+
+/// An open descriptor, closed on exec. Failures throw as fail_system does.
+class File {
+ public:
+  enum class Access { read, write, create_new };
+  /// Whether a forked child keeps the descriptor, and with it a share in its locks.
+  enum class InChild { kept, closed };
+
+  File(Path path, Access access, InChild in_child = InChild::kept);
+  /// A file in `folder` that has no name, and vanishes with its last descriptor and mapping.
+  [[nodiscard]] static File temporary(const Path& folder);
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] FileStatus status() const;
+
+  /// Throws Corrupt if the file ends before `into` is full.
+  void read(std::uint64_t offset, MutableBytes into) const;
+  void write(std::uint64_t offset, Bytes bytes) const;
+  /// Reserves disk space, growing the file if need be, so that stores through a mapping cannot fail.
+  void allocate(ByteRange range) const;
+  /// Gives disk space back. The range then reads as zeros, and the size is unchanged.
+  void punch(ByteRange range) const;
+  /// Starts writing a range to disk, to shorten a later sync().
+  void start_sync(ByteRange range) const noexcept;
+  void sync() const;
+
+  /// Byte locks belong to this descriptor (OFD locks), are not counted, and end with the process.
+  [[nodiscard]] bool try_lock(std::uint64_t byte, LockKind kind) const;
+  /// Waits for the lock. Returns false if a signal arrived first.
+  [[nodiscard]] bool lock(std::uint64_t byte, LockKind kind) const;
+  void unlock(std::uint64_t byte) const noexcept;
+  /// Any one lock that another descriptor holds in `range`, not necessarily the lowest.
+  [[nodiscard]] std::optional<ByteRange> find_lock(ByteRange range) const;
+
+ private:
+  File(Path path, int flags, InChild in_child);
+  [[nodiscard]] bool set_lock(int command, std::uint64_t byte, LockKind kind) const;
+
+  Path path_;
+  int descriptor_ = -1;
+  std::optional<std::uint64_t> private_to_epoch_;
+};
+
+/// Nothing if there is no such file.
+[[nodiscard]] std::optional<FileStatus> status_of(const Path& path);
+/// The names in a folder, in no order. Empty if there is no such folder.
+[[nodiscard]] std::vector<std::string> list_folder(const Path& folder);
+/// Returns false if it was there already.
+bool make_folder(const Path& folder);
+void sync_folder(const Path& folder);
+/// A missing file is no error.
+void remove_file(const Path& path);
+/// Takes write permission from everyone, or gives it back as the file's folder has it.
+void mark_read_only(const Path& path, bool read_only);
+
+enum class Replace { no, yes };
+/// Atomic. With Replace::no, throws Exists if `to` is there.
+void rename_path(const Path& from, const Path& to, Replace replace);
+
+/// "NFS" or "SMB" if `path` is on such a filesystem.
+[[nodiscard]] std::optional<std::string_view> network_filesystem(const Path& path);
+
+}  // namespace tstore

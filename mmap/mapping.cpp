@@ -1,0 +1,76 @@
+#include "mmap/mapping.hpp"
+
+#include <boost/interprocess/mapped_region.hpp>
+#include <map>
+
+#include "mmap/base/fork.hpp"
+
+namespace tstore {
+namespace {
+
+namespace ipc = boost::interprocess;
+
+/// Presents our descriptor as Boost's MemoryMappable.
+struct Mappable {
+  [[nodiscard]] ipc::mapping_handle_t get_mapping_handle() const {
+    return ipc::ipcdetail::mapping_handle_from_file_handle(descriptor);
+  }
+  int descriptor;
+};
+
+struct MappedSpan {
+  std::uintptr_t start;
+  FileIdentity file;
+};
+// Live mappings by their end. Children inherit mappings, so this is guarded by hold_off_fork() and never freed.
+constinit std::map<std::uintptr_t, MappedSpan>* live_mappings = nullptr;
+
+std::uintptr_t address_of(const std::byte* byte) { return reinterpret_cast<std::uintptr_t>(byte); }
+
+/// Where memory lies: in a file, or with no identity in the address space.
+std::pair<FileIdentity, ByteRange> locate(Bytes bytes) {
+  const auto address = address_of(bytes.data());
+  if (live_mappings != nullptr) {
+    const auto found = live_mappings->upper_bound(address);
+    if (found != live_mappings->end() && found->second.start <= address) {
+      return {found->second.file, {address - found->second.start, bytes.size()}};
+    }
+  }
+  return {{}, {address, bytes.size()}};
+}
+
+}  // namespace
+
+struct Mapping::Region : ipc::mapped_region {
+  using mapped_region::mapped_region;
+};
+
+Mapping::Mapping(const File& file, std::uint64_t size, Access access) {
+  try {
+    const auto mode = access == Access::write ? ipc::read_write : ipc::read_only;
+    region_ = std::make_unique<Region>(Mappable{file.descriptor()}, mode, 0, std::max<std::uint64_t>(size, 1));
+  } catch (const ipc::interprocess_exception& error) {
+    fail_system(error.get_native_error(), "map", file.path().native());
+  }
+  bytes_ = {static_cast<std::byte*>(region_->get_address()), size};
+
+  const MappedSpan span{address_of(data()), file.status().identity};
+  const auto no_fork = hold_off_fork();
+  if (live_mappings == nullptr) live_mappings = new std::map<std::uintptr_t, MappedSpan>;
+  live_mappings->emplace(span.start + region_->get_size(), span);
+}
+
+Mapping::~Mapping() {
+  const auto no_fork = hold_off_fork();
+  live_mappings->erase(address_of(data()) + region_->get_size());
+}
+
+bool share_bytes(Bytes a, Bytes b) {
+  if (a.empty() || b.empty()) return false;
+  const auto no_fork = hold_off_fork();
+  const auto [file_a, range_a] = locate(a);
+  const auto [file_b, range_b] = locate(b);
+  return file_a == file_b && range_a.offset < range_b.end() && range_b.offset < range_a.end();
+}
+
+}  // namespace tstore

@@ -1,0 +1,34 @@
+// Shared mappings of files.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "mmap/file.hpp"
+
+namespace tstore {
+
+/// The first `size` bytes of a file, shared with every other mapping of it. It outlives the descriptor, and keeps that
+/// descriptor's locks. It may reach past the file's end, where touching it raises SIGBUS.
+class Mapping {
+ public:
+  enum class Access { read, write };
+
+  Mapping(const File& file, std::uint64_t size, Access access);
+  ~Mapping();
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  [[nodiscard]] std::byte* data() const { return bytes_.data(); }
+  [[nodiscard]] MutableBytes bytes() const { return bytes_; }
+
+ private:
+  struct Region;
+  std::unique_ptr<Region> region_;
+  MutableBytes bytes_;
+};
+
+/// Whether two runs of memory share a byte, either by address or as two Mappings of one file.
+[[nodiscard]] bool share_bytes(Bytes a, Bytes b);
+
+}  // namespace tstore

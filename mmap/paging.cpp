@@ -1,0 +1,48 @@
+#include "mmap/paging.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+
+namespace tstore {
+namespace {
+
+// The kernel silently cuts a request to the device's read-ahead or largest transfer. 128 KiB is the usual minimum.
+constexpr std::ptrdiff_t request_bytes = 128 << 10;
+
+std::byte* page_of(const std::byte* address) {
+  return const_cast<std::byte*>(address) - reinterpret_cast<std::uintptr_t>(address) % getpagesize();
+}
+
+}  // namespace
+
+bool is_resident(const std::byte* address) noexcept {
+  unsigned char state = 0;
+  return mincore(page_of(address), 1, &state) != 0 || (state & 1) != 0;
+}
+
+void prefer_huge_pages(Bytes memory) noexcept {
+  std::byte* first = page_of(memory.data());
+  madvise(first, memory.data() + memory.size() - first, MADV_HUGEPAGE);
+}
+
+void ReadAhead::add(Bytes range) noexcept {
+  const std::byte* first = page_of(range.data());
+  const std::byte* last = range.data() + range.size();
+  if (std::less()(first, begin_) || std::less()(end_, first)) {
+    request();
+    begin_ = first;
+    end_ = last;
+  }
+  end_ = std::max(end_, last);
+}
+
+void ReadAhead::request() noexcept {
+  for (std::ptrdiff_t done = 0; done < end_ - begin_; done += request_bytes) {
+    madvise(const_cast<std::byte*>(begin_) + done, std::min(request_bytes, end_ - begin_ - done), MADV_WILLNEED);
+  }
+}
+
+}  // namespace tstore

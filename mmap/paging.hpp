@@ -1,0 +1,34 @@
+// Paging advice. None of it can fail or change a result.
+#pragma once
+
+#include "mmap/base/wire.hpp"
+
+namespace tstore {
+
+inline constexpr std::size_t page_bytes = 4096;
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+/// Whether the mapped page under `address` is in memory. Advice makes warm reads several times slower, so ask first.
+[[nodiscard]] bool is_resident(const std::byte* address) noexcept;
+
+/// Asks for huge pages: fresh memory then fills, and a cold file is scanned, several times faster.
+void prefer_huge_pages(Bytes memory) noexcept;
+
+/// Starts reading ranges of a mapping from disk. Neighbouring ranges become one request; the last goes on destruction.
+class ReadAhead {
+ public:
+  ReadAhead() = default;
+  ReadAhead(const ReadAhead&) = delete;
+  ReadAhead& operator=(const ReadAhead&) = delete;
+  ~ReadAhead() { request(); }
+
+  void add(Bytes range) noexcept;
+
+ private:
+  void request() noexcept;
+
+  const std::byte* begin_ = nullptr;
+  const std::byte* end_ = nullptr;
+};
+
+}  // namespace tstore

@@ -1,0 +1,23 @@
+tstore_require(doctest doctest-dev)
+
+add_library(tstore_test_support STATIC support/main.cpp support/scratch_folder.cpp)
+target_include_directories(tstore_test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(tstore_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(tstore_test_support PUBLIC doctest::doctest fmt::fmt tstore_mmap)
+
+# One program and one CTest entry: tstore_test(name SOURCES ... LIBRARIES ... [LABELS ...]).
+function(tstore_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE tstore_test_support ${arg_LIBRARIES})
+  # Optimizing the tests themselves would only lengthen the build.
+  target_compile_options(test_${name} PRIVATE -Og)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}")
+endfunction()
+
+add_subdirectory(mmap)
+add_subdirectory(buffers)
+add_subdirectory(codecs)
+add_subdirectory(index)
+add_subdirectory(store)
