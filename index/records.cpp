@@ -1,0 +1,180 @@
+#include "index/records.hpp"
+
+#include "mmap/base/checksum.hpp"
+#include "mmap/base/wire.hpp"
+
+namespace tstore::index {
+namespace {
+
+constexpr std::uint16_t record_version = 0;
+
+// Each record's layout is written once, as calls to `io`, which is an Output or an Input.
+
+class Output {
+ public:
+  template <class... Fields>
+  void block(const Fields&... fields) {
+    wire.field(static_cast<std::uint16_t>((sizeof(Fields) + ... + 0))).field(record_version);
+    (put(fields), ...);
+  }
+  /// The entries' block length, their count, and each entry.
+  template <class Entries, class Layout>
+  void group(const Entries& entries, std::uint16_t block_length, const Layout& layout) {
+    wire.field(block_length).field(static_cast<std::uint32_t>(entries.size()));
+    for (const auto& entry : entries) layout(entry);
+  }
+  template <class... Fields>
+  void entry_block(const Fields&... fields) {
+    (put(fields), ...);
+  }
+  void data(const std::string& text) { wire.data(text); }
+
+  WireWriter wire;
+
+ private:
+  void put(WireField auto field) { wire.field(field); }
+  void put(Bytes bytes) { wire.raw(bytes); }
+};
+
+class Input {
+ public:
+  explicit Input(Bytes bytes) : wire_(bytes, "a record in the index") {}
+
+  template <class... Fields>
+  void block(Fields&... fields) {
+    block_length_ = wire_.field<std::uint16_t>();
+    wire_.field<std::uint16_t>();
+    entry_block(fields...);
+  }
+  template <class Entry, class Layout>
+  void group(std::vector<Entry>& entries, std::uint16_t, const Layout& layout) {
+    for (auto count = begin_group(); count > 0; --count) layout(entries.emplace_back());
+  }
+  template <class Layout>
+  void group(std::map<std::string, std::string>& entries, std::uint16_t, const Layout& layout) {
+    for (auto count = begin_group(); count > 0; --count) {
+      std::pair<std::string, std::string> entry;
+      layout(entry);
+      entries.insert(entries.end(), std::move(entry));
+    }
+  }
+  template <class... Fields>
+  void entry_block(Fields&... fields) {
+    [[maybe_unused]] WireReader block = wire_.block(block_length_);
+    (get(block, fields), ...);
+  }
+  void data(std::string& text) { text = wire_.data(); }
+
+ private:
+  std::uint32_t begin_group() {
+    block_length_ = wire_.field<std::uint16_t>();
+    return wire_.field<std::uint32_t>();
+  }
+  template <WireField T>
+  static void get(WireReader& block, T& field) {
+    field = block.field<T>();
+  }
+  static void get(WireReader& block, bool& flag) { flag = block.field<std::uint8_t>() != 0; }
+  static void get(WireReader& block, MutableBytes bytes) {
+    std::memcpy(bytes.data(), block.take(bytes.size()).data(), bytes.size());
+  }
+
+  WireReader wire_;
+  std::uint16_t block_length_ = 0;
+};
+
+template <class T, class Record>
+concept Is = std::is_same_v<std::remove_const_t<T>, Record>;
+
+void text_pairs(auto& io, auto& pairs) {
+  io.group(pairs, 0, [&](auto& pair) {
+    io.entry_block();
+    io.data(pair.first);
+    io.data(pair.second);
+  });
+}
+
+void layout(auto& io, Is<Header> auto& header) {
+  io.block(header.generation, header.floor, header.next_id, header.segment_bytes, header.live_bytes, header.removals,
+           header.unsynced_boot);
+}
+
+void layout(auto& io, Is<Name> auto& name) { io.block(name.tensor, name.persistent); }
+
+void layout(auto& io, Is<Tensor> auto& tensor) {
+  io.block(tensor.dtype, tensor.storage, tensor.persistent, tensor.constant, tensor.has_dims, tensor.fill_value,
+           tensor.reset, tensor.stored_bytes, tensor.content_checksum);
+  io.group(tensor.axes, 2 * sizeof(std::int64_t), [&](auto& axis) {
+    io.entry_block(axis.extent, axis.chunk);
+    io.data(axis.name);
+  });
+  io.data(tensor.name);
+  io.data(tensor.codec);
+}
+
+void layout(auto& io, Is<Attrs> auto& attrs) {
+  io.block();
+  text_pairs(io, attrs.values);
+}
+
+void layout(auto& io, Is<Address> auto& address) { io.block(address.segment, address.offset, address.size); }
+
+void layout(auto& io, Is<Segment> auto& segment) { io.block(segment.end, segment.live); }
+
+void layout(auto& io, Is<Dropped> auto& dropped) {
+  io.block(dropped.death);
+  io.data(dropped.resume_key);
+}
+
+void layout(auto& io, Is<Tag> auto& tag) { io.block(tag.generation); }
+
+void layout(auto& io, Is<Commit> auto& commit) {
+  io.block(commit.unix_nanoseconds, commit.process, commit.omitted_changes);
+  text_pairs(io, commit.changes);
+}
+
+// Damage to these would be believed. A wrong address or name fails the checksum of what it leads to.
+template <class Record>
+constexpr bool ends_with_checksum =
+    Is<Record, Tensor> || Is<Record, Attrs> || Is<Record, Header> || Is<Record, Segment>;
+
+}  // namespace
+
+template <class Record>
+std::string encode(const Record& record) {
+  Output output;
+  layout(output, record);
+  if (ends_with_checksum<Record>) output.wire.field(checksum(output.wire.bytes()));
+  return output.wire.finish();
+}
+
+template <class Record>
+Record decode(std::string_view bytes) {
+  if (ends_with_checksum<Record>) {
+    const std::size_t size = bytes.size() - std::min(bytes.size(), sizeof(std::uint64_t));
+    if (size == 0 || checksum(bytes_of(bytes).first(size)) != load<std::uint64_t>(&bytes_of(bytes)[size])) {
+      fail<Corrupt>("a record in the index fails its checksum; restore the store from a backup");
+    }
+  }
+  Input input(bytes_of(bytes));
+  Record record;
+  layout(input, record);
+  return record;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define TSTORE_RECORD(Record)                 \
+  template std::string encode(const Record&); \
+  template Record decode(std::string_view)
+// NOLINTEND(bugprone-macro-parentheses)
+TSTORE_RECORD(Header);
+TSTORE_RECORD(Name);
+TSTORE_RECORD(Tensor);
+TSTORE_RECORD(Attrs);
+TSTORE_RECORD(Address);
+TSTORE_RECORD(Segment);
+TSTORE_RECORD(Dropped);
+TSTORE_RECORD(Tag);
+TSTORE_RECORD(Commit);
+
+}  // namespace tstore::index

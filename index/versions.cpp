@@ -1,0 +1,100 @@
+#include "index/versions.hpp"
+
+namespace tstore::index {
+namespace {
+
+constexpr std::size_t number_bytes = sizeof(std::uint64_t);
+
+// Inverted and high byte first, so that the newest sorts first. Applying it twice gives the birth back.
+std::uint64_t flip(std::uint64_t birth) { return __builtin_bswap64(~birth); }
+
+std::string stored_key_of(std::string_view key, std::uint64_t birth) {
+  return WireWriter().raw(bytes_of(key)).field(flip(birth)).finish();
+}
+
+}  // namespace
+
+Version::Version(const Entry& entry) : stored_key(entry.key) {
+  if (entry.key.size() <= number_bytes || entry.value.size() < number_bytes) fail<Corrupt>("the index is damaged");
+  key = entry.key.substr(0, entry.key.size() - number_bytes);
+  record = entry.value.substr(number_bytes);
+  birth = flip(load<std::uint64_t>(&bytes_of(entry.key)[key.size()]));
+  death = load<std::uint64_t>(bytes_of(entry.value).data());
+}
+
+std::optional<Version> find_version(Cursor& cursor, std::string_view key, std::uint64_t generation) {
+  std::array<std::byte, 512> wanted;
+  if (key.size() + number_bytes >= wanted.size()) return std::nullopt;
+  std::memcpy(wanted.data(), key.data(), key.size());
+  store_at(&wanted[key.size()], flip(generation));
+  const auto entry = cursor.seek(text_of(Bytes(wanted).first(key.size() + number_bytes)));
+  if (!entry) return std::nullopt;
+  const Version version(*entry);
+  return version.key == key && version.visible_at(generation) ? std::optional(version) : std::nullopt;
+}
+
+std::optional<Version> find_version(const Transaction& transaction, Table table, std::string_view key,
+                                    std::uint64_t generation) {
+  Cursor cursor(transaction, table);
+  return find_version(cursor, key, generation);
+}
+
+void for_each_version(const Transaction& transaction, Table table, std::string_view prefix,
+                      FunctionRef<void(const Version&)> visit) {
+  visit_some_versions(transaction, table, prefix, prefix, std::numeric_limits<std::size_t>::max(), visit);
+}
+
+std::optional<std::string> visit_some_versions(const Transaction& transaction, Table table, std::string_view prefix,
+                                               std::string_view from, std::size_t limit,
+                                               FunctionRef<void(const Version&)> visit) {
+  Cursor cursor(transaction, table);
+  std::string_view last_key;
+  std::size_t visited = 0;
+  for (auto entry = cursor.seek(std::max(prefix, from)); entry && entry->key.starts_with(prefix);
+       entry = cursor.next()) {
+    const Version version(*entry);
+    if (visited++ >= limit && version.key != last_key) return std::string(version.key);
+    last_key = version.key;
+    visit(version);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> retire(Transaction& transaction, Table table, std::string_view key, std::uint64_t death) {
+  const auto living = find_version(transaction, table, key, death);
+  if (!living) return std::nullopt;
+  std::string record(living->record);
+  const QueuedVersion queued{death, table, std::string(living->stored_key)};
+  if (living->birth == death) {
+    transaction.erase(table, queued.stored_key);  // No generation ever saw it.
+  } else {
+    rewrite_version(transaction, table, queued.stored_key, death, record);
+    transaction.put(Table::retired, queued.key(), {});
+  }
+  return record;
+}
+
+std::optional<std::string> publish(Transaction& transaction, Table table, std::string_view key, std::uint64_t birth,
+                                   std::string_view record) {
+  auto replaced = retire(transaction, table, key, birth);
+  rewrite_version(transaction, table, stored_key_of(key, birth), never, record);
+  return replaced;
+}
+
+void rewrite_version(Transaction& transaction, Table table, std::string_view stored_key, std::uint64_t death,
+                     std::string_view record) {
+  transaction.put(table, stored_key, WireWriter().field(death).raw(bytes_of(record)).finish());
+}
+
+QueuedVersion QueuedVersion::parse(std::string_view key) {
+  const std::uint64_t generation = take_number(key);
+  const std::uint64_t table = take_number(key);
+  if (table > static_cast<std::uint64_t>(Table::chunks)) fail<Corrupt>("a key in the index is damaged");
+  return {generation, static_cast<Table>(table), std::string(key)};
+}
+
+std::string QueuedVersion::key() const {
+  return number_key(generation) + number_key(static_cast<std::uint64_t>(table)) + stored_key;
+}
+
+}  // namespace tstore::index

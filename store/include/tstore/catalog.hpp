@@ -1,0 +1,57 @@
+// What stores, transactions and snapshots have in common: tensors by name.
+#pragma once
+
+#include <string_view>
+
+#include <tstore/tensor.hpp>
+
+namespace tstore {
+
+class Scope;
+
+/// Finding tensors. Names are exact UTF-8 strings of 1 to 400 bytes without control characters, in one flat space.
+class Catalog {
+ public:
+  /// Throws NotFound. A Snapshot throws Unsupported for a mapped tensor that is not constant.
+  [[nodiscard]] Tensor tensor(std::string_view name) const;
+  [[nodiscard]] Tensor operator[](std::string_view name) const { return tensor(name); }
+  [[nodiscard]] bool contains(std::string_view name) const;
+  /// The names that start with `prefix`, in byte order.
+  [[nodiscard]] std::vector<std::string> keys(std::string_view prefix = {}) const;
+  /// Describes any tensor without opening it. Throws NotFound.
+  [[nodiscard]] TensorInfo info(std::string_view name) const;
+  /// The store's own attributes.
+  [[nodiscard]] Attributes attrs() const;
+  /// The newest commit that this object sees.
+  [[nodiscard]] Generation generation() const;
+
+  /// Ends this object and its copies, and the Tensors that came from them; a transaction rolls back. Views stay valid.
+  /// Calls under way in other threads finish first or throw InvalidArgument. Closing twice is harmless.
+  void close() const;
+
+ protected:
+  explicit Catalog(std::shared_ptr<Scope> scope) : scope_(std::move(scope)) {}
+  [[nodiscard]] const std::shared_ptr<Scope>& scope() const { return scope_; }
+
+ private:
+  std::shared_ptr<Scope> scope_;
+};
+
+/// Changing the set of tensors. On a Store each call is one commit.
+class Editor : public Catalog {
+ public:
+  /// Throws Exists, InvalidArgument for a bad name or option, or NoSpace if a mapped tensor does not fit the disk.
+  Tensor create(std::string_view name, const CreateOptions& options) const;
+  /// Copies the elements, fill value, dims and attributes of any tensor of any store, in bounded memory.
+  Tensor copy(const Tensor& source, std::string_view name, const CopyOptions& options = {}) const;
+  /// Throws NotFound, or Exists if `to` is taken.
+  void rename(std::string_view from, std::string_view to) const;
+  /// Throws NotFound.
+  void remove(std::string_view name) const;
+  void update_attrs(const AttributeChanges& changes) const;
+
+ protected:
+  using Catalog::Catalog;
+};
+
+}  // namespace tstore

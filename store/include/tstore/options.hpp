@@ -1,0 +1,113 @@
+// The options of calls. Fill them with designated initializers; later versions add members only at the end.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <tstore/view.hpp>
+
+namespace tstore {
+
+/// The ID of a commit. A new store is at 0, and each commit adds 1.
+using Generation = std::uint64_t;
+
+/// Each value is one JSON text, such as `"kelvin"` with its quotes, `3` or `[1, 2]`. Up to 16 MiB in all.
+using Attributes = std::map<std::string, std::string>;
+/// Attributes to set, or with no value to remove.
+using AttributeChanges = std::map<std::string, std::optional<std::string>>;
+
+/// No mode discards what a store holds.
+enum class Mode { read, read_write, create_if_missing, create_new };
+
+struct OpenOptions {
+  Mode mode = Mode::read;
+  /// Whether commits survive power loss (the default), or only a killed process. It is fixed when the store is
+  /// created; asking an existing store for the other setting is InvalidArgument.
+  std::optional<bool> sync;
+  /// The most threads that one call uses. 0 means one per core.
+  unsigned threads = 0;
+  /// The bound on decoded chunks kept for later reads.
+  std::size_t cache_bytes = std::size_t{32} << 20;
+  /// How long an append or resize waits for another on the same tensor before it throws Busy.
+  std::chrono::milliseconds busy_timeout{30'000};
+  /// Called often during long calls, on the calling thread. It cancels the call by throwing, and nothing is committed.
+  std::function<void()> check_interrupt;
+  /// Opens a store without `sync` even though a reboot damaged it, to inspect and repair it.
+  bool salvage = false;
+};
+
+/// The numbers are part of the stored format.
+enum class Storage : std::uint8_t {
+  chunked = 1,  ///< Compressed, checksummed and transactional.
+  mapped = 2,   ///< One flat file that behaves like shared memory.
+};
+
+/// How to choose a chunk shape of about 64 KiB.
+enum class Chunking {
+  automatic,  ///< rows where an item of the first axis is small, otherwise blocks.
+  rows,       ///< Whole items of the first axis.
+  blocks,     ///< Near-cubic.
+};
+
+/// A rule, or a chunk shape of up to 256 MiB.
+struct Chunks : std::variant<Chunking, Shape> {
+  using variant::variant;
+  Chunks(std::initializer_list<std::int64_t> shape) : variant(Shape(shape)) {}
+};
+
+/// A shape that may be left out. Unlike with std::optional, `{100}` is a shape of one axis; `Shape{}` is rank 0.
+struct OptionalShape : std::optional<Shape> {
+  using optional::optional;
+  OptionalShape(std::initializer_list<std::int64_t> shape) : optional(Shape(shape)) {}
+};
+
+struct CreateOptions {
+  /// Both default to those of `data`.
+  OptionalShape shape;
+  std::optional<DType> dtype;
+  /// The first contents, broadcast to the shape and converted as by Cast::checked.
+  std::optional<View> data;
+  Storage storage = Storage::chunked;
+  /// `chunks` and `codec` apply to chunked storage only.
+  Chunks chunks = Chunking::automatic;
+  std::string codec = "zstd";
+  /// One element: what unwritten elements read as. 0 if absent.
+  std::optional<View> fill_value;
+  /// A name for each axis, or none.
+  std::vector<std::string> dims;
+  Attributes attrs;
+  /// If false, the tensor lasts only while some process has a handle to it.
+  bool persistent = true;
+  /// If true, the tensor cannot change once the commit that creates it is made.
+  bool constant = false;
+  /// Replaces a tensor of the same name, in the same commit.
+  bool overwrite = false;
+  /// Returns a tensor of the same name as it is, if its type and all extents after the first agree.
+  bool exist_ok = false;
+};
+
+/// What is absent is taken from the source.
+struct CopyOptions {
+  std::optional<DType> dtype;
+  Cast cast = Cast::checked;
+  std::optional<Storage> storage;
+  std::optional<Chunks> chunks;
+  std::optional<std::string> codec;
+  bool persistent = true;
+  bool constant = false;
+  bool overwrite = false;
+  /// Called on the calling thread with the bytes done and the bytes in all.
+  std::function<void(std::uint64_t, std::uint64_t)> progress;
+};
+
+struct TransactionOptions {
+  /// Names the generation that the commit makes. A name that is taken fails the commit with Exists.
+  std::optional<std::string> tag;
+};
+
+}  // namespace tstore

@@ -1,0 +1,105 @@
+// Stores, and their transactions and snapshots.
+#pragma once
+
+#include <filesystem>
+
+#include <tstore/catalog.hpp>
+
+namespace tstore {
+
+/// A read-only store as of one generation.
+///
+/// It keeps that generation's data on disk until it is closed, or its last copy and Tensor are destroyed. Threads may
+/// share it. A forked child can use it if at that first use the parent still has it open or the generation is tagged;
+/// otherwise it may throw Expired.
+class Snapshot : public Catalog {
+  friend class Store;
+  using Catalog::Catalog;
+};
+
+/// Changes to many tensors that are committed together or not at all. It reads its own writes, and may exceed memory.
+///
+/// It rolls back unless committed. A call that fails on its arguments changes nothing; one that fails part-way, or
+/// with Conflict, rolls the whole transaction back. It cannot read or change the existing elements of a mapped tensor
+/// that is not constant (Unsupported). Threads may share it, and take turns. In a forked child every call throws.
+class Transaction : public Editor {
+ public:
+  Transaction(Transaction&&) noexcept = default;
+  Transaction& operator=(Transaction&&) = delete;
+  ~Transaction();
+
+  /// Returns the new generation, or the one it read if it changed nothing. Throws Conflict if another commit changed
+  /// anything that it read. Whatever the outcome, the transaction and its Tensors are then closed.
+  Generation commit();
+
+ private:
+  friend class Store;
+  using Editor::Editor;
+};
+
+/// A folder of named tensors, which any number of processes and threads may use at once.
+///
+/// Cheap to copy, and survives fork. Reads never wait for writers. While a thread has a Transaction open, its writes
+/// through this Store or its Tensors throw InvalidArgument, since a rollback would not undo them.
+class Store : public Editor {
+ public:
+  /// Throws NotFound, Exists, ReadOnly, Corrupt, InvalidArgument for a path that holds something else, or Unsupported
+  /// for a newer format or for writing on a network filesystem.
+  [[nodiscard]] static Store open(const std::filesystem::path& path, const OpenOptions& options = {});
+
+  /// Absolute.
+  [[nodiscard]] const std::filesystem::path& path() const;
+  [[nodiscard]] bool syncs() const;
+
+  [[nodiscard]] Transaction transaction(const TransactionOptions& options = {}) const;
+  /// Runs `function(transaction)` and commits, from the start again after each Conflict. Returns what it returned.
+  template <class Function>
+  auto retry(Function&& function, const TransactionOptions& options = {}) const {
+    using Result = std::invoke_result_t<Function&, Transaction&>;
+    if constexpr (std::is_void_v<Result>) {
+      run_until_committed(std::ref(function), options);
+    } else {
+      std::optional<Result> result;
+      run_until_committed([&](Transaction& transaction) { result.emplace(function(transaction)); }, options);
+      return std::move(*result);
+    }
+  }
+
+  [[nodiscard]] Snapshot snapshot() const;
+  /// Throws NotFound.
+  [[nodiscard]] Snapshot snapshot(std::string_view tag) const;
+  /// A generation that is the newest, tagged, or held by a snapshot in any process. Otherwise it may throw Expired.
+  [[nodiscard]] Snapshot snapshot(Generation generation) const;
+
+  /// Commits a generation that keeps today's data, under a name, until untag(). Throws Exists. Tags leave out tensors
+  /// that are not persistent, and the elements of mapped tensors that are not constant.
+  Generation tag(std::string_view name) const;
+  [[nodiscard]] std::map<std::string, Generation> tags() const;
+  /// Throws NotFound.
+  void untag(std::string_view name) const;
+  /// Commits a generation equal to the tag's, copying no data. What tags leave out is left alone, and if it has a name
+  /// that the tag needs, this throws Exists.
+  Generation restore(std::string_view tag) const;
+
+  /// Returns the newest generation as soon as it is later than `after`, or nothing once the timeout has passed.
+  std::optional<Generation> wait(Generation after, std::optional<std::chrono::nanoseconds> timeout = {}) const;
+  /// The last 1,000 commits, oldest first.
+  [[nodiscard]] std::vector<LogEntry> log() const;
+
+  // These four run beside readers and writers.
+
+  [[nodiscard]] Usage usage() const;
+  /// Checks all data of the newest generation and of every tag. Overwriting whole damaged chunks repairs them.
+  [[nodiscard]] std::vector<Damage> verify() const;
+  /// Gives back all dead space now. Writers do most of this as they go.
+  void compact() const;
+  /// Copies the store with its tags to a new folder, which appears only when complete. Throws Exists. Mapped tensors
+  /// that are being written meanwhile are copied as found; all else is as of one generation.
+  void backup(const std::filesystem::path& destination) const;
+
+ private:
+  using Editor::Editor;
+  void run_until_committed(const std::function<void(Transaction&)>& function, const TransactionOptions& options) const;
+};
+
+}  // namespace tstore

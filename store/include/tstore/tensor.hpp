@@ -1,0 +1,82 @@
+// A handle to one stored tensor.
+#pragma once
+
+#include <memory>
+
+#include <tstore/options.hpp>
+#include <tstore/reports.hpp>
+#include <tstore/selection.hpp>
+
+namespace tstore {
+
+class TensorHandle;
+
+struct ReadOptions {
+  /// The type of the result. The tensor's if absent.
+  std::optional<DType> dtype;
+  Cast cast = Cast::checked;
+};
+
+enum class Access { read, write };
+
+/// Cheap to copy. Threads may share it, and it survives fork.
+///
+/// From a Store it is live: each call sees the newest commit, it follows a rename, and after a delete it throws
+/// NotFound. From a Snapshot or Transaction it sees what they see. Once its source is closed it throws InvalidArgument.
+class Tensor {
+ public:
+  /// Everything below as of one generation; separate calls on a live handle may see different ones.
+  [[nodiscard]] TensorInfo info() const;
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Shape shape() const;
+  [[nodiscard]] std::size_t ndim() const;
+  [[nodiscard]] std::int64_t size() const { return element_count(shape()); }
+  [[nodiscard]] std::int64_t nbytes() const { return byte_count(shape(), item_size(dtype())); }
+  [[nodiscard]] Storage storage() const;
+  [[nodiscard]] Shape chunks() const;
+  [[nodiscard]] std::string codec() const;
+  [[nodiscard]] View fill_value() const;
+  [[nodiscard]] std::vector<std::string> dims() const;
+  [[nodiscard]] Generation generation() const { return info().generation; }
+  [[nodiscard]] bool persistent() const { return info().persistent; }
+  [[nodiscard]] bool constant() const { return info().constant; }
+
+  [[nodiscard]] Attributes attrs() const;
+  /// Throws InvalidArgument for a value that is not JSON.
+  void update_attrs(const AttributeChanges& changes) const;
+
+  /// Returns new memory in C order. Throws InvalidIndex, or Corrupt if a chunk that it needs is damaged.
+  [[nodiscard]] View read(const Selection& selection = {}, const ReadOptions& options = {}) const;
+  /// Converts to the type of `destination`, which has the result's shape. A failure may leave it partly written.
+  void read_into(const Selection& selection, const View& destination, Cast cast = Cast::checked) const;
+
+  /// Broadcasts and converts `source`, as if it were copied first. With repeated indices the last value wins.
+  ///
+  /// On chunked storage this is one commit, or part of the handle's transaction. On mapped storage the elements change
+  /// in place, visibly and not atomically. A bad index, shape or value changes nothing on either.
+  void write(const Selection& selection, const View& source, Cast cast = Cast::checked) const;
+  /// Adds `rows`, whose shape is the tensor's but for the first extent. Returns the index of the first new row.
+  /// Concurrent appends take turns; throws Busy after OpenOptions::busy_timeout.
+  std::int64_t append(const View& rows, Cast cast = Cast::checked) const;
+  /// Keeps the rank. New elements read as the fill value. A mapped tensor can only grow along its first axis.
+  void resize(const Shape& shape) const;
+
+  /// The elements of a mapped tensor, with no copy; Unsupported for a chunked one. Other processes see stores through
+  /// it at once. It keeps its shape, and stays valid after the tensor is deleted or the store closed.
+  [[nodiscard]] View view(Access access = Access::read) const;
+  /// Syncs what was stored in a mapped tensor, and commits a new generation. A chunked tensor needs none.
+  void flush() const;
+  /// Makes the elements and shape constant for good. Throws Busy while any process has a writable view.
+  void freeze() const;
+  void set_persistent(bool persistent) const;
+
+ private:
+  friend class Catalog;
+  friend class Editor;
+  explicit Tensor(std::shared_ptr<const TensorHandle> handle) : handle_(std::move(handle)) {}
+
+  std::shared_ptr<const TensorHandle> handle_;
+};
+
+}  // namespace tstore
