@@ -1,0 +1,3 @@
+tstore_test(codecs
+  SOURCES codec_test.cpp
+  LIBRARIES tstore_buffers PkgConfig::libhwy)

@@ -1,0 +1,234 @@
+// The byte shuffle, compiled once for each instruction set.
+#include "buffers/kernels/shuffle.hpp"
+
+#include <algorithm>
+
+#include "mmap/base/wire.hpp"
+
+// The kernels keep vectors of 16 or 32 bytes in arrays, which scalable vectors forbid, and SSE4 adds nothing for them.
+#define HWY_DISABLED_TARGETS \
+  (HWY_AVX3 | HWY_AVX3_DL | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "buffers/kernels/shuffle.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tstore::HWY_NAMESPACE {
+namespace {
+
+/// The element before element `index`.
+template <class W>
+const std::byte* predecessor(const std::byte* elements, std::size_t index, Bytes base) {
+  return index == 0 ? base.data() : elements + (index - 1) * W::size;
+}
+
+template <class W>
+HWY_INLINE void shuffle_one(const std::byte* elements, std::size_t index, Bytes base, const MutablePlanes& planes) {
+  using Word = typename W::Word;
+  for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
+    auto word = load<Word>(elements + index * W::size + part);
+    if (!base.empty()) word = zigzag_difference(word, load<Word>(predecessor<W>(elements, index, base) + part));
+    for (std::size_t i = 0; i < sizeof(Word); ++i) planes[part + i][index] = static_cast<std::byte>(word >> (8 * i));
+  }
+}
+
+template <class W>
+HWY_INLINE void unshuffle_one(const Planes& planes, std::size_t index, Bytes base, std::byte* elements) {
+  using Word = typename W::Word;
+  for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
+    std::uint64_t word = 0;
+    for (std::size_t i = 0; i < sizeof(Word); ++i)
+      word |= static_cast<std::uint64_t>(planes[part + i][index]) << (8 * i);
+    if (!base.empty())
+      word = load<Word>(predecessor<W>(elements, index, base) + part) + ((word >> 1) ^ (0 - (word & 1)));
+    store_at(elements + index * W::size + part, static_cast<Word>(word));
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+
+namespace hn = hwy::HWY_NAMESPACE;
+using ByteTag = hn::CappedTag<std::uint8_t, 32>;
+using Vector = hn::Vec<ByteTag>;
+constexpr ByteTag d8;
+constexpr std::size_t lanes = hn::MaxLanes(d8);
+
+HWY_INLINE Vector load_vector(const std::byte* at) { return hn::LoadU(d8, reinterpret_cast<const std::uint8_t*>(at)); }
+HWY_INLINE void store_vector(Vector vector, std::byte* at) {
+  hn::StoreU(vector, d8, reinterpret_cast<std::uint8_t*>(at));
+}
+
+template <class Word>
+HWY_INLINE Vector add_words(Vector a, Vector b) {
+  const hn::Repartition<Word, ByteTag> d;
+  return hn::BitCast(d8, hn::Add(hn::BitCast(d, a), hn::BitCast(d, b)));
+}
+
+template <class Word>
+HWY_INLINE Vector zigzag_differences(Vector words, Vector previous) {
+  const hn::Repartition<std::make_signed_t<Word>, ByteTag> d_signed;
+  const hn::Repartition<Word, ByteTag> d;
+  const Vector difference = hn::BitCast(d8, hn::Sub(hn::BitCast(d, words), hn::BitCast(d, previous)));
+  const Vector sign = hn::BitCast(d8, hn::BroadcastSignBit(hn::BitCast(d_signed, difference)));
+  return hn::Xor(add_words<Word>(difference, difference), sign);
+}
+
+/// Turns a vector of zigzag differences into elements. `carry` is the element before, repeated, and is moved on.
+template <class W>
+HWY_INLINE Vector sum_differences(Vector zigzags, Vector& carry) {
+  using Word = typename W::Word;
+  const hn::Repartition<Word, ByteTag> d;
+  const auto words = hn::BitCast(d, zigzags);
+  Vector sums = hn::BitCast(d8, hn::Xor(hn::ShiftRight<1>(words), hn::Sub(hn::Zero(d), hn::And(words, hn::Set(d, 1)))));
+  // Byte shifts and lookups work within each 16 bytes.
+  if constexpr (W::size <= 1) sums = add_words<Word>(sums, hn::ShiftLeftBytes<1>(d8, sums));
+  if constexpr (W::size <= 2) sums = add_words<Word>(sums, hn::ShiftLeftBytes<2>(d8, sums));
+  if constexpr (W::size <= 4) sums = add_words<Word>(sums, hn::ShiftLeftBytes<4>(d8, sums));
+  if constexpr (W::size <= 8) sums = add_words<Word>(sums, hn::ShiftLeftBytes<8>(d8, sums));
+  const Vector last_element = hn::Or(hn::And(hn::Iota(d8, 0), hn::Set(d8, 15)), hn::Set(d8, 16 - W::size));
+  Vector total = hn::TableLookupBytes(sums, last_element);
+  if constexpr (lanes == 32) {
+    sums = add_words<Word>(sums, hn::ConcatLowerLower(d8, total, hn::Zero(d8)));
+    total = add_words<Word>(total, hn::SwapAdjacentBlocks(total));
+  }
+  sums = add_words<Word>(sums, carry);
+  carry = add_words<Word>(carry, total);
+  return sums;
+}
+
+/// Moves the even bytes of all the vectors before the odd ones, `Rounds` times over.
+template <std::size_t Size, int Rounds = std::countr_zero(Size)>
+HWY_INLINE void unzip(Vector (&vectors)[Size]) {
+  if constexpr (Rounds > 0) {
+    Vector next[Size];
+    for (std::size_t i = 0; i < Size / 2; ++i) {
+      next[i] = hn::ConcatEven(d8, vectors[2 * i + 1], vectors[2 * i]);
+      next[Size / 2 + i] = hn::ConcatOdd(d8, vectors[2 * i + 1], vectors[2 * i]);
+    }
+    for (std::size_t i = 0; i < Size; ++i) vectors[i] = next[i];
+    unzip<Size, Rounds - 1>(vectors);
+  }
+}
+
+/// Undoes unzip, but treats the low and the high 16 bytes of the vectors as separate sequences.
+template <std::size_t Size, int Rounds = std::countr_zero(Size)>
+HWY_INLINE void zip_halves(Vector (&vectors)[Size]) {
+  if constexpr (Rounds > 0) {
+    Vector next[Size];
+    for (std::size_t i = 0; i < Size / 2; ++i) {
+      next[2 * i] = hn::InterleaveLower(d8, vectors[i], vectors[Size / 2 + i]);
+      next[2 * i + 1] = hn::InterleaveUpper(d8, vectors[i], vectors[Size / 2 + i]);
+    }
+    for (std::size_t i = 0; i < Size; ++i) vectors[i] = next[i];
+    zip_halves<Size, Rounds - 1>(vectors);
+  }
+}
+
+/// Vector `i` of the sequence that is all low halves and then all high halves.
+template <std::size_t Size>
+HWY_INLINE Vector join_halves(const Vector (&vectors)[Size], std::size_t i) {
+  if constexpr (lanes == 16 || Size == 1) {
+    return vectors[i];
+  } else {
+    if (i < Size / 2) return hn::ConcatLowerLower(d8, vectors[2 * i + 1], vectors[2 * i]);
+    return hn::ConcatUpperUpper(d8, vectors[2 * i + 1 - Size], vectors[2 * i - Size]);
+  }
+}
+
+/// Copies of one element, side by side.
+template <class W>
+HWY_INLINE Vector repeat_element(Bytes element) {
+  std::byte copies[lanes];
+  for (std::size_t at = 0; at < lanes; at += W::size) std::memcpy(copies + at, element.data(), W::size);
+  return load_vector(copies);
+}
+
+/// Both of these take whole groups of `lanes` elements, and return how many elements that was. The planes come by value
+/// so that byte stores cannot alias them.
+template <class W>
+std::size_t shuffle_groups(const std::byte* elements, std::size_t count, Bytes base, const MutablePlanes planes) {
+  if (count < lanes) return 0;
+  std::byte opening[W::size + lanes];
+  if (!base.empty()) {
+    std::memcpy(opening, base.data(), W::size);
+    std::memcpy(opening + W::size, elements, lanes);
+  }
+  std::size_t done = 0;
+  for (; done + lanes <= count; done += lanes) {
+    Vector vectors[W::size];
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < W::size; ++i) {
+      const std::byte* at = elements + done * W::size + i * lanes;
+      vectors[i] = load_vector(at);
+      if (base.empty()) continue;
+      const Vector previous = load_vector(i == 0 && done == 0 ? opening : at - W::size);
+      vectors[i] = zigzag_differences<typename W::Word>(vectors[i], previous);
+    }
+    unzip(vectors);
+    for (std::size_t i = 0; i < W::size; ++i) store_vector(vectors[i], planes[i] + done);
+  }
+  return done;
+}
+
+template <class W>
+std::size_t unshuffle_groups(const Planes planes, std::size_t count, Bytes base, std::byte* elements) {
+  Vector carry = base.empty() ? hn::Zero(d8) : repeat_element<W>(base);
+  std::size_t done = 0;
+  for (; done + lanes <= count; done += lanes) {
+    Vector vectors[W::size];
+    for (std::size_t i = 0; i < W::size; ++i) vectors[i] = load_vector(planes[i] + done);
+    zip_halves(vectors);
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < W::size; ++i) {
+      const Vector joined = join_halves(vectors, i);
+      store_vector(base.empty() ? joined : sum_differences<W>(joined, carry), elements + done * W::size + i * lanes);
+    }
+  }
+  return done;
+}
+
+#endif
+
+void shuffle_kernel(DType dtype, Bytes elements, Bytes base, const MutablePlanes& planes) {
+  visit_words(dtype, [&]<class W>(W) HWY_ATTR {
+    const std::size_t count = elements.size() / W::size;
+    std::size_t done = 0;
+#if HWY_TARGET != HWY_SCALAR
+    done = shuffle_groups<W>(elements.data(), count, base, planes);
+#endif
+    for (; done < count; ++done) shuffle_one<W>(elements.data(), done, base, planes);
+  });
+}
+
+void unshuffle_kernel(DType dtype, const Planes& planes, Bytes base, MutableBytes elements) {
+  visit_words(dtype, [&]<class W>(W) HWY_ATTR {
+    const std::size_t count = elements.size() / W::size;
+    std::size_t done = 0;
+#if HWY_TARGET != HWY_SCALAR
+    done = unshuffle_groups<W>(planes, count, base, elements.data());
+#endif
+    for (; done < count; ++done) unshuffle_one<W>(planes, done, base, elements.data());
+  });
+}
+
+}  // namespace
+}  // namespace tstore::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tstore {
+
+HWY_EXPORT(shuffle_kernel);
+HWY_EXPORT(unshuffle_kernel);
+
+void shuffle(DType dtype, Bytes elements, Bytes base, const MutablePlanes& planes) {
+  HWY_DYNAMIC_DISPATCH(shuffle_kernel)(dtype, elements, base, planes);
+}
+
+void unshuffle(DType dtype, const Planes& planes, Bytes base, MutableBytes elements) {
+  HWY_DYNAMIC_DISPATCH(unshuffle_kernel)(dtype, planes, base, elements);
+}
+
+}  // namespace tstore
+#endif
