@@ -1,4 +1,17 @@
 tstore_module(tstore_buffers
-  dtype.cpp)
+  converter.cpp
+  copy.cpp
+  dtype.cpp
+  kernels/cells.cpp
+  kernels/convert.cpp
+  kernels/strided.cpp
+  kernels/transpose.cpp
+  loops.cpp
+  shape.cpp
+  view.cpp)
 target_link_libraries(tstore_buffers PUBLIC tstore_mmap PRIVATE PkgConfig::libhwy)
+
+# Lets the compiler vectorize choices between floats. No result changes.
+set_source_files_properties(kernels/convert.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
 add_subdirectory(codecs)

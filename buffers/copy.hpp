@@ -3,39 +3,16 @@
 
 #include <tstore/view.hpp>
 
+#include "buffers/converter.hpp"
+#include "buffers/kernels/panel.hpp"
+#include "buffers/loops.hpp"
 #include "mmap/base/wire.hpp"
 
 namespace tstore {
 
-struct Encoding {
-  DType dtype;
-  bool swapped = false;  ///< In the other byte order.
-  bool operator==(const Encoding&) const = default;
-};
 [[nodiscard]] inline Encoding encoding_of(const View& view) {
   return {view.dtype(), view.byte_order() != std::endian::native};
 }
-
-/// Equal encodings copy the bits. A checked cast that fails throws InvalidArgument, leaving the output partly written.
-struct Conversion {
-  Encoding from;
-  Encoding to;
-  Cast cast = Cast::checked;
-};
-
-/// One loop of a copy. Strides are in bytes, of any sign; a source stride of 0 repeats the element.
-struct CopyAxis {
-  std::int64_t count;
-  std::int64_t from_stride;
-  std::int64_t to_stride;
-};
-
-/// Where the i-th block of an indexed copy starts: `list[i]` bytes from the base, or `i * stride` without a list.
-struct Offsets {
-  const std::int64_t* list = nullptr;
-  std::int64_t stride = 0;
-  std::int64_t operator[](std::int64_t i) const { return list != nullptr ? list[i] : i * stride; }
-};
 
 /// A copy of one strided block, prepared once (axes merged and ordered, a kernel chosen) and run at any addresses.
 /// It never allocates, and threads may share it.
@@ -50,7 +27,12 @@ class BlockCopy {
                    std::int64_t count) const;
 
  private:
-  Conversion conversion_;
+  void convert_indexed(const std::byte* from, Offsets from_offsets, std::byte* to, Offsets to_offsets,
+                       std::int64_t count) const;
+
+  Converter converter_;
+  Loops loops_;
+  kernels::PanelKernel move_ = nullptr;  ///< Null if the elements are converted.
 };
 
 /// Throws the InvalidArgument that a checked copy of `source` to `dtype` would. Reads nothing if every value fits.

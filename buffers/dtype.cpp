@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "buffers/kernels/cast.hpp"
 #include "mmap/base/fail.hpp"
 
 namespace tstore {
@@ -56,5 +57,23 @@ DType parse_dtype(std::string_view name) {
   }
   fail<InvalidType>("unknown type '{}'; the types are {}", name, known);
 }
+
+template <DType Type, class Bits>
+SmallFloat<Type, Bits>::SmallFloat(double value) {
+  bool fits = true;
+  bits = kernels::narrow<SmallFloat>(kernels::round_to_odd(value), fits).bits;
+  // The pattern after the largest finite number is infinity or NaN.
+  if (!fits) ++bits;
+}
+
+template <DType Type, class Bits>
+SmallFloat<Type, Bits>::operator float() const {
+  return kernels::widen(*this);
+}
+
+template struct SmallFloat<DType::float16, std::uint16_t>;
+template struct SmallFloat<DType::bfloat16, std::uint16_t>;
+template struct SmallFloat<DType::float8_e4m3fn, std::uint8_t>;
+template struct SmallFloat<DType::float8_e5m2, std::uint8_t>;
 
 }  // namespace tstore

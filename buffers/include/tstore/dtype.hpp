@@ -41,8 +41,11 @@ enum class DTypeKind { boolean, signed_integer, unsigned_integer, floating, comp
 /// What happens to a value that the destination's type cannot hold, such as 300, 1.5 or NaN in uint8, 70000 in
 /// float16, or 1+2j in a real type. Rounding to the nearest float is never an error.
 enum class Cast {
-  checked,   ///< Throw InvalidArgument.
-  saturate,  ///< Drop the fraction or imaginary part and clamp to the finite range. NaN is 0 in integers.
+  /// Throw InvalidArgument.
+  checked,
+  /// Drop the fraction or imaginary part and clamp to the finite range. Infinities and NaN stay where the type has
+  /// them, NaN is 0 in integers, and whatever is not 0 is true.
+  saturate,
 };
 
 [[nodiscard]] std::size_t item_size(DType dtype);

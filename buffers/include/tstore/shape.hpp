@@ -67,7 +67,7 @@ struct Slice {
   std::optional<std::int64_t> stop = std::nullopt;
   std::int64_t step = 1;
 
-  /// The positions start, start + step, ... on one axis. With fewer than two of them, step is 1.
+  /// The positions start, start + step, ... on one axis. With fewer than two of them, step is 1; with none, start is 0.
   struct Positions {
     std::int64_t start;
     std::int64_t step;

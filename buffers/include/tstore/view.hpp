@@ -32,15 +32,14 @@ class View {
     std::endian byte_order = std::endian::native;
     std::shared_ptr<const void> owner;
   };
+  /// Throws InvalidArgument for a shape and strides that no memory can have.
   explicit View(const Memory& memory);
 
-  /// Borrows a vector, array or span as one axis, writable unless its elements are const.
+  /// A vector, array or span as one axis, writable unless its elements are const. It borrows a span or a named
+  /// container, and takes over a temporary one.
   template <class Range, class T = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>>
   requires Element<std::remove_const_t<T>> View(Range&& range)  // NOLINT(bugprone-forwarding-reference-overload)
-      : View(Memory{.data = std::data(range),
-                    .dtype = dtype_of<std::remove_const_t<T>>,
-                    .shape = {static_cast<std::int64_t>(std::size(range))},
-                    .writable = !std::is_const_v<T>}) {}
+      : View(memory_of<T>(std::forward<Range>(range))) {}
 
   /// Owns a copy of one value, with rank 0.
   template <Element T>
@@ -48,7 +47,7 @@ class View {
     std::memcpy(mutable_data(), &value, sizeof value);
   }
 
-  /// New, uninitialized, writable memory in C order.
+  /// New, uninitialized, writable memory in C order, aligned to 64 bytes. Throws std::bad_alloc.
   [[nodiscard]] static View allocate(DType dtype, const Shape& shape);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
@@ -91,9 +90,10 @@ class View {
   /// The one element of a view of size 1, converted as by Cast::checked.
   template <Element T>
   [[nodiscard]] T item() const {
-    T value{};
-    View(std::span(&value, 1)).assign(reshape({1}));
-    return value;
+    // A stored bool may be any byte, which a C++ bool may not.
+    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T> value{};
+    read_item(dtype_of<T>, &value);
+    return static_cast<T>(value);
   }
   /// All elements in C order, converted as by Cast::checked.
   template <Element T>
@@ -120,6 +120,28 @@ class View {
  private:
   template <class T>
   friend class TypedView;
+
+  template <class T, class Range>
+  static Memory memory_of(Range&& range) {
+    using Container = std::remove_cvref_t<Range>;
+    if constexpr (std::is_lvalue_reference_v<Range> || std::ranges::enable_borrowed_range<Container>) {
+      return {.data = std::data(range),
+              .dtype = dtype_of<std::remove_const_t<T>>,
+              .shape = {static_cast<std::int64_t>(std::size(range))},
+              .strides = std::nullopt,
+              .writable = !std::is_const_v<T>,
+              .owner = nullptr};
+    } else {
+      // An initializer list does not own its elements.
+      constexpr bool is_list = std::is_same_v<Container, std::initializer_list<std::remove_const_t<T>>>;
+      using Owner = std::conditional_t<is_list, std::vector<std::remove_const_t<T>>, Container>;
+      auto owner = std::make_shared<Owner>(std::forward<Range>(range));
+      Memory memory = memory_of<T>(*owner);
+      memory.owner = std::move(owner);
+      return memory;
+    }
+  }
+  void read_item(DType dtype, void* into) const;
   void check_access(DType dtype, std::size_t alignment, bool writes) const;
   void check_contiguous() const;
   [[nodiscard]] std::byte* checked_address(std::span<const std::int64_t> position) const;
