@@ -12,6 +12,9 @@ namespace tstore::test {
 
 using ByteVector = std::vector<std::byte>;
 
+inline constexpr std::array one_dtype_per_layout{DType::uint8, DType::bfloat16,  DType::float32,
+                                                 DType::int64, DType::complex64, DType::complex128};
+
 /// The bytes of element(0), element(1)...
 template <class T, class Function>
 ByteVector chunk_of(std::size_t count, Function element) {

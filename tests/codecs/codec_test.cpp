@@ -6,9 +6,6 @@
 namespace tstore::test {
 namespace {
 
-constexpr std::array one_dtype_per_layout{DType::uint8, DType::bfloat16,  DType::float32,
-                                          DType::int64, DType::complex64, DType::complex128};
-
 TEST_CASE("codecs are found by name in any letter case") {
   CHECK(find_codec("ZStd")->name() == "zstd");
   CHECK(find_codec("ZSTD:22")->name() == "zstd:22");

@@ -1,0 +1,107 @@
+// The stored bytes: payloads written out from docs/format-payload.md, and damaged ones.
+#include "tests/codecs/chunks.hpp"
+
+namespace tstore::test {
+namespace {
+
+template <class T>
+ByteVector values(std::initializer_list<T> list) {
+  return chunk_of<T>(list.size(), [&](std::size_t i) { return list.begin()[i]; });
+}
+
+ByteVector bytes(std::initializer_list<std::uint8_t> list) { return values(list); }
+
+void check_reads_as(DType dtype, const ByteVector& payload, const ByteVector& elements) {
+  CHECK((decoded("zstd", dtype, payload, elements.size()) == elements));
+}
+
+// clang-format off
+TEST_CASE("raw and constant planes are written and read as documented") {
+  const ByteVector elements = values<std::uint16_t>({0x0709, 0x0701, 0x07F0});
+  const ByteVector payload = bytes({0,  0, 0x09, 0x01, 0xF0,  1, 0x07});
+  check_reads_as(DType::uint16, payload, elements);
+  CHECK((RoundTrip(DType::uint16).payload(elements) == payload));
+  CHECK((RoundTrip(DType::uint16, "noop").payload(elements) == elements));
+}
+
+TEST_CASE("differences are zigzag numbers that start from the base and wrap") {
+  check_reads_as(DType::uint16, bytes({1, 0xE8, 0x03,  0, 0, 4, 1,  1, 0}), values<std::uint16_t>({1000, 1002, 1001}));
+  check_reads_as(DType::uint8, bytes({1, 254,  0, 2, 4, 255}), bytes({255, 1, 129}));
+}
+
+TEST_CASE("the parts of a complex number have differences of their own") {
+  check_reads_as(DType::complex64,
+                 bytes({1, 0xFF, 0xFF, 0xFF, 0xFF, 50, 0, 0, 0,  1, 2,  1, 0,  1, 0,  1, 0,  1, 5,  1, 0,  1, 0,  1, 0}),
+                 values<std::uint32_t>({0, 47, 1, 44}));
+}
+
+TEST_CASE("a zstd plane is a length and one frame of exactly the plane") {
+  // The frame declares 5 bytes, and has one run-length block of five 9s.
+  const ByteVector payload = bytes({0,  2, 10, 0, 0, 0,  0x28, 0xB5, 0x2F, 0xFD, 0x20, 5, 0x2B, 0, 0, 9});
+  check_reads_as(DType::uint8, payload, bytes({9, 9, 9, 9, 9}));
+  CHECK_THROWS_AS(decoded("zstd", DType::uint8, payload, 4), Corrupt);
+  CHECK_THROWS_AS(decoded("zstd", DType::uint8, payload, 6), Corrupt);
+
+  const ByteVector two_frames = bytes({0,  2, 20, 0, 0, 0,  0x28, 0xB5, 0x2F, 0xFD, 0x20, 5, 0x2B, 0, 0, 9,
+                                                            0x28, 0xB5, 0x2F, 0xFD, 0x20, 5, 0x2B, 0, 0, 9});
+  CHECK_THROWS_AS(decoded("zstd", DType::uint8, two_frames, 10), Corrupt);
+}
+
+TEST_CASE("each MiB of elements is a block of its own") {
+  check_reads_as(DType::uint16, bytes({0,  1, 3,  1, 0,    0,  1, 4,  1, 0}),
+                 chunk_of<std::uint16_t>((1 << 19) + 2, [](std::size_t i) { return i < (1 << 19) ? 3 : 4; }));
+}
+// clang-format on
+
+TEST_CASE("a filter or method from a later version is Unsupported, and named") {
+  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({2, 1, 0}), 1), doctest::Contains("filter 2"), Unsupported);
+  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({0, 3, 0}), 1), doctest::Contains("method 3"), Unsupported);
+}
+
+/// Calls check(dtype, payload, elements) with payloads of every kind.
+template <class Check>
+void for_each_payload(const Check& check) {
+  std::mt19937_64 random(1);
+  for (const DType dtype : {DType::uint8, DType::float32, DType::complex128}) {
+    for (const Texture texture : all_textures) {
+      const ByteVector elements = textured(texture, dtype, dtype == DType::complex128 ? 101 : 601, random);
+      check(dtype, RoundTrip(dtype).payload(elements), elements);
+    }
+  }
+}
+
+TEST_CASE("a payload that is cut short anywhere, or runs on, is Corrupt") {
+  for_each_payload([](DType dtype, ByteVector payload, const ByteVector& elements) {
+    for (std::size_t size = 0; size < payload.size(); ++size)
+      CHECK_THROWS_AS(decoded("zstd", dtype, {payload.data(), payload.data() + size}, elements.size()), Corrupt);
+    payload.emplace_back();
+    CHECK_THROWS_AS(decoded("zstd", dtype, payload, elements.size()), Corrupt);
+  });
+  CHECK_THROWS_AS(decoded("noop", DType::uint8, bytes({1, 2}), 3), Corrupt);
+  CHECK_THROWS_AS(decoded("noop", DType::uint8, bytes({1, 2}), 1), Corrupt);
+}
+
+TEST_CASE("flipped bits give an error or some output, and do not spoil the next decode") {
+  std::mt19937_64 random(2);
+  int corrupt = 0;
+  int unsupported = 0;
+  for_each_payload([&](DType dtype, const ByteVector& payload, const ByteVector& elements) {
+    for (int round = 0; round < 500; ++round) {
+      ByteVector damaged = payload;
+      for (int i = 0; i <= round % 3; ++i) damaged[random() % damaged.size()] ^= std::byte{1} << (random() % 8);
+      try {
+        decoded("zstd", dtype, damaged, elements.size());
+      } catch (const Corrupt&) {
+        ++corrupt;
+      } catch (const Unsupported&) {
+        ++unsupported;
+      }
+    }
+    check_reads_as(dtype, payload, elements);
+  });
+  CHECK(corrupt > 0);
+  CHECK(unsupported > 0);
+}
+
+}  // namespace
+}  // namespace tstore::test
