@@ -37,9 +37,12 @@ bool matches_win_trial(Bytes plane, float entropy, int level) {
     take_excerpt(plane, excerpt);
     plane = excerpt;
   }
-  const std::size_t with_matches = compress_frame(plane, level, frame).value_or(plane.size());
+  const bool noise = entropy > noise_entropy;
+  // Level -1 is much like level 1 without the Huffman codes, which noise has no use for.
+  const std::size_t with_matches =
+      compress_frame(plane, noise && level == 1 ? -1 : level, frame).value_or(plane.size());
   if (!is_within(with_matches, matches_must_reach, plane.size())) return false;
-  return entropy > noise_entropy ||
+  return noise ||
          is_within(with_matches, matches_must_reach, compress_frame_huffman(plane, frame).value_or(plane.size()));
 }
 

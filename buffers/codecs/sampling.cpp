@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <numbers>
+#include <numeric>
 
 namespace tstore {
 namespace {
 
 constexpr std::size_t sample_size = 512;
+/// Differences pay if they bring the entropy down to this share.
+constexpr float differences_must_reach = 0.97F;
+constexpr std::size_t long_run = 16;
 constexpr std::uint64_t odd_multiplier = 0x9E3779B97F4A7C15;
 
 /// A position in stratum `i` of `Strata` equal parts of [0, size). Its place there looks random, since an even stride
@@ -48,39 +52,60 @@ float entropy_of(const Histogram& histogram, std::size_t total) {
   return (static_cast<float>(bits) / (1 << fraction_bits) + missed) / static_cast<float>(total);
 }
 
+float sum_of(const PlaneEntropies& entropies) { return std::accumulate(entropies.begin(), entropies.end(), 0.0F); }
+
+/// Judges both filters by the elements at `indices`, of which there is at least one.
 template <class W>
-EntropyEstimate estimate(Bytes elements) {
+Survey survey_at(Bytes elements, std::span<const std::uint32_t> indices) {
   using Word = typename W::Word;
-  const std::size_t count = elements.size() / W::size;
-  const std::size_t total = std::min(count, sample_size);
-  std::array<Histogram, W::size> of_elements{};
-  std::array<Histogram, W::size> of_differences{};
-  for (std::size_t i = 0; i < total; ++i) {
-    const std::size_t index = count == total ? i : scattered_position<sample_size>(i, count);
+  std::array<Histogram, W::size> element_counts{};
+  std::array<Histogram, W::size> difference_counts{};
+  for (const std::size_t index : indices) {
     const std::byte* element = elements.data() + index * W::size;
     const std::byte* previous = index == 0 ? element : element - W::size;
     for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
       const auto word = load<Word>(element + part);
       const Word difference = zigzag_difference(word, load<Word>(previous + part));
       for (std::size_t byte = 0; byte < sizeof(Word); ++byte) {
-        ++of_elements[part + byte][(word >> (8 * byte)) & 0xFF];
-        ++of_differences[part + byte][(difference >> (8 * byte)) & 0xFF];
+        ++element_counts[part + byte][(word >> (8 * byte)) & 0xFF];
+        ++difference_counts[part + byte][(difference >> (8 * byte)) & 0xFF];
       }
     }
   }
-  EntropyEstimate result;
+  Survey result{};
   for (std::size_t plane = 0; plane < W::size; ++plane) {
-    result.of_elements[plane] = entropy_of(of_elements[plane], total);
-    result.of_differences[plane] = entropy_of(of_differences[plane], total);
+    result.of_elements[plane] = entropy_of(element_counts[plane], indices.size());
+    result.of_differences[plane] = entropy_of(difference_counts[plane], indices.size());
   }
+  result.differences_pay = sum_of(result.of_differences) < differences_must_reach * sum_of(result.of_elements);
+  return result;
+}
+
+template <class W>
+Survey survey_words(Bytes elements) {
+  const std::size_t count = elements.size() / W::size;
+  std::array<std::uint32_t, sample_size> room;
+  const std::span indices(room.data(), std::min(count, sample_size));
+  for (std::size_t i = 0; i < indices.size(); ++i)
+    indices[i] = static_cast<std::uint32_t>(count <= sample_size ? i : scattered_position<sample_size>(i, count));
+  Survey result = survey_at<W>(elements, indices);
+  if (!result.differences_pay) return result;
+
+  // Runs flatter the differences, yet become matches under either filter. Where they prevail, only their starts count.
+  const auto is_in_run = [&](std::size_t index) {
+    return index == 0 || std::memcmp(&elements[index * W::size], &elements[(index - 1) * W::size], W::size) == 0;
+  };
+  const std::span starts(indices.begin(), std::remove_if(indices.begin(), indices.end(), is_in_run));
+  if (starts.size() * long_run < indices.size())
+    result.differences_pay = !starts.empty() && survey_at<W>(elements, starts).differences_pay;
   return result;
 }
 
 }  // namespace
 
-EntropyEstimate estimate_entropy(DType dtype, Bytes elements) {
-  EntropyEstimate result;
-  visit_words(dtype, [&]<class W>(W) { result = estimate<W>(elements); });
+Survey survey(DType dtype, Bytes elements) {
+  Survey result{};
+  visit_words(dtype, [&]<class W>(W) { result = survey_words<W>(elements); });
   return result;
 }
 

@@ -11,13 +11,14 @@ namespace tstore {
 /// Entropy in bits per byte, for each plane. It is 0 if the sample shows one value only, and past the last plane.
 using PlaneEntropies = std::array<float, max_planes>;
 
-struct EntropyEstimate {
-  PlaneEntropies of_elements{};
-  PlaneEntropies of_differences{};
+struct Survey {
+  PlaneEntropies of_elements;
+  PlaneEntropies of_differences;
+  bool differences_pay;
 };
 
-/// From a few hundred elements. There must be at least one.
-[[nodiscard]] EntropyEstimate estimate_entropy(DType dtype, Bytes elements);
+/// From a few hundred of the elements. There must be at least one, and under 2^32.
+[[nodiscard]] Survey survey(DType dtype, Bytes elements);
 
 /// Whether long stretches of the plane occur more than once, at any distance. Entropy cannot show that.
 [[nodiscard]] bool has_repeats(Bytes plane);

@@ -1,7 +1,6 @@
 #include "buffers/codecs/zstd_codec.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "buffers/codecs/per_thread.hpp"
 #include "buffers/codecs/plane_compressor.hpp"
@@ -17,9 +16,6 @@ enum class Filter : std::uint8_t { none = 0, differences = 1 };
 enum class Method : std::uint8_t { raw = 0, constant = 1, zstd = 2 };
 /// A longer chunk is coded in blocks, which bounds the working memory of a thread, zstd's included.
 constexpr std::size_t block_bytes = std::size_t{1} << 20;
-
-/// Differences are taken if they bring the estimated entropy down to this share.
-constexpr float differences_must_reach = 0.97F;
 
 template <class Span>
 Span block_at(Span elements, std::size_t offset) {
@@ -63,8 +59,6 @@ class PayloadWriter {
   MutableBytes rest_;
 };
 
-float sum_of(const PlaneEntropies& entropies) { return std::accumulate(entropies.begin(), entropies.end(), 0.0F); }
-
 bool is_constant(Bytes plane) { return std::memcmp(plane.data(), plane.data() + 1, plane.size() - 1) == 0; }
 
 class ZstdEncoder final : public Encoder {
@@ -79,9 +73,8 @@ class ZstdEncoder final : public Encoder {
 
  private:
   void encode_block(Bytes elements, PayloadWriter& out) {
-    const EntropyEstimate estimate = estimate_entropy(dtype_, elements);
-    const bool differences = sum_of(estimate.of_differences) < differences_must_reach * sum_of(estimate.of_elements);
-    const PlaneEntropies& entropies = differences ? estimate.of_differences : estimate.of_elements;
+    const auto [of_elements, of_differences, differences] = survey(dtype_, elements);
+    const PlaneEntropies& entropies = differences ? of_differences : of_elements;
     // Starting from the first element, and not from zero, lets the high planes of small differences be constant.
     const Bytes base = elements.first(differences ? plane_count_ : 0);
     out.field(differences ? Filter::differences : Filter::none);

@@ -1,7 +1,8 @@
 // The byte shuffle, compiled once for each instruction set.
 #include "buffers/kernels/shuffle.hpp"
 
-#include <algorithm>
+#include <bit>
+#include <cstring>
 
 #include "mmap/base/wire.hpp"
 
@@ -74,27 +75,39 @@ HWY_INLINE Vector zigzag_differences(Vector words, Vector previous) {
   return hn::Xor(add_words<Word>(difference, difference), sign);
 }
 
-/// Turns a vector of zigzag differences into elements. `carry` is the element before, repeated, and is moved on.
+/// The running sums of zigzag differences, started afresh in each 16 bytes.
 template <class W>
-HWY_INLINE Vector sum_differences(Vector zigzags, Vector& carry) {
+HWY_INLINE Vector sum_within_halves(Vector zigzags) {
   using Word = typename W::Word;
   const hn::Repartition<Word, ByteTag> d;
   const auto words = hn::BitCast(d, zigzags);
-  Vector sums = hn::BitCast(d8, hn::Xor(hn::ShiftRight<1>(words), hn::Sub(hn::Zero(d), hn::And(words, hn::Set(d, 1)))));
-  // Byte shifts and lookups work within each 16 bytes.
+  const auto sign = hn::Sub(hn::Zero(d), hn::And(words, hn::Set(d, 1)));
+  Vector sums = hn::BitCast(d8, hn::Xor(hn::ShiftRight<1>(words), sign));
   if constexpr (W::size <= 1) sums = add_words<Word>(sums, hn::ShiftLeftBytes<1>(d8, sums));
   if constexpr (W::size <= 2) sums = add_words<Word>(sums, hn::ShiftLeftBytes<2>(d8, sums));
   if constexpr (W::size <= 4) sums = add_words<Word>(sums, hn::ShiftLeftBytes<4>(d8, sums));
   if constexpr (W::size <= 8) sums = add_words<Word>(sums, hn::ShiftLeftBytes<8>(d8, sums));
-  const Vector last_element = hn::Or(hn::And(hn::Iota(d8, 0), hn::Set(d8, 15)), hn::Set(d8, 16 - W::size));
-  Vector total = hn::TableLookupBytes(sums, last_element);
-  if constexpr (lanes == 32) {
-    sums = add_words<Word>(sums, hn::ConcatLowerLower(d8, total, hn::Zero(d8)));
-    total = add_words<Word>(total, hn::SwapAdjacentBlocks(total));
-  }
-  sums = add_words<Word>(sums, carry);
-  carry = add_words<Word>(carry, total);
   return sums;
+}
+
+/// Turns zigzag differences, in the order that zip_halves leaves, into elements. `carry` holds copies of the element
+/// before them, and is moved on. Working before the halves are joined needs only two slow moves between halves.
+template <class W>
+HWY_INLINE void sum_differences(Vector (&vectors)[W::size], Vector& carry) {
+  using Word = typename W::Word;
+  const Vector last_element = hn::Or(hn::And(hn::Iota(d8, 0), hn::Set(d8, 15)), hn::Set(d8, 16 - W::size));
+  Vector totals = hn::Zero(d8);
+  for (Vector& vector : vectors) {
+    vector = add_words<Word>(sum_within_halves<W>(vector), totals);
+    totals = hn::TableLookupBytes(vector, last_element);
+  }
+  Vector before = carry;
+  if constexpr (lanes == 32) {
+    before = add_words<Word>(before, hn::ConcatLowerLower(d8, totals, hn::Zero(d8)));
+    totals = add_words<Word>(totals, hn::SwapAdjacentBlocks(totals));
+  }
+  carry = add_words<Word>(carry, totals);
+  for (Vector& vector : vectors) vector = add_words<Word>(vector, before);
 }
 
 /// Moves the even bytes of all the vectors before the odd ones, `Rounds` times over.
@@ -179,11 +192,9 @@ std::size_t unshuffle_groups(const Planes planes, std::size_t count, Bytes base,
     Vector vectors[W::size];
     for (std::size_t i = 0; i < W::size; ++i) vectors[i] = load_vector(planes[i] + done);
     zip_halves(vectors);
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < W::size; ++i) {
-      const Vector joined = join_halves(vectors, i);
-      store_vector(base.empty() ? joined : sum_differences<W>(joined, carry), elements + done * W::size + i * lanes);
-    }
+    if (!base.empty()) sum_differences<W>(vectors, carry);
+    for (std::size_t i = 0; i < W::size; ++i)
+      store_vector(join_halves(vectors, i), elements + done * W::size + i * lanes);
   }
   return done;
 }

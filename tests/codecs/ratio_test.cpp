@@ -80,6 +80,16 @@ TEST_CASE("an edge chunk costs little more than the elements inside the shape") 
   CHECK(edge([](std::size_t i) { return i == 12345; }) > 300);
 }
 
+TEST_CASE("long runs take differences if they form a staircase, and not if they are labels") {
+  std::mt19937_64 random(8);
+  const auto filter_of = [](auto element) {
+    return static_cast<int>(RoundTrip(DType::uint16).payload(chunk_of<std::uint16_t>(count, element)).front());
+  };
+  const ByteVector labels = noise(count, random);
+  CHECK(filter_of([](std::size_t i) { return i / 25; }) == 1);
+  CHECK(filter_of([&](std::size_t i) { return i / 25 % 2 * static_cast<std::size_t>(labels[i / 50]); }) == 0);
+}
+
 TEST_CASE("complex numbers whose parts drift far apart compress as two smooth series") {
   std::mt19937_64 random(6);
   std::array<std::uint64_t, 2> parts{random(), random()};
