@@ -88,6 +88,8 @@ Survey survey_words(Bytes elements) {
   const std::span indices(room.data(), std::min(count, sample_size));
   for (std::size_t i = 0; i < indices.size(); ++i)
     indices[i] = static_cast<std::uint32_t>(count <= sample_size ? i : scattered_position<sample_size>(i, count));
+  // This is often the first look at the elements, and counting would wait for each cache miss in turn.
+  for (const std::size_t index : indices) __builtin_prefetch(&elements[index * W::size]);
   Survey result = survey_at<W>(elements, indices);
   if (!result.differences_pay) return result;
 

@@ -23,6 +23,9 @@ ByteVector chunk_of(std::size_t count, Function element) {
   return bytes;
 }
 
+/// The same numbers in every run.
+inline std::mt19937_64 seeded(std::uint64_t seed) { return std::mt19937_64(seed); }
+
 inline ByteVector noise(std::size_t size, std::mt19937_64& random) {
   return chunk_of<std::uint8_t>(size, [&](std::size_t) { return random(); });
 }

@@ -23,7 +23,7 @@ TEST_CASE("an unknown name or a bad level is refused, with the choices") {
 }
 
 TEST_CASE("every type comes back bit for bit, at any length and whatever the encoder saw before") {
-  std::mt19937_64 random(1);
+  auto random = seeded(1);
   for (const char* codec : {"noop", "zstd", "zstd:-3", "zstd:4"}) {
     for (const DType dtype : all_dtypes) {
       RoundTrip trip(dtype, codec);
@@ -36,7 +36,7 @@ TEST_CASE("every type comes back bit for bit, at any length and whatever the enc
 }
 
 TEST_CASE("chunks of several blocks come back, however little is in the last") {
-  std::mt19937_64 random(2);
+  auto random = seeded(2);
   for (const DType dtype : one_dtype_per_layout) {
     const std::size_t per_block = (1 << 20) / item_size(dtype);
     ByteVector chunk = textured(Texture::ramp, dtype, per_block, random);
@@ -49,7 +49,7 @@ TEST_CASE("chunks of several blocks come back, however little is in the last") {
 }
 
 TEST_CASE("an encoder may move between threads, and threads may share a codec") {
-  std::mt19937_64 random(3);
+  auto random = seeded(3);
   const ByteVector chunk = textured(Texture::few_values, DType::int32, 5000, random);
   RoundTrip trip(DType::int32);
   const ByteVector payload = trip.payload(chunk);
@@ -73,7 +73,7 @@ TEST_CASE("a destructor may use a codec after its thread's working memory is fre
     ByteVector chunk;
   };
   std::thread([] {
-    std::mt19937_64 random(4);
+    auto random = seeded(4);
     thread_local const LastWords last{textured(Texture::few_values, DType::int32, 5000, random)};
     RoundTrip(DType::int32).payload(last.chunk);
   }).join();

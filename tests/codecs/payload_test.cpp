@@ -61,7 +61,7 @@ TEST_CASE("a filter or method from a later version is Unsupported, and named") {
 /// Calls check(dtype, payload, elements) with payloads of every kind.
 template <class Check>
 void for_each_payload(const Check& check) {
-  std::mt19937_64 random(1);
+  auto random = seeded(1);
   for (const DType dtype : {DType::uint8, DType::float32, DType::complex128}) {
     for (const Texture texture : all_textures) {
       const ByteVector elements = textured(texture, dtype, dtype == DType::complex128 ? 101 : 601, random);
@@ -82,7 +82,7 @@ TEST_CASE("a payload that is cut short anywhere, or runs on, is Corrupt") {
 }
 
 TEST_CASE("flipped bits give an error or some output, and do not spoil the next decode") {
-  std::mt19937_64 random(2);
+  auto random = seeded(2);
   int corrupt = 0;
   int unsupported = 0;
   for_each_payload([&](DType dtype, const ByteVector& payload, const ByteVector& elements) {

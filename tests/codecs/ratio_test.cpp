@@ -20,12 +20,12 @@ ByteVector periodic(std::size_t period, std::mt19937_64& random) {
 }
 
 TEST_CASE("noise grows by a byte for the filter and one for each plane") {
-  std::mt19937_64 random(1);
+  auto random = seeded(1);
   CHECK(RoundTrip(DType::float32).payload(noise(4 * count, random)).size() == 4 * count + 5);
 }
 
 TEST_CASE("the ratio holds on the first chunk after the data changes character") {
-  std::mt19937_64 random(2);
+  auto random = seeded(2);
   RoundTrip trip(DType::uint32);
   const auto after_noise = [&](const ByteVector& chunk) {
     trip.payload(noise(4 * count, random));
@@ -40,7 +40,7 @@ TEST_CASE("the ratio holds on the first chunk after the data changes character")
 }
 
 TEST_CASE("short matches are found by a trial: at once if the entropy moves, and otherwise within 32 chunks") {
-  std::mt19937_64 random(3);
+  auto random = seeded(3);
   const auto letters = [&](std::size_t size) {
     return chunk_of<std::uint8_t>(size, [&](std::size_t) { return random() % 64; });
   };
@@ -59,7 +59,7 @@ TEST_CASE("short matches are found by a trial: at once if the entropy moves, and
 }
 
 TEST_CASE("one noisy column does not hide the rest of the rows, whatever their length") {
-  std::mt19937_64 random(4);
+  auto random = seeded(4);
   for (const std::size_t columns : {8, 16, 32, 61, 64, 128}) {
     INFO(columns, " columns");
     const auto element = [&](std::size_t i) { return i % columns == 0 ? random() : random() % 4; };
@@ -68,7 +68,7 @@ TEST_CASE("one noisy column does not hide the rest of the rows, whatever their l
 }
 
 TEST_CASE("an edge chunk costs little more than the elements inside the shape") {
-  std::mt19937_64 random(5);
+  auto random = seeded(5);
   RoundTrip trip(DType::float32);
   const auto edge = [&](auto is_inside) {
     trip.payload(noise(4 * count, random));
@@ -81,7 +81,7 @@ TEST_CASE("an edge chunk costs little more than the elements inside the shape") 
 }
 
 TEST_CASE("long runs take differences if they form a staircase, and not if they are labels") {
-  std::mt19937_64 random(8);
+  auto random = seeded(8);
   const auto filter_of = [](auto element) {
     return static_cast<int>(RoundTrip(DType::uint16).payload(chunk_of<std::uint16_t>(count, element)).front());
   };
@@ -91,7 +91,7 @@ TEST_CASE("long runs take differences if they form a staircase, and not if they 
 }
 
 TEST_CASE("complex numbers whose parts drift far apart compress as two smooth series") {
-  std::mt19937_64 random(6);
+  auto random = seeded(6);
   std::array<std::uint64_t, 2> parts{random(), random()};
   const auto part = [&](std::size_t i) { return parts[i % 2] += random() % 16; };
   CHECK(RoundTrip(DType::complex64).ratio(chunk_of<std::uint32_t>(count, part)) > 7.5);
@@ -99,7 +99,7 @@ TEST_CASE("complex numbers whose parts drift far apart compress as two smooth se
 }
 
 TEST_CASE("a higher level is smaller where there are matches to find, and no larger where there are none") {
-  std::mt19937_64 random(7);
+  auto random = seeded(7);
   const ByteVector phrases = noise(2000, random);
   ByteVector text(4 * count);
   for (std::size_t at = 0; at < text.size(); at += 4) std::memcpy(&text[at], &phrases[random() % 500 * 4], 4);

@@ -59,7 +59,7 @@ void check_both_ways(DType dtype, std::size_t count, std::size_t offset, bool di
 
 TEST_CASE("shuffle and unshuffle match the model at every length and alignment") {
   for_each_simd_target([] {
-    std::mt19937_64 random(1);
+    auto random = seeded(1);
     for (const DType dtype : one_dtype_per_layout)
       for (const std::size_t count : {0, 1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 97, 1001})
         for (const std::size_t offset : {0, 1, 7, 18})

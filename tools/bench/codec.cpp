@@ -103,7 +103,7 @@ double median(std::vector<double> values) {
 
 /// The contenders take turns in each iteration, so that a busy moment slows them alike.
 void codec(benchmark::State& state, DType dtype, std::vector<std::byte> (*make_data)(Random&)) {
-  Random random(1);
+  Random random(1);  // NOLINT(bugprone-random-generator-seed): every run must see the same data.
   const std::vector<std::byte> data = make_data(random);
   const std::size_t chunk_bytes = static_cast<std::size_t>(state.range(0)) << 10;
   std::vector<std::byte> stored(2 * data.size());
