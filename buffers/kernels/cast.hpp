@@ -42,6 +42,11 @@ inline constexpr std::int32_t float32_infinity = 0x7f800000;
 
 constexpr float power_of_two(int exponent) { return std::bit_cast<float>((127 + exponent) << 23); }
 
+/// Like ?:, several of which a compiler may turn into branches that it then cannot vectorize.
+[[gnu::always_inline]] inline std::int32_t choose(bool condition, std::int32_t yes, std::int32_t no) {
+  return no ^ ((yes ^ no) & -static_cast<std::int32_t>(condition));
+}
+
 /// Exact.
 template <SmallFloating T>
 [[gnu::always_inline]] inline float widen(T value) {
@@ -66,41 +71,52 @@ template <SmallFloating T>
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const auto magnitude = static_cast<std::int32_t>(bits & 0x7fffffff);
   const std::int32_t kept = magnitude >> Layout::dropped_bits;
-  constexpr std::int32_t below_half = (1 << (Layout::dropped_bits - 1)) - 1;
-  std::int32_t rounded =
-      (std::min(magnitude, float32_infinity) - Layout::rebias + below_half + (kept & 1)) >> Layout::dropped_bits;
+  constexpr std::uint32_t below_half = (1 << (Layout::dropped_bits - 1)) - 1;
+  auto rounded =
+      static_cast<std::int32_t>((below_half + magnitude - Layout::rebias + (kept & 1)) >> Layout::dropped_bits);
   if constexpr (Layout::rebias != 0) {
     // The last bit of this number is worth the smallest subnormal, so adding it does the rounding.
     constexpr float anchor = power_of_two(24 - Layout::bias - Layout::fraction_bits);
     const auto subnormal = std::bit_cast<std::int32_t>(std::abs(value) + anchor) - std::bit_cast<std::int32_t>(anchor);
-    rounded = magnitude < Layout::rebias + (1 << 23) ? subnormal : rounded;
+    rounded = choose(magnitude < Layout::rebias + (1 << 23), subnormal, rounded);
   }
   const bool stays_special = magnitude >= float32_infinity + (Layout::has_infinity ? 0 : 1);
   const std::int32_t payload = (kept & (Layout::smallest_normal - 1)) | Layout::smallest_normal / 2;
-  const std::int32_t special = (Layout::largest + 1) | (magnitude > float32_infinity ? payload : 0);
-  fits = stays_special | (rounded <= Layout::largest);
+  const std::int32_t special = (Layout::largest + 1) | choose(magnitude > float32_infinity, payload, 0);
+  fits = choose(stays_special, 0, rounded) <= Layout::largest;
+  const std::int32_t unsigned_bits = choose(stays_special, special, std::min(rounded, Layout::largest));
   T result;
-  result.bits = static_cast<typename Layout::Bits>((stays_special ? special : std::min(rounded, Layout::largest)) |
-                                                   ((bits >> (32 - Layout::width)) & Layout::sign));
+  result.bits = static_cast<typename Layout::Bits>(unsigned_bits | ((bits >> (32 - Layout::width)) & Layout::sign));
   return result;
+}
+
+[[gnu::always_inline]] inline float clamp_to_float(double value, bool& fits) {
+  const auto nearest = static_cast<float>(value);
+  constexpr double first_to_overflow = 0x1.ffffffp127;
+  fits = !((std::abs(value) >= first_to_overflow) & (std::abs(value) <= std::numeric_limits<double>::max()));
+  // The pattern before infinity is the largest finite number.
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) - (fits ? 0 : 1));
 }
 
 // Rounding to odd sets the last bit of every inexact result. Rounding that to a type with at least two bits fewer then
 // gives what rounding the original would.
 
+template <int Dropped, std::integral T>
+[[gnu::always_inline]] inline T drop_to_odd(T bits) {
+  constexpr T low_bits = (T{1} << Dropped) - 1;
+  return (bits | ((bits & low_bits) + low_bits)) & ~low_bits;
+}
+
+/// Keeps 13 bits: enough for float16, and few enough to be exact in float32 wherever bfloat16 has subnormals.
 [[gnu::always_inline]] inline float round_to_odd(double value) {
-  const auto nearest = static_cast<float>(value);
-  const double magnitude = std::abs(static_cast<double>(nearest));
-  const std::uint32_t too_high = magnitude > std::abs(value) ? 1 : 0;
-  const std::uint32_t too_low = magnitude < std::abs(value) ? 1 : 0;
-  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - too_high) | too_high | too_low);
+  // What is clamped here overflows the small float too.
+  bool ignored = true;
+  return clamp_to_float(std::bit_cast<double>(drop_to_odd<40>(std::bit_cast<std::uint64_t>(value))), ignored);
 }
 
 template <std::integral T>
 [[gnu::always_inline]] inline double round_to_odd(T value) {
-  constexpr T low_bits = 0x7ff;
-  const T odd = (value | ((value & low_bits) + low_bits)) & ~low_bits;
-  return static_cast<double>(std::abs(static_cast<double>(value)) < 0x1p53 ? value : odd);
+  return static_cast<double>(std::abs(static_cast<double>(value)) < 0x1p53 ? value : drop_to_odd<11>(value));
 }
 
 template <std::integral To, std::floating_point From>
@@ -125,14 +141,6 @@ template <std::integral To, std::integral From>
   }
   fits = clamped == value;
   return static_cast<To>(clamped);
-}
-
-[[gnu::always_inline]] inline float clamp_to_float(double value, bool& fits) {
-  const auto nearest = static_cast<float>(value);
-  constexpr double first_to_overflow = 0x1.ffffffp127;
-  fits = !((std::abs(value) >= first_to_overflow) & (std::abs(value) <= std::numeric_limits<double>::max()));
-  // The pattern before infinity is the largest finite number.
-  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) - (fits ? 0 : 1));
 }
 
 /// Converts a real value as Cast::saturate does, and clears `fits` if Cast::checked would refuse it.

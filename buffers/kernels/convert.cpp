@@ -1,5 +1,5 @@
 // Type conversion and byte swapping: plain loops over the rules in cast.hpp, vectorized by the compiler for each
-// target, and the CPU's own float16 instructions where it has them.
+// target, and vector code by hand for the common ways down from float32.
 #include "buffers/kernels/convert.hpp"
 
 #include <utility>
@@ -83,43 +83,76 @@ bool complex_to_real(const std::byte* HWY_RESTRICT from, std::byte* HWY_RESTRICT
   return misfits == 0;
 }
 
-// Highway emulates float16 on other targets, and gets rounding and infinities wrong there.
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL
-
 constexpr hn::ScalableTag<float> floats;
-constexpr hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+constexpr hn::RebindToSigned<decltype(floats)> integers;
 constexpr std::int64_t lanes = hn::MaxLanes(floats);
 
+HWY_INLINE auto load_floats(const std::byte* array, std::int64_t i) {
+  return hn::BitCast(floats, hn::LoadU(integers, reinterpret_cast<const std::int32_t*>(array) + i));
+}
+
+/// Stores 32-bit lanes whose values T holds.
+template <class T, class V>
+HWY_INLINE void store_as(V values, std::byte* array, std::int64_t i) {
+  constexpr hn::Rebind<T, decltype(floats)> narrower;
+  hn::StoreU(hn::DemoteTo(narrower, values), narrower, reinterpret_cast<T*>(array) + i);
+}
+
+template <class To>
+bool float_to_small_integer(const std::byte* from, std::byte* to, std::int64_t count) {
+  const auto lowest = hn::Set(floats, std::numeric_limits<To>::min());
+  const auto highest = hn::Set(floats, std::numeric_limits<To>::max());
+  // Floats near this one are consecutive integers, and so are their bits. That is faster than Highway's conversion.
+  const auto anchor = hn::Set(floats, 0x1.8p23F);
+  auto fits = hn::FirstN(floats, lanes);
+  std::int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto values = load_floats(from, i);
+    const auto numbers = hn::IfThenElseZero(hn::Eq(values, values), values);
+    const auto whole = hn::Trunc(hn::Clamp(numbers, lowest, highest));
+    fits = hn::And(fits, hn::Eq(whole, values));
+    store_as<To>(hn::Sub(hn::BitCast(integers, hn::Add(whole, anchor)), hn::BitCast(integers, anchor)), to, i);
+  }
+  return convert_real<float, To>(from + 4 * i, to + sizeof(To) * i, count - i) && hn::AllTrue(floats, fits);
+}
+
+/// To float16 or bfloat16. A vector that holds an overflow, an infinity or a NaN is left to the general rule.
+template <class To>
+bool float_to_half(const std::byte* from, std::byte* to, std::int64_t count) {
+  constexpr bool is_float16 = std::is_same_v<To, Float16>;
+  const auto first_to_overflow = hn::Set(floats, is_float16 ? 65520.0F : 0x1.ffp127F);
+  bool all_fit = true;
+  std::int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto values = load_floats(from, i);
+    if (HWY_UNLIKELY(!hn::AllTrue(floats, hn::Lt(hn::Abs(values), first_to_overflow)))) {
+      all_fit &= convert_real<float, To>(from + 4 * i, to + 2 * i, lanes);
+    } else if constexpr (is_float16) {
+      store_as<hwy::float16_t>(values, to, i);
+    } else {
+      // Highway's own conversion truncates.
+      const auto bits = hn::BitCast(integers, values);
+      const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(integers, 1));
+      store_as<std::int16_t>(hn::ShiftRight<16>(hn::Add(bits, hn::Add(odd, hn::Set(integers, 0x7fff)))), to, i);
+    }
+  }
+  return convert_real<float, To>(from + 4 * i, to + 2 * i, count - i) && all_fit;
+}
+
+template <class From>
 bool half_to_float(const std::byte* from, std::byte* to, std::int64_t count) {
+  constexpr hn::Rebind<hwy::float16_t, decltype(floats)> halves;
   std::int64_t i = 0;
   for (; i + lanes <= count; i += lanes) {
     const auto values = hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from) + i);
     hn::StoreU(hn::PromoteTo(floats, values), floats, reinterpret_cast<float*>(to) + i);
   }
-  return convert_real<Float16, float>(from + 2 * i, to + 4 * i, count - i);
+  return convert_real<From, float>(from + 2 * i, to + 4 * i, count - i);
 }
 
-bool float_to_half(const std::byte* from, std::byte* to, std::int64_t count) {
-  const auto first_to_overflow = hn::Set(floats, 65520.0F);
-  bool all_fit = true;
-  std::int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    const auto values = hn::LoadU(floats, reinterpret_cast<const float*>(from) + i);
-    if (HWY_LIKELY(hn::AllFalse(floats, hn::Ge(hn::Abs(values), first_to_overflow)))) {
-      hn::StoreU(hn::DemoteTo(halves, values), halves, reinterpret_cast<hwy::float16_t*>(to) + i);
-    } else {
-      all_fit &= convert_real<float, Float16>(from + 4 * i, to + 2 * i, lanes);
-    }
-  }
-  return convert_real<float, Float16>(from + 4 * i, to + 2 * i, count - i) && all_fit;
-}
-
-#else
-
-constexpr ConvertKernel half_to_float = convert_real<Float16, float>;
-constexpr ConvertKernel float_to_half = convert_real<float, Float16>;
-
-#endif
+// Highway emulates float16 on other targets, and gets rounding and infinities wrong there.
+constexpr bool has_float16 = (HWY_TARGET & (HWY_AVX2 | HWY_AVX3 | HWY_AVX3_DL)) != 0;
+constexpr bool has_vectors = lanes > 1;
 
 template <DType From, DType To, bool ToOdd>
 constexpr ConvertKernel kernel_for() {
@@ -133,10 +166,12 @@ constexpr ConvertKernel kernel_for() {
     return complex_to_real<Stored<part_of(From)>, Stored<To>>;
   } else if constexpr (is_complex(To)) {
     return real_to_complex<Stored<From>>;
-  } else if constexpr (From == DType::float16) {
-    return half_to_float;
-  } else if constexpr (To == DType::float16) {
-    return float_to_half;
+  } else if constexpr (has_float16 && From == DType::float16) {
+    return half_to_float<Stored<From>>;
+  } else if constexpr ((has_float16 && To == DType::float16) || (has_vectors && To == DType::bfloat16)) {
+    return float_to_half<Stored<To>>;
+  } else if constexpr (has_vectors && From == DType::float32 && std::integral<Stored<To>> && sizeof(Stored<To>) < 4) {
+    return float_to_small_integer<Stored<To>>;
   } else {
     return convert_real<Stored<From>, Stored<To>>;
   }

@@ -49,10 +49,12 @@ HWY_INLINE void fill_row(const T* from, T* to, std::int64_t count) {
 template <class D>
 HWY_INLINE hn::Vec<D> load_backwards(D d, const hn::TFromD<D>* first) {
   const auto values = hn::LoadU(d, first - (hn::MaxLanes(d) - 1));
-  if constexpr (sizeof(*first) == 1) {
-    // Highway cannot reverse 8-bit lanes.
-    alignas(16) static constexpr std::uint8_t backwards[] = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
-    return hn::ReverseBlocks(d, hn::TableLookupBytes(values, hn::LoadDup128(d, backwards)));
+  if constexpr (sizeof(*first) <= 2) {
+    // Highway cannot reverse 8-bit lanes, and is slow with 16-bit ones.
+    alignas(16) static constexpr std::uint8_t backwards[2][16] = {
+        {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0}, {14, 15, 12, 13, 10, 11, 8, 9, 6, 7, 4, 5, 2, 3, 0, 1}};
+    const auto order = hn::LoadDup128(hn::Repartition<std::uint8_t, D>(), backwards[sizeof(*first) - 1]);
+    return hn::ReverseBlocks(d, hn::TableLookupBytes(values, hn::BitCast(d, order)));
   } else {
     return hn::Reverse(d, values);
   }
@@ -117,27 +119,30 @@ PanelKernel packing_kernel(const CopyAxis& columns) {
 // Only AVX-512 has a fast store that leaves the bytes between its lanes untouched.
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL
 
-/// For each byte of a vector, which of 16 source bytes it receives, or -1.
+/// For each byte of the destination, which of 16 source bytes it receives, or -1.
 template <int Step, int Width>
-constexpr std::array<std::int8_t, 64> spread_table() {
+constexpr std::array<std::int8_t, 64> spread_table = [] {
   std::array<std::int8_t, 64> table{};
   table.fill(-1);
-  for (int byte = 0; byte < 16; ++byte)
+  for (int byte = 0; byte < 16; ++byte) {
     table[byte / Width * Width * Step + byte % Width] = static_cast<std::int8_t>(byte);
+  }
   return table;
-}
+}();
 
 template <int Step, int Width>
 HWY_INLINE void scatter_row(const std::int8_t* from, std::int8_t* to, std::int64_t count) {
-  constexpr hn::CappedTag<std::int8_t, Step == 2 ? 32 : 64> d;
-  static constexpr auto table = spread_table<Step, Width>();
-  const auto sources = hn::LoadU(d, table.data());
-  const auto selected = hn::Gt(sources, hn::Set(d, -1));
-  const std::int64_t last = count * Width - 16;
-  for (std::int64_t at = 0; at < last; at += 16) {
-    hn::BlendedStore(hn::TableLookupBytes(hn::LoadDup128(d, from + at), sources), selected, d, to + at * Step);
+  constexpr hn::CappedTag<std::int8_t, 32> d;
+  const std::int64_t size = count * Width;
+  for (std::int64_t next = 0; next < size; next += 16) {
+    const std::int64_t at = HWY_MIN(next, size - 16);
+    const auto values = hn::LoadDup128(d, from + at);
+    for (int part = 0; part < 16 * Step; part += 32) {
+      const auto sources = hn::LoadU(d, spread_table<Step, Width>.data() + part);
+      const auto selected = hn::Gt(sources, hn::Set(d, -1));
+      hn::BlendedStore(hn::TableLookupBytes(values, sources), selected, d, to + at * Step + part);
+    }
   }
-  hn::BlendedStore(hn::TableLookupBytes(hn::LoadDup128(d, from + last), sources), selected, d, to + last * Step);
 }
 
 template <std::int64_t Width>

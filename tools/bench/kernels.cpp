@@ -140,6 +140,21 @@ void gather(benchmark::State& state, bool by_kernel) {
   });
 }
 
+/// One chunk to or from each part in turn of an array that no cache holds.
+void sweep_chunks(benchmark::State& state, bool into_array, bool by_kernel) {
+  const std::int64_t width = state.range(0);
+  const View array = filled(uint8, {8192, 16000});
+  const View chunk = filled(uint8, {65536 / width, width});
+  const Shape places{array.shape()[0] / chunk.shape()[0], array.shape()[1] / width};
+  std::int64_t turn = 0;
+  measure(state, chunk.nbytes(), [&] {
+    const Shape origin{turn / places[1] % places[0] * chunk.shape()[0], turn % places[1] * width};
+    const View part = array.crop({origin, chunk.shape()});
+    (by_kernel ? copy_by_assign : copy_by_memcpy)(into_array ? Job{chunk, part} : Job{part, chunk});
+    ++turn;
+  });
+}
+
 void prepare(benchmark::State& state) {
   const std::array<CopyAxis, 3> axes{{{16, 4096, 1 << 22}, {32, 128, 4096}, {32, 4, 4}}};
   for ([[maybe_unused]] const auto iteration : state) {
@@ -174,6 +189,13 @@ void prepare(benchmark::State& state) {
   compare_cast<std::int64_t, std::int32_t>();
   compare_cast<std::uint16_t, std::int64_t>();
   for (const bool by_kernel : {true, false}) {
+    for (const bool into_array : {true, false}) {
+      const std::string name = into_array ? "kernels/chunks_into_array/" : "kernels/chunks_from_array/";
+      benchmark::RegisterBenchmark((name + (by_kernel ? "tstore" : "memcpy")).c_str(), sweep_chunks, into_array,
+                                   by_kernel)
+          ->RangeMultiplier(2)
+          ->Range(32, 512);
+    }
     benchmark::RegisterBenchmark(by_kernel ? "kernels/gather/tstore" : "kernels/gather/memcpy", gather, by_kernel)
         ->Arg(4)
         ->Arg(64)
