@@ -93,7 +93,9 @@ template <SmallFloating T>
 [[gnu::always_inline]] inline float clamp_to_float(double value, bool& fits) {
   const auto nearest = static_cast<float>(value);
   constexpr double first_to_overflow = 0x1.ffffffp127;
-  fits = !((std::abs(value) >= first_to_overflow) & (std::abs(value) <= std::numeric_limits<double>::max()));
+  const bool is_large = std::abs(value) >= first_to_overflow;
+  const bool is_finite = std::abs(value) <= std::numeric_limits<double>::max();
+  fits = !(is_large & is_finite);
   // The pattern before infinity is the largest finite number.
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) - (fits ? 0 : 1));
 }

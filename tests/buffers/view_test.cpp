@@ -61,7 +61,7 @@ TEST_CASE("memory that cannot exist is refused") {
   CHECK_THROWS_AS(describe({2}, {INT64_MIN}), InvalidArgument);
   CHECK_THROWS_AS(describe({2, 2}, {INT64_MAX / 2 + 1, INT64_MIN / 2}), InvalidArgument);
   CHECK_THROWS_AS(View({.shape = {1}}), InvalidArgument);
-  CHECK_THROWS_AS(View({.data = bytes.data(), .dtype = DType{}}), InvalidType);
+  CHECK_THROWS_AS(View({.data = bytes.data(), .dtype = static_cast<DType>(99)}), InvalidType);
   CHECK(describe({1}, {INT64_MIN}).reverse(0).item<int>() == 0);
 }
 
