@@ -25,10 +25,6 @@ std::string_view from_lmdb(const MDB_val& value) { return {static_cast<const cha
 Path lock_file_of(const Path& index) { return index.native() + "-lock"; }
 Path length_file_of(const Path& index) { return index.native() + "-length"; }
 
-File open_or_create(const Path& path) {
-  return {path, status_of(path) ? File::Access::write : File::Access::create_new};
-}
-
 std::optional<std::uint64_t> read_length(const Path& index) {
   std::array<std::byte, 16> bytes{};
   const auto status = status_of(length_file_of(index));
@@ -47,12 +43,7 @@ int descriptor_of(MDB_env* environment) {
 }  // namespace
 
 Database::Database(const Path& folder, Access access, bool sync) : path_(file_in(folder)) {
-  // LMDB would take a missing or empty file for a new database.
-  if (access != Access::create) {
-    const auto status = status_of(path_);
-    if (!status) fail<Corrupt>("the index '{}' is missing; restore the store from a backup", path_.native());
-    if (status->size < two_meta_pages) fail<Corrupt>("the index '{}' is cut to {} bytes", path_.native(), status->size);
-  }
+  if (access != Access::create) static_cast<void>(examine(folder));
   check(mdb_env_create(&environment_), "open");
   try {
     open(access, sync);
@@ -118,11 +109,24 @@ void Database::record_length() {
     WireWriter record;
     record.field(size);
     record.field(checksum(record.bytes()));
-    open_or_create(length_file_of(path_)).write(0, record.bytes());
+    File::open_or_create(length_file_of(path_)).write(0, record.bytes());
     recorded_length_ = size;
   } catch (const Error& error) {
     log(LogLevel::warn, "{}", error.what());  // The commit stands, and a smaller recorded length is harmless.
   }
+}
+
+FileStatus Database::examine(const Path& folder) {
+  const Path index = file_in(folder);
+  const auto status = status_of(index);
+  if (!status) fail<Corrupt>("the index '{}' is missing; restore the store from a backup", index.native());
+  if (status->size < two_meta_pages) fail<Corrupt>("the index '{}' is cut to {} bytes", index.native(), status->size);
+  return *status;
+}
+
+void Database::remove(const Path& folder) {
+  const Path index = file_in(folder);
+  for (const Path& path : {index, lock_file_of(index), length_file_of(index)}) remove_file(path);
 }
 
 void Database::sync() const { check(mdb_env_sync(environment_, 1), "sync"); }

@@ -50,7 +50,13 @@ class Database {
   Database& operator=(const Database&) = delete;
 
   [[nodiscard]] static Path file_in(const Path& folder) { return folder / "index.mdb"; }
+  /// Throws Corrupt if the file is missing or empty, which LMDB would take for a new database.
+  [[nodiscard]] static FileStatus examine(const Path& folder);
+  /// Removes the files of an index that nobody has open.
+  static void remove(const Path& folder);
 
+  /// Throws Corrupt if the file has been cut.
+  void check_length() const;
   /// Makes every commit so far durable, even in a database that does not sync.
   void sync() const;
   /// Frees the slots of killed readers, which keep pages from being reused.
@@ -62,7 +68,6 @@ class Database {
   friend class Transaction;
   friend class Cursor;
   void open(Access access, bool sync);
-  void check_length() const;
   void record_length();
   void check(int status, std::string_view action) const;
 

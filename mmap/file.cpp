@@ -73,6 +73,8 @@ File::File(Path path, int flags, InChild in_child) : path_(std::move(path)) {
   }
 }
 
+File File::open_or_create(Path path) { return {std::move(path), O_RDWR | O_CREAT, InChild::kept}; }
+
 File File::temporary(const Path& folder) { return {folder, O_RDWR | O_TMPFILE, InChild::kept}; }
 
 File::File(File&& other) noexcept { *this = std::move(other); }
@@ -185,6 +187,8 @@ std::optional<FileStatus> status_of(const Path& path) {
   if (errno != ENOENT && errno != ENOTDIR) fail_system(errno, "examine", path.native());
   return std::nullopt;
 }
+
+bool may_write(const Path& path) { return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0; }
 
 std::vector<std::string> list_folder(const Path& folder) {
   std::vector<std::string> names;

@@ -57,6 +57,7 @@ class File {
   enum class InChild { kept, closed };
 
   File(Path path, Access access, InChild in_child = InChild::kept);
+  [[nodiscard]] static File open_or_create(Path path);
   /// A file in `folder` that has no name, and vanishes with its last descriptor and mapping.
   [[nodiscard]] static File temporary(const Path& folder);
   File(File&& other) noexcept;
@@ -97,6 +98,8 @@ class File {
 
 /// Nothing if there is no such file.
 [[nodiscard]] std::optional<FileStatus> status_of(const Path& path);
+/// Whether this process has permission to write the file.
+[[nodiscard]] bool may_write(const Path& path);
 /// The names in a folder, in no order. Empty if there is no such folder.
 [[nodiscard]] std::vector<std::string> list_folder(const Path& folder);
 /// Returns false if it was there already.

@@ -1,0 +1,55 @@
+tstore_module(tstore_store
+  catalog.cpp
+  catalog_operations.cpp
+  chunked/chunk_format.cpp
+  chunked/chunk_writer.cpp
+  chunked/reader.cpp
+  chunked/segment_writer.cpp
+  chunked/stored_chunks.cpp
+  commit/committer.cpp
+  commit/draft.cpp
+  commit/length_locks.cpp
+  commit/publisher.cpp
+  commit/read_set.cpp
+  commit/restore.cpp
+  commit/revision.cpp
+  commit/staging.cpp
+  copy_operation.cpp
+  element_operations.cpp
+  engine/chunk_cache.cpp
+  engine/context.cpp
+  engine/descriptor.cpp
+  engine/engine.cpp
+  engine/file_maps.cpp
+  engine/folder.cpp
+  engine/index_access.cpp
+  engine/lock_table.cpp
+  engine/overlap.cpp
+  engine/state.cpp
+  engine/text.cpp
+  maintenance/backup.cpp
+  maintenance/cleaner.cpp
+  maintenance/live_records.cpp
+  maintenance/reboot.cpp
+  maintenance/reclaimer.cpp
+  maintenance/sweeper.cpp
+  maintenance/upkeep.cpp
+  maintenance/usage.cpp
+  maintenance/verify.cpp
+  mapped/advice.cpp
+  mapped/mapped_file.cpp
+  mapped/mapped_io.cpp
+  plan/blocks.cpp
+  plan/chunk_shape.cpp
+  plan/index_arrays.cpp
+  plan/piece.cpp
+  plan/plan.cpp
+  plan/points.cpp
+  plan/resolve.cpp
+  scope.cpp
+  store.cpp
+  tensor.cpp
+  tensor_handle.cpp)
+target_compile_definitions(tstore_store PRIVATE TSTORE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tstore_store PUBLIC tstore_buffers PRIVATE tstore_index Boost::headers nlohmann_json::nlohmann_json)
+add_library(tstore::tstore ALIAS tstore_store)

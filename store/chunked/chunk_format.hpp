@@ -1,0 +1,51 @@
+// The record in which a chunk is stored: a header, its key, the codec's payload, and a checksum of all three.
+#pragma once
+
+#include "buffers/codecs/codec.hpp"
+#include "store/engine/descriptor.hpp"
+
+namespace tstore {
+
+/// Working memory for chunks, uninitialized.
+using Scratch = std::unique_ptr<std::byte[]>;
+[[nodiscard]] inline Scratch make_scratch(std::size_t size) {
+  return std::make_unique_for_overwrite<std::byte[]>(size);
+}
+
+/// The start of a record, unverified.
+struct RecordHeader {
+  /// Nothing if `bytes` do not start with a plausible record that they hold whole.
+  [[nodiscard]] static std::optional<RecordHeader> parse(Bytes bytes);
+
+  std::uint32_t size;
+  CodecId codec;
+  std::string_view key;
+};
+
+/// How one tensor's chunks are keyed and encoded. It borrows the descriptor. Threads may share it.
+class ChunkFormat {
+ public:
+  explicit ChunkFormat(const Descriptor& tensor);
+
+  [[nodiscard]] std::string key(const Shape& coordinates) const;
+  [[nodiscard]] Shape coordinates(std::string_view key) const;
+  /// The part of the chunk that is inside the tensor.
+  [[nodiscard]] Box region(const Shape& coordinates) const;
+
+  [[nodiscard]] std::size_t max_record() const;
+  [[nodiscard]] std::unique_ptr<Encoder> encoder() const { return codec_->encoder(elements_); }
+  /// `record` has room for max_record() bytes. Returns how many were used.
+  std::uint32_t encode(Encoder& encoder, std::string_view key, Bytes elements, MutableBytes record) const;
+  /// Throws Corrupt unless `record` is intact and is the chunk at `key`.
+  void decode(std::string_view key, Bytes record, MutableBytes elements) const;
+
+  const Descriptor& tensor;
+  const std::size_t item_bytes;
+  const std::size_t chunk_bytes;
+
+ private:
+  const std::shared_ptr<const Codec> codec_;
+  const ElementFormat elements_;
+};
+
+}  // namespace tstore

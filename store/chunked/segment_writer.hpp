@@ -1,0 +1,63 @@
+// Appending chunk records to segments, on behalf of one commit.
+#pragma once
+
+#include <deque>
+
+#include "store/engine/index_access.hpp"
+
+namespace tstore {
+
+/// Rounds up to 4 KiB. After a sync, writing goes on from there, so that a torn write cannot damage a durable record.
+[[nodiscard]] constexpr std::uint64_t next_page(std::uint64_t offset) { return (offset + 4095) / 4096 * 4096; }
+
+/// It locks each segment that it writes until it is destroyed, and then gives back the space of what was not published.
+class SegmentWriter {
+ public:
+  enum class Start { anywhere, in_new_segment };
+  explicit SegmentWriter(Engine& engine, Start start = Start::anywhere) : engine_(engine), start_(start) {}
+  ~SegmentWriter();
+  SegmentWriter(const SegmentWriter&) = delete;
+  SegmentWriter& operator=(const SegmentWriter&) = delete;
+
+  /// Call before each batch of appends, and outside any Update. A segment may exceed its size by one batch.
+  void prepare();
+  /// Returns the address of the first byte. Threads may append at once.
+  index::Address append(Bytes records);
+  /// Makes all that was appended durable, if the store syncs.
+  void sync();
+
+  /// Records the segments' sizes in `update`. Its outcome may be unknown, so from here on nothing is given back.
+  void publish(Update& update);
+  [[nodiscard]] std::uint64_t bytes_written() const { return written_; }
+
+ private:
+  struct Lease {
+    Id id;
+    Lock lock;
+    /// Closed once it is full and synced.
+    std::optional<File> file;
+    bool created;
+    std::uint64_t start;
+    std::uint64_t end;
+    bool unsynced = false;
+  };
+  [[nodiscard]] std::optional<Lease> adopt(std::uint64_t full_size);
+  [[nodiscard]] std::optional<Lease> try_adopt(Id id, std::optional<std::uint64_t> size_when_left,
+                                               std::uint64_t full_size);
+  [[nodiscard]] Lease create();
+  void sync(Lease& lease);
+  void give_back(Lease& lease);
+
+  Engine& engine_;
+  const Start start_;
+  std::deque<Lease> leases_;
+  std::mutex append_mutex_;
+  std::uint64_t next_offset_ = 0;
+  std::uint64_t written_ = 0;
+  std::uint64_t store_bytes_ = 0;
+  bool folder_unsynced_ = false;
+  bool failed_ = false;
+  bool published_ = false;
+};
+
+}  // namespace tstore

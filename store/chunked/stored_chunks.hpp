@@ -1,0 +1,33 @@
+// Finding a batch of chunks on disk, and decoding them.
+#pragma once
+
+#include "store/chunked/chunk_format.hpp"
+#include "store/engine/state.hpp"
+
+namespace tstore {
+
+/// It keeps the records mapped, so they stay readable even if a cleaner removes their segments. Threads may share it.
+class StoredChunks {
+ public:
+  /// Borrows `format` and `keys`. If the records are not in memory, starts reading them all.
+  StoredChunks(State& state, const ChunkFormat& format, std::span<const std::string> keys);
+
+  /// Empty for a chunk that was never written.
+  [[nodiscard]] const index::Address& address(std::size_t i) const { return addresses_[i]; }
+  /// Gives the fill value for a chunk that was never written. Throws Corrupt, naming the region and the file.
+  void decode(std::size_t i, MutableBytes elements) const;
+
+ private:
+  /// Returns whether every record is there.
+  bool map_records();
+  void read_ahead_if_cold() const;
+
+  Engine& engine_;
+  const ChunkFormat& format_;
+  std::span<const std::string> keys_;
+  std::vector<index::Address> addresses_;
+  std::vector<Bytes> records_;
+  std::vector<std::shared_ptr<const Mapping>> mappings_;
+};
+
+}  // namespace tstore

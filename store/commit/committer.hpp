@@ -1,0 +1,19 @@
+// The commit protocol. docs/format.md argues why a crash at each step is safe.
+#pragma once
+
+#include "store/commit/draft.hpp"
+#include "store/maintenance/upkeep.hpp"
+
+namespace tstore {
+
+/// After this many lost races a writer keeps the commit lock while it catches up, so that it cannot starve.
+inline constexpr int tries_without_lock = 3;
+
+/// Makes the draft the next generation, merging its partly written chunks with commits made meanwhile.
+/// Throws Conflict. Either way the draft is spent.
+[[nodiscard]] Committed commit(Draft& draft);
+
+/// Moves the draft onto the newest generation. Throws Conflict if that changes anything that it has read.
+void rebase(Draft& draft);
+
+}  // namespace tstore

@@ -1,0 +1,186 @@
+#include "store/commit/draft.hpp"
+
+#include "mmap/base/log.hpp"
+#include "store/mapped/mapped_file.hpp"
+
+namespace tstore {
+namespace {
+
+constexpr std::size_t max_kept_plan_bytes = 64 << 20;
+
+}  // namespace
+
+void TensorEdit::change(FunctionRef<void(Descriptor&)> change) {
+  auto changed = std::make_shared<Descriptor>(*current);
+  change(*changed);
+  current = std::move(changed);
+}
+
+Descriptor TensorEdit::applied_to(const Descriptor& committed) const {
+  Descriptor tensor = committed;
+  if (did(Action::rename)) tensor.name = current->name;
+  if (changed_shape()) tensor.shape = current->shape;
+  if (did(Action::persist)) tensor.persistent = current->persistent;
+  if (did(Action::freeze)) {
+    tensor.constant = true;
+    tensor.content_checksum = current->content_checksum;
+  }
+  return tensor;
+}
+
+Draft::Draft(Context& context, Purpose purpose, LengthLocks& length_locks)
+    : Draft(context, purpose, length_locks, Pin::newest(context.engine())) {}
+
+Draft::Draft(Context& context, Purpose purpose, LengthLocks& length_locks, Pin pin)
+    : State(context, pin.generation, purpose == Purpose::one_call ? Kind::live : Kind::snapshot),
+      length_locks(length_locks),
+      segments(context.engine()),
+      pin_(std::move(pin.lock)) {}
+
+Draft::~Draft() {
+  for (const auto& [id, edit] : edits) {
+    try {
+      if (edit.current->mapped()) give_back_mapped(edit);
+    } catch (const std::exception& error) {
+      log(LogLevel::warn, "{}", error.what());
+    }
+  }
+}
+
+void Draft::give_back_mapped(const TensorEdit& edit) {
+  if (!edit.base && (!handed_over_ || edit.did(Action::remove))) {
+    engine().maps.forget(edit.current->id);
+    remove_file(MappedFile(context, *edit.current).path());
+  } else if (!handed_over_ && edit.changed_shape()) {
+    MappedFile(context, *edit.base).trim();
+  }
+}
+
+const TensorEdit* Draft::find_edit(Id tensor) const {
+  const auto found = edits.find(tensor);
+  return found == edits.end() ? nullptr : &found->second;
+}
+
+DescriptorPointer Draft::find(std::string_view name) {
+  if (const auto bound = names_.find(name); bound != names_.end())
+    return bound->second == store_id ? nullptr : descriptor(bound->second);
+  if (is_valid_name(name)) reads.names.emplace(name);
+  DescriptorPointer committed = State::find(name);
+  return committed && find_edit(committed->id) != nullptr ? descriptor(committed->id) : committed;
+}
+
+DescriptorPointer Draft::descriptor(Id tensor) {
+  const TensorEdit* edit = find_edit(tensor);
+  if (edit == nullptr) return State::descriptor(tensor);
+  return edit->did(Action::remove) ? nullptr : edit->current;
+}
+
+std::vector<std::string> Draft::keys(std::string_view prefix) {
+  if (prefix.size() <= max_name_bytes) reads.prefixes.emplace(prefix);
+  std::vector<std::string> names = State::keys(prefix);
+  std::erase_if(names, [&](const std::string& name) { return names_.contains(name); });
+  const auto committed = std::ssize(names);
+  for (auto bound = names_.lower_bound(prefix); bound != names_.end() && bound->first.starts_with(prefix); ++bound) {
+    if (bound->second != store_id) names.push_back(bound->first);
+  }
+  std::inplace_merge(names.begin(), names.begin() + committed, names.end());
+  return names;
+}
+
+Attributes Draft::attrs(Id owner) {
+  const TensorEdit* edit = find_edit(owner);
+  if (edit != nullptr && edit->attrs) return *edit->attrs;
+  if (owner == store_id && store_attrs) return *store_attrs;
+  reads.attrs.insert(owner);
+  return State::attrs(owner);
+}
+
+std::vector<index::Address> Draft::locate(const Descriptor& tensor, std::span<const std::string> keys) {
+  std::vector<index::Address> addresses = State::locate(tensor, keys);
+  if (const TensorEdit* edit = find_edit(tensor.id)) {
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (const auto staged = edit->chunks.find(keys[i]); staged != edit->chunks.end())
+        addresses[i] = staged->second.address;
+    }
+  }
+  return addresses;
+}
+
+void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
+  reads.tensors[tensor.id].everything = true;
+  const TensorEdit* edit = find_edit(tensor.id);
+  if (edit == nullptr) return State::for_each_written(tensor, from, visit);
+
+  std::vector<std::string> staged;
+  for (auto chunk = from == 0 ? edit->chunks.begin()
+                              : edit->chunks.lower_bound(index::chunk_key(tensor.id, {&from, 1}));
+       chunk != edit->chunks.end(); ++chunk) {
+    if (chunk->second.address) staged.push_back(chunk->first);
+  }
+  State::for_each_written(tensor, from, [&](std::span<const std::string> keys) {
+    std::vector<std::string> unstaged;
+    std::ranges::copy_if(keys, std::back_inserter(unstaged),
+                         [&](const std::string& key) { return !edit->chunks.contains(key); });
+    visit(unstaged);
+  });
+  visit(staged);
+}
+
+void Draft::check_elements_visible(const Descriptor& tensor) {
+  if (tensor.generation != 0) State::check_elements_visible(tensor);
+}
+
+void Draft::note_read(const Descriptor& tensor, const PlanPointer& plan) {
+  if (can_keep(tensor, *plan)) reads.tensors[tensor.id].plans.push_back(plan);
+}
+
+void Draft::note_extents(const Descriptor& tensor, std::uint32_t axes) {
+  if (kind() != Kind::live && tensor.generation != 0) reads.tensors[tensor.id].extent_axes |= axes;
+}
+
+bool Draft::can_keep(const Descriptor& tensor, const Plan& plan) {
+  if (tensor.generation == 0) return false;
+  bool& everything = reads.tensors[tensor.id].everything;
+  everything |= kept_plan_bytes_ + plan.footprint() > max_kept_plan_bytes;
+  if (!everything) kept_plan_bytes_ += plan.footprint();
+  return !everything;
+}
+
+TensorEdit& Draft::edit(const Descriptor& tensor, Action action) {
+  ++change_count_;
+  auto found = edits.find(tensor.id);
+  if (found == edits.end()) {
+    reads.tensors.try_emplace(tensor.id);
+    const auto base = std::make_shared<const Descriptor>(tensor);
+    found = edits.emplace(tensor.id, TensorEdit{.base = base, .current = base}).first;
+  }
+  found->second.actions.set(static_cast<std::size_t>(action));
+  return found->second;
+}
+
+TensorEdit& Draft::add(Descriptor tensor) {
+  const Id id = tensor.id = new_id(engine());
+  Lock claim = tensor.mapped() || !tensor.persistent ? engine().locks->share(lock_byte::owner(id)) : Lock();
+  const auto added = std::make_shared<const Descriptor>(std::move(tensor));
+  edits.emplace(id, TensorEdit{.current = added, .attrs = Attributes{}, .claim = std::move(claim)});
+  return edit(*added, Action::create);
+}
+
+void Draft::bind(std::string_view name, Id tensor) {
+  ++change_count_;
+  names_.insert_or_assign(std::string(name), tensor);
+}
+
+bool Draft::empty() const { return edits.empty() && !store_attrs && !new_tag && !removed_tag && !restored_tag; }
+
+void Draft::move_to(Pin pin) {
+  State::move_to(pin.generation);
+  pin_ = std::move(pin.lock);
+}
+
+void Draft::hand_over(Update& update) {
+  segments.publish(update);
+  handed_over_ = true;
+}
+
+}  // namespace tstore

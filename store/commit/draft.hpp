@@ -1,0 +1,111 @@
+// Changes that are not yet committed, on top of a pinned generation.
+#pragma once
+
+#include <bitset>
+
+#include "store/chunked/segment_writer.hpp"
+#include "store/commit/length_locks.hpp"
+#include "store/commit/read_set.hpp"
+
+namespace tstore {
+
+/// The elements of a chunk that one write set.
+struct Patch {
+  PlanPointer plan;
+  std::int64_t piece;
+};
+
+struct StagedChunk {
+  /// Empty if the chunk now holds only the fill value.
+  index::Address address;
+  /// If there are any, the other elements came from the base generation, and must be merged if it has moved.
+  std::vector<Patch> patches;
+};
+
+/// In the order in which the log names them.
+enum class Action { create, append, resize, write, rename, attrs, flush, freeze, persist, remove };
+inline constexpr std::size_t action_count = static_cast<std::size_t>(Action::remove) + 1;
+
+struct TensorEdit {
+  [[nodiscard]] bool did(Action action) const { return actions[static_cast<std::size_t>(action)]; }
+  [[nodiscard]] bool changed_shape() const { return did(Action::append) || did(Action::resize); }
+  void change(FunctionRef<void(Descriptor&)> change);
+  /// `committed`, with the fields that this edit changed.
+  [[nodiscard]] Descriptor applied_to(const Descriptor& committed) const;
+
+  /// Null for a new tensor.
+  DescriptorPointer base;
+  DescriptorPointer current;
+  std::bitset<action_count> actions;
+  bool shrunk = false;
+  std::optional<Attributes> attrs;
+  std::map<std::string, StagedChunk, std::less<>> chunks;
+  /// Keeps a new file from being swept, and a new tensor that is not persistent from being reclaimed.
+  Lock claim;
+};
+
+/// For one thread at a time. Unless it is published, destroying it gives back all the disk space that it took.
+class Draft : public State {
+ public:
+  enum class Purpose {
+    /// One call on a Store, which is repeated after a Conflict. It acts on the shape that it finds.
+    one_call,
+    transaction,
+  };
+  Draft(Context& context, Purpose purpose, LengthLocks& length_locks);
+  ~Draft() override;
+
+  [[nodiscard]] bool is_committed() const override { return false; }
+  [[nodiscard]] DescriptorPointer find(std::string_view name) override;
+  [[nodiscard]] DescriptorPointer descriptor(Id tensor) override;
+  [[nodiscard]] std::vector<std::string> keys(std::string_view prefix) override;
+  [[nodiscard]] Attributes attrs(Id owner) override;
+  [[nodiscard]] std::vector<index::Address> locate(const Descriptor& tensor,
+                                                   std::span<const std::string> keys) override;
+  /// `visit` may stage the chunks that it is given.
+  void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) override;
+  void check_elements_visible(const Descriptor& tensor) override;
+  void note_read(const Descriptor& tensor, const PlanPointer& plan) override;
+  void note_extents(const Descriptor& tensor, std::uint32_t axes) override;
+
+  /// These count as changes, so make every check on the arguments first.
+  TensorEdit& edit(const Descriptor& tensor, Action action);
+  /// Gives the tensor an ID, but not yet its name.
+  TensorEdit& add(Descriptor tensor);
+  /// With store_id, frees the name.
+  void bind(std::string_view name, Id tensor);
+
+  /// Whether there is memory to keep `plan`. If not, any commit to the tensor becomes a conflict.
+  bool can_keep(const Descriptor& tensor, const Plan& plan);
+  [[nodiscard]] std::uint64_t change_count() const { return change_count_; }
+  [[nodiscard]] bool empty() const;
+
+  /// Call only once the staged chunks and descriptors agree with the new generation.
+  void move_to(Pin pin);
+  /// Call inside the Update that commits it. From here on its files are left to the index, or to a sweep.
+  void hand_over(Update& update);
+  [[nodiscard]] bool handed_over() const { return handed_over_; }
+  void unpin() { pin_.release(); }
+
+  LengthLocks& length_locks;
+  SegmentWriter segments;
+  ReadSet reads;
+  std::map<Id, TensorEdit> edits;
+  std::optional<Attributes> store_attrs;
+  std::optional<std::string> new_tag;
+  std::optional<std::string> removed_tag;
+  std::optional<std::string> restored_tag;
+
+ private:
+  Draft(Context& context, Purpose purpose, LengthLocks& length_locks, Pin pin);
+  [[nodiscard]] const TensorEdit* find_edit(Id tensor) const;
+  void give_back_mapped(const TensorEdit& edit);
+
+  Lock pin_;
+  std::map<std::string, Id, std::less<>> names_;
+  std::size_t kept_plan_bytes_ = 0;
+  std::uint64_t change_count_ = 0;
+  bool handed_over_ = false;
+};
+
+}  // namespace tstore

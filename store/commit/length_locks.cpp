@@ -1,0 +1,44 @@
+#include "store/commit/length_locks.hpp"
+
+#include <sys/random.h>
+
+#include "store/engine/text.hpp"
+
+namespace tstore {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto deadlock_timeout = 400ms;
+constexpr auto poll_interval = 300us;
+
+}  // namespace
+
+std::chrono::nanoseconds jittered(std::chrono::nanoseconds longest) {
+  // From the kernel, since forked processes would share a generator's state.
+  std::uint8_t random = 0;
+  static_cast<void>(getentropy(&random, sizeof random) == 0);
+  return longest / 2 + longest / 2 * random / UINT8_MAX;
+}
+
+bool LengthLocks::acquire(Context& context, const Descriptor& tensor) {
+  if (locks_.contains(tensor.id)) return false;
+  const auto start = std::chrono::steady_clock::now();
+  const auto patience = locks_.empty() ? context.options.busy_timeout
+                                       : duration_cast<std::chrono::milliseconds>(jittered(deadlock_timeout));
+  while (true) {
+    if (Lock lock = context.engine().locks->try_lock(lock_byte::length(tensor.id), LockKind::exclusive)) {
+      locks_.emplace(tensor.id, std::move(lock));
+      return true;
+    }
+    if (duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >= patience) break;
+    context.check_interrupt();
+    std::this_thread::sleep_for(jittered(poll_interval));
+  }
+  if (!locks_.empty())
+    fail<Conflict>("another transaction is changing the length of {}; run this one again", quote(tensor.name));
+  fail<Busy>("another writer has been changing its length for {} ms; try again once it has committed",
+             patience.count());
+}
+
+}  // namespace tstore

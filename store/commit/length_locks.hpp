@@ -1,0 +1,23 @@
+// The per-tensor locks under which appends, resizes and freezes take turns.
+#pragma once
+
+#include "store/engine/context.hpp"
+#include "store/engine/descriptor.hpp"
+
+namespace tstore {
+
+/// Holds every lock that it takes until it is destroyed.
+class LengthLocks {
+ public:
+  /// Returns false if it has the lock already. Throws Busy after the context's timeout, or much sooner Conflict if it
+  /// holds another, since two transactions could then be waiting for each other.
+  bool acquire(Context& context, const Descriptor& tensor);
+
+ private:
+  std::map<Id, Lock> locks_;
+};
+
+/// Between half of `longest` and all of it, so that rivals fall out of step.
+[[nodiscard]] std::chrono::nanoseconds jittered(std::chrono::nanoseconds longest);
+
+}  // namespace tstore

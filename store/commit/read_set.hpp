@@ -1,0 +1,32 @@
+// What a transaction has read, and whether later commits have changed it.
+#pragma once
+
+#include <set>
+
+#include "store/engine/state.hpp"
+
+namespace tstore {
+
+struct ReadSet {
+  /// A tensor that is listed at all must still exist, and must not have been shrunk, frozen or restored.
+  struct OfTensor {
+    std::uint32_t extent_axes = 0;
+    /// The chunks of these, absent ones too.
+    std::vector<PlanPointer> plans;
+    /// Any change at all is a conflict.
+    bool everything = false;
+  };
+
+  /// Throws Conflict unless all of it is the same at both generations. `from` must be pinned.
+  void check_unchanged(const index::Transaction& transaction, Generation from, Generation to) const;
+
+  std::set<std::string, std::less<>> names;
+  std::set<std::string, std::less<>> prefixes;
+  std::set<Id> attrs;
+  std::map<Id, OfTensor> tensors;
+};
+
+/// Whether two generations see different versions of a key. Moving a chunk's record does not make a new version.
+[[nodiscard]] bool differs(index::Cursor& cursor, std::string_view key, Generation from, Generation to);
+
+}  // namespace tstore

@@ -1,0 +1,100 @@
+#include "store/commit/restore.hpp"
+
+#include "store/engine/state.hpp"
+#include "store/engine/text.hpp"
+
+namespace tstore {
+namespace {
+
+using index::Table;
+
+constexpr std::size_t versions_per_step = 16384;
+
+/// The IDs of the tensors that a generation sees, by name.
+std::map<std::string, Id> tensors_at(const index::Transaction& transaction, Generation generation) {
+  std::map<std::string, Id> tensors;
+  for_each_version(transaction, Table::names, {}, [&](const index::Version& version) {
+    if (version.visible_at(generation))
+      tensors.emplace_hint(tensors.end(), index::name_in(version.key),
+                           index::decode<index::Name>(version.record).tensor);
+  });
+  return tensors;
+}
+
+/// Either may be null.
+bool is_left_alone(const DescriptorPointer& then, const DescriptorPointer& now) {
+  return (then && !then->versioned()) || (now && (!now->persistent || !now->versioned()));
+}
+
+void restore_attrs(Revision& revision, Id owner, Generation tagged) {
+  auto attrs =
+      index::find_record<index::Attrs>(revision.update.transaction, Table::attrs, index::number_key(owner), tagged);
+  revision.put_attrs(owner, attrs ? std::move(attrs->values) : Attributes{});
+}
+
+void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
+  const std::string prefix = index::number_key(tensor);
+  // If the tensor was deleted, its chunks that are not yet retired simply live on.
+  revision.update.transaction.erase(Table::dropped, prefix);
+  struct Addresses {
+    index::Address then;
+    index::Address now;
+  };
+  for (std::optional next = prefix; next;) {
+    std::map<std::string, Addresses> chunks;
+    next = visit_some_versions(revision.update.transaction, Table::chunks, prefix, *next, versions_per_step,
+                               [&](const index::Version& version) {
+                                 Addresses& addresses = chunks[std::string(version.key)];
+                                 if (version.visible_at(tagged))
+                                   addresses.then = index::decode<index::Address>(version.record);
+                                 if (version.death == index::never)
+                                   addresses.now = index::decode<index::Address>(version.record);
+                               });
+    for (const auto& [key, addresses] : chunks) {
+      if (addresses.then != addresses.now) revision.put_chunk(key, addresses.then);
+    }
+  }
+}
+
+}  // namespace
+
+void restore(Revision& revision, Generation tagged) {
+  const index::Transaction& transaction = revision.update.transaction;
+  const auto at_tag = [&](Id id) {
+    const DescriptorPointer then = find_descriptor(transaction, id, tagged);
+    return then && then->persistent ? then : nullptr;
+  };
+  std::map<std::string, Id> wanted = tensors_at(transaction, tagged);
+  std::erase_if(wanted, [&](const auto& named) {
+    const DescriptorPointer then = at_tag(named.second);
+    return !then || is_left_alone(then, revision.find(named.second));
+  });
+
+  for (const auto& [name, id] : tensors_at(transaction, revision.generation)) {
+    const DescriptorPointer then = at_tag(id);
+    const DescriptorPointer now = revision.find(id);
+    if (is_left_alone(then, now)) {
+      if (wanted.contains(name))
+        fail<Exists>("{} is now the name of a tensor that tags leave out; rename or delete that one first",
+                     quote(name));
+    } else if (!then) {
+      revision.remove(*now);
+    } else if (then->generation == now->generation) {
+      wanted.erase(name);
+    } else {
+      revision.free_name(*now);
+    }
+  }
+
+  for (const auto& [name, id] : wanted) {
+    Descriptor tensor = *at_tag(id);
+    tensor.reset = revision.generation;
+    revision.bind_name(tensor);
+    revision.put_descriptor(tensor);
+    restore_attrs(revision, id, tagged);
+    if (!tensor.mapped()) restore_chunks(revision, id, tagged);
+  }
+  restore_attrs(revision, store_id, tagged);
+}
+
+}  // namespace tstore

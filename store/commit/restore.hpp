@@ -1,0 +1,11 @@
+// Making the next generation equal to a tagged one.
+#pragma once
+
+#include "store/commit/revision.hpp"
+
+namespace tstore {
+
+/// New versions share the records of the tagged ones. Throws Exists if a tensor that tags leave out is in the way.
+void restore(Revision& revision, Generation tagged);
+
+}  // namespace tstore

@@ -1,0 +1,17 @@
+// Turning writes to a chunked tensor into staged chunks. Each function writes the new records to disk as it goes.
+#pragma once
+
+#include "store/commit/draft.hpp"
+
+namespace tstore {
+
+/// Broadcasts `source`, and saturates.
+void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source);
+
+/// Sets everything outside `shape` to the fill value, so that growing again cannot bring it back.
+void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape);
+
+/// Applies the patches of the staged chunks at `keys` to the versions that `newer` has.
+void stage_merge(Draft& draft, TensorEdit& edit, std::span<const std::string> keys, State& newer);
+
+}  // namespace tstore

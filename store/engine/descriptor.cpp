@@ -1,0 +1,155 @@
+#include "store/engine/descriptor.hpp"
+
+#include "buffers/codecs/codec.hpp"
+#include "index/versions.hpp"
+#include "store/engine/text.hpp"
+#include "store/plan/chunk_shape.hpp"
+
+namespace tstore {
+namespace {
+
+constexpr std::size_t max_attribute_bytes = 16 << 20;
+// Leaves room to add a chunk's size to any offset without overflow.
+constexpr std::int64_t max_tensor_bytes = std::int64_t{1} << 62;
+
+void check_dims(const std::vector<std::string>& dims, const Shape& shape) {
+  if (!dims.empty() && dims.size() != shape.size()) {
+    fail<InvalidArgument>("there are {} dims for the {} axes of shape {}", dims.size(), shape.size(), to_string(shape));
+  }
+  for (const std::string& dim : dims) {
+    if (!dim.empty()) check_name(dim);
+  }
+}
+
+}  // namespace
+
+Descriptor Descriptor::decode(Id id, Generation birth, std::string_view record) {
+  auto stored = index::decode<index::Tensor>(record);
+  Descriptor tensor{.id = id,
+                    .name = std::move(stored.name),
+                    .dtype = static_cast<DType>(stored.dtype),
+                    .storage = static_cast<Storage>(stored.storage),
+                    .codec = std::move(stored.codec),
+                    .fill_value = stored.fill_value,
+                    .persistent = stored.persistent,
+                    .constant = stored.constant,
+                    .generation = birth,
+                    .reset = stored.reset,
+                    .stored_bytes = stored.stored_bytes,
+                    .content_checksum = stored.content_checksum};
+  if (std::ranges::find(all_dtypes, tensor.dtype) == all_dtypes.end() ||
+      (!tensor.mapped() && tensor.storage != Storage::chunked)) {
+    fail<Unsupported>("'{}' has type number {} and storage number {}, which need a newer tstore", tensor.name,
+                      stored.dtype, stored.storage);
+  }
+  for (auto& axis : stored.axes) {
+    tensor.shape.push_back(axis.extent);
+    if (!tensor.mapped()) tensor.chunks.push_back(axis.chunk);
+    if (stored.has_dims) tensor.dims.push_back(std::move(axis.name));
+  }
+  return tensor;
+}
+
+std::string Descriptor::encode() const {
+  index::Tensor stored{.dtype = static_cast<std::uint8_t>(dtype),
+                       .storage = static_cast<std::uint8_t>(storage),
+                       .persistent = persistent,
+                       .constant = constant,
+                       .has_dims = !dims.empty(),
+                       .fill_value = fill_value,
+                       .reset = reset,
+                       .stored_bytes = stored_bytes,
+                       .content_checksum = content_checksum,
+                       .name = name,
+                       .codec = codec};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    stored.axes.push_back({shape[axis], mapped() ? 0 : chunks[axis], dims.empty() ? "" : dims[axis]});
+  }
+  return index::encode(stored);
+}
+
+TensorInfo Descriptor::info() const {
+  return {name,
+          dtype,
+          shape,
+          storage,
+          chunks,
+          codec,
+          fill_view().copy(),
+          dims,
+          persistent,
+          constant,
+          generation,
+          mapped() ? nbytes() : stored_bytes};
+}
+
+DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, Generation generation) {
+  const auto version = index::find_version(transaction, index::Table::tensors, index::number_key(id), generation);
+  return version ? std::make_shared<const Descriptor>(Descriptor::decode(id, version->birth, version->record))
+                 : nullptr;
+}
+
+bool is_valid_name(std::string_view name) {
+  return !name.empty() && name.size() <= max_name_bytes && !has_control_character(name) && is_utf8(name);
+}
+
+void check_name(std::string_view name) {
+  if (is_valid_name(name)) return;
+  if (name.empty() || name.size() > max_name_bytes) {
+    fail<InvalidArgument>("a name must have 1 to {} bytes, and this one has {}", max_name_bytes, name.size());
+  }
+  fail<InvalidArgument>("a name must be UTF-8 without control characters, and {} is not", quote(name));
+}
+
+void check_shape(const Shape& shape, DType dtype) {
+  Shape nonempty = shape;
+  std::ranges::replace(nonempty, 0, 1);
+  if (byte_count(nonempty, item_size(dtype)) > max_tensor_bytes) {
+    fail<InvalidArgument>("shape {} of {} is too large; the limit is 2^62 bytes", to_string(shape), to_string(dtype));
+  }
+}
+
+void check_attributes(const Attributes& attributes) {
+  std::size_t bytes = 0;
+  for (const auto& [key, value] : attributes) bytes += key.size() + value.size();
+  if (bytes > max_attribute_bytes)
+    fail<InvalidArgument>("the attributes have {} bytes, and the limit is 16 MiB; store large data as a tensor", bytes);
+  for (const auto& [key, value] : attributes) {
+    if (!is_utf8(key)) fail<InvalidArgument>("the attribute name {} is not UTF-8", quote(key));
+    if (!is_json(value)) fail<InvalidArgument>("the attribute {} is not JSON; text needs quotes around it", quote(key));
+  }
+}
+
+bool same_rows(const Shape& a, const Shape& b) {
+  return a.size() == b.size() && (a.empty() || std::equal(a.begin() + 1, a.end(), b.begin() + 1));
+}
+
+Descriptor describe_new(std::string_view name, const CreateOptions& options) {
+  check_name(name);
+  if (!options.data && (!options.shape || !options.dtype)) fail<InvalidArgument>("give a shape and a dtype, or data");
+  Descriptor tensor{.name = std::string(name),
+                    .dtype = options.dtype ? *options.dtype : options.data->dtype(),
+                    .storage = options.storage,
+                    .shape = options.shape ? *options.shape : options.data->shape(),
+                    .dims = options.dims,
+                    .persistent = options.persistent,
+                    .constant = options.constant};
+  check_shape(tensor.shape, tensor.dtype);
+  check_dims(tensor.dims, tensor.shape);
+  if (options.fill_value) {
+    if (options.fill_value->size() != 1)
+      fail<InvalidArgument>("the fill value must be one element, not {}", options.fill_value->size());
+    View(View::Memory{.data = tensor.fill_value.data(), .dtype = tensor.dtype, .writable = true})
+        .assign(*options.fill_value);
+  }
+  const std::string codec = find_codec(options.codec)->name();
+  if (!tensor.mapped()) {
+    tensor.chunks = choose_chunks(options.chunks, tensor.shape, item_size(tensor.dtype));
+    tensor.codec = codec;
+  } else if (std::holds_alternative<Shape>(options.chunks)) {
+    fail<InvalidArgument>("a mapped tensor has no chunks; leave them out, or use chunked storage");
+  }
+  return tensor;
+}
+
+}  // namespace tstore

@@ -1,0 +1,163 @@
+#include "store/engine/folder.hpp"
+
+#include <sys/random.h>
+
+#include <charconv>
+
+#include "index/database.hpp"
+#include "index/records.hpp"
+#include "mmap/base/checksum.hpp"
+#include "store/engine/lock_table.hpp"
+
+namespace tstore {
+namespace {
+
+constexpr std::string_view magic = "\x89TST\r\n\x1a\n";
+constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t sync_flag = 1;
+constexpr std::uint64_t max_format_bytes = 4096;
+constexpr std::string_view format_name = "FORMAT";
+// While this file exists the store is being created, and holds nothing.
+constexpr std::string_view unfinished_name = "FORMAT.new";
+
+std::string file_name(DataFile kind, Id id) {
+  return fmt::format("{}.{}", id, kind == DataFile::segment ? "seg" : "npy");
+}
+
+void write_new_format(const Path& path, bool sync) {
+  std::array<std::byte, 16> uuid{};
+  if (getentropy(uuid.data(), uuid.size()) != 0) fail_system(errno, "make an ID for", path.native());
+  WireWriter format;
+  format.raw(bytes_of(magic)).field(format_version).field(sync ? sync_flag : 0);
+  format.field(std::uint64_t{0}).field(std::uint64_t{0}).raw(uuid);
+  format.field(checksum(format.bytes()));
+  const File file = File::open_or_create(path);
+  file.write(0, format.bytes());
+  file.sync();
+}
+
+void create_index(const Path& folder) {
+  index::Database::remove(folder);
+  index::Database database(folder, index::Database::Access::create, true);
+  index::Transaction transaction(database, index::Transaction::Kind::write);
+  transaction.put(index::Table::header, index::Header::key, index::encode(index::Header{}));
+  transaction.commit();
+}
+
+void refuse_network(const Path& path) {
+  if (const auto name = network_filesystem(path)) {
+    fail<Unsupported>("it is on {}, where locks and mappings cannot be trusted; write to a local disk", *name);
+  }
+}
+
+}  // namespace
+
+Path Folder::file(DataFile kind, Id id) const { return subfolder(kind) / file_name(kind, id); }
+
+std::vector<Id> Folder::list(DataFile kind) const {
+  std::vector<Id> ids;
+  for (const std::string& name : list_folder(subfolder(kind))) {
+    Id id = 0;
+    std::from_chars(name.data(), name.data() + name.size(), id);
+    if (name == file_name(kind, id)) ids.push_back(id);
+  }
+  return ids;
+}
+
+File Folder::create_file(DataFile kind, Id id) const {
+  // Git and some archivers drop empty folders.
+  if (!status_of(subfolder(kind)) && make_folder(subfolder(kind))) sync_folder(path_);
+  return {file(kind, id), File::Access::create_new};
+}
+
+Format Folder::open(const OpenOptions& options) const {
+  const bool may_create = options.mode == Mode::create_if_missing || options.mode == Mode::create_new;
+  const Content found = content();
+  if (found == Content::other)
+    fail<InvalidArgument>("it exists and is not a store; choose a new path or an empty folder");
+  if (found == Content::damaged_store) fail<Corrupt>("its FORMAT file is missing; restore the store from a backup");
+  if (found == Content::nothing && !may_create) fail<NotFound>("there is no store there");
+  const bool created = found == Content::nothing && create(options.sync.value_or(true));
+  if (options.mode == Mode::create_new && !created) fail<Exists>("a store is there already");
+
+  const Format format = read_format();
+  if (options.sync && *options.sync != format.sync) {
+    fail<InvalidArgument>("it was created with sync {}, which cannot change; leave the option out",
+                          format.sync ? "on" : "off");
+  }
+  if (options.mode != Mode::read) {
+    refuse_network(path_);
+    if (format.write_features != 0)
+      fail<Unsupported>("only a newer tstore can write to it; upgrade, or open it read-only");
+  }
+  return format;
+}
+
+Folder::Content Folder::content() const {
+  if (status_of(path_ / format_name)) return Content::store;
+  if (!status_of(path_)) return Content::nothing;
+  if (!std::filesystem::is_directory(path_)) return Content::other;
+  std::vector<std::string> names = list_folder(path_);
+  std::erase(names, "lost+found");
+  std::erase(names, locks().filename());
+  // In this order, so that a creator's rename of the one to the other cannot hide both.
+  if (status_of(path_ / unfinished_name)) return Content::nothing;
+  if (status_of(path_ / format_name)) return Content::store;
+  if (names.empty()) return Content::nothing;
+  return status_of(index::Database::file_in(path_)) ? Content::damaged_store : Content::other;
+}
+
+// Built in place, since the folder may be a mount point, and under the commit lock, since creators may race.
+bool Folder::create(bool sync) const {
+  make_folder(path_);
+  refuse_network(path_);
+  static_cast<void>(File::open_or_create(locks()));
+  const File lock(locks(), File::Access::write, File::InChild::closed);
+  while (!lock.lock(lock_byte::commit, LockKind::exclusive)) {
+  }
+  if (content() != Content::nothing) return false;
+
+  write_new_format(path_ / unfinished_name, sync);
+  sync_folder(path_);
+  create_index(path_);
+  make_folder(subfolder(DataFile::segment));
+  make_folder(subfolder(DataFile::mapped));
+  sync_folder(path_);
+  sync_folder(path_ / "..");
+  rename_path(path_ / unfinished_name, path_ / format_name, Replace::no);
+  sync_folder(path_);
+  return true;
+}
+
+void Folder::write_format(bool sync) const {
+  static_cast<void>(File::open_or_create(locks()));
+  write_new_format(path_ / format_name, sync);
+}
+
+Format Folder::read_format() const {
+  const File file(path_ / format_name, File::Access::read);
+  std::vector<std::byte> bytes(std::min(file.status().size, max_format_bytes));
+  file.read(0, bytes);
+  if (!text_of(bytes).starts_with(magic) && !status_of(index::Database::file_in(path_))) {
+    fail<InvalidArgument>("it is not a store: its FORMAT file belongs to something else");
+  }
+  // Every version starts with the magic bytes and its number, and ends with this checksum.
+  const std::size_t size = bytes.size() - std::min(bytes.size(), sizeof(std::uint64_t));
+  if (size == 0 || checksum(Bytes(bytes).first(size)) != load<std::uint64_t>(&bytes[size])) {
+    fail<Corrupt>("its FORMAT file is damaged; restore the store from a backup");
+  }
+  WireReader reader(bytes, "the FORMAT file");
+  reader.take(magic.size());
+  if (const auto version = reader.field<std::uint32_t>(); version != format_version) {
+    fail<Unsupported>("it has format {}, and this tstore reads format {}; upgrade tstore", version, format_version);
+  }
+  Format format{.sync = (reader.field<std::uint32_t>() & sync_flag) != 0};
+  if (const auto features = reader.field<std::uint64_t>(); features != 0) {
+    fail<Unsupported>("reading it needs the features {:#x} of a newer tstore; upgrade tstore", features);
+  }
+  format.write_features = reader.field<std::uint64_t>();
+  std::ranges::copy(reader.take(format.uuid.size()), format.uuid.begin());
+  return format;
+}
+
+}  // namespace tstore

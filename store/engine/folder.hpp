@@ -1,0 +1,53 @@
+// A store's folder: its files' names, its FORMAT file, and how it comes to be.
+#pragma once
+
+#include <array>
+
+#include <tstore/options.hpp>
+
+#include "mmap/file.hpp"
+
+namespace tstore {
+
+/// Tensors and segments share one sequence of IDs, and none is ever used again.
+using Id = std::uint64_t;
+
+/// The kinds of file that hold elements.
+enum class DataFile { segment, mapped };
+
+/// What the FORMAT file says.
+struct Format {
+  std::array<std::byte, 16> uuid{};
+  bool sync = true;
+  /// Features of a later version, without which this one may read but not write.
+  std::uint64_t write_features = 0;
+};
+
+class Folder {
+ public:
+  explicit Folder(Path path) : path_(std::move(path)) {}
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] Path locks() const { return path_ / "locks"; }
+  [[nodiscard]] Path subfolder(DataFile kind) const { return path_ / (kind == DataFile::segment ? "data" : "mapped"); }
+  [[nodiscard]] Path file(DataFile kind, Id id) const;
+  /// The IDs of the files of one kind. Files with other names are not ours, and are left out.
+  [[nodiscard]] std::vector<Id> list(DataFile kind) const;
+  [[nodiscard]] File create_file(DataFile kind, Id id) const;
+
+  /// Creates the store if the mode asks for it, then reads FORMAT. Throws as Store::open does.
+  [[nodiscard]] Format open(const OpenOptions& options) const;
+  /// Completes a folder that has an index and data but is not yet in use, as a store of its own.
+  void write_format(bool sync) const;
+
+ private:
+  enum class Content { nothing, store, damaged_store, other };
+  [[nodiscard]] Content content() const;
+  /// Returns false if another process was first.
+  [[nodiscard]] bool create(bool sync) const;
+  [[nodiscard]] Format read_format() const;
+
+  Path path_;
+};
+
+}  // namespace tstore

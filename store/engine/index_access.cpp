@@ -1,0 +1,191 @@
+#include "store/engine/index_access.hpp"
+
+#include "mmap/base/log.hpp"
+#include "store/engine/descriptor.hpp"
+
+namespace tstore {
+namespace {
+
+using index::Table;
+
+// Reserving IDs costs a commit, so a process takes many at once.
+constexpr Id ids_per_reservation = 1000;
+constexpr Generation commits_per_reader_check = 64;
+
+index::Header read_header(const index::Transaction& transaction) {
+  const auto bytes = transaction.get(Table::header, index::Header::key);
+  if (!bytes) fail<Corrupt>("the index has lost its header; restore the store from a backup");
+  return index::decode<index::Header>(*bytes);
+}
+
+std::optional<CommitLock> exclude_writers(const Engine& engine) {
+  if (engine.writable) return std::nullopt;
+  return std::optional<CommitLock>(std::in_place, *engine.locks, LockKind::shared);
+}
+
+Pin pin_stable(Engine& engine, FunctionRef<Generation()> look) {
+  for (Generation generation = look();;) {
+    Lock lock = engine.locks->share(lock_byte::pin(generation));
+    // A commit between the look and the lock may have reclaimed this generation, so look again.
+    const Generation now = look();
+    if (now == generation) return {generation, std::move(lock)};
+    generation = now;
+  }
+}
+
+}  // namespace
+
+IndexRead::IndexRead(Engine& engine)
+    : no_writers_(exclude_writers(engine)),
+      transaction(engine.database, index::Transaction::Kind::read),
+      header(read_header(transaction)) {
+  if (engine.removals_seen.load(std::memory_order_relaxed) < header.removals) {
+    engine.removals_seen = header.removals;
+    engine.maps.forget_if([&](DataFile kind, Id id) { return !is_needed(transaction, kind, id); });
+  }
+}
+
+IndexRead::IndexRead(Engine& engine, Generation generation) : IndexRead(engine) {
+  if (generation > header.generation)
+    fail<NotFound>("there is no generation {}; the newest is {}", generation, header.generation);
+  if (!is_whole(transaction, header, generation)) {
+    fail<Expired>("generation {} has been reclaimed; keep a snapshot of it open, or tag it", generation);
+  }
+}
+
+Update::Update(Engine& engine, const std::function<void()>& on_signal)
+    : engine(engine),
+      commit_lock_(std::in_place, *engine.locks, LockKind::exclusive, on_signal),
+      transaction(engine.database, index::Transaction::Kind::write),
+      header(read_header(transaction)) {}
+
+index::Segment& Update::segment(Id id) {
+  const auto [entry, added] = segments_.try_emplace(id);
+  if (added) entry->second.before = entry->second.after = find_segment(transaction, id).value_or(index::Segment{});
+  return entry->second.after;
+}
+
+void Update::set_segment_end(Id segment, std::uint64_t end) { this->segment(segment).end = end; }
+
+void Update::drop_live(const index::Address& address) {
+  std::uint64_t& live = segment(address.segment).live;
+  if (live < address.size)
+    fail<Corrupt>("the index miscounts segment {}; restore the store from a backup", address.segment);
+  live -= address.size;
+}
+
+void Update::give_segment(Id id, Lock lock) {
+  segment(id);
+  segments_[id].lock = std::move(lock);
+}
+
+void Update::commit() {
+  if (header.generation % commits_per_reader_check == 0) engine.database.forget_dead_readers();
+  write_segments();
+  if (!removals_.empty()) ++header.removals;
+  transaction.put(Table::header, index::Header::key, index::encode(header));
+  transaction.commit();
+  commit_lock_.reset();
+  remove_files();
+}
+
+void Update::write_segments() {
+  for (auto& [id, touched] : segments_) {
+    const bool empty = touched.after.live == 0;
+    if (empty && !touched.lock) touched.lock = engine.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
+    if (empty && touched.lock) {
+      touched.after = {};
+      transaction.erase(Table::segments, index::number_key(id));
+      remove_after_commit(DataFile::segment, id);
+    } else {
+      transaction.put(Table::segments, index::number_key(id), index::encode(touched.after));
+    }
+    header.segment_bytes += touched.after.end - touched.before.end;
+    header.live_bytes += touched.after.live - touched.before.live;
+  }
+}
+
+// The commit stands whatever happens here, and a later sweep removes what is left.
+void Update::remove_files() noexcept {
+  try {
+    if (removals_.empty() || engine.locks->is_locked(lock_byte::backup)) return;
+    for (const auto& [kind, id] : removals_) {
+      engine.maps.forget(id);
+      remove_file(engine.folder.file(kind, id));
+    }
+  } catch (const std::exception& error) {
+    log(LogLevel::warn, "{}", error.what());
+  }
+}
+
+Id new_id(Engine& engine) {
+  const Id reserved =
+      engine.with_notes([](Engine::Notes& notes) { return notes.next_id < notes.end_id ? notes.next_id++ : 0; });
+  if (reserved != 0) return reserved;
+  Update update(engine);
+  const Id first = update.header.next_id;
+  update.header.next_id += ids_per_reservation;
+  update.commit();
+  engine.with_notes([&](Engine::Notes& notes) {
+    notes.next_id = first + 1;
+    notes.end_id = first + ids_per_reservation;
+  });
+  return first;
+}
+
+bool is_tagged(const index::Transaction& transaction, Generation generation) {
+  return transaction.first_key(Table::tagged, index::number_key(generation)).has_value();
+}
+
+bool is_whole(const index::Transaction& transaction, const index::Header& header, Generation generation) {
+  return generation >= header.floor || transaction.get(Table::kept, index::number_key(generation)) ||
+         is_tagged(transaction, generation);
+}
+
+std::optional<index::Segment> find_segment(const index::Transaction& transaction, Id id) {
+  const auto bytes = transaction.get(Table::segments, index::number_key(id));
+  return bytes ? std::optional(index::decode<index::Segment>(*bytes)) : std::nullopt;
+}
+
+bool is_needed(const index::Transaction& transaction, DataFile kind, Id id) {
+  if (kind == DataFile::segment) return find_segment(transaction, id).has_value();
+  bool needed = false;
+  transaction.scan(Table::tensors, index::number_key(id), [&](const index::Entry& entry) {
+    const index::Version version(entry);
+    needed = version.death == index::never || index::decode<index::Tensor>(version.record).constant;
+    return !needed;
+  });
+  return needed;
+}
+
+Generation find_tag(const index::Transaction& transaction, std::string_view tag) {
+  const auto bytes = is_valid_name(tag) ? transaction.get(Table::tags, tag) : std::nullopt;
+  if (!bytes) fail<NotFound>("there is no tag '{}'", tag);
+  return index::decode<index::Tag>(*bytes).generation;
+}
+
+std::multimap<Generation, std::string> tags_by_generation(const index::Transaction& transaction) {
+  std::multimap<Generation, std::string> tags;
+  transaction.scan(Table::tags, {}, [&](const index::Entry& entry) {
+    tags.emplace(index::decode<index::Tag>(entry.value).generation, entry.key);
+    return true;
+  });
+  return tags;
+}
+
+Pin Pin::newest(Engine& engine) {
+  return pin_stable(engine, [&] { return IndexRead(engine).header.generation; });
+}
+
+Pin Pin::tagged(Engine& engine, std::string_view tag) {
+  return pin_stable(engine, [&] { return find_tag(IndexRead(engine).transaction, tag); });
+}
+
+Pin Pin::at(Engine& engine, Generation generation) {
+  return pin_stable(engine, [&] {
+    const IndexRead whole(engine, generation);
+    return generation;
+  });
+}
+
+}  // namespace tstore

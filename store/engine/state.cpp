@@ -1,0 +1,110 @@
+#include "store/engine/state.hpp"
+
+#include "store/engine/text.hpp"
+
+namespace tstore {
+namespace {
+
+using index::Table;
+
+constexpr std::size_t versions_per_read = 16384;
+
+// Tags do not keep the chunks of a tensor that is not persistent. Its descriptor is freed no later than they are.
+void check_not_reclaimed(const IndexRead& read, const Descriptor& tensor, Generation generation) {
+  if (tensor.persistent || generation >= read.header.floor) return;
+  if (!index::find_version(read.transaction, Table::tensors, index::number_key(tensor.id), generation)) {
+    fail<Expired>("generation {} of this tensor has been reclaimed, since it is not persistent", generation);
+  }
+}
+
+}  // namespace
+
+bool State::shows(const index::Transaction& transaction, const index::Name& name) const {
+  return name.persistent ||
+         (kind_ != Kind::tag && engine().locks->is_locked(lock_byte::owner(name.tensor)) &&
+          index::find_version(transaction, Table::tensors, index::number_key(name.tensor), generation_));
+}
+
+DescriptorPointer State::find(std::string_view name) {
+  if (!is_valid_name(name)) return nullptr;
+  const IndexRead read(engine(), generation_);
+  const auto found =
+      index::find_record<index::Name>(read.transaction, Table::names, index::name_key(name), generation_);
+  if (!found || !shows(read.transaction, *found)) return nullptr;
+  auto tensor = find_descriptor(read.transaction, found->tensor, generation_);
+  if (!tensor || tensor->name != name)
+    fail<Corrupt>("the index is damaged at {}; restore the store from a backup", quote(name));
+  return tensor;
+}
+
+DescriptorPointer State::descriptor(Id tensor) {
+  return find_descriptor(IndexRead(engine(), generation_).transaction, tensor, generation_);
+}
+
+DescriptorPointer State::require(std::string_view name) {
+  auto tensor = find(name);
+  if (!tensor) fail<NotFound>("there is no tensor {} in '{}'", quote(name), engine().folder.path().native());
+  return tensor;
+}
+
+std::vector<std::string> State::keys(std::string_view prefix) {
+  std::vector<std::string> names;
+  if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos) return names;
+  for (std::optional<std::string> from = ""; from;) {
+    const IndexRead read(engine(), generation_);
+    from = visit_some_versions(
+        read.transaction, Table::names, prefix, *from, versions_per_read, [&](const index::Version& version) {
+          if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record))) {
+            names.emplace_back(index::name_in(version.key));
+          }
+        });
+  }
+  return names;
+}
+
+Attributes State::attrs(Id owner) {
+  const IndexRead read(engine(), generation_);
+  auto found = index::find_record<index::Attrs>(read.transaction, Table::attrs, index::number_key(owner), generation_);
+  return found ? std::move(found->values) : Attributes{};
+}
+
+std::vector<index::Address> State::locate(const Descriptor& tensor, std::span<const std::string> keys) {
+  std::vector<index::Address> addresses(keys.size());
+  if (tensor.generation == 0 || keys.empty()) return addresses;
+  const IndexRead read(engine(), generation_);
+  check_not_reclaimed(read, tensor, generation_);
+  index::Cursor cursor(read.transaction, Table::chunks);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (const auto version = find_version(cursor, keys[i], generation_))
+      addresses[i] = index::decode<index::Address>(version->record);
+  }
+  return addresses;
+}
+
+void State::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
+  if (tensor.generation == 0) return;
+  const std::string prefix = index::number_key(tensor.id);
+  for (std::optional next = from == 0 ? prefix : index::chunk_key(tensor.id, {&from, 1}); next;) {
+    std::vector<std::string> keys;
+    {
+      const IndexRead read(engine(), generation_);
+      check_not_reclaimed(read, tensor, generation_);
+      next = visit_some_versions(read.transaction, Table::chunks, prefix, *next, versions_per_read,
+                                 [&](const index::Version& version) {
+                                   if (version.visible_at(generation_)) keys.emplace_back(version.key);
+                                 });
+    }
+    visit(keys);
+  }
+}
+
+void State::check_elements_visible(const Descriptor& tensor) {
+  if (kind_ != Kind::live && !tensor.versioned()) {
+    fail<Unsupported>(
+        "{} is mapped and can change at any time, so no snapshot, tag or transaction covers its elements; "
+        "use it through the store, or freeze it",
+        quote(tensor.name));
+  }
+}
+
+}  // namespace tstore

@@ -1,0 +1,68 @@
+// The store as one call sees it.
+#pragma once
+
+#include "store/engine/context.hpp"
+#include "store/engine/descriptor.hpp"
+#include "store/engine/index_access.hpp"
+#include "store/plan/plan.hpp"
+
+namespace tstore {
+
+/// The ID under which the store's own attributes are kept.
+inline constexpr Id store_id = 0;
+
+/// One generation. It pins nothing itself: if the generation is reclaimed meanwhile, calls throw Expired.
+/// A Draft adds its own changes on top, and records what was read.
+class State {
+ public:
+  enum class Kind {
+    live,      ///< Sees mapped tensors as they are now.
+    snapshot,  ///< Refuses the elements of mapped tensors that can change.
+    tag,       ///< Also leaves out tensors that are not persistent.
+  };
+  State(Context& context, Generation generation, Kind kind) : context(context), generation_(generation), kind_(kind) {}
+  virtual ~State() = default;
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  [[nodiscard]] Engine& engine() const { return context.engine(); }
+  [[nodiscard]] Generation generation() const { return generation_; }
+  /// Whether what it shows follows from generation() alone.
+  [[nodiscard]] virtual bool is_committed() const { return true; }
+
+  /// Both give null for a tensor that is not there.
+  [[nodiscard]] virtual DescriptorPointer find(std::string_view name);
+  [[nodiscard]] virtual DescriptorPointer descriptor(Id tensor);
+  /// Throws NotFound.
+  [[nodiscard]] DescriptorPointer require(std::string_view name);
+  [[nodiscard]] virtual std::vector<std::string> keys(std::string_view prefix);
+  [[nodiscard]] virtual Attributes attrs(Id owner);
+
+  /// The address of each chunk, empty for one that was never written.
+  [[nodiscard]] virtual std::vector<index::Address> locate(const Descriptor& tensor, std::span<const std::string> keys);
+  /// Visits the keys of the written chunks in batches, from a coordinate on the first axis on.
+  using KeyVisitor = FunctionRef<void(std::span<const std::string>)>;
+  virtual void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit);
+
+  /// Throws Unsupported if this state cannot show the tensor's elements.
+  virtual void check_elements_visible(const Descriptor& tensor);
+  /// Says that the caller relies on these chunks, or on the extents of the axes whose bits are set.
+  virtual void note_read(const Descriptor& /*tensor*/, const PlanPointer& /*plan*/) {}
+  virtual void note_extents(const Descriptor& /*tensor*/, std::uint32_t /*axes*/) {}
+
+  Context& context;
+
+ protected:
+  void move_to(Generation generation) { generation_ = generation; }
+  [[nodiscard]] Kind kind() const { return kind_; }
+
+ private:
+  [[nodiscard]] bool shows(const index::Transaction& transaction, const index::Name& name) const;
+
+  Generation generation_;
+  const Kind kind_;
+};
+
+inline constexpr std::uint32_t all_axes = ~0U;
+
+}  // namespace tstore

@@ -1,0 +1,174 @@
+#include "store/maintenance/cleaner.hpp"
+
+#include "mmap/base/log.hpp"
+#include "store/chunked/segment_writer.hpp"
+#include "store/maintenance/live_records.hpp"
+
+namespace tstore {
+namespace {
+
+using index::Table;
+
+// Well inside the promised 1.5 times plus 32 MiB, which must also cover segments in use and what is not yet reclaimed.
+constexpr double tolerated_dead_share = 0.3;
+constexpr std::uint64_t tolerated_dead_bytes = 8 << 20;
+constexpr double worth_cleaning_below = 0.85;
+constexpr double compact_below = 0.97;
+constexpr std::uint64_t small_segment_bytes = 1 << 20;
+constexpr std::uint64_t copied_per_turnover = 6;
+constexpr std::uint64_t step_bytes = 32 << 20;
+constexpr std::size_t step_segments = 64;
+constexpr std::size_t copy_buffer_bytes = 1 << 20;
+
+struct Candidate {
+  Id id;
+  index::Segment segment;
+  [[nodiscard]] double live_share() const {
+    return static_cast<double>(segment.live) / static_cast<double>(std::max<std::uint64_t>(segment.end, 1));
+  }
+};
+
+std::vector<Candidate> segments_emptiest_first(Engine& engine) {
+  const std::set<Id> stuck = engine.with_notes([](const Engine::Notes& notes) { return notes.stuck_segments; });
+  std::vector<Candidate> candidates;
+  IndexRead(engine).transaction.scan(Table::segments, {}, [&](const index::Entry& entry) {
+    const Id id = index::leading_number(entry.key);
+    if (!stuck.contains(id)) candidates.push_back({id, index::decode<index::Segment>(entry.value)});
+    return true;
+  });
+  std::ranges::sort(candidates, {}, &Candidate::live_share);
+  return candidates;
+}
+
+/// One commit that empties some segments. It makes no new generation, since no element changes.
+class Cleaning {
+ public:
+  explicit Cleaning(Engine& engine) : engine_(engine), writer_(engine, SegmentWriter::Start::in_new_segment) {}
+
+  [[nodiscard]] bool is_full() const {
+    return writer_.bytes_written() >= step_bytes || victims_.size() >= step_segments;
+  }
+
+  /// Returns false if someone else has the segment.
+  bool add(Id id) {
+    Lock lock = engine_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
+    const auto segment = lock ? find_segment(IndexRead(engine_).transaction, id) : std::nullopt;
+    if (!segment) return false;
+    const FileMaps::Mapped mapped = engine_.maps.get(DataFile::segment, id, segment->end);
+    const Bytes bytes = mapped.mapping ? mapped.mapping->bytes().first(std::min(mapped.size, segment->end)) : Bytes();
+    for (LiveRecord& record : find_live_records(engine_, id, bytes)) {
+      if (record.address.offset > bytes.size() || record.address.size > bytes.size() - record.address.offset) {
+        engine_.with_notes([&](Engine::Notes& notes) { notes.stuck_segments.insert(id); });
+        continue;
+      }
+      copy(bytes.subspan(record.address.offset, record.address.size), std::move(record));
+    }
+    flush();
+    victims_.emplace_back(id, std::move(lock));
+    return true;
+  }
+
+  void commit() {
+    if (victims_.empty()) return;
+    writer_.sync();
+    Update update(engine_);
+    for (const Move& move : moves_) swap_address(update, move);
+    for (auto& [id, lock] : victims_) update.give_segment(id, std::move(lock));
+    writer_.publish(update);
+    update.commit();
+    log(LogLevel::debug, "cleaned {} segments by copying {} bytes", victims_.size(), writer_.bytes_written());
+  }
+
+ private:
+  struct Move {
+    LiveRecord from;
+    index::Address to;
+  };
+
+  // Unverified: a damaged record stays damaged, and is reported where it is read.
+  void copy(Bytes bytes, LiveRecord record) {
+    const index::Address in_buffer{0, buffer_.size(), record.address.size};
+    moves_.push_back({std::move(record), in_buffer});
+    buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+    if (buffer_.size() >= copy_buffer_bytes) flush();
+  }
+
+  void flush() {
+    if (buffer_.empty()) return;
+    writer_.prepare();
+    const index::Address start = writer_.append(buffer_);
+    for (; written_moves_ < moves_.size(); ++written_moves_) {
+      moves_[written_moves_].to.segment = start.segment;
+      moves_[written_moves_].to.offset += start.offset;
+    }
+    buffer_.clear();
+  }
+
+  /// Only versions that still point at the old record change.
+  static void swap_address(Update& update, const Move& move) {
+    std::vector<std::pair<std::string, Generation>> pointing;
+    for_each_version(update.transaction, Table::chunks, move.from.key, [&](const index::Version& version) {
+      if (index::decode<index::Address>(version.record) == move.from.address)
+        pointing.emplace_back(version.stored_key, version.death);
+    });
+    if (pointing.empty()) return;
+    for (const auto& [stored_key, death] : pointing)
+      rewrite_version(update.transaction, Table::chunks, stored_key, death, index::encode(move.to));
+    update.drop_live(move.from.address);
+    update.add_live(move.to);
+  }
+
+  Engine& engine_;
+  SegmentWriter writer_;
+  std::vector<std::pair<Id, Lock>> victims_;
+  std::vector<Move> moves_;
+  std::size_t written_moves_ = 0;
+  std::vector<std::byte> buffer_;
+};
+
+/// Cleans candidates in order for as long as `go_on`, which is shown each one that was taken, returns true.
+void clean(Engine& engine, const std::vector<Candidate>& candidates, FunctionRef<bool(const Candidate&)> go_on) {
+  std::optional<Cleaning> cleaning(std::in_place, engine);
+  for (const Candidate& candidate : candidates) {
+    if (cleaning->is_full()) {
+      cleaning->commit();
+      cleaning.emplace(engine);
+    }
+    if (cleaning->add(candidate.id) && !go_on(candidate)) break;
+  }
+  cleaning->commit();
+}
+
+}  // namespace
+
+void clean_as_needed(Engine& engine, std::uint64_t turnover_bytes) {
+  const index::Header header = IndexRead(engine).header;
+  const auto tolerated =
+      tolerated_dead_bytes + static_cast<std::uint64_t>(tolerated_dead_share * static_cast<double>(header.live_bytes));
+  std::uint64_t dead = header.segment_bytes - header.live_bytes;
+  if (dead <= tolerated) return;
+
+  std::vector<Candidate> candidates = segments_emptiest_first(engine);
+  std::erase_if(candidates, [](const Candidate& candidate) { return candidate.live_share() >= worth_cleaning_below; });
+  std::uint64_t copied = 0;
+  clean(engine, candidates, [&](const Candidate& taken) {
+    dead -= std::min(dead, taken.segment.end - taken.segment.live);
+    copied += taken.segment.live;
+    return dead > tolerated && copied <= copied_per_turnover * turnover_bytes;
+  });
+}
+
+void clean_everything(Engine& engine, FunctionRef<void()> between_steps) {
+  std::vector<Candidate> candidates = segments_emptiest_first(engine);
+  const auto is_dense = [](const Candidate& candidate) { return candidate.live_share() >= compact_below; };
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    return is_dense(candidate) && candidate.segment.end >= small_segment_bytes;
+  });
+  if (candidates.size() == 1 && is_dense(candidates[0])) return;
+  clean(engine, candidates, [&](const Candidate&) {
+    between_steps();
+    return true;
+  });
+}
+
+}  // namespace tstore

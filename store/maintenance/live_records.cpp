@@ -1,0 +1,72 @@
+#include "store/maintenance/live_records.hpp"
+
+#include "store/chunked/chunk_format.hpp"
+#include "store/chunked/segment_writer.hpp"
+
+namespace tstore {
+namespace {
+
+using index::Table;
+
+constexpr std::size_t lookups_per_read = 4096;
+
+/// The next records from `offset` on. Padding and damage are skipped a page at a time.
+std::vector<LiveRecord> next_records(Id segment, Bytes bytes, std::uint64_t& offset) {
+  std::vector<LiveRecord> records;
+  while (offset < bytes.size() && records.size() < lookups_per_read) {
+    const auto header = RecordHeader::parse(bytes.subspan(offset));
+    if (header) records.push_back({std::string(header->key), {segment, offset, header->size}});
+    offset = header ? offset + header->size : next_page(offset + 1);
+  }
+  return records;
+}
+
+std::vector<LiveRecord> search_segment(Engine& engine, Id segment, Bytes bytes) {
+  std::vector<LiveRecord> live;
+  for (std::uint64_t offset = 0; offset < bytes.size();) {
+    std::vector<LiveRecord> records = next_records(segment, bytes, offset);
+    const IndexRead read(engine);
+    for (LiveRecord& record : records) {
+      bool used = false;
+      read.transaction.scan(Table::chunks, record.key, [&](const index::Entry& entry) {
+        const index::Version version(entry);
+        used = version.key == record.key && index::decode<index::Address>(version.record) == record.address;
+        return !used && version.key == record.key;
+      });
+      if (used) live.push_back(std::move(record));
+    }
+  }
+  return live;
+}
+
+std::vector<LiveRecord> search_index(Engine& engine, Id segment) {
+  std::map<std::uint64_t, LiveRecord> by_offset;
+  for (std::optional<std::string> next = ""; next;) {
+    next = visit_some_versions(IndexRead(engine).transaction, Table::chunks, {}, *next, lookups_per_read,
+                               [&](const index::Version& version) {
+                                 const auto address = index::decode<index::Address>(version.record);
+                                 if (address.segment == segment)
+                                   by_offset.try_emplace(address.offset, LiveRecord{std::string(version.key), address});
+                               });
+  }
+  std::vector<LiveRecord> live;
+  live.reserve(by_offset.size());
+  for (auto& [offset, record] : by_offset) live.push_back(std::move(record));
+  return live;
+}
+
+}  // namespace
+
+std::vector<LiveRecord> find_live_records(Engine& engine, Id segment, Bytes bytes) {
+  const auto counted = [&] {
+    return find_segment(IndexRead(engine).transaction, segment).value_or(index::Segment{}).live;
+  };
+  if (counted() == 0) return {};
+  std::vector<LiveRecord> live = search_segment(engine, segment, bytes);
+  std::uint64_t found = 0;
+  for (const LiveRecord& record : live) found += record.address.size;
+  // The count can only have fallen meanwhile, so finding less means that damage hid some records.
+  return found >= counted() ? live : search_index(engine, segment);
+}
+
+}  // namespace tstore

@@ -1,0 +1,14 @@
+// Guarding a store that does not sync against what a reboot may have lost.
+#pragma once
+
+#include "store/engine/context.hpp"
+
+namespace tstore {
+
+/// Durably records that the store is being written during this boot. Does nothing if the store syncs.
+void note_unsynced_use(Engine& engine);
+
+/// If the store was last written unsynced during another boot, verifies all of it. Throws Corrupt.
+void check_after_reboot(Context& context);
+
+}  // namespace tstore

@@ -1,0 +1,13 @@
+// Accounting for a store's disk space.
+#pragma once
+
+#include <tstore/reports.hpp>
+
+#include "store/engine/context.hpp"
+
+namespace tstore {
+
+/// Takes time in proportion to the number of chunks.
+[[nodiscard]] Usage measure_usage(Context& context);
+
+}  // namespace tstore

@@ -1,0 +1,13 @@
+// Reading everything that is stored, to find damage.
+#pragma once
+
+#include <tstore/reports.hpp>
+
+#include "store/engine/context.hpp"
+
+namespace tstore {
+
+/// Covers the newest generation and every tag.
+[[nodiscard]] std::vector<Damage> verify(Context& context);
+
+}  // namespace tstore

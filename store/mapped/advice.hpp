@@ -1,0 +1,12 @@
+// Paging advice from the plan, for mapped tensors that are not in memory.
+#pragma once
+
+#include "store/mapped/mapped_file.hpp"
+
+namespace tstore {
+
+/// Visits `piece` in windows of bounded size. Where a window's pages are on disk, it has asked for them first.
+void for_each_advised_window(const MappedElements& mapped, const Piece& piece, std::size_t item_size,
+                             FunctionRef<void(const Piece&)> visit);
+
+}  // namespace tstore

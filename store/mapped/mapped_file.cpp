@@ -1,0 +1,147 @@
+#include "store/mapped/mapped_file.hpp"
+
+#include "mmap/base/checksum.hpp"
+#include "mmap/paging.hpp"
+
+namespace tstore {
+namespace {
+
+/// Writers share this byte of the tensor's own file, and a freeze takes it alone.
+constexpr std::uint64_t writers_byte = 0;
+constexpr std::size_t checksum_block_bytes = 16 << 20;
+
+std::string npy_type(DType dtype) {
+  const std::size_t size = item_size(dtype);
+  const bool numpy_lacks_it = dtype == DType::bfloat16 || (size == 1 && kind_of(dtype) == DTypeKind::floating);
+  const char kind = numpy_lacks_it ? 'u' : std::string_view("biufc")[static_cast<std::size_t>(kind_of(dtype))];
+  return fmt::format("{}{}{}", size == 1 ? '|' : '<', kind, size);
+}
+
+DescriptorPointer newest_version(Engine& engine, Id tensor) {
+  const IndexRead read(engine);
+  return find_descriptor(read.transaction, tensor, read.header.generation);
+}
+
+void wait_for_freeze(const File& file, const Context& context) {
+  while (!file.lock(writers_byte, LockKind::shared)) context.check_interrupt();
+}
+
+}  // namespace
+
+WritePermit::WritePermit(Context& context, const Descriptor& tensor)
+    : file_(MappedFile(context, tensor).open(File::Access::read, File::InChild::closed)) {
+  wait_for_freeze(file_, context);
+  // A freeze marks the file before it commits. If it was killed, only an Update can tell whether the commit was made.
+  const bool marked = file_.status().marked_read_only;
+  if (marked) settle(context.engine());
+  if (tensor.generation != 0) {
+    const DescriptorPointer newest = newest_version(context.engine(), tensor.id);
+    if (!newest) fail<NotFound>("it has been deleted");
+    if (newest->constant) fail<ReadOnly>("it is constant; copy it to get one that can change");
+  }
+  if (marked) mark_read_only(file_.path(), false);
+}
+
+Path MappedFile::path() const { return context_.engine().folder.file(DataFile::mapped, tensor_.id); }
+
+File MappedFile::open(File::Access access, File::InChild in_child) const {
+  try {
+    return {path(), access, in_child};
+  } catch (const NotFound&) {
+    fail_missing();
+  }
+}
+
+void MappedFile::create() const {
+  const File file = context_.engine().folder.create_file(DataFile::mapped, tensor_.id);
+  file.allocate({0, mapped_header_bytes + tensor_.nbytes()});
+  write_header(file);
+}
+
+void MappedFile::grow_from(std::uint64_t old_bytes) const {
+  const File file = open(File::Access::write);
+  const std::uint64_t size = file.status().size;
+  check_size(size, old_bytes);
+  const std::uint64_t old_end = mapped_header_bytes + old_bytes;
+  file.punch({old_end, size - old_end});  // Rows of an append that was never committed.
+  file.allocate({old_end, tensor_.nbytes() - old_bytes});
+}
+
+void MappedFile::trim() const {
+  const File file = open(File::Access::write);
+  const std::uint64_t end = mapped_header_bytes + tensor_.nbytes();
+  file.punch({end, std::max(file.status().size, end) - end});
+}
+
+void MappedFile::write_header(const File& file) const {
+  WireWriter header;
+  header.raw(bytes_of("\x93NUMPY")).field(std::uint8_t{1}).field(std::uint8_t{0});
+  const std::size_t text_bytes = mapped_header_bytes - header.bytes().size() - sizeof(std::uint16_t);
+  const std::string fields = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}",
+                                         npy_type(tensor_.dtype), to_string(tensor_.shape));
+  header.field(static_cast<std::uint16_t>(text_bytes)).raw(bytes_of(fmt::format("{:<{}}\n", fields, text_bytes - 1)));
+  file.write(0, header.bytes());
+}
+
+MappedElements MappedFile::elements(Mapping::Access access) const {
+  auto [mapping, size] =
+      context_.engine().maps.get(DataFile::mapped, tensor_.id, mapped_header_bytes + tensor_.nbytes(), access);
+  if (!mapping) fail_missing();
+  check_size(size, tensor_.nbytes());
+  const MutableBytes bytes = mapping->bytes().subspan(mapped_header_bytes, tensor_.nbytes());
+  return {std::move(mapping), bytes};
+}
+
+View MappedFile::view(Mapping::Access access) const {
+  const bool writable = access == Mapping::Access::write;
+  std::optional<WritePermit> permit;
+  if (writable) permit.emplace(context_, tensor_);
+  const File file = open(writable ? File::Access::write : File::Access::read);
+  check_size(file.status().size, tensor_.nbytes());
+  // Never unlocked: the mapping keeps the lock, here and in forked children, until the last of them is gone.
+  if (writable) wait_for_freeze(file, context_);
+  auto mapping = std::make_shared<const Mapping>(file, mapped_header_bytes + tensor_.nbytes(), access);
+  return View(View::Memory{.data = mapping->data() + mapped_header_bytes,
+                           .dtype = tensor_.dtype,
+                           .shape = tensor_.shape,
+                           .writable = writable,
+                           .owner = std::move(mapping)});
+}
+
+File MappedFile::lock_for_freezing() const {
+  static_cast<void>(WritePermit(context_, tensor_));  // Undoes the mark of a freeze that never committed.
+  File file = open(File::Access::write, File::InChild::closed);
+  if (!file.try_lock(writers_byte, LockKind::exclusive)) {
+    fail<Busy>("'{}' is being written or has a writable view, perhaps in another process; release it first",
+               tensor_.name);
+  }
+  mark_read_only(path(), true);
+  return file;
+}
+
+std::uint64_t MappedFile::content_checksum() const {
+  const MappedElements mapped = elements(Mapping::Access::read);
+  if (mapped.bytes.size() > checksum_block_bytes) prefer_huge_pages(mapped.mapping->bytes());
+  std::uint64_t sum = 0;
+  for (Bytes rest = mapped.bytes; !rest.empty();) {
+    context_.check_interrupt();
+    const Bytes block = rest.first(std::min(rest.size(), checksum_block_bytes));
+    sum = checksum(block, sum);
+    rest = rest.subspan(block.size());
+  }
+  return sum;
+}
+
+void MappedFile::fail_missing() const {
+  if (!is_needed(IndexRead(context_.engine()).transaction, DataFile::mapped, tensor_.id)) {
+    fail<NotFound>("it has been deleted");
+  }
+  fail<Corrupt>("its file '{}' is missing", path().native());
+}
+
+void MappedFile::check_size(std::uint64_t size, std::uint64_t element_bytes) const {
+  const std::uint64_t needed = mapped_header_bytes + element_bytes;
+  if (size < needed) fail<Corrupt>("its file '{}' is cut from {} to {} bytes", path().native(), needed, size);
+}
+
+}  // namespace tstore

@@ -1,0 +1,59 @@
+// The file behind a mapped tensor: a .npy header of one page, then the elements in C order.
+#pragma once
+
+#include "store/engine/state.hpp"
+
+namespace tstore {
+
+inline constexpr std::uint64_t mapped_header_bytes = 4096;
+
+/// The elements of a mapped tensor, and what keeps them mapped.
+struct MappedElements {
+  std::shared_ptr<const Mapping> mapping;
+  MutableBytes bytes;
+};
+
+/// While it exists, the tensor is not constant and cannot be frozen. Throws ReadOnly, or NotFound after a delete.
+class WritePermit {
+ public:
+  WritePermit(Context& context, const Descriptor& tensor);
+
+ private:
+  File file_;
+};
+
+/// Operations that find the file missing or cut throw Corrupt, or NotFound if the tensor has been deleted.
+class MappedFile {
+ public:
+  /// Borrows both.
+  MappedFile(Context& context, const Descriptor& tensor) : context_(context), tensor_(tensor) {}
+
+  [[nodiscard]] Path path() const;
+  [[nodiscard]] File open(File::Access access, File::InChild in_child = File::InChild::kept) const;
+
+  /// These reserve the disk space, so that no store through a mapping can fail. New elements are zero bytes.
+  void create() const;
+  void grow_from(std::uint64_t old_bytes) const;
+  /// Gives back the space past the tensor's elements.
+  void trim() const;
+  /// For other programs only: tstore takes the type and shape from the index.
+  void write_header(const File& file) const;
+
+  /// Through the process's cache of mappings. Writing needs a WritePermit.
+  [[nodiscard]] MappedElements elements(Mapping::Access access) const;
+  /// A mapping of its own. A writable one keeps the tensor from being frozen for as long as any process has it.
+  [[nodiscard]] View view(Mapping::Access access) const;
+
+  /// Keeps writers out until the result is closed, and marks the file as constant. Throws Busy.
+  [[nodiscard]] File lock_for_freezing() const;
+  [[nodiscard]] std::uint64_t content_checksum() const;
+
+ private:
+  [[noreturn]] void fail_missing() const;
+  void check_size(std::uint64_t size, std::uint64_t element_bytes) const;
+
+  Context& context_;
+  const Descriptor& tensor_;
+};
+
+}  // namespace tstore

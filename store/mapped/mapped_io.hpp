@@ -1,0 +1,15 @@
+// Reading and assigning the elements of a mapped tensor in place.
+#pragma once
+
+#include "store/engine/state.hpp"
+
+namespace tstore {
+
+/// `destination` has the shape of the selection's result. It may be a view of the tensor itself.
+void read_mapped(Context& context, const Descriptor& tensor, const Resolved& selection, const View& destination,
+                 Cast cast);
+
+/// Broadcasts `source`, and saturates. The source and the index arrays may be views of the tensor itself.
+void write_mapped(Context& context, const Descriptor& tensor, const Resolved& selection, const View& source);
+
+}  // namespace tstore

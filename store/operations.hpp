@@ -1,0 +1,39 @@
+// What each call of the public API does to a state or a draft. Each checks its arguments before it changes anything.
+#pragma once
+
+#include "store/commit/draft.hpp"
+
+namespace tstore {
+
+// Elements.
+
+/// `destination` is called once the result's shape is known.
+void read_elements(State& state, const Descriptor& tensor, const Selection& selection, Cast cast,
+                   FunctionRef<View(const Shape&)> destination);
+/// For a mapped tensor that can change, outside any transaction.
+void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,
+                    Cast cast);
+void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast);
+/// Returns the first new row.
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& rows, Cast cast);
+void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape);
+void freeze_tensor(Draft& draft, const Descriptor& tensor);
+/// Throws ReadOnly for a constant tensor, unless it is not yet committed.
+void check_changeable(const Descriptor& tensor);
+
+// Names and attributes.
+
+/// Checks the options, adds the tensor, lets `fill` write to it, and only then gives it its name. So `fill` can read
+/// the tensor that it replaces.
+DescriptorPointer create_tensor(Draft& draft, std::string_view name, const CreateOptions& options,
+                                FunctionRef<void(const Descriptor&)> fill);
+void remove_tensor(Draft& draft, const Descriptor& tensor);
+void rename_tensor(Draft& draft, std::string_view from, std::string_view to);
+/// With no tensor, the store's own.
+void update_attributes(Draft& draft, const Descriptor* tensor, const AttributeChanges& changes);
+
+/// `from` may be the draft itself.
+DescriptorPointer copy_tensor(Draft& draft, State& from, const Descriptor& source, std::string_view name,
+                              const CopyOptions& options);
+
+}  // namespace tstore

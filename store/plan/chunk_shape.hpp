@@ -1,0 +1,11 @@
+// Choosing a tensor's chunk shape.
+#pragma once
+
+#include <tstore/options.hpp>
+
+namespace tstore {
+
+/// Applies a rule, or checks a shape that the user gave. Throws InvalidArgument.
+[[nodiscard]] Shape choose_chunks(const Chunks& request, const Shape& shape, std::size_t item_size);
+
+}  // namespace tstore
