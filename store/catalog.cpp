@@ -23,7 +23,7 @@ void edit_named(Scope& scope, std::string_view action, std::string_view name, Fu
 Tensor Catalog::tensor(std::string_view name) const {
   return inspected(*scope_, [&](State& state) {
     const DescriptorPointer tensor = state.require(name);
-    if (scope_->is_snapshot()) state.check_elements_visible(*tensor);
+    if (scope_->is_snapshot()) state.check_elements_visible(*tensor, 0);
     return Tensor(std::make_shared<const TensorHandle>(scope_, state, tensor));
   });
 }

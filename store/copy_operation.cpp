@@ -107,7 +107,7 @@ void copy_elements(Draft& draft, State& from, const Descriptor& source, const De
 
 DescriptorPointer copy_tensor(Draft& draft, State& from, const Descriptor& source, std::string_view name,
                               const CopyOptions& options) {
-  from.check_elements_visible(source);
+  from.check_elements_visible(source, 0);
   from.note_extents(source, all_axes);
   return create_tensor(draft, name, options_for(from, source, options),
                        [&](const Descriptor& copy) { copy_elements(draft, from, source, copy, options); });

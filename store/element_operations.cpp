@@ -10,6 +10,13 @@
 namespace tstore {
 namespace {
 
+/// No selected element lies before this position on the first axis.
+std::int64_t first_row(const Resolved& selection) {
+  if (selection.ranges.empty() || selection.ranges[0].axis != 0) return 0;
+  const auto [start, step, count] = selection.ranges[0].positions;
+  return count == 0 ? selection.tensor_shape[0] : std::min(start, start + (count - 1) * step);
+}
+
 Resolved check_write(const Descriptor& tensor, const Selection& selection, const View& source, Cast cast) {
   check_changeable(tensor);
   Resolved resolved = resolve(selection, tensor.shape);
@@ -60,8 +67,8 @@ void check_changeable(const Descriptor& tensor) {
 
 void read_elements(State& state, const Descriptor& tensor, const Selection& selection, Cast cast,
                    FunctionRef<View(const Shape&)> destination) {
-  state.check_elements_visible(tensor);
   Resolved resolved = resolve(selection, tensor.shape);
+  state.check_elements_visible(tensor, first_row(resolved));
   state.note_extents(tensor, resolved.extent_axes);
   const View memory = destination(resolved.result_shape);
   detach_indices(resolved, extent_of(memory), state.context);
@@ -75,8 +82,8 @@ void write_in_place(Context& context, const Descriptor& tensor, const Selection&
 }
 
 void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast) {
-  draft.check_elements_visible(tensor);
   const Resolved resolved = check_write(tensor, selection, source, cast);
+  draft.check_elements_visible(tensor, first_row(resolved));
   draft.note_extents(tensor, resolved.extent_axes);
   if (element_count(resolved.result_shape) > 0)
     write_resolved(draft, draft.edit(tensor, Action::write), resolved, source);

@@ -98,7 +98,7 @@ View Tensor::view(Access access) const {
       static_cast<void>(handle_->scope->writes_directly());
       check_changeable(tensor);
     }
-    state.check_elements_visible(tensor);
+    state.check_elements_visible(tensor, 0);
     view = MappedFile(state.context, tensor)
                .view(access == Access::write ? Mapping::Access::write : Mapping::Access::read);
   });

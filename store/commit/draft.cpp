@@ -126,8 +126,11 @@ void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
   visit(staged);
 }
 
-void Draft::check_elements_visible(const Descriptor& tensor) {
-  if (tensor.generation != 0) State::check_elements_visible(tensor);
+void Draft::check_elements_visible(const Descriptor& tensor, std::int64_t first_row) {
+  const TensorEdit* edit = find_edit(tensor.id);
+  const bool only_ours =
+      edit != nullptr && (!edit->base || (edit->changed_shape() && first_row >= edit->base->shape[0]));
+  if (!only_ours) State::check_elements_visible(tensor, first_row);
 }
 
 void Draft::note_read(const Descriptor& tensor, const PlanPointer& plan) {

@@ -64,7 +64,7 @@ class Draft : public State {
                                                    std::span<const std::string> keys) override;
   /// `visit` may stage the chunks that it is given.
   void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) override;
-  void check_elements_visible(const Descriptor& tensor) override;
+  void check_elements_visible(const Descriptor& tensor, std::int64_t first_row) override;
   void note_read(const Descriptor& tensor, const PlanPointer& plan) override;
   void note_extents(const Descriptor& tensor, std::uint32_t axes) override;
 

@@ -98,7 +98,7 @@ void State::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
   }
 }
 
-void State::check_elements_visible(const Descriptor& tensor) {
+void State::check_elements_visible(const Descriptor& tensor, std::int64_t /*first_row*/) {
   if (kind_ != Kind::live && !tensor.versioned()) {
     fail<Unsupported>(
         "{} is mapped and can change at any time, so no snapshot, tag or transaction covers its elements; "

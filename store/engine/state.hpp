@@ -44,8 +44,8 @@ class State {
   using KeyVisitor = FunctionRef<void(std::span<const std::string>)>;
   virtual void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit);
 
-  /// Throws Unsupported if this state cannot show the tensor's elements.
-  virtual void check_elements_visible(const Descriptor& tensor);
+  /// Throws Unsupported if this state cannot show the tensor's elements, from a position on the first axis on.
+  virtual void check_elements_visible(const Descriptor& tensor, std::int64_t first_row);
   /// Says that the caller relies on these chunks, or on the extents of the axes whose bits are set.
   virtual void note_read(const Descriptor& /*tensor*/, const PlanPointer& /*plan*/) {}
   virtual void note_extents(const Descriptor& /*tensor*/, std::uint32_t /*axes*/) {}
