@@ -1,0 +1,101 @@
+// From a store into a file.
+#include <set>
+
+#include "tools/formats/staging.hpp"
+#include "tools/formats/transfer.hpp"
+
+namespace tstore {
+namespace formats {
+namespace {
+
+using OpenTensor = FunctionRef<Tensor(std::string_view)>;
+
+/// The path to rename onto: `file`, or what it links to.
+Path check_target(const Path& file, bool force) {
+  if (!file.has_filename()) fail<InvalidArgument>("that is not a file name");
+  if (!status_of(file)) return file;
+  if (!std::filesystem::is_regular_file(file)) fail<Exists>("it exists and is not a regular file");
+  if (!force) fail<Exists>("it exists; use --force to replace it");
+  return std::filesystem::canonical(file);
+}
+
+std::vector<std::string> names_to_export(const Snapshot& snapshot, const Format& format, const ExportOptions& options) {
+  std::vector<std::string> names = options.names.empty() ? snapshot.keys() : options.names;
+  std::set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+  if (names.empty()) fail<NotFound>("the store has no tensors");
+  if (format.single_array && names.size() > 1) {
+    fail<InvalidArgument>("{} holds one array, not {}; name one tensor, or export to .safetensors", format.name,
+                          names.size());
+  }
+  return names;
+}
+
+void copy_out(const Tensor& tensor, const Region& region, DType dtype, Cast cast, Writer& writer, std::size_t member,
+              WindowBuffer& buffer, Meter& meter) {
+  const auto limit = window_bytes / static_cast<std::int64_t>(item_size(dtype));
+  region.for_each_window(writer.sweep(), limit, [&](const Box& box) {
+    const View window = buffer.take(dtype, box.shape);
+    tensor.read_into(region.select(box), window, cast);
+    writer.write(member, box, window);
+    meter.add(window.nbytes());
+  });
+}
+
+Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& file, const ExportOptions& options) try {
+  const Format& format = format_to_write(file, options.format);
+  const Path target = check_target(file, options.force);
+  Transfer transfer{.names = names_to_export(snapshot, format, options)};
+
+  Contents contents{.attrs = snapshot.attrs()};
+  std::vector<std::pair<Tensor, Region>> sources;
+  for (const std::string& name : transfer.names) {
+    const Tensor tensor = open(name);
+    const TensorInfo info = tensor.info();
+    const DType dtype = options.dtype.value_or(info.dtype);
+    if (!format.holds(dtype)) {
+      fail<InvalidType>("{} has no type {} for '{}'; convert it with --dtype, or choose another format", format.name,
+                        to_string(dtype), name);
+    }
+    const Region& region = sources.emplace_back(tensor, Region(info, options.slice)).second;
+    contents.members.push_back({name, dtype, region.shape(), region.dims(), tensor.attrs()});
+    if (__builtin_add_overflow(transfer.bytes, byte_count(region.shape(), item_size(dtype)), &transfer.bytes) ||
+        !std::in_range<std::int64_t>(transfer.bytes)) {
+      fail<NoSpace>("the tensors together are larger than any file");
+    }
+  }
+
+  const StagedPath staged(target);
+  const auto writer = format.create(staged.path(), contents);
+  if (status_of(target)) std::filesystem::permissions(staged.path(), std::filesystem::status(target).permissions());
+  Meter meter(options.progress, transfer.bytes);
+  WindowBuffer buffer;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    // Moved, so that what the handle has opened goes before the next tensor is read.
+    const auto [tensor, region] = std::move(sources[i]);
+    copy_out(tensor, region, contents.members[i].dtype, options.cast, *writer, i, buffer, meter);
+  }
+  writer->finish();
+  meter.add(0);  // The last chance to cancel, after a sync that may have been long.
+  staged.publish(options.force ? Replace::yes : Replace::no);
+  return transfer;
+} catch (Error& error) {
+  error.add_context(fmt::format("cannot export to '{}'", file.native()));
+  throw;
+}
+
+}  // namespace
+}  // namespace formats
+
+Transfer export_file(const Store& source, const Path& file, const ExportOptions& options) {
+  const Snapshot snapshot = source.snapshot();
+  const auto open = [&](std::string_view name) { return formats::tensor_to_read(source, snapshot, name); };
+  return formats::export_tensors(snapshot, open, file, options);
+}
+
+Transfer export_file(const Snapshot& source, const Path& file, const ExportOptions& options) {
+  return formats::export_tensors(
+      source, [&](std::string_view name) { return source.tensor(name); }, file, options);
+}
+
+}  // namespace tstore

@@ -1,0 +1,286 @@
+// From files into a store. Every header, name and shape is checked before any element is copied.
+#include <algorithm>
+#include <map>
+
+#include "buffers/copy.hpp"
+#include "tools/formats/packed.hpp"
+#include "tools/formats/staging.hpp"
+#include "tools/formats/transfer.hpp"
+
+namespace tstore {
+namespace formats {
+namespace {
+
+void with_file_in_errors(const Path& file, FunctionRef<void()> step) {
+  try {
+    step();
+  } catch (Error& error) {
+    error.add_context(fmt::format("cannot import '{}'", file.native()));
+    throw;
+  }
+}
+
+/// Reads a member, broadcast to a region, by the region's windows. `visit` gets each with the selection it belongs in.
+void read_windows(Reader& reader, std::size_t index, const Region& region,
+                  FunctionRef<void(const Selection&, const View&, std::int64_t count)> visit) {
+  const Member& member = reader.contents().members[index];
+  const auto limit = window_bytes / static_cast<std::int64_t>(item_size(member.dtype));
+  region.for_each_window(member.sweep, limit, [&](const Box& window) {
+    Box box{Shape::filled(member.shape.size(), 0), member.shape};
+    for (std::size_t axis = 0; axis < member.shape.size(); ++axis) {
+      if (member.shape[axis] == 1) continue;
+      box.origin[axis] = window.origin[axis + window.shape.size() - member.shape.size()];
+      box.shape[axis] = window.shape[axis + window.shape.size() - member.shape.size()];
+    }
+    visit(region.select(window), reader.read(index, box), element_count(window.shape));
+  });
+}
+
+void copy_member(Reader& reader, std::size_t index, const Tensor& tensor, const Region& region, Cast cast,
+                 Meter& meter) {
+  read_windows(reader, index, region, [&](const Selection& selection, const View& elements, std::int64_t count) {
+    tensor.write(selection, elements, cast);
+    meter.add(count * item_size(elements.dtype()));
+  });
+}
+
+Shape row_shape(const Shape& shape) { return Shape(std::span(shape).subspan(1)); }
+
+/// One import. Files are opened once to plan and once to copy, since there may be more of them than descriptors.
+class Importer {
+ public:
+  Importer(const std::vector<Path>& files, const ImportOptions& options) : options_(options) {
+    if (options.append && options.overwrite) fail<InvalidArgument>("an import cannot both append and overwrite");
+    if (options.name && !options.prefix.empty()) fail<InvalidArgument>("an import takes a name or a prefix, not both");
+    for (const Path& file : files) with_file_in_errors(file, [&] { plan(file); });
+  }
+
+  Transfer run(const Store& store) {
+    store.retry([&](const Transaction& transaction) {
+      Attributes attrs = has_attrs_ ? transaction.attrs() : Attributes();
+      for (Input& input : inputs_) {
+        with_file_in_errors(input.path, [&] {
+          for (Array& array : input.arrays) array.place = make_room(transaction, array);
+          merge_attrs(transaction, input, attrs);
+        });
+      }
+      Meter meter(options_.progress, transfer_.bytes);
+      for (const Input& input : inputs_) with_file_in_errors(input.path, [&] { copy(input, transaction, meter); });
+    });
+    return transfer_;
+  }
+
+ private:
+  struct Array {
+    std::size_t index;
+    Member member;
+    std::string name;
+    /// Its part of the tensor.
+    Selection place;
+  };
+  struct Input {
+    Path path;
+    const Format* format;
+    Attributes attrs;
+    std::vector<Array> arrays;
+  };
+
+  void plan(const Path& file) {
+    const Format& format = format_to_read(file, options_.format);
+    const auto reader = format.open(file, options_);
+    const auto& [members, attrs] = reader->contents();
+    Input input{file, &format, attrs};
+    for (std::size_t index = 0; index < members.size(); ++index) {
+      const Member& member = members[index];
+      if (!member.skip_reason) {
+        const std::string own_name = format.single_array ? file.stem().native() : member.name;
+        input.arrays.push_back({index, member, options_.name.value_or(options_.prefix + own_name)});
+      } else if (format.single_array) {
+        throw Unsupported(*member.skip_reason);
+      } else {
+        leave_out(file, member.name, *member.skip_reason);
+      }
+    }
+    if (input.arrays.empty()) fail<Unsupported>("it holds no array of numbers that tstore can store");
+    if (options_.name && input.arrays.size() > 1) {
+      fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", input.arrays.size());
+    }
+    for (const Array& array : input.arrays) admit(file, array);
+    has_attrs_ = has_attrs_ || !attrs.empty();
+    inputs_.push_back(std::move(input));
+  }
+
+  void admit(const Path& file, const Array& array) {
+    if (options_.shape && *options_.shape != array.member.shape) {
+      fail<InvalidArgument>("'{}' has shape {}, not {}", array.name, to_string(array.member.shape),
+                            to_string(*options_.shape));
+    }
+    const auto [first, is_new] = first_file_.emplace(array.name, file.native());
+    if (is_new) {
+      transfer_.names.push_back(array.name);
+    } else if (!options_.append) {
+      fail<Exists>("'{}' also comes from '{}'; use --append to join them, or import them separately", array.name,
+                   first->second);
+    }
+    transfer_.bytes += packed_bytes(array.member);
+  }
+
+  void leave_out(const Path& file, std::string_view name, std::string_view reason) const {
+    if (options_.strict) fail<Unsupported>("'{}' would be skipped: {}", name, reason);
+    if (options_.warn) options_.warn(fmt::format("skipped '{}' in '{}': {}", name, file.native(), reason));
+  }
+
+  [[nodiscard]] Selection make_room(const Transaction& transaction, const Array& array) const {
+    const bool exists = transaction.contains(array.name);
+    if (exists && !options_.append && !options_.overwrite) {
+      fail<Exists>("the store already has '{}'; use --overwrite, --append, --name or --prefix", array.name);
+    }
+    if (!options_.append) {
+      create(transaction, array, array.member.shape);
+      return {};
+    }
+    if (!exists) create(transaction, array, no_rows(array.member.shape));
+    return add_rows(transaction.tensor(array.name), array);
+  }
+
+  static Shape no_rows(Shape shape) {
+    if (shape.empty()) return {0};
+    shape[0] = 0;
+    return shape;
+  }
+
+  void create(const Transaction& transaction, const Array& array, const Shape& shape) const {
+    transaction.create(array.name, {.shape = shape,
+                                    .dtype = options_.dtype.value_or(array.member.dtype),
+                                    .storage = options_.storage,
+                                    .chunks = options_.chunks,
+                                    .codec = options_.codec,
+                                    .dims = array.member.dims,
+                                    .attrs = array.member.attrs,
+                                    .constant = options_.constant,
+                                    .overwrite = options_.overwrite});
+  }
+
+  [[nodiscard]] Selection add_rows(const Tensor& tensor, const Array& array) const {
+    const DType dtype = tensor.dtype();
+    Shape shape = tensor.shape();
+    const Shape& added = array.member.shape;
+    if (shape.empty()) fail<InvalidArgument>("'{}' has no axis to append along", array.name);
+    if (options_.dtype && options_.dtype != dtype) {
+      fail<InvalidType>("'{}' holds {}, not {}", array.name, to_string(dtype), to_string(*options_.dtype));
+    }
+    const bool is_one_row = added == row_shape(shape);
+    if (!is_one_row && (added.empty() || row_shape(added) != row_shape(shape))) {
+      fail<InvalidArgument>("rows of '{}' have shape {}, but the file has shape {}; use --name to import it separately",
+                            array.name, to_string(row_shape(shape)), to_string(added));
+    }
+    // Appending nothing waits for this transaction's turn, and tells where its rows start.
+    const std::int64_t first = tensor.append(View::allocate(dtype, no_rows(shape)));
+    if (__builtin_add_overflow(first, is_one_row ? 1 : added[0], &shape[0])) {
+      fail<InvalidArgument>("the number of rows of '{}' would overflow 64 bits", array.name);
+    }
+    tensor.resize(shape);
+    return {is_one_row ? Index(first) : Index(Slice{first, shape[0]})};
+  }
+
+  void merge_attrs(const Transaction& transaction, const Input& input, Attributes& attrs) const {
+    AttributeChanges changes;
+    for (const auto& [own_key, value] : input.attrs) {
+      const std::string key = options_.prefix + own_key;
+      const auto known = attrs.find(key);
+      if (known != attrs.end() && known->second == value) continue;
+      if (known == attrs.end() || options_.overwrite) {
+        changes[key] = attrs[key] = value;
+      } else {
+        leave_out(input.path, own_key, "the store has another value for this metadata; use --overwrite or --prefix");
+      }
+    }
+    if (!changes.empty()) transaction.update_attrs(changes);
+  }
+
+  void copy(const Input& input, const Transaction& transaction, Meter& meter) const {
+    const auto reader = input.format->open(input.path, options_);
+    const auto& members = reader->contents().members;
+    const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason); };
+    for (const Array& array : input.arrays) {
+      if (array.index >= members.size() || identity(members[array.index]) != identity(array.member)) {
+        fail<DamagedFile>("the file changed while it was being read");
+      }
+      const Tensor tensor = transaction.tensor(array.name);
+      copy_member(*reader, array.index, tensor, Region(tensor.info(), array.place), options_.cast, meter);
+    }
+  }
+
+  const ImportOptions& options_;
+  std::vector<Input> inputs_;
+  std::map<std::string, std::string> first_file_;
+  bool has_attrs_ = false;
+  Transfer transfer_;
+};
+
+std::size_t member_to_assign(const std::vector<Member>& members, const std::string& name) {
+  const auto found = members.size() == 1 ? members.begin() : std::ranges::find(members, name, &Member::name);
+  if (found == members.end()) fail<NotFound>("none of its {} arrays is called '{}'", members.size(), name);
+  if (found->skip_reason) throw Unsupported(*found->skip_reason);
+  return found - members.begin();
+}
+
+void check_broadcast(const Shape& from, const Shape& to) {
+  for (std::size_t back = 1; back <= from.size(); ++back) {
+    const std::int64_t extent = from[from.size() - back];
+    if (extent != 1 && (back > to.size() || extent != to[to.size() - back])) {
+      fail<InvalidArgument>("its shape {} does not fit the selection's shape {}", to_string(from), to_string(to));
+    }
+  }
+}
+
+}  // namespace
+
+void assign_file(const Store& store, const std::string& name, const Selection& selection, const Path& file,
+                 const ImportOptions& options) {
+  const auto assign = [&](const Tensor& tensor) {
+    const TensorInfo info = tensor.info();
+    const Region region(info, selection);
+    with_file_in_errors(file, [&] {
+      const auto reader = format_to_read(file, options.format).open(file, options);
+      const std::size_t index = member_to_assign(reader->contents().members, name);
+      const Member& member = reader->contents().members[index];
+      check_broadcast(member.shape, region.shape());
+      Meter meter(options.progress, byte_count(region.shape(), item_size(member.dtype)));
+      if (changes_in_place(info) && options.cast == Cast::checked && member.dtype != info.dtype) {
+        read_windows(*reader, index, region, [&](const Selection&, const View& elements, std::int64_t) {
+          check_cast(elements, info.dtype);
+          meter.add(0);
+        });
+      }
+      copy_member(*reader, index, tensor, region, options.cast, meter);
+    });
+  };
+  if (changes_in_place(store.info(name))) {
+    const Tensor tensor = store.tensor(name);
+    assign(tensor);
+    tensor.flush();
+  } else {
+    store.retry([&](const Transaction& transaction) { assign(transaction.tensor(name)); });
+  }
+}
+
+}  // namespace formats
+
+Transfer import_files(const Store& store, const std::vector<Path>& files, const ImportOptions& options) {
+  return formats::Importer(files, options).run(store);
+}
+
+Transfer import_files(const Path& store, const std::vector<Path>& files, const ImportOptions& options,
+                      const OpenOptions& open_options) {
+  formats::Importer importer(files, options);
+  Transfer transfer;
+  formats::change_or_create_store(store, open_options, [&](const Store& opened) { transfer = importer.run(opened); });
+  return transfer;
+}
+
+Transfer import_file(const Store& store, const Path& file, const ImportOptions& options) {
+  return import_files(store, {file}, options);
+}
+
+}  // namespace tstore

@@ -1,0 +1,79 @@
+// Moving tensors between a store and array files, in bounded memory. Later versions add options only at the end.
+#pragma once
+
+#include <tstore/tstore.hpp>
+
+namespace tstore {
+
+/// Called on the calling thread with the bytes done and the bytes in all. Throwing from it cancels the call.
+using ProgressCallback = std::function<void(std::uint64_t, std::uint64_t)>;
+
+struct ImportOptions {
+  /// The tensor's name, for files of one array. Otherwise a .npy file gives its stem, and a container its inner names.
+  std::optional<std::string> name;
+  /// Goes before each name that a file gives, and each key of its metadata.
+  std::string prefix;
+  /// "npy" or "safetensors". If absent, the file's first bytes decide, or else its extension.
+  std::optional<std::string> format;
+  /// The type to store. The file's if absent.
+  std::optional<DType> dtype;
+  Cast cast = Cast::checked;
+  /// The shape that each array must have.
+  OptionalShape shape;
+  /// These four apply to the tensors that the import creates.
+  Storage storage = Storage::chunked;
+  Chunks chunks = Chunking::automatic;
+  std::string codec = "zstd";
+  bool constant = false;
+  /// Adds each array to the tensor of its name, created if missing: as rows, or as one row if it lacks the first axis.
+  bool append = false;
+  /// Replaces tensors and attributes of the same names.
+  bool overwrite = false;
+  /// Throws Unsupported in place of each warning.
+  bool strict = false;
+  ProgressCallback progress;
+  /// Told of each thing in a file that is left out, and why.
+  std::function<void(const std::string&)> warn;
+};
+
+struct ExportOptions {
+  /// The tensors to write. All if empty.
+  std::vector<std::string> names;
+  /// The part of each tensor to write. Masks, and index arrays of more than one axis, are Unsupported.
+  Selection slice;
+  /// The type to write. If absent, a type that the format lacks is InvalidType.
+  std::optional<DType> dtype;
+  Cast cast = Cast::checked;
+  /// "npy" or "safetensors". If absent, the extension decides.
+  std::optional<std::string> format;
+  /// Replaces an existing file, which otherwise is Exists.
+  bool force = false;
+  ProgressCallback progress;
+};
+
+/// What an import or export moved.
+struct Transfer {
+  /// The tensors, each once.
+  std::vector<std::string> names;
+  /// The size of their elements in the files.
+  std::uint64_t bytes = 0;
+};
+
+/// Imports all the files in one commit, or changes nothing. Their metadata becomes attributes of the store.
+///
+/// Throws Corrupt for a malformed file, Unsupported for an unknown format or a file with nothing to import, and Exists
+/// for a name that is taken.
+Transfer import_files(const Store& store, const std::vector<std::filesystem::path>& files,
+                      const ImportOptions& options = {});
+/// Opens the store by `open_options`, whose mode is ignored. A missing store appears only if the import succeeds.
+Transfer import_files(const std::filesystem::path& store, const std::vector<std::filesystem::path>& files,
+                      const ImportOptions& options = {}, const OpenOptions& open_options = {});
+Transfer import_file(const Store& store, const std::filesystem::path& file, const ImportOptions& options = {});
+
+/// Writes tensors, and the store's attributes if the format has metadata. The file appears only when complete and
+/// synced. All is as of one generation, but for mapped tensors that are not constant, which are read as found.
+Transfer export_file(const Store& source, const std::filesystem::path& file, const ExportOptions& options = {});
+/// Throws Unsupported for a mapped tensor that is not constant.
+Transfer export_file(const Snapshot& source, const std::filesystem::path& file, const ExportOptions& options = {});
+
+}  // namespace tstore

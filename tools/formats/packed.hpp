@@ -1,0 +1,24 @@
+// Files whose arrays lie uncompressed at known offsets. A format of this kind supplies only its header.
+//
+// They are read with pread and never mapped, so a file that shrinks meanwhile gives an error and not SIGBUS.
+#pragma once
+
+#include "tools/formats/format.hpp"
+
+namespace tstore::formats {
+
+/// Throws InvalidArgument for a folder.
+[[nodiscard]] File open_input(const Path& path);
+/// Throws DamagedFile if the file ends too soon.
+[[nodiscard]] std::string read_text(const File& file, std::uint64_t offset, std::uint64_t size);
+/// The size of a member's elements. Throws DamagedFile if it overflows.
+[[nodiscard]] std::uint64_t packed_bytes(const Member& member);
+
+/// `offsets` gives the place in the file of each member's first element.
+[[nodiscard]] std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<std::uint64_t> offsets,
+                                                    std::endian byte_order);
+/// Writes little-endian in C order. Reserves all the space first, so that a full disk shows at once.
+[[nodiscard]] std::unique_ptr<Writer> packed_writer(const Path& path, std::string_view header, const Contents& contents,
+                                                    std::vector<std::uint64_t> offsets);
+
+}  // namespace tstore::formats

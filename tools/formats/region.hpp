@@ -1,0 +1,70 @@
+// Going through a selection of a tensor in windows that fit in memory and end at the edges of its chunks.
+#pragma once
+
+#include <tstore/reports.hpp>
+#include <tstore/selection.hpp>
+
+#include "mmap/base/function_ref.hpp"
+
+namespace tstore::formats {
+
+inline constexpr std::int64_t window_bytes = std::int64_t{32} << 20;
+
+/// What the other side of a transfer needs from the windows.
+struct Sweep {
+  /// Whether its first axis varies fastest, and not its last.
+  bool fortran_order = false;
+  /// Whether each window must start where the one before ended, even if that cuts through chunks.
+  bool sequential = false;
+};
+
+/// A selection seen as an array of its own. Boxes are in the coordinates of that array.
+class Region {
+ public:
+  /// Throws InvalidIndex, or Unsupported for a mask or an index array that is not a plain list.
+  Region(const TensorInfo& tensor, const Selection& selection);
+
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  /// The tensor's names for the region's axes, or none if an axis has no name.
+  [[nodiscard]] const std::vector<std::string>& dims() const { return dims_; }
+  /// The tensor's elements that a box stands for. The box is not empty.
+  [[nodiscard]] Selection select(const Box& box) const;
+  /// Visits each element once. A window has at most `limit` elements, or those of one chunk if that is more.
+  void for_each_window(const Sweep& sweep, std::int64_t limit, FunctionRef<void(const Box&)> visit) const;
+
+ private:
+  /// Index i of an axis lies in chunk (phase + i * step) / chunk, counted in the direction of travel.
+  struct Ruler {
+    std::int64_t phase = 0;
+    std::int64_t step = 1;
+    std::int64_t chunk = 1;
+    /// The first index in the chunk of `index`, which is not the first chunk.
+    [[nodiscard]] std::int64_t chunk_start(std::int64_t index) const;
+  };
+  struct Item {
+    Index index;
+    /// For a slice or list, the region's axis.
+    std::size_t axis = 0;
+    Slice::Positions positions{};
+  };
+
+  [[nodiscard]] Shape window_shape(const std::vector<Ruler>& rulers, const Shape& axes, std::int64_t limit) const;
+  [[nodiscard]] bool is_one_run(const Shape& window, const Shape& axes) const;
+
+  Shape shape_;
+  std::vector<Item> items_;
+  std::vector<Ruler> rulers_;
+  std::vector<std::string> dims_;
+};
+
+/// Memory for one window after another.
+class WindowBuffer {
+ public:
+  /// Uninitialized, in C order, and valid until the next call.
+  [[nodiscard]] View take(DType dtype, const Shape& shape, std::endian byte_order = std::endian::native);
+
+ private:
+  std::optional<View> memory_;
+};
+
+}  // namespace tstore::formats
