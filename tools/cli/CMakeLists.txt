@@ -1,0 +1,19 @@
+tstore_require(CLI11 libcli11-dev)
+
+tstore_module(tstore_cli
+  changes.cpp
+  cli.cpp
+  commands.cpp
+  interrupt.cpp
+  literals.cpp
+  parser.cpp
+  reports.cpp
+  terminal.cpp
+  values.cpp)
+target_link_libraries(tstore_cli PRIVATE tstore_formats CLI11::CLI11 nlohmann_json::nlohmann_json)
+# These run once per command, and their libraries' templates take long to optimize.
+set_source_files_properties(commands.cpp parser.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -Og)
+
+add_executable(tstore_program main.cpp)
+set_target_properties(tstore_program PROPERTIES OUTPUT_NAME tstore)
+target_link_libraries(tstore_program PRIVATE tstore_cli)

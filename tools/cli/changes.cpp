@@ -1,0 +1,132 @@
+// The commands that write: to a store, or to a file.
+#include <set>
+
+#include "tools/cli/command.hpp"
+#include "tools/cli/literals.hpp"
+#include "tools/cli/terminal.hpp"
+#include "tools/formats/staging.hpp"
+#include "tools/formats/transfer.hpp"
+
+namespace tstore::cli {
+namespace {
+
+/// Sets what the command line gives, and leaves the library's defaults for the rest.
+template <class Options>
+void apply_storage_options(const Arguments& arguments, Options& options) {
+  if (arguments.storage == Storage::mapped && (arguments.chunks || arguments.codec)) {
+    fail<UsageError>("mapped storage has no --chunks or --codec");
+  }
+  const auto apply = [](const auto& given, auto& option) {
+    if (given) option = *given;  // NOLINT(bugprone-optional-value-conversion): only some options are optional.
+  };
+  apply(arguments.storage, options.storage);
+  apply(arguments.chunks, options.chunks);
+  apply(arguments.codec, options.codec);
+  options.constant = arguments.constant;
+  options.overwrite = arguments.overwrite;
+}
+
+}  // namespace
+
+void run_import(const Arguments& arguments) {
+  ProgressBar bar("import");
+  const auto warn = [&](const std::string& warning) {
+    bar.clear();
+    print_message("warning: " + warning);
+  };
+  ImportOptions options{.name = arguments.name,
+                        .prefix = arguments.prefix,
+                        .format = arguments.format,
+                        .dtype = arguments.dtype,
+                        .cast = arguments.cast,
+                        .shape = arguments.shape,
+                        .append = arguments.append,
+                        .strict = arguments.strict,
+                        .progress = bar.callback(),
+                        .warn = warn};
+  apply_storage_options(arguments, options);
+  const Transfer transfer =
+      import_files(arguments.store, arguments.files, options, open_options(arguments, Mode::create_if_missing));
+  bar.clear();
+  report_transfer(arguments, "imported", transfer.names, transfer.bytes, bar.seconds());
+}
+
+void run_export(const Arguments& arguments) {
+  ProgressBar bar("export");
+  const Store store = open_store(arguments, Mode::read);
+  const ExportOptions options{.names = arguments.names,
+                              .slice = arguments.slice,
+                              .dtype = arguments.dtype,
+                              .cast = arguments.cast,
+                              .format = arguments.format,
+                              .force = arguments.force,
+                              .progress = bar.callback()};
+  const Transfer transfer = arguments.tag ? export_file(store.snapshot(*arguments.tag), *arguments.file, options)
+                                          : export_file(store, *arguments.file, options);
+  bar.clear();
+  report_transfer(arguments, "exported", transfer.names, transfer.bytes, bar.seconds());
+}
+
+void run_create(const Arguments& arguments) {
+  CreateOptions options{.shape = arguments.shape, .dtype = arguments.dtype, .dims = arguments.dims};
+  apply_storage_options(arguments, options);
+  if (arguments.value) options.fill_value = parse_values(*arguments.value, *arguments.dtype, Cast::checked);
+  formats::change_or_create_store(arguments.store, open_options(arguments, Mode::create_if_missing),
+                                  [&](const Store& store) { store.create(*arguments.name, options); });
+}
+
+void run_set(const Arguments& arguments) {
+  if (!arguments.value && !arguments.file) fail<UsageError>("--value or --from is required");
+  const Store store = open_store(arguments, Mode::read_write);
+  if (arguments.file) {
+    ProgressBar bar("set");
+    formats::assign_file(store, *arguments.name, arguments.slice, *arguments.file,
+                         {.format = arguments.format, .cast = arguments.cast, .progress = bar.callback()});
+    return;
+  }
+  const Tensor tensor = store.tensor(*arguments.name);
+  tensor.write(arguments.slice, parse_values(*arguments.value, tensor.dtype(), arguments.cast));
+  if (tensor.storage() == Storage::mapped) tensor.flush();
+}
+
+void run_rm(const Arguments& arguments) {
+  const std::set<std::string> names(arguments.names.begin(), arguments.names.end());
+  open_store(arguments, Mode::read_write).retry([&](const Transaction& transaction) {
+    for (const std::string& name : names) transaction.remove(name);
+  });
+}
+
+void run_mv(const Arguments& arguments) {
+  open_store(arguments, Mode::read_write).rename(*arguments.name, arguments.new_name);
+}
+
+void run_cp(const Arguments& arguments) {
+  ProgressBar bar("copy");
+  CopyOptions options{.dtype = arguments.dtype, .cast = arguments.cast, .progress = bar.callback()};
+  apply_storage_options(arguments, options);
+  const Store store = open_store(arguments, Mode::read_write);
+  const Tensor source = arguments.tag ? store.snapshot(*arguments.tag)[*arguments.name] : store[*arguments.name];
+  store.copy(source, arguments.new_name, options);
+}
+
+void run_tag(const Arguments& arguments) {
+  if (!arguments.tag && arguments.remove) fail<UsageError>("--delete needs a TAG");
+  if (!arguments.tag) return report_tags(arguments);
+  if (arguments.json) fail<UsageError>("--json is for listing tags");
+  const Store store = open_store(arguments, Mode::read_write);
+  if (arguments.remove) return store.untag(*arguments.tag);
+  store.tag(*arguments.tag);
+}
+
+void run_restore(const Arguments& arguments) { open_store(arguments, Mode::read_write).restore(*arguments.tag); }
+
+void run_compact(const Arguments& arguments) {
+  const Store store = open_store(arguments, Mode::read_write);
+  const std::uint64_t before = total_bytes(store.usage());
+  store.compact();
+  fmt::print("compacted from {} to {}\n", format_bytes(before), format_bytes(total_bytes(store.usage())));
+}
+
+void run_backup(const Arguments& arguments) { open_store(arguments, Mode::read).backup(*arguments.file); }
+
+}  // namespace tstore::cli

@@ -1,0 +1,103 @@
+// A command: what it accepts, and the function that carries it out.
+#pragma once
+
+#include <tstore/tstore.hpp>
+
+namespace tstore::cli {
+
+enum ExitCode : int { done = 0, failed = 1, wrong_usage = 2, damage_found = 3, busy_or_conflict = 4 };
+
+/// The command line is wrong, whatever the store holds.
+struct UsageError : Error {
+  using Error::Error;
+};
+
+/// All that a command line can say. Each command reads the members that its parameters set.
+struct Arguments {
+  std::filesystem::path store;
+  std::optional<std::filesystem::path> file;
+  std::vector<std::filesystem::path> files;
+  std::optional<std::string> name;
+  std::string new_name;
+  std::vector<std::string> names;
+  std::string prefix;
+  std::optional<std::string> tag;
+  Selection slice;
+  std::optional<std::string> value;
+  std::optional<std::string> format;
+  std::optional<DType> dtype;
+  Cast cast = Cast::checked;
+  OptionalShape shape;
+  std::vector<std::string> dims;
+  std::optional<Storage> storage;
+  std::optional<Chunks> chunks;
+  std::optional<std::string> codec;
+  std::optional<bool> sync;
+  bool constant = false;
+  bool append = false;
+  bool overwrite = false;
+  bool strict = false;
+  bool force = false;
+  bool remove = false;
+  bool salvage = false;
+  bool json = false;
+};
+
+struct Parameter {
+  enum class Count { optional, one, any, one_or_more };
+
+  /// "--slice" for an option, "STORE" for a positional argument.
+  std::string name;
+  /// What help shows for an option's value. Empty for a flag.
+  std::string value_name;
+  std::string help;
+  /// Called with each value. Throws InvalidArgument for a malformed one.
+  void (*set)(Arguments& arguments, const std::string& text);
+  Count count = Count::optional;
+  /// An earlier parameter that cannot be given with this one.
+  std::string excludes;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Parameter> parameters;
+  /// What follows "tstore <name> " in each.
+  std::vector<std::string> examples;
+  void (*run)(const Arguments& arguments);
+};
+
+[[nodiscard]] const std::vector<Command>& all_commands();
+
+/// Reads the words after the command's name. Returns nothing if it printed help instead. Throws UsageError.
+[[nodiscard]] std::optional<Arguments> parse_arguments(const Command& command, std::span<const char* const> words);
+
+[[nodiscard]] OpenOptions open_options(const Arguments& arguments, Mode mode);
+[[nodiscard]] Store open_store(const Arguments& arguments, Mode mode);
+
+// changes.cpp
+void run_import(const Arguments& arguments);
+void run_export(const Arguments& arguments);
+void run_create(const Arguments& arguments);
+void run_set(const Arguments& arguments);
+void run_rm(const Arguments& arguments);
+void run_mv(const Arguments& arguments);
+void run_cp(const Arguments& arguments);
+void run_tag(const Arguments& arguments);
+void run_restore(const Arguments& arguments);
+void run_compact(const Arguments& arguments);
+void run_backup(const Arguments& arguments);
+
+// reports.cpp
+void run_get(const Arguments& arguments);
+void run_ls(const Arguments& arguments);
+void run_info(const Arguments& arguments);
+void run_du(const Arguments& arguments);
+void run_log(const Arguments& arguments);
+void run_verify(const Arguments& arguments);
+[[nodiscard]] std::uint64_t total_bytes(const Usage& usage);
+void report_tags(const Arguments& arguments);
+void report_transfer(const Arguments& arguments, std::string_view verb, const std::vector<std::string>& names,
+                     std::uint64_t bytes, double seconds);
+
+}  // namespace tstore::cli

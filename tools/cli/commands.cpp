@@ -1,0 +1,206 @@
+// The commands, their parameters and their help.
+#include "tools/cli/command.hpp"
+#include "tools/cli/literals.hpp"
+
+namespace tstore::cli {
+namespace {
+
+using Count = Parameter::Count;
+using Text = const std::string&;
+
+template <auto Member>
+void set_text(Arguments& arguments, Text text) {
+  arguments.*Member = text;
+}
+
+template <auto Member>
+void add_text(Arguments& arguments, Text text) {
+  (arguments.*Member).emplace_back(text);
+}
+
+template <auto Member, auto Parse>
+void set_parsed(Arguments& arguments, Text text) {
+  arguments.*Member = Parse(text);
+}
+
+template <auto Member, auto Value>
+void set_to(Arguments& arguments, Text /*text*/) {
+  arguments.*Member = Value;
+}
+
+template <auto Member>
+Parameter positional(Text name, Text help, Count count = Count::one) {
+  return {name, "", help, set_text<Member>, count};
+}
+
+template <auto Member, auto Value = true>
+Parameter flag(Text name, Text help) {
+  return {name, "", help, set_to<Member, Value>};
+}
+
+Parameter required(Parameter parameter) {
+  parameter.count = Count::one;
+  return parameter;
+}
+
+Parameter excluding(Text other, Parameter parameter) {
+  parameter.excludes = other;
+  return parameter;
+}
+
+Parameter dtype(Text help) { return {"--dtype", "TYPE", help, set_parsed<&Arguments::dtype, parse_dtype>}; }
+
+Parameter shape(Text help) { return {"--shape", "SHAPE", help, set_parsed<&Arguments::shape, parse_shape>}; }
+
+std::vector<Command> make_commands() {
+  const auto store = positional<&Arguments::store>("STORE", "The store's folder");
+  const auto store_or_new = positional<&Arguments::store>("STORE", "The store's folder, created if missing");
+  const auto name = positional<&Arguments::name>("NAME", "The tensor");
+  const auto new_name = positional<&Arguments::new_name>("NEW_NAME", "The name to give");
+  const Parameter at{"--at", "TAG", "Read the store as it was at a tag", set_text<&Arguments::tag>};
+  const Parameter slice{"--slice", "SLICE", "What NumPy has between brackets, such as '0:10, ::2'",
+                        set_parsed<&Arguments::slice, parse_selection>};
+  const Parameter format{"--format", "FORMAT", "npy or safetensors, where the file does not tell",
+                         set_text<&Arguments::format>};
+  const Parameter storage{"--storage", "KIND", "chunked (compressed, transactional) or mapped (one flat file)",
+                          set_parsed<&Arguments::storage, parse_storage>};
+  const Parameter chunks{"--chunks", "CHUNKS", "A shape such as 64,64, or rows, blocks or auto",
+                         set_parsed<&Arguments::chunks, parse_chunks>};
+  const Parameter codec{"--codec", "CODEC", "How chunks are compressed, such as zstd or none",
+                        set_text<&Arguments::codec>};
+  const auto json = flag<&Arguments::json>("--json", "Print JSON");
+  const auto cast = flag<&Arguments::cast, Cast::saturate>("--cast", "Clamp values that the type cannot hold");
+  const auto constant = flag<&Arguments::constant>("--constant", "Refuse all later changes to the elements");
+  const auto overwrite = flag<&Arguments::overwrite>("--overwrite", "Replace what has the same name");
+  const auto no_sync = flag<&Arguments::sync, false>("--no-sync", "Make a store that power loss may damage; faster");
+  const auto salvage = flag<&Arguments::salvage>("--salvage", "Open a --no-sync store that a reboot damaged");
+
+  return {
+      {"import",
+       "Bring .npy and safetensors files into a store, all or none",
+       {store_or_new,
+        {"FILE", "", "The files", add_text<&Arguments::files>, Count::one_or_more},
+        {"--name", "NAME", "The tensor's name, in place of the file's", set_text<&Arguments::name>},
+        excluding("--name", {"--prefix", "PREFIX", "Put this before each name", set_text<&Arguments::prefix>}),
+        format,
+        dtype("Convert to this type"),
+        cast,
+        shape("Refuse arrays of any other shape"),
+        storage,
+        chunks,
+        codec,
+        constant,
+        flag<&Arguments::append>("--append", "Add rows to the tensor, which is created if missing"),
+        excluding("--append", overwrite),
+        flag<&Arguments::strict>("--strict", "Fail if anything in a file would be skipped"),
+        no_sync,
+        salvage,
+        json},
+       {"data.tstore images.npy labels.npy", "data.tstore batch*.npy --name train/images --append",
+        "models.tstore model.safetensors --prefix gpt2/ --storage mapped --constant"},
+       run_import},
+      {"export",
+       "Write tensors to a .npy or safetensors file",
+       {store,
+        positional<&Arguments::file>("OUT", "The file to write"),
+        {"NAME", "", "The tensors; all if none is named", add_text<&Arguments::names>, Count::any},
+        slice,
+        dtype("Convert to this type"),
+        cast,
+        format,
+        flag<&Arguments::force>("--force", "Replace OUT if it exists"),
+        at,
+        salvage,
+        json},
+       {"data.tstore sample.npy images --slice '0:10, ::2'", "models.tstore model.safetensors --at v1"},
+       run_export},
+      {"create",
+       "Make a tensor that holds its fill value",
+       {store_or_new,
+        name,
+        required(shape("The extents, such as 1000,64; () for one value")),
+        required(dtype("The element type, such as float32")),
+        {"--fill-value", "VALUE", "What unwritten elements read as, in place of 0", set_text<&Arguments::value>},
+        {"--dims", "NAMES", "A name for each axis, such as time,y,x", set_parsed<&Arguments::dims, parse_names>},
+        storage,
+        chunks,
+        codec,
+        constant,
+        overwrite,
+        no_sync,
+        salvage},
+       {"data.tstore embeddings --shape 1000,64 --dtype float32",
+        "data.tstore heat --shape 0,720,1440 --dtype float32 --fill-value nan --dims time,y,x"},
+       run_create},
+      {"get",
+       "Print values; more than 1000 are abbreviated, except with --json",
+       {store, name, slice, at, salvage, json},
+       {"data.tstore labels --slice -1", "data.tstore images --slice '[5, 9, 2], ..., ::2' --json"},
+       run_get},
+      {"set",
+       "Assign a value, or a file's array, to a tensor or a slice of it",
+       {store,
+        name,
+        slice,
+        {"--value", "VALUE", "A number such as -3, nan or 1+2j, or a list such as [1, 2]", set_text<&Arguments::value>},
+        excluding("--value",
+                  {"--from", "FILE", "A file of one array, or with one called NAME", set_text<&Arguments::file>}),
+        format,
+        cast,
+        salvage},
+       {"data.tstore images --slice '10:20, ::2' --value 7", "data.tstore images --slice 0:64 --from batch.npy"},
+       run_set},
+      {"ls",
+       "List tensors",
+       {store, positional<&Arguments::prefix>("PREFIX", "Only names that start so", Count::optional), at, salvage,
+        json},
+       {"data.tstore", "data.tstore train/ --json"},
+       run_ls},
+      {"info",
+       "Describe a tensor, or the store",
+       {store, positional<&Arguments::name>("NAME", "The tensor", Count::optional), at, salvage, json},
+       {"data.tstore images", "data.tstore"},
+       run_info},
+      {"du", "Show where the disk space is", {store, at, salvage, json}, {"data.tstore"}, run_du},
+      {"log", "List the latest commits, oldest first", {store, at, salvage, json}, {"data.tstore"}, run_log},
+      {"rm",
+       "Delete tensors, all or none",
+       {store, {"NAME", "", "The tensors", add_text<&Arguments::names>, Count::one_or_more}, salvage},
+       {"data.tstore images labels"},
+       run_rm},
+      {"mv", "Rename a tensor", {store, name, new_name, salvage}, {"data.tstore images train/images"}, run_mv},
+      {"cp",
+       "Copy a tensor, also to another type, storage, chunks or codec",
+       {store, name, new_name, dtype("Convert to this type"), cast, storage, chunks, codec, constant, overwrite, at,
+        salvage},
+       {"data.tstore images fast --storage mapped", "data.tstore images images --at v1 --overwrite"},
+       run_cp},
+      {"tag",
+       "Keep today's data under a name; list or delete such tags",
+       {store, positional<&Arguments::tag>("TAG", "The tag to make or delete; none to list them", Count::optional),
+        flag<&Arguments::remove>("--delete", "Delete the tag"), salvage, json},
+       {"data.tstore v1", "data.tstore", "data.tstore v1 --delete"},
+       run_tag},
+      {"restore",
+       "Bring the store back to a tag, as a new commit",
+       {store, positional<&Arguments::tag>("TAG", "The tag"), salvage},
+       {"data.tstore v1"},
+       run_restore},
+      {"verify", "Check all data, tags included, and name what is damaged", {store, json}, {"data.tstore"}, run_verify},
+      {"compact", "Give all dead space back now", {store, salvage}, {"data.tstore"}, run_compact},
+      {"backup",
+       "Copy the store and its tags, even while it is in use",
+       {store, positional<&Arguments::file>("DESTINATION", "The new store's folder"), salvage},
+       {"data.tstore /mnt/backup/data.tstore"},
+       run_backup},
+  };
+}
+
+}  // namespace
+
+const std::vector<Command>& all_commands() {
+  static const std::vector<Command> commands = make_commands();
+  return commands;
+}
+
+}  // namespace tstore::cli

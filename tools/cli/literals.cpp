@@ -1,0 +1,219 @@
+#include "tools/cli/literals.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "mmap/base/fail.hpp"
+#include "tools/cli/command.hpp"
+
+namespace tstore::cli {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
+  return text.substr(0, text.find_last_not_of(space) + 1);
+}
+
+/// Removes a pair of brackets from around the text, if they are there.
+bool unwrap(std::string_view& text, std::string_view brackets) {
+  if (text.size() < 2 || text.front() != brackets[0] || text.back() != brackets[1]) return false;
+  text = trimmed(text.substr(1, text.size() - 2));
+  return true;
+}
+
+/// The trimmed parts between the separators that are outside square brackets.
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  std::size_t start = 0;
+  int depth = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '[') ++depth;
+    if (text[i] == ']') --depth;
+    if (text[i] != separator || depth != 0) continue;
+    parts.push_back(trimmed(text.substr(start, i - start)));
+    start = i + 1;
+  }
+  parts.push_back(trimmed(text.substr(start)));
+  return parts;
+}
+
+/// As in Python, a comma may follow the last item.
+std::vector<std::string_view> list_items(std::string_view text) {
+  auto items = split(text, ',');
+  if (items.back().empty()) items.pop_back();
+  return items;
+}
+
+/// Nothing unless the whole text is a number that T can hold.
+template <class T>
+std::optional<T> to_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+std::int64_t parse_integer(std::string_view text) {
+  const auto value = to_number<std::int64_t>(text);
+  if (!value) fail<InvalidArgument>("'{}' is not a 64-bit integer", text);
+  return *value;
+}
+
+Slice parse_range(std::string_view text) {
+  auto parts = split(text, ':');
+  if (parts.size() < 2 || parts.size() > 3) fail<InvalidArgument>("'{}' is not start:stop or start:stop:step", text);
+  parts.resize(3);
+  const auto bound = [](std::string_view part) {
+    return part.empty() || part == "None" ? std::nullopt : std::optional(parse_integer(part));
+  };
+  const Slice slice{bound(parts[0]), bound(parts[1]), bound(parts[2]).value_or(1)};
+  if (slice.step == 0) fail<InvalidArgument>("the step of '{}' is 0", text);
+  return slice;
+}
+
+Index parse_index(std::string_view text) {
+  if (text == "...") return Ellipsis{};
+  if (text == "None") return NewAxis{};
+  if (unwrap(text, "[]")) {
+    if (text.find(':') != std::string_view::npos) fail<InvalidArgument>("write '{}' without the brackets", text);
+    std::vector<std::int64_t> positions;
+    for (const std::string_view item : list_items(text)) positions.push_back(parse_integer(item));
+    return Indices(View(positions).copy());
+  }
+  if (text.find(':') != std::string_view::npos) return parse_range(text);
+  return parse_integer(text);
+}
+
+/// Every 64-bit integer is exact in a long double.
+long double parse_wide(std::string_view text) {
+  static_assert(std::numeric_limits<long double>::digits >= 64);
+  if (text == "true" || text == "True") return 1;
+  if (text == "false" || text == "False") return 0;
+  const auto value = to_number<long double>(text);
+  if (!value) fail<UsageError>("'{}' is not a number", text);
+  return *value;
+}
+
+[[noreturn]] void fail_to_fit(std::string_view text, DType dtype) {
+  fail<InvalidArgument>("{} cannot hold {}; --cast stores the nearest value that it can", to_string(dtype), text);
+}
+
+/// Parses straight to the precision of `dtype`, since a wider type on the way could round twice.
+double parse_real(std::string_view text, DType dtype, Cast cast) {
+  if (dtype == DType::float32 || dtype == DType::complex64) {
+    if (const auto value = to_number<float>(text)) return *value;
+  }
+  if (const auto value = to_number<double>(text)) return *value;
+  const long double wide = parse_wide(text);
+  constexpr long double largest = std::numeric_limits<double>::max();
+  if (std::abs(wide) > largest && cast == Cast::checked) fail_to_fit(text, dtype);
+  return static_cast<double>(std::clamp(wide, -largest, largest));
+}
+
+View parse_for_integer(std::string_view text, DType dtype, Cast cast) {
+  const long double value = parse_wide(text);
+  const long double whole = std::trunc(value);
+  const bool has_64_bits = whole >= -0x1p63L && whole < 0x1p64L;
+  if (cast == Cast::checked && (whole != value || !has_64_bits)) fail_to_fit(text, dtype);
+  if (!has_64_bits || dtype == DType::boolean) return parse_real(text, DType::float64, cast);
+  return whole < 0 ? View(static_cast<std::int64_t>(whole)) : View(static_cast<std::uint64_t>(whole));
+}
+
+/// "2j" or "1.5e-3-2j", without the j.
+View parse_complex(std::string_view text, DType dtype, Cast cast) {
+  std::size_t sign = text.find_last_of("+-");
+  if (sign != std::string_view::npos && sign > 0 && (text[sign - 1] == 'e' || text[sign - 1] == 'E')) {
+    sign = text.find_last_of("+-", sign - 1);
+  }
+  if (sign == std::string_view::npos || sign == 0) return std::complex(0.0, parse_real(text, dtype, cast));
+  return std::complex(parse_real(text.substr(0, sign), dtype, cast), parse_real(text.substr(sign), dtype, cast));
+}
+
+View parse_number(std::string_view text, DType dtype, Cast cast) {
+  unwrap(text, "()");
+  if (text.ends_with('j')) return parse_complex(text.substr(0, text.size() - 1), dtype, cast);
+  const bool is_inexact = kind_of(dtype) == DTypeKind::floating || kind_of(dtype) == DTypeKind::complex;
+  return is_inexact ? View(parse_real(text, dtype, cast)) : parse_for_integer(text, dtype, cast);
+}
+
+/// Goes by the first item at each depth.
+Shape shape_of_lists(std::string_view text) {
+  Shape shape;
+  while (unwrap(text, "[]")) {
+    const auto items = list_items(text);
+    shape.push_back(static_cast<std::int64_t>(items.size()));
+    if (items.empty()) break;
+    text = items.front();
+  }
+  return shape;
+}
+
+void collect_numbers(std::string_view text, std::span<const std::int64_t> shape, std::vector<std::string_view>& found) {
+  const bool is_list = unwrap(text, "[]");
+  if (!is_list && shape.empty()) return found.push_back(text);
+  const auto items = list_items(text);
+  if (!is_list || shape.empty() || std::ssize(items) != shape.front()) fail<UsageError>("the lists differ in length");
+  for (const std::string_view item : items) collect_numbers(item, shape.subspan(1), found);
+}
+
+}  // namespace
+
+Shape parse_shape(std::string_view text) {
+  text = trimmed(text);
+  if (!unwrap(text, "()")) unwrap(text, "[]");
+  Shape shape;
+  for (const std::string_view item : list_items(text)) {
+    const std::int64_t extent = parse_integer(item);
+    if (extent < 0) fail<InvalidArgument>("the extent {} is negative", extent);
+    shape.push_back(extent);
+  }
+  return shape;
+}
+
+Chunks parse_chunks(std::string_view text) {
+  if (text == "auto") return Chunking::automatic;
+  if (text == "rows") return Chunking::rows;
+  if (text == "blocks") return Chunking::blocks;
+  return parse_shape(text);
+}
+
+Storage parse_storage(std::string_view text) {
+  if (text != "chunked" && text != "mapped") fail<InvalidArgument>("'{}' is neither chunked nor mapped", text);
+  return text == "mapped" ? Storage::mapped : Storage::chunked;
+}
+
+std::vector<std::string> parse_names(std::string_view text) {
+  const auto items = list_items(text);
+  return {items.begin(), items.end()};
+}
+
+Selection parse_selection(std::string_view text) {
+  text = trimmed(text);
+  // An unset shell variable must not turn an assignment to a slice into one to everything.
+  if (text.empty()) fail<InvalidArgument>("it is empty; write '...' for the whole tensor");
+  unwrap(text, "()");
+  std::vector<Index> items;
+  for (const std::string_view item : list_items(text)) items.push_back(parse_index(item));
+  return Selection(std::move(items));
+}
+
+View parse_values(std::string_view text, DType dtype, Cast cast) {
+  text = trimmed(text);
+  const Shape shape = shape_of_lists(text);
+  std::vector<std::string_view> numbers;
+  collect_numbers(text, shape, numbers);
+  const View values = View::allocate(dtype, {std::ssize(numbers)});
+  for (std::int64_t i = 0; i < std::ssize(numbers); ++i) {
+    const View number = parse_number(numbers[i], dtype, cast);
+    try {
+      values.take(0, i).assign(number, cast);
+    } catch (const InvalidArgument&) {
+      fail_to_fit(numbers[i], dtype);
+    }
+  }
+  return values.reshape(shape);
+}
+
+}  // namespace tstore::cli

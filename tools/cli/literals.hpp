@@ -1,0 +1,23 @@
+// Reading the values of options. Each function throws InvalidArgument for text that is malformed.
+#pragma once
+
+#include <tstore/options.hpp>
+#include <tstore/selection.hpp>
+
+namespace tstore::cli {
+
+/// "1000,64", "(3,)" or "()".
+[[nodiscard]] Shape parse_shape(std::string_view text);
+/// A shape, "rows", "blocks" or "auto".
+[[nodiscard]] Chunks parse_chunks(std::string_view text);
+[[nodiscard]] Storage parse_storage(std::string_view text);
+/// "time,y,x".
+[[nodiscard]] std::vector<std::string> parse_names(std::string_view text);
+/// What NumPy has between brackets: integers, ranges, "...", "None" and lists of integers.
+[[nodiscard]] Selection parse_selection(std::string_view text);
+
+/// A number, "true" or "false", or nested lists of them, converted to `dtype` with one rounding at most.
+/// Throws UsageError if the text is malformed, and InvalidArgument if the cast fails.
+[[nodiscard]] View parse_values(std::string_view text, DType dtype, Cast cast);
+
+}  // namespace tstore::cli

@@ -1,0 +1,3 @@
+#include <tstore/cli.hpp>
+
+int main(int argc, char** argv) { return tstore::run_cli(argc, argv); }

@@ -1,0 +1,298 @@
+// The commands that look at a store, as text and as JSON.
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/cli/command.hpp"
+#include "tools/cli/interrupt.hpp"
+#include "tools/cli/terminal.hpp"
+#include "tools/cli/values.hpp"
+#include "tools/formats/transfer.hpp"
+
+namespace tstore::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// The store as of the generation that a command was asked about.
+struct Reading {
+  explicit Reading(const Arguments& arguments)
+      : store(open_store(arguments, Mode::read)),
+        snapshot(arguments.tag ? store.snapshot(*arguments.tag) : store.snapshot()) {}
+
+  Store store;
+  Snapshot snapshot;
+};
+
+/// Paths need not be UTF-8, and JSON must.
+std::string json_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void print_json(const Json& value) { fmt::print("{}\n", json_text(value)); }
+
+Json json_of(const Shape& shape) { return std::vector(shape.begin(), shape.end()); }
+
+/// Attributes go in as the JSON text that they are, so that no number is rounded.
+void print_json_with_attrs(const Json& object, const Attributes& attrs) {
+  std::string text = json_text(object);
+  text.pop_back();
+  std::vector<std::string> members;
+  for (const auto& [key, value] : attrs) members.push_back(fmt::format("{}:{}", json_text(key), value));
+  fmt::print("{},\"attrs\":{{{}}}}}\n", text, fmt::join(members, ","));
+}
+
+void print_table_with_attrs(Table rows, const Attributes& attrs) {
+  if (!attrs.empty()) rows.push_back({"attributes"});
+  for (const auto& [key, value] : attrs) rows.push_back({"  " + key, value});
+  print_table(rows, "<<");
+}
+
+std::string storage_name(const TensorInfo& tensor) { return tensor.storage == Storage::mapped ? "mapped" : "chunked"; }
+
+std::uint64_t raw_bytes(const TensorInfo& tensor) { return byte_count(tensor.shape, item_size(tensor.dtype)); }
+
+std::string format_ratio(const TensorInfo& tensor) {
+  if (tensor.stored_bytes == 0) return "-";
+  return fmt::format("{:.2f}", static_cast<double>(raw_bytes(tensor)) / static_cast<double>(tensor.stored_bytes));
+}
+
+std::string yes_or_no(bool answer) { return answer ? "yes" : "no"; }
+
+Json json_of(const TensorInfo& tensor) {
+  const bool is_chunked = tensor.storage == Storage::chunked;
+  return {{"name", tensor.name},
+          {"shape", json_of(tensor.shape)},
+          {"dtype", to_string(tensor.dtype)},
+          {"storage", storage_name(tensor)},
+          {"chunks", is_chunked ? json_of(tensor.chunks) : Json()},
+          {"codec", is_chunked ? Json(tensor.codec) : Json()},
+          {"fill_value", Json::parse(format_element(tensor.fill_value, Notation::json))},
+          {"dims", tensor.dims},
+          {"persistent", tensor.persistent},
+          {"constant", tensor.constant},
+          {"generation", tensor.generation},
+          {"nbytes", raw_bytes(tensor)},
+          {"stored_bytes", tensor.stored_bytes}};
+}
+
+void describe_tensor(const Arguments& arguments, const Reading& reading) {
+  const TensorInfo tensor = reading.snapshot.info(*arguments.name);
+  // No handle reaches such a tensor's attributes as of a tag, and today's would mislead.
+  const bool has_handle = !arguments.tag || !formats::changes_in_place(tensor);
+  const Attributes attrs =
+      has_handle ? formats::tensor_to_read(reading.store, reading.snapshot, tensor.name).attrs() : Attributes();
+  if (arguments.json) return has_handle ? print_json_with_attrs(json_of(tensor), attrs) : print_json(json_of(tensor));
+
+  Table rows{{"name", tensor.name}, {"shape", to_string(tensor.shape)}};
+  if (!tensor.dims.empty()) rows.push_back({"dims", fmt::format("{}", fmt::join(tensor.dims, ", "))});
+  rows.push_back({"dtype", std::string(to_string(tensor.dtype))});
+  rows.push_back({"storage", storage_name(tensor)});
+  if (tensor.storage == Storage::chunked) {
+    rows.push_back({"chunks", to_string(tensor.chunks)});
+    rows.push_back({"codec", tensor.codec});
+  }
+  rows.insert(rows.end(), {{"fill value", format_element(tensor.fill_value, Notation::python)},
+                           {"size", format_bytes(raw_bytes(tensor))},
+                           {"stored", format_bytes(tensor.stored_bytes)},
+                           {"ratio", format_ratio(tensor)},
+                           {"persistent", yes_or_no(tensor.persistent)},
+                           {"constant", yes_or_no(tensor.constant)},
+                           {"generation", std::to_string(tensor.generation)}});
+  print_table_with_attrs(std::move(rows), attrs);
+}
+
+void describe_store(const Arguments& arguments, const Reading& reading) {
+  const auto& [store, snapshot] = reading;
+  const std::size_t tensors = snapshot.keys().size();
+  const std::size_t tags = store.tags().size();
+  if (arguments.json) {
+    return print_json_with_attrs({{"path", store.path().native()},
+                                  {"generation", snapshot.generation()},
+                                  {"tensors", tensors},
+                                  {"tags", tags},
+                                  {"sync", store.syncs()}},
+                                 snapshot.attrs());
+  }
+  print_table_with_attrs({{"path", store.path().native()},
+                          {"generation", std::to_string(snapshot.generation())},
+                          {"tensors", std::to_string(tensors)},
+                          {"tags", std::to_string(tags)},
+                          {"sync", yes_or_no(store.syncs())}},
+                         snapshot.attrs());
+}
+
+std::string format_time(std::chrono::system_clock::time_point time) {
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
+}
+
+std::string format_changes(const LogEntry& entry) {
+  constexpr std::size_t most_shown = 4;
+  std::vector<std::string> parts;
+  for (const auto& [action, name] : std::span(entry.changes).first(std::min(entry.changes.size(), most_shown))) {
+    parts.push_back(name.empty() ? action : fmt::format("{} {}", action, name));
+  }
+  const std::uint64_t more = entry.changes.size() - parts.size() + entry.omitted_changes;
+  if (more > 0) parts.push_back(fmt::format("and {} more", more));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+Json json_of(const LogEntry& entry) {
+  Json changes = Json::array();
+  for (const auto& [action, name] : entry.changes) changes.push_back({{"action", action}, {"name", name}});
+  return {{"generation", entry.generation},
+          {"time", format_time(entry.time)},
+          {"process", entry.process},
+          {"changes", changes},
+          {"omitted_changes", entry.omitted_changes}};
+}
+
+Json json_of(const Usage::Held& held) {
+  return {{"generation", held.generation}, {"tags", held.tags}, {"bytes", held.bytes}};
+}
+
+/// As --slice takes it.
+std::string format_region(const Box& box) {
+  std::vector<std::string> ranges;
+  ranges.reserve(box.shape.size());
+  for (std::size_t axis = 0; axis < box.shape.size(); ++axis) {
+    ranges.push_back(fmt::format("{}:{}", box.origin[axis], box.origin[axis] + box.shape[axis]));
+  }
+  return ranges.empty() ? "..." : fmt::format("{}", fmt::join(ranges, ", "));
+}
+
+Json json_of(const Damage& damage) {
+  return {{"tensor", damage.tensor},
+          {"slice", format_region(damage.region)},
+          {"tag", damage.tag ? Json(*damage.tag) : Json()},
+          {"cause", damage.cause}};
+}
+
+template <class Item>
+Json json_list(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+}  // namespace
+
+void run_get(const Arguments& arguments) {
+  const auto [store, snapshot] = Reading(arguments);
+  const std::string& name = *arguments.name;
+  const Tensor tensor = arguments.tag ? snapshot.tensor(name) : formats::tensor_to_read(store, snapshot, name);
+  const formats::Region region(tensor.info(), arguments.slice);
+  if (!arguments.json) return print_abbreviated(tensor, region);
+  fmt::print(R"({{"name":{},"shape":{},"dtype":"{}","values":)", json_text(name), json_text(json_of(region.shape())),
+             to_string(tensor.dtype()));
+  print_json_values(tensor, region);
+  fmt::print("}}\n");
+}
+
+void run_ls(const Arguments& arguments) {
+  const Reading reading(arguments);
+  const std::vector<std::string> names = reading.snapshot.keys(arguments.prefix);
+  Table rows{{"NAME", "SHAPE", "DTYPE", "STORAGE", "SIZE", "STORED", "RATIO"}};
+  if (arguments.json) fmt::print("[");
+  for (const std::string& name : names) {
+    check_interrupt();
+    const TensorInfo tensor = reading.snapshot.info(name);
+    if (arguments.json) {
+      fmt::print("{}{}", name == names.front() ? "" : ",", json_text(json_of(tensor)));
+    } else {
+      rows.push_back({name, to_string(tensor.shape), std::string(to_string(tensor.dtype)), storage_name(tensor),
+                      format_bytes(raw_bytes(tensor)), format_bytes(tensor.stored_bytes), format_ratio(tensor)});
+    }
+  }
+  if (arguments.json) return fmt::print("]\n");
+  if (!names.empty()) print_table(rows, "<<<<>>>");
+}
+
+void run_info(const Arguments& arguments) {
+  const Reading reading(arguments);
+  arguments.name ? describe_tensor(arguments, reading) : describe_store(arguments, reading);
+}
+
+void run_du(const Arguments& arguments) {
+  const Store store = open_store(arguments, Mode::read);
+  const Usage usage = store.usage();
+  const std::uint64_t total = total_bytes(usage);
+  Json json{{"live_bytes", usage.live_bytes},   {"held_bytes", usage.held_bytes}, {"dead_bytes", usage.dead_bytes},
+            {"index_bytes", usage.index_bytes}, {"total_bytes", total},           {"held", json_list(usage.held)}};
+  Table rows{{"live", format_bytes(usage.live_bytes)}, {"held", format_bytes(usage.held_bytes)}};
+  for (const Usage::Held& held : usage.held) {
+    rows.push_back({held.tags.empty() ? fmt::format("  by a snapshot of generation {}", held.generation)
+                                      : fmt::format("  by tag {}", fmt::join(held.tags, ", ")),
+                    format_bytes(held.bytes)});
+  }
+  rows.insert(rows.end(), {{"dead", format_bytes(usage.dead_bytes)},
+                           {"index", format_bytes(usage.index_bytes)},
+                           {"total", format_bytes(total)}});
+  if (arguments.tag) {
+    const Snapshot snapshot = store.snapshot(*arguments.tag);
+    std::uint64_t bytes = 0;
+    for (const std::string& name : snapshot.keys()) bytes += snapshot.info(name).stored_bytes;
+    json["live_bytes_at_tag"] = bytes;
+    rows.push_back({"live at " + *arguments.tag, format_bytes(bytes)});
+  }
+  arguments.json ? print_json(json) : print_table(rows, "<>");
+}
+
+void run_log(const Arguments& arguments) {
+  const Reading reading(arguments);
+  std::vector<LogEntry> entries = reading.store.log();
+  std::erase_if(entries, [&](const LogEntry& entry) { return entry.generation > reading.snapshot.generation(); });
+  if (arguments.json) return print_json(json_list(entries));
+  Table rows{{"GENERATION", "TIME", "PROCESS", "CHANGES"}};
+  for (const LogEntry& entry : entries) {
+    rows.push_back({std::to_string(entry.generation), format_time(entry.time), std::to_string(entry.process),
+                    format_changes(entry)});
+  }
+  if (!entries.empty()) print_table(rows, "><><");
+}
+
+void run_verify(const Arguments& arguments) {
+  OpenOptions options = open_options(arguments, Mode::read);
+  options.salvage = true;
+  const std::vector<Damage> damages = Store::open(arguments.store, options).verify();
+  if (arguments.json) {
+    print_json(json_list(damages));
+  } else if (damages.empty()) {
+    fmt::print("no damage found\n");
+  } else {
+    Table rows{{"TENSOR", "SLICE", "TAG", "CAUSE"}};
+    for (const Damage& damage : damages) {
+      rows.push_back({damage.tensor, format_region(damage.region), damage.tag.value_or("-"), damage.cause});
+    }
+    print_table(rows, "<<<<");
+  }
+  if (damages.empty()) return;
+  fail<Corrupt>("'{}' has {}; the rest is readable, and assigning to a whole damaged slice repairs it",
+                arguments.store.native(), format_count(damages.size(), "damaged region"));
+}
+
+std::uint64_t total_bytes(const Usage& usage) {
+  return usage.live_bytes + usage.held_bytes + usage.dead_bytes + usage.index_bytes;
+}
+
+void report_tags(const Arguments& arguments) {
+  const auto tags = open_store(arguments, Mode::read).tags();
+  Json json = Json::array();
+  Table rows{{"TAG", "GENERATION"}};
+  for (const auto& [name, generation] : tags) {
+    json.push_back({{"name", name}, {"generation", generation}});
+    rows.push_back({name, std::to_string(generation)});
+  }
+  if (arguments.json) return print_json(json);
+  if (!tags.empty()) print_table(rows, "<>");
+}
+
+void report_transfer(const Arguments& arguments, std::string_view verb, const std::vector<std::string>& names,
+                     std::uint64_t bytes, double seconds) {
+  if (arguments.json) return print_json({{"names", names}, {"nbytes", bytes}, {"seconds", seconds}});
+  const std::string what = names.size() == 1 ? fmt::format("'{}'", names[0]) : format_count(names.size(), "tensor");
+  const auto speed = static_cast<std::uint64_t>(static_cast<double>(bytes) / seconds);
+  fmt::print("{} {}: {} in {:.2f} s ({}/s)\n", verb, printable(what), format_bytes(bytes), seconds,
+             format_bytes(speed));
+}
+
+}  // namespace tstore::cli

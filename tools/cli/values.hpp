@@ -1,0 +1,24 @@
+// Elements as text that reads back exactly.
+#pragma once
+
+#include <tstore/tensor.hpp>
+
+#include "tools/formats/region.hpp"
+
+namespace tstore::cli {
+
+enum class Notation {
+  python,
+  /// NaN and infinities are strings, and a complex number is a list of two.
+  json,
+};
+
+/// The one element of a view.
+[[nodiscard]] std::string format_element(const View& element, Notation notation);
+
+/// Nested lists in aligned lines. Of a large region it reads and prints only the edges, as NumPy does.
+void print_abbreviated(const Tensor& tensor, const formats::Region& region);
+/// Nested JSON lists of every element, in bounded memory, with no newline.
+void print_json_values(const Tensor& tensor, const formats::Region& region);
+
+}  // namespace tstore::cli
