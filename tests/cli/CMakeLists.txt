@@ -1,0 +1,7 @@
+tstore_test(cli
+  SOURCES commands_test.cpp failures_test.cpp program.cpp values_test.cpp
+  LIBRARIES tstore_test_files)
+target_compile_definitions(test_cli PRIVATE
+  TSTORE_PROGRAM="$<TARGET_FILE:tstore_program>"
+  EDIT_MODEL_PROGRAM="$<TARGET_FILE:edit_model>")
+add_dependencies(test_cli tstore_program edit_model)

@@ -1,0 +1,136 @@
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "tests/cli/program.hpp"
+
+namespace tstore::testing {
+namespace {
+
+std::string noise(std::size_t size) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::string bytes(size, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(random());
+  return bytes;
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(ProgramFixture, "wrong usage exits with 2") {
+  store.create("x", {.shape = {2, 2}, .dtype = DType::uint8});
+  CHECK(run({}).code == 2);
+  fails(2, "unknown command 'list'", {"list", "store"});
+  fails(2, "NAME is required; see 'tstore get --help'", {"get", "store"});
+  fails(2, "unexpected argument '--colour'", {"ls", "store", "--colour"});
+  fails(2, "--value or --from", {"set", "store", "x"});
+  fails(2, "excludes", {"set", "store", "x", "--value", "1", "--from", "a.npy"});
+  fails(2, "excludes", {"import", "store", "a.npy", "--append", "--overwrite"});
+  fails(2, "excludes", {"import", "store", "a.npy", "--name", "a", "--prefix", "b"});
+  fails(2, "no --chunks", {"import", "store", "a.npy", "--storage", "mapped", "--chunks", "rows"});
+  fails(2, "unknown type 'real'", {"create", "new", "x", "--shape", "1", "--dtype", "real"});
+  fails(2, "--shape", {"create", "new", "x", "--shape", "-1", "--dtype", "int8"});
+  fails(2, "needs a TAG", {"tag", "store", "--delete"});
+  for (const char* slice : {"", "a", "1.5", "0 1", "::0", "1:2:3:4", ",1", "[0", "[0:1]", "18446744073709551615"}) {
+    fails(2, "--slice", {"set", "store", "x", "--slice", slice, "--value", "1"});
+  }
+  for (const char* value : {"", "one", "1,5", "0x10", "[1", "[[1, 2], [3]]", "[1, [2]]"}) {
+    fails(2, "set --help", {"set", "store", "x", "--value", value});
+  }
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "bad input exits with 1, names the cause and changes nothing") {
+  const std::string good = npy("<i4", "(3,)", counting(3));
+  write_file(folder / "good.npy", good);
+  write_file(folder / "cut.npy", good.substr(0, 50));
+  write_file(folder / "lying.npy", npy("<i4", "(3000000000,)", counting(3)));
+  write_file(folder / "huge.npy", npy("<i4", "(1099511627776, 1099511627776)", ""));
+  write_file(folder / "objects.npy", npy("|O", "(1,)", "pickle"));
+  for (const char* target : {"store", "new"}) {
+    fails(1, "'cut.npy': the file is cut short", {"import", target, "good.npy", "cut.npy"});
+    fails(1, "takes 12000000000 bytes", {"import", target, "good.npy", "lying.npy"});
+    fails(1, "overflows", {"import", target, "huge.npy"});
+    fails(1, "'objects.npy': it holds Python objects", {"import", target, "objects.npy"});
+    fails(1, "1099511627776", {"create", target, "x", "--shape", "1099511627776,1099511627776", "--dtype", "int8"});
+  }
+  for (const Storage storage : {Storage::chunked, Storage::mapped}) {
+    const Tensor x = store.create("x", {.shape = {2, 2}, .dtype = DType::uint8, .storage = storage, .overwrite = true});
+    fails(1, "'x'", {"get", "store", "x", "--slice", "2", "--json"});
+    fails(1, "-3", {"set", "store", "x", "--slice", "[0, -3]", "--value", "1"});
+    fails(1, "(3,)", {"set", "store", "x", "--from", "good.npy"});
+    fails(1, "(3,)", {"set", "store", "x", "--value", "[1, 2, 3]"});
+    CHECK(values_of(x) == Integers{0, 0, 0, 0});
+  }
+  fails(1, "'y'", {"get", "store", "y"});
+  fails(1, "--force", {"export", "store", "good.npy"});
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "a folder that is not a store is left alone") {
+  std::filesystem::create_directory(folder / "photos");
+  write_file(folder / "photos/a.npy", npy("<i4", "()", counting(1)));
+  fails(1, "photos", {"ls", "photos"});
+  fails(1, "photos", {"import", "photos", "photos/a.npy"});
+  fails(1, "a.npy", {"import", "photos/a.npy", "photos/a.npy"});
+  fails(1, "missing", {"rm", "missing", "x"});
+  CHECK(entries_of(folder / "photos") == Names{"a.npy"});
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "a skipped tensor is a warning, or with --strict an error") {
+  write_file(folder / "m.safetensors", safetensors(R"({"a":{"dtype":"U8","shape":[],"data_offsets":[0,1]},)"
+                                                   R"("b\u001b":{"dtype":"F4","shape":[2],"data_offsets":[1,2]}})",
+                                                   "ab"));
+  fails(1, "'b\\x1b'", {"import", "store", "m.safetensors", "--strict"});
+  const Outcome outcome = run({"import", "store", "m.safetensors"});
+  CHECK(outcome.code == 0);
+  check_mentions(outcome.err, "tstore: warning: skipped 'b\\x1b'");
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "a full disk is an error that changes nothing, and a small write then works") {
+  write_file(folder / "input", npy("|u1", "(2000000,)", noise(2'000'000)));
+  store.create("x", {.shape = {2'000'000}, .dtype = DType::uint8});
+  store.create("small", {.data = View(1)});
+  file_size_limit = 1 << 20;
+  for (const char* target : {"store", "new"}) {
+    fails(1, "space", {"import", target, "input"});
+    fails(1, "space", {"import", target, "input", "--storage", "mapped"});
+  }
+  fails(1, "space", {"export", "store", "out.npy", "x"});
+  ok({"set", "store", "small", "--value", "2"});
+  CHECK(values_of(store["small"]) == Integers{2});
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "Ctrl-C ends an import by that signal, and leaves nothing behind") {
+  // A sparse file, far too long to be read before the signal comes.
+  const Path input = file("zeros.npy", npy("|u1", "(100000000000,)", ""));
+  std::filesystem::resize_file(input, 128 + 100'000'000'000);
+  const Names before = entries_of(folder.path());
+  const pid_t process = start({"import", "new", "zeros.npy"});
+  for (int wait = 0; wait < 10'000 && entries_of(folder.path()) == before; ++wait) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  kill(process, SIGINT);
+  std::this_thread::sleep_for(std::chrono::microseconds(200));
+  kill(process, SIGINT);  // As `timeout` does.
+  const Outcome outcome = finish(process);
+  CHECK(outcome.code == -SIGINT);
+  CHECK(outcome.err == "tstore: interrupted\n");
+  CHECK(entries_of(folder.path()) == before);
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "damage exits with 3 and names a slice, and assigning to that repairs it") {
+  const std::string data = noise(3000);
+  write_file(folder / "x.npy", npy("|u1", "(3, 1000)", data));
+  ok({"import", "damaged", "x.npy", "--chunks", "1,1000", "--codec", "noop"});
+  const Path segment = folder / "damaged/data" / entries_of(folder / "damaged/data").at(0);
+  std::string bytes = read_file(segment);
+  bytes.at(bytes.find(data.substr(1500, 16))) ^= 1;
+  write_file(segment, bytes);
+
+  const Outcome outcome = run({"verify", "damaged", "--json"});
+  CHECK(outcome.code == 3);
+  check_mentions(outcome.out, R"([{"tensor":"x","slice":"1:2, 0:1000","tag":null,)");
+  fails(3, "'x'", {"export", "damaged", "out.npy"});
+  ok({"set", "damaged", "x", "--slice", "1:2, 0:1000", "--value", "0", "--salvage"});
+  ok({"verify", "damaged"});
+}
+
+}  // namespace tstore::testing
