@@ -15,3 +15,4 @@ target_link_libraries(tstore_buffers PUBLIC tstore_mmap PRIVATE PkgConfig::libhw
 set_source_files_properties(kernels/convert.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 
 add_subdirectory(codecs)
+add_subdirectory(memory)

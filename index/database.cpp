@@ -13,6 +13,8 @@ namespace {
 
 // Only address space, reserved once because LMDB cannot safely grow a map that is in use. It holds 500 million chunks.
 constexpr std::size_t map_bytes = std::size_t{64} << 30;
+// Reserved past the last page, so that a tensor can be deleted even when the disk is full.
+constexpr std::uint64_t headroom_bytes = 256 << 10;
 constexpr unsigned reader_slots = 4096;
 constexpr std::uint64_t two_meta_pages = 8192;
 constexpr std::array<const char*, table_count> table_names{"names",    "tensors", "attrs", "chunks", "header",
@@ -89,12 +91,8 @@ void Database::open(Access access, bool sync) {
 // Reading a cut file would raise SIGBUS. LMDB's last page is no proof of a cut, since it does not write free pages at
 // the end, so writers record the file's true length beside it.
 void Database::check_length() const {
-  MDB_envinfo info{};
-  MDB_stat statistics{};
-  check(mdb_env_info(environment_, &info), "open");
-  check(mdb_env_stat(environment_, &statistics), "open");
-  const std::uint64_t last_page_end = (info.me_last_pgno + 1) * statistics.ms_psize;
-  const std::uint64_t needed = std::min(last_page_end, read_length(path_).value_or(last_page_end));
+  const std::uint64_t end = last_page_end();
+  const std::uint64_t needed = std::min(end, read_length(path_).value_or(end));
   const std::uint64_t size = status_of(path_).value_or(FileStatus{}).size;
   if (size < needed) {
     fail<Corrupt>("the index '{}' is cut from {} to {} bytes; restore the store from a backup", path_.native(), needed,
@@ -102,15 +100,32 @@ void Database::check_length() const {
   }
 }
 
+std::uint64_t Database::last_page_end() const {
+  MDB_envinfo info{};
+  MDB_stat statistics{};
+  check(mdb_env_info(environment_, &info), "examine");
+  check(mdb_env_stat(environment_, &statistics), "examine");
+  return (info.me_last_pgno + 1) * statistics.ms_psize;
+}
+
+void Database::trim() const {
+  const File file(path_, File::Access::write);
+  const std::uint64_t end = last_page_end();
+  const std::uint64_t size = file.status().size;
+  if (size > end + headroom_bytes) file.punch({end + headroom_bytes, size - end - headroom_bytes});
+}
+
 void Database::record_length() {
   try {
-    const std::uint64_t size = status_of(path_).value_or(FileStatus{}).size;
-    if (size == recorded_length_) return;
+    const std::uint64_t end = last_page_end();
+    if (end == recorded_end_) return;
+    const File file(path_, File::Access::write);
+    file.try_reserve({end, headroom_bytes});
     WireWriter record;
-    record.field(size);
+    record.field(file.status().size);
     record.field(checksum(record.bytes()));
     File::open_or_create(length_file_of(path_)).write(0, record.bytes());
-    recorded_length_ = size;
+    recorded_end_ = end;
   } catch (const Error& error) {
     log(LogLevel::warn, "{}", error.what());  // The commit stands, and a smaller recorded length is harmless.
   }

@@ -59,6 +59,8 @@ class Database {
   void check_length() const;
   /// Makes every commit so far durable, even in a database that does not sync.
   void sync() const;
+  /// Gives back the space that a failed commit took. Call inside a write transaction that has changed nothing.
+  void trim() const;
   /// Frees the slots of killed readers, which keep pages from being reused.
   void forget_dead_readers() const;
   /// Writes a compact, synced copy into another store's folder.
@@ -68,6 +70,7 @@ class Database {
   friend class Transaction;
   friend class Cursor;
   void open(Access access, bool sync);
+  [[nodiscard]] std::uint64_t last_page_end() const;
   void record_length();
   void check(int status, std::string_view action) const;
 
@@ -75,7 +78,7 @@ class Database {
   MDB_env* environment_ = nullptr;
   std::optional<File> lock_guard_;
   std::array<unsigned, table_count> tables_{};
-  std::uint64_t recorded_length_ = 0;
+  std::uint64_t recorded_end_ = 0;
 };
 
 /// The bytes of both are valid until the transaction ends or next writes.

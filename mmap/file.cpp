@@ -137,6 +137,10 @@ void File::allocate(ByteRange range) const {
   });
 }
 
+void File::try_reserve(ByteRange range) const noexcept {
+  fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(range.offset), static_cast<off_t>(range.size));
+}
+
 void File::punch(ByteRange range) const {
   if (range.size == 0) return;
   hooked("free space in", {FileCall::punch, path_, range.offset, range.size}, [&] {

@@ -73,6 +73,8 @@ class File {
   void write(std::uint64_t offset, Bytes bytes) const;
   /// Reserves disk space, growing the file if need be, so that stores through a mapping cannot fail.
   void allocate(ByteRange range) const;
+  /// Reserves disk space for later writes, if there is any, without changing the size.
+  void try_reserve(ByteRange range) const noexcept;
   /// Gives disk space back. The range then reads as zeros, and the size is unchanged.
   void punch(ByteRange range) const;
   /// Starts writing a range to disk, to shorten a later sync().

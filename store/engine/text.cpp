@@ -39,7 +39,11 @@ std::string quote(std::string_view text) {
   const std::string_view shown = text.substr(0, longest_quote);
   const std::string_view more = shown.size() < text.size() ? "..." : "";
   if (is_utf8(shown) && !has_control_character(shown)) return fmt::format("'{}{}'", shown, more);
-  return fmt::format("{:?}{}", shown, more);
+  // Not fmt's "{:?}", which aborts on some invalid UTF-8.
+  std::string escaped;
+  for (const unsigned char byte : shown)
+    escaped += fmt::format(fmt::runtime(byte < ' ' || byte > '~' ? "\\x{:02x}" : "{:c}"), byte);
+  return fmt::format("'{}{}'", escaped, more);
 }
 
 }  // namespace tstore

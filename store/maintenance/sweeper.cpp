@@ -25,6 +25,7 @@ void sweep(Engine& engine) {
   }
   // A writer keeps its lock until it has committed, and cannot commit during this. So unlocked and unknown is garbage.
   const Update update(engine);
+  engine.database.trim();
   if (engine.locks->is_locked(lock_byte::backup)) return;
   bool index_synced = false;
   for (const auto& [kind, id] : files) {

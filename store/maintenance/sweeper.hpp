@@ -6,7 +6,7 @@
 namespace tstore {
 
 /// Removes unlocked files that the index does not need, and frees the bytes past each unlocked segment's committed
-/// end. It writes nothing, so it works on a full disk.
+/// end and past the index's. It writes nothing, so it works on a full disk.
 void sweep(Engine& engine);
 
 }  // namespace tstore

@@ -12,6 +12,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t versions_per_update = 32768;
+constexpr std::size_t versions_per_small_update = 256;
 // Less than this can wait for the next commit, which frees it at no extra cost.
 constexpr std::uint64_t urgent_retired_bytes = 4 << 20;
 constexpr Clock::duration least_sweep_interval = std::chrono::seconds(5);
@@ -27,12 +28,18 @@ void quietly(FunctionRef<void()> work) noexcept {
 
 /// In steps, between which other writers get their turn. Returns the bytes freed.
 std::uint64_t reclaim_all(Engine& engine, FunctionRef<void()> between_steps) {
+  std::size_t budget = versions_per_update;
   for (std::uint64_t bytes = 0;; between_steps()) {
-    Update update(engine);
-    const Reclaimed reclaimed = reclaim(update, versions_per_update);
-    if (reclaimed.versions > 0) update.commit();
-    bytes += reclaimed.bytes;
-    if (reclaimed.versions < versions_per_update) return bytes;
+    try {
+      Update update(engine);
+      const Reclaimed reclaimed = reclaim(update, budget);
+      if (reclaimed.versions > 0) update.commit();
+      bytes += reclaimed.bytes;
+      if (reclaimed.versions < budget) return bytes;
+    } catch (const NoSpace&) {
+      // On a full disk, smaller steps fit in the room that the index keeps.
+      if (std::exchange(budget, versions_per_small_update) == versions_per_small_update) throw;
+    }
   }
 }
 

@@ -1,0 +1,1 @@
+tstore_test(index SOURCES index.cpp LIBRARIES tstore_index)

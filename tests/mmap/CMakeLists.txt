@@ -1,0 +1,1 @@
+tstore_test(mmap SOURCES mmap.cpp LABELS threaded)

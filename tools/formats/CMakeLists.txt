@@ -9,3 +9,4 @@ tstore_module(tstore_formats
   staging.cpp)
 add_library(tstore::formats ALIAS tstore_formats)
 target_link_libraries(tstore_formats PUBLIC tstore_store PRIVATE nlohmann_json::nlohmann_json)
+add_subdirectory(memory_dump)

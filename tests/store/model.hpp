@@ -1,0 +1,64 @@
+// Operations on one-axis int32 tensors, applied to a real store and to a plain model of one.
+#pragma once
+
+#include "tests/store/helpers.hpp"
+
+namespace tstore::testing {
+
+struct Operation {
+  enum Kind {
+    create,
+    create_mapped,
+    write,
+    append,
+    resize,
+    set_attr,
+    freeze,
+    rename,
+    remove,
+    tag,
+    untag,
+    restore,
+    compact
+  };
+  Kind kind;
+  /// A tensor or a tag.
+  std::string name;
+  /// The number of elements, and where a write puts them.
+  std::int64_t count = 0;
+  std::int64_t offset = 0;
+  std::uint32_t seed = 0;
+  std::string new_name;
+};
+/// One commit: a single call, or a transaction of several.
+using Step = std::vector<Operation>;
+
+struct ModelTensor {
+  Ints values;
+  Attributes attrs;
+  bool mapped = false;
+  bool constant = false;
+  bool operator==(const ModelTensor&) const = default;
+};
+using Contents = std::map<std::string, ModelTensor>;
+
+struct Model {
+  void apply(const Step& step);
+  bool operator==(const Model&) const = default;
+
+  Contents contents;
+  std::map<std::string, Contents> tags;
+};
+
+/// Leaves out what a snapshot cannot show.
+[[nodiscard]] Contents versioned(Contents contents);
+
+void perform(const Store& store, const Step& step);
+[[nodiscard]] Contents observe(const Snapshot& snapshot);
+[[nodiscard]] Model observe(const Store& store);
+
+/// Steps that between them make every kind of commit, and the models before the first and after each.
+[[nodiscard]] const std::vector<Step>& every_kind_of_step();
+[[nodiscard]] std::vector<Model> models_after(const std::vector<Step>& steps);
+
+}  // namespace tstore::testing
