@@ -1,3 +1,15 @@
+# Builds an example, and tests that what it prints matches `expected`. It is given a path in a temporary folder.
+function(tstore_example name expected)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE tstore::tstore)
+  add_test(NAME example_${name}
+    COMMAND sh -c [[folder=$(mktemp -d); "$0" "$folder/example" || echo FAILED; rm -rf "$folder"]] $<TARGET_FILE:${name}>)
+  set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION FAILED)
+endfunction()
+
+tstore_example(first_steps "\\(3, 768\\) 1.5 0 0")
+tstore_example(producer_consumers "2 of 2 consumers saw every row")
+
 if(TSTORE_BUILD_TOOLS)
   add_executable(edit_model edit_model.cpp)
   target_link_libraries(edit_model PRIVATE tstore::formats)

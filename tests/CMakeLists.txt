@@ -5,6 +5,9 @@ target_include_directories(tstore_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tstore_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(tstore_test_support PUBLIC doctest::doctest fmt::fmt tstore_mmap)
 
+# The tests with the label "threaded", which ThreadSanitizer runs too.
+add_custom_target(threaded_tests)
+
 # One program and one CTest entry: tstore_test(name SOURCES ... LIBRARIES ... [LABELS ...]).
 function(tstore_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
@@ -14,6 +17,9 @@ function(tstore_test name)
   target_compile_options(test_${name} PRIVATE -Og)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}")
+  if(threaded IN_LIST arg_LABELS)
+    add_dependencies(threaded_tests test_${name})
+  endif()
 endfunction()
 
 add_subdirectory(mmap)
