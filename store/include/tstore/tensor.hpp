@@ -9,6 +9,7 @@
 
 namespace tstore {
 
+class Buffer;
 class TensorHandle;
 
 struct ReadOptions {
@@ -65,6 +66,9 @@ class Tensor {
   /// The elements of a mapped tensor, with no copy; Unsupported for a chunked one. Other processes see stores through
   /// it at once. It keeps its shape, and stays valid after the tensor is deleted or the store closed.
   [[nodiscard]] View view(Access access = Access::read) const;
+  /// The same elements as one flat run, with the same lifetime. The Buffer's calls that ask or change the tensor
+  /// itself, such as flush(), fail as this handle's do. Declared in <tstore/buffer.hpp>.
+  [[nodiscard]] Buffer buffer(Access access = Access::read) const;
   /// Syncs what was stored in a mapped tensor, and commits a new generation. A chunked tensor needs none.
   void flush() const;
   /// Makes the elements and shape constant for good. Throws Busy while any process has a writable view.
