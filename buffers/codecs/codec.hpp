@@ -11,7 +11,17 @@
 namespace tstore {
 
 /// The numbers are part of the stored format.
-enum class CodecId : std::uint8_t { noop = 0, zstd = 1 };
+enum class CodecId : std::uint8_t {
+  noop = 0,
+  zstd = 1,
+  gzip = 2,
+  float16 = 3,
+  float8 = 4,
+  int16 = 5,
+  int8 = 6,
+  uint8 = 7,
+  custom = 255,
+};
 
 /// What a codec knows about the elements, on both sides.
 struct ElementFormat {
@@ -35,6 +45,12 @@ class Codec {
   [[nodiscard]] virtual CodecId id() const = 0;
   /// What find_codec takes to give this codec again, such as "zstd" or "zstd:5".
   [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual bool lossy() const { return false; }
+  /// False for what find_stored_codec gives in place of a codec that this process lacks.
+  [[nodiscard]] virtual bool available() const { return true; }
+  /// Throws InvalidType unless the codec takes such elements.
+  virtual void check_type(DType /*dtype*/) const {}
+
   [[nodiscard]] virtual std::size_t max_payload(const ElementFormat& format, std::size_t element_bytes) const = 0;
   /// Cheap: working memory belongs to the thread. The encoder must not outlive the codec.
   [[nodiscard]] virtual std::unique_ptr<Encoder> encoder(const ElementFormat& format) const = 0;
@@ -42,7 +58,9 @@ class Codec {
   virtual void decode(const ElementFormat& format, Bytes payload, MutableBytes elements) const = 0;
 };
 
-/// By name in any letter case: "zstd", "zstd:<level>", "noop" or "none". Throws InvalidArgument, listing the names.
+/// By any name that parse_codec takes. Throws InvalidArgument, listing the names.
 [[nodiscard]] std::shared_ptr<const Codec> find_codec(std::string_view name);
+/// For a name that came with encoded data. If it is unknown, every use of the result throws Unsupported, naming it.
+[[nodiscard]] std::shared_ptr<const Codec> find_stored_codec(std::string_view name);
 
 }  // namespace tstore
