@@ -1,4 +1,11 @@
 tstore_module(tstore_buffers
+  buffer/backing.cpp
+  buffer/buffer.cpp
+  buffer/core.cpp
+  buffer/elements.cpp
+  buffer/file_backing.cpp
+  buffer/heap_backing.cpp
+  buffer/layout.cpp
   converter.cpp
   copy.cpp
   dtype.cpp

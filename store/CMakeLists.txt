@@ -49,6 +49,7 @@ tstore_module(tstore_store
   scope.cpp
   store.cpp
   tensor.cpp
+  tensor_buffer.cpp
   tensor_handle.cpp)
 target_compile_definitions(tstore_store PRIVATE TSTORE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tstore_store PUBLIC tstore_buffers PRIVATE tstore_index Boost::headers nlohmann_json::nlohmann_json)

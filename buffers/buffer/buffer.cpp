@@ -1,0 +1,182 @@
+// A Buffer's views, flags and lifetime.
+#include <fmt/format.h>
+
+#include "buffers/buffer/core.hpp"
+#include "mmap/base/fail.hpp"
+
+namespace tstore {
+
+Buffer::Buffer(std::shared_ptr<BufferCore> core, std::shared_ptr<const Window> window)
+    : core_(std::move(core)), window_(std::move(window)) {}
+
+DType Buffer::dtype() const { return BufferCore::of(*this).dtype_; }
+std::int64_t Buffer::size() const { return window_ ? window_->length : BufferCore::of(*this).size_.load(); }
+std::int64_t Buffer::capacity() const { return BufferCore::of(*this).capacity_; }
+BackingKind Buffer::backing() const { return BufferCore::of(*this).kind_; }
+bool Buffer::in_scope() const { return !BufferCore::of(*this).expired_; }
+bool Buffer::closed() const { return BufferCore::of(*this).closed_; }
+bool Buffer::constant() const { return BufferCore::of(*this).constant_; }
+
+bool Buffer::closeable() const {
+  BufferCore& core = BufferCore::of(*this);
+  const std::lock_guard lock(core.mutex_);
+  return !is_view() && core.memory_ && core.reason_to_stay_open() == nullptr && core.references_.empty();
+}
+
+bool Buffer::writable() const {
+  BufferCore& core = BufferCore::of(*this);
+  const std::lock_guard lock(core.mutex_);
+  return core.accepts_writes(*this);
+}
+
+bool Buffer::dirty() const {
+  BufferCore& core = BufferCore::of(*this);
+  const std::lock_guard lock(core.mutex_);
+  return core.writes_ != core.flushed_writes_;
+}
+
+Buffer Buffer::view(std::int64_t offset, std::int64_t length) const {
+  const auto lock = BufferCore::of(*this).lock_open("view");
+  if (offset < 0 || length < 0 || offset > size() - length) {
+    fail<InvalidIndex>("cannot view {} elements at offset {} of a buffer of {}", length, offset, size());
+  }
+  return {core_, std::make_shared<const Window>(window_, offset, length, false)};
+}
+
+Buffer Buffer::read_only() const {
+  const auto lock = BufferCore::of(*this).lock_open("view");
+  return {core_, std::make_shared<const Window>(window_, 0, size(), true)};
+}
+
+std::int64_t Buffer::offset() const { return window_ ? window_->offset : 0; }
+std::int64_t Buffer::original_offset() const { return window_ ? window_->original_offset : 0; }
+Buffer Buffer::underlying() const { return {core_, window_ ? window_->parent : nullptr}; }
+Buffer Buffer::original() const { return {core_, nullptr}; }
+
+Buffer::operator View() const {
+  BufferCore& core = BufferCore::of(*this);
+  const auto lock = core.lock_open("view");
+  const bool writable = core.accepts_writes(*this);
+  if (writable) ++core.writes_;
+  return core.elements_of(*this, writable);
+}
+
+std::span<const std::byte> Buffer::bytes() const { return typed_bytes(dtype(), false); }
+
+std::span<std::byte> Buffer::typed_bytes(DType dtype, bool writes) const {
+  BufferCore& core = BufferCore::of(*this);
+  const auto lock = core.lock_open("access");
+  if (dtype != core.dtype_) {
+    fail<InvalidType>("cannot access a buffer of {} as {}; read() converts", to_string(core.dtype_), to_string(dtype));
+  }
+  if (writes) {
+    core.check_writable(*this);
+    ++core.writes_;
+  }
+  return core.bytes_of(*this);
+}
+
+std::uint64_t Buffer::generation() const {
+  BufferCore& core = BufferCore::of(*this);
+  return attached() ? core.scope_id_ : core.backing("describe")->generation();
+}
+
+void Buffer::flush() const {
+  BufferCore& core = BufferCore::of(*this);
+  auto lock = core.lock_open("flush");
+  core.wait_for_writers();
+  const std::uint64_t writes = core.writes_;
+  if (core.memory_->writable()) {
+    const std::shared_ptr<Backing> backing = core.backing_;
+    lock.unlock();  // Others go on reading and writing during the sync.
+    backing->flush();
+    lock.lock();
+  }
+  core.flushed_writes_ = std::max(core.flushed_writes_, writes);
+}
+
+bool Buffer::persistent() const { return BufferCore::of(*this).backing("describe")->persistent(); }
+
+void Buffer::add_reference(std::string_view holder) const {
+  BufferCore& core = BufferCore::of(*this);
+  const auto lock = core.lock_open("add a reference to");
+  core.references_.emplace(holder);
+}
+
+void Buffer::remove_reference(std::string_view holder) const {
+  BufferCore& core = BufferCore::of(*this);
+  const std::lock_guard lock(core.mutex_);
+  core.references_.erase(std::string(holder));
+}
+
+std::vector<std::string> Buffer::references() const {
+  BufferCore& core = BufferCore::of(*this);
+  const std::lock_guard lock(core.mutex_);
+  return {core.references_.begin(), core.references_.end()};
+}
+
+BufferCore& Buffer::original_core(std::string_view action) const {
+  if (is_view()) fail<InvalidArgument>("cannot {} a view of a buffer; ask its original()", action);
+  return BufferCore::of(*this);
+}
+
+void Buffer::set_persistent(bool persistent) const {
+  constexpr std::string_view action = "change the persistence of";
+  original_core(action).backing(action)->set_persistent(persistent);
+}
+
+void Buffer::set_constant(bool constant) const {
+  constexpr std::string_view action = "change the constant flag of";
+  BufferCore& core = original_core(action);
+  const auto lock = core.lock_open(action);
+  if (constant == core.constant_) return;
+  core.wait_for_writers();
+  core.backing_->set_constant(constant, *core.memory_);
+  core.constant_ = constant;
+  if (!core.memory_->writable()) core.flushed_writes_ = core.writes_;  // Freezing a tensor syncs it.
+}
+
+void Buffer::reallocate(std::int64_t size) const {
+  BufferCore& core = original_core("reallocate");
+  const auto lock = core.lock_open("reallocate");
+  const std::uint64_t bytes = buffer_bytes(core.dtype_, size);
+  core.check_writable(*this);
+  if (size == core.size_) return;
+  if (size < core.size_ && (core.kind_ == BackingKind::file || core.kind_ == BackingKind::tensor)) {
+    fail<Unsupported>("cannot shrink a buffer from {} to {} elements: others may have its file mapped; take a view",
+                      core.size_.load(), size);
+  }
+  core.wait_for_writers();
+  const View kept = core.elements_of(*this, true);
+  if (size > core.capacity_) {
+    core.memory_ = core.backing_->grow(kept, size);
+    core.capacity_ = size;
+  } else if (size > core.size_) {
+    std::fill(kept.mutable_data() + kept.nbytes(), kept.mutable_data() + bytes, std::byte{0});
+  }
+  core.size_ = size;
+  ++core.writes_;
+}
+
+void Buffer::close() const {
+  BufferCore& core = original_core("close");
+  const auto lock = core.lock_open("close");
+  if (const char* reason = core.reason_to_stay_open()) {
+    fail<InvalidArgument>("cannot close a buffer: {}; destroy() closes it even so", reason);
+  }
+  if (!core.references_.empty()) {
+    fail<Busy>("cannot close a buffer that is held by '{}'; remove the references first",
+               fmt::join(core.references_, "', '"));
+  }
+  core.closed_ = true;
+  core.release();
+}
+
+void Buffer::destroy() const {
+  BufferCore& core = original_core("destroy");
+  const std::lock_guard lock(core.mutex_);
+  core.closed_ = true;
+  core.release();
+}
+
+}  // namespace tstore
