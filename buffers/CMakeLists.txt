@@ -6,6 +6,7 @@ tstore_module(tstore_buffers
   buffer/file_backing.cpp
   buffer/heap_backing.cpp
   buffer/layout.cpp
+  buffer/workspace.cpp
   converter.cpp
   copy.cpp
   dtype.cpp

@@ -1,8 +1,12 @@
 // All of tstore's core.
 #pragma once
 
+#include <tstore/buffer.hpp>
+#include <tstore/codec.hpp>
 #include <tstore/error.hpp>
+#include <tstore/layout.hpp>
 #include <tstore/store.hpp>
+#include <tstore/workspace.hpp>
 
 namespace tstore {
 
