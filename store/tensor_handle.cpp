@@ -1,5 +1,6 @@
 #include "store/tensor_handle.hpp"
 
+#include "buffers/codecs/codec.hpp"
 #include "store/engine/text.hpp"
 
 namespace tstore {
@@ -15,6 +16,10 @@ void explain(std::string_view action, FunctionRef<std::string()> name, FunctionR
 
 TensorHandle::TensorHandle(std::shared_ptr<Scope> scope, State& state, const DescriptorPointer& tensor)
     : scope(std::move(scope)), id(tensor->id), first_name_(tensor->name) {
+  if (!tensor->mapped()) {
+    explain(
+        "open", [&] { return tensor->name; }, [&] { find_stored_codec(tensor->codec)->check_type(tensor->dtype); });
+  }
   remember(state, tensor);
 }
 

@@ -1,13 +1,28 @@
+tstore_require(libdeflate libdeflate-dev PKG_CONFIG)
+
 target_sources(tstore_buffers PRIVATE
+  ../kernels/quantize.cpp
   ../kernels/shuffle.cpp
-  codec.cpp
+  compressed_buffer.cpp
+  custom_codec.cpp
+  grids.cpp
+  gzip_codec.cpp
+  lossy_codec.cpp
+  noop_codec.cpp
   plane_compressor.cpp
+  quantizer.cpp
+  registry.cpp
   sampling.cpp
   zstd_codec.cpp
   zstd_frame.cpp)
-target_link_libraries(tstore_buffers PRIVATE PkgConfig::libzstd)
+target_link_libraries(tstore_buffers PRIVATE PkgConfig::libzstd PkgConfig::libdeflate)
+
+# Lets the compiler vectorize choices between floats. No result changes.
+set_source_files_properties(../kernels/quantize.cpp TARGET_DIRECTORY tstore_buffers
+                            PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 
 if(TSTORE_SANITIZE)
   # Instrumenting the fully unrolled kernels would more than double their compile time.
-  set_source_files_properties(../kernels/shuffle.cpp TARGET_DIRECTORY tstore_buffers PROPERTIES COMPILE_OPTIONS -O1)
+  set_property(SOURCE ../kernels/quantize.cpp ../kernels/shuffle.cpp TARGET_DIRECTORY tstore_buffers
+               APPEND PROPERTY COMPILE_OPTIONS -O1)
 endif()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <new>
 
 namespace tstore {
 
@@ -17,6 +18,13 @@ template <class T>
   if (freed) return std::shared_ptr<T>(new T);
   static thread_local const Owner owner;
   return owner.instance;
+}
+
+/// Passes on what a C library has allocated, or throws std::bad_alloc.
+template <class Context>
+Context* allocated(Context* context) {
+  if (context == nullptr) throw std::bad_alloc();
+  return context;
 }
 
 }  // namespace tstore

@@ -12,12 +12,6 @@
 namespace tstore {
 namespace {
 
-template <class Context>
-Context* allocated(Context* context) {
-  if (context == nullptr) throw std::bad_alloc();
-  return context;
-}
-
 struct Compressor {
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context{allocated(ZSTD_createCCtx()), ZSTD_freeCCtx};
 };

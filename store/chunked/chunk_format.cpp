@@ -32,7 +32,7 @@ ChunkFormat::ChunkFormat(const Descriptor& tensor)
     : tensor(tensor),
       item_bytes(item_size(tensor.dtype)),
       chunk_bytes(byte_count(tensor.chunks, item_bytes)),
-      codec_(find_codec(tensor.codec)),
+      codec_(find_stored_codec(tensor.codec)),
       elements_{tensor.dtype, tensor.fill_bytes()} {}
 
 std::string ChunkFormat::key(const Shape& coordinates) const { return index::chunk_key(tensor.id, coordinates); }
@@ -72,7 +72,10 @@ void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elemen
   if (!header || header->size != record.size()) fail<Corrupt>("its record has a damaged header");
   const Bytes covered = record.first(record.size() - checksum_bytes);
   if (checksum(covered) != load<std::uint64_t>(&record[covered.size()])) fail<Corrupt>("its record fails its checksum");
-  if (header->key != key || header->codec != codec_->id()) fail<Corrupt>("its record belongs to another chunk");
+  if (header->key != key) fail<Corrupt>("its record belongs to another chunk");
+  // Only verify comes here without the codec, and it does not look at the elements: all else needs a TensorHandle.
+  if (!codec_->available()) return;
+  if (header->codec != codec_->id()) fail<Corrupt>("its record belongs to another chunk");
   codec_->decode(elements_, covered.subspan(header_bytes + key.size()), elements);
 }
 

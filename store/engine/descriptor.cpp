@@ -142,10 +142,11 @@ Descriptor describe_new(std::string_view name, const CreateOptions& options) {
     View(View::Memory{.data = tensor.fill_value.data(), .dtype = tensor.dtype, .writable = true})
         .assign(*options.fill_value);
   }
-  const std::string codec = find_codec(options.codec)->name();
+  const auto codec = find_codec(options.codec);
   if (!tensor.mapped()) {
     tensor.chunks = choose_chunks(options.chunks, tensor.shape, item_size(tensor.dtype));
-    tensor.codec = codec;
+    codec->check_type(tensor.dtype);
+    tensor.codec = codec->name();
   } else if (std::holds_alternative<Shape>(options.chunks)) {
     fail<InvalidArgument>("a mapped tensor has no chunks; leave them out, or use chunked storage");
   }

@@ -23,6 +23,13 @@ ByteVector chunk_of(std::size_t count, Function element) {
   return bytes;
 }
 
+template <class T>
+ByteVector values(std::initializer_list<T> list) {
+  return chunk_of<T>(list.size(), [&](std::size_t i) { return list.begin()[i]; });
+}
+
+inline ByteVector bytes(std::initializer_list<std::uint8_t> list) { return values(list); }
+
 /// The same numbers in every run.
 inline std::mt19937_64 seeded(std::uint64_t seed) { return std::mt19937_64(seed); }
 
@@ -51,9 +58,16 @@ inline ByteVector textured(Texture texture, DType dtype, std::size_t count, std:
   });
 }
 
-inline ByteVector decoded(std::string_view codec, DType dtype, const ByteVector& payload, std::size_t element_bytes) {
+inline ByteVector encoded(std::string_view name, DType dtype, const ByteVector& elements, Bytes fill = {}) {
+  const auto codec = find_codec(name);
+  ByteVector room(codec->max_payload({dtype, fill}, elements.size()));
+  return {room.data(), room.data() + codec->encoder({dtype, fill})->encode(elements, room)};
+}
+
+inline ByteVector decoded(std::string_view codec, DType dtype, const ByteVector& payload, std::size_t element_bytes,
+                          Bytes fill = {}) {
   ByteVector elements(element_bytes, std::byte{0xA5});
-  find_codec(codec)->decode({.dtype = dtype}, payload, elements);
+  find_codec(codec)->decode({dtype, fill}, payload, elements);
   return elements;
 }
 

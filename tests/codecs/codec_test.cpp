@@ -1,6 +1,8 @@
 // Names and round trips.
 #include <thread>
 
+#include <tstore/codec.hpp>
+
 #include "tests/codecs/chunks.hpp"
 
 namespace tstore::test {
@@ -11,20 +13,35 @@ TEST_CASE("codecs are found by name in any letter case") {
   CHECK(find_codec("ZSTD:22")->name() == "zstd:22");
   CHECK(find_codec("zstd:-5")->name() == "zstd:-5");
   CHECK(find_codec("None")->name() == "noop");
-  CHECK(static_cast<int>(find_codec("noop")->id()) == 0);
+  CHECK(parse_codec("Unit8").name == "uint8");
+  CHECK(parse_codec("FLOAT8").lossy);
+  CHECK(!parse_codec("GZip").lossy);
+}
+
+TEST_CASE("the built-in codecs are listed, and keep their numbers") {
+  std::string listed;
+  for (const CodecInfo& codec : list_codecs()) {
+    if (!codec.custom)
+      listed +=
+          fmt::format("{}={}{} ", codec.name, static_cast<int>(find_codec(codec.name)->id()), codec.lossy ? "~" : "");
+  }
+  CHECK(listed == "zstd=1 gzip=2 noop=0 float16=3~ float8=4~ int16=5~ int8=6~ uint8=7~ ");
   CHECK(static_cast<int>(find_codec("zstd:3")->id()) == 1);
 }
 
 TEST_CASE("an unknown name or a bad level is refused, with the choices") {
   for (const char* name : {"", "lz4", "zstd5", " zstd", "noop:1"})
-    CHECK_THROWS_WITH_AS((void)find_codec(name), doctest::Contains("use zstd, zstd:<level> or noop"), InvalidArgument);
+    CHECK_THROWS_WITH_AS(
+        (void)find_codec(name),
+        doctest::Contains("use zstd:<level>, zstd, gzip, noop, float16 (lossy), float8 (lossy), int16"),
+        InvalidArgument);
   for (const char* name : {"zstd:", "zstd:0", "zstd:23", "zstd:-131073", "zstd:3x", "zstd:1.5", "zstd:4294967297"})
     CHECK_THROWS_WITH_AS((void)find_codec(name), doctest::Contains("use 1 to 22"), InvalidArgument);
 }
 
 TEST_CASE("every type comes back bit for bit, at any length and whatever the encoder saw before") {
   auto random = seeded(1);
-  for (const char* codec : {"noop", "zstd", "zstd:-3", "zstd:4"}) {
+  for (const char* codec : {"noop", "gzip", "zstd", "zstd:-3", "zstd:4"}) {
     for (const DType dtype : all_dtypes) {
       RoundTrip trip(dtype, codec);
       for (const std::size_t count : {0, 1, 2, 5, 31, 32, 33, 76, 77, 78, 511, 513, 4099}) {

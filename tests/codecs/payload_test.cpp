@@ -4,13 +4,6 @@
 namespace tstore::test {
 namespace {
 
-template <class T>
-ByteVector values(std::initializer_list<T> list) {
-  return chunk_of<T>(list.size(), [&](std::size_t i) { return list.begin()[i]; });
-}
-
-ByteVector bytes(std::initializer_list<std::uint8_t> list) { return values(list); }
-
 void check_reads_as(DType dtype, const ByteVector& payload, const ByteVector& elements) {
   CHECK((decoded("zstd", dtype, payload, elements.size()) == elements));
 }
@@ -50,6 +43,24 @@ TEST_CASE("a zstd plane is a length and one frame of exactly the plane") {
 TEST_CASE("each MiB of elements is a block of its own") {
   check_reads_as(DType::uint16, bytes({0,  1, 3,  1, 0,    0,  1, 4,  1, 0}),
                  chunk_of<std::uint16_t>((1 << 19) + 2, [](std::size_t i) { return i < (1 << 19) ? 3 : 4; }));
+}
+
+TEST_CASE("a gzip payload is one member of exactly the elements, and any damage to its content shows") {
+  // From Python's gzip module.
+  const ByteVector member = bytes({0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 2, 3,  0x7B, 0xC1, 0xFC, 0x8A, 0xF9, 0x25, 0x33, 0x00,
+                                   0x86, 0x44, 0x44, 0xA1,  6, 0, 0, 0});
+  CHECK((decoded("gzip", DType::uint16, member, 6) == values<std::uint16_t>({1000, 1002, 1001})));
+  CHECK_THROWS_AS(decoded("gzip", DType::uint16, member, 4), Corrupt);
+  CHECK_THROWS_AS(decoded("gzip", DType::uint16, member, 8), Corrupt);
+  for (std::size_t at = 0; at < member.size(); ++at) {
+    CHECK_THROWS_AS(decoded("gzip", DType::uint16, {member.data(), member.data() + at}, 6), Corrupt);
+    ByteVector damaged = member;
+    damaged[at] ^= std::byte{1};
+    if (at >= 10) CHECK_THROWS_AS(decoded("gzip", DType::uint16, damaged, 6), Corrupt);
+  }
+  ByteVector longer = member;
+  longer.emplace_back();
+  CHECK_THROWS_AS(decoded("gzip", DType::uint16, longer, 6), Corrupt);
 }
 // clang-format on
 

@@ -6,11 +6,9 @@
 #include <string>
 #include <vector>
 
-#include <tstore/dtype.hpp>
+#include <tstore/buffer.hpp>
 
 namespace tstore {
-
-class Buffer;
 
 struct CodecInfo {
   /// The spelling that tensors report, such as "uint8" or "zstd:5".
