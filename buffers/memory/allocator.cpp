@@ -1,7 +1,5 @@
 #include "buffers/memory/allocator.hpp"
 
-#include <sanitizer/asan_interface.h>
-
 #include <algorithm>
 #include <bit>
 #include <boost/intrusive/set.hpp>
@@ -10,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "buffers/memory/poison.hpp"
 #include "mmap/base/fail.hpp"
 
 namespace tstore {
@@ -302,10 +301,10 @@ class BestFitAllocator::Pool {
   }
 
   void poison(const std::byte* start, std::size_t size) const {
-    if (options_.poison) ASAN_POISON_MEMORY_REGION(start, size);
+    if (options_.poison) tstore::poison(start, size);
   }
   void unpoison(const std::byte* start, std::size_t size) const {
-    if (options_.poison) ASAN_UNPOISON_MEMORY_REGION(start, size);
+    if (options_.poison) tstore::unpoison(start, size);
   }
 
   RegionSource source_;

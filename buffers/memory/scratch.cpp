@@ -1,6 +1,5 @@
 #include "buffers/memory/scratch.hpp"
 
-#include <sanitizer/asan_interface.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <tstore/error.hpp>
 
 #include "buffers/memory/allocator.hpp"
+#include "buffers/memory/poison.hpp"
 #include "mmap/base/fork.hpp"
 
 namespace tstore {
@@ -22,13 +22,7 @@ constexpr std::size_t idle_limit = std::size_t{64} << 20;
 constexpr std::size_t largest_spare = std::size_t{1} << 20;
 
 // Poisoned bytes after each block. Without them an overrun of a round size would land in a live neighbour, unreported.
-#if defined(__SANITIZE_ADDRESS__)
-constexpr std::size_t red_zone = BestFitAllocator::granule;
-#elif defined(__has_feature)
-constexpr std::size_t red_zone = __has_feature(address_sanitizer) ? BestFitAllocator::granule : 0;
-#else
-constexpr std::size_t red_zone = 0;
-#endif
+constexpr std::size_t red_zone = can_poison ? BestFitAllocator::granule : 0;
 
 /// The allocator, behind one spare block for each CPU. A loop over chunks so takes no lock, and gets the memory that
 /// is already in its own CPU's cache.
@@ -70,16 +64,17 @@ void ScratchDeleter::operator()(const std::byte* data) const noexcept {
   // A std::shared_ptr may call its deleter with null.
   if (data == nullptr || epoch != fork_epoch()) return;
   const auto* owned = static_cast<const Block*>(block);
-  ASAN_POISON_MEMORY_REGION(data, owned->size);
+  poison(data, owned->size);
   process_wide<ChunkMemory>().give_back(owned);
 }
 
 Scratch make_scratch(std::size_t size) {
   if (size == 0) return nullptr;
   try {
+    // The sum may wrap.
     const Block* block = process_wide<ChunkMemory>().take(std::max(size, size + red_zone));
-    ASAN_UNPOISON_MEMORY_REGION(block->data, size);
-    ASAN_POISON_MEMORY_REGION(block->data + size, block->size - size);
+    unpoison(block->data, size);
+    poison(block->data + size, block->size - size);
     return {block->data, ScratchDeleter{block, fork_epoch()}};
   } catch (const NoSpace&) {
     throw std::bad_alloc();
