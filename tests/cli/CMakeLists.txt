@@ -1,5 +1,5 @@
 tstore_test(cli
-  SOURCES commands_test.cpp failures_test.cpp program.cpp values_test.cpp
+  SOURCES bins_test.cpp commands_test.cpp failures_test.cpp program.cpp values_test.cpp
   LIBRARIES tstore_test_files)
 target_compile_definitions(test_cli PRIVATE
   TSTORE_PROGRAM="$<TARGET_FILE:tstore_program>"

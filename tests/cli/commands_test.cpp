@@ -5,7 +5,7 @@ namespace tstore::testing {
 TEST_CASE_FIXTURE(ProgramFixture, "every command has help with examples") {
   const std::string overview = ok({"--help"});
   for (const std::string command : {"import", "export", "create", "get", "set", "ls", "info", "du", "log", "rm", "mv",
-                                    "cp", "tag", "restore", "verify", "compact", "backup"}) {
+                                    "cp", "tag", "restore", "verify", "compact", "backup", "bins"}) {
     check_mentions(overview, "\n  " + command + " ");
     check_mentions(ok({command, "--help"}), "Examples:\n  tstore " + command + " ");
   }

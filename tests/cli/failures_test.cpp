@@ -1,7 +1,10 @@
+#include <fcntl.h>
+
 #include <csignal>
 #include <random>
 #include <thread>
 
+#include "store/engine/lock_table.hpp"
 #include "tests/cli/program.hpp"
 
 namespace tstore::testing {
@@ -72,6 +75,47 @@ TEST_CASE_FIXTURE(ProgramFixture, "a folder that is not a store is left alone") 
   fails(1, "a.npy", {"import", "photos/a.npy", "photos/a.npy"});
   fails(1, "missing", {"rm", "missing", "x"});
   CHECK(entries_of(folder / "photos") == Names{"a.npy"});
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "an empty folder stays empty after a failure, and keeps its permissions as a store") {
+  namespace fs = std::filesystem;
+  write_file(folder / "x.npy", npy("<i4", "(1,)", raw<std::int32_t>({300})));
+  fs::create_directory(folder / "empty");
+  fs::permissions(folder / "empty", fs::perms::owner_all);
+  fs::create_directory_symlink("empty", folder / "link");
+  for (const char* target : {"empty", "empty/", "link"}) {
+    fails(1, "300", {"import", target, "x.npy", "--dtype", "uint8"});
+    fails(1, "nonesuch", {"create", target, "x", "--shape", "1", "--dtype", "int8", "--codec", "nonesuch"});
+    CHECK(entries_of(folder / "empty").empty());
+  }
+  const Names entries = entries_of(folder.path());
+  ok({"import", "link", "x.npy"});
+  CHECK(ok({"get", "empty", "x"}) == "[300]\n");
+  CHECK(fs::status(folder / "empty").permissions() == fs::perms::owner_all);
+  CHECK(entries_of(folder.path()) == entries);
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "importers that race into one empty folder all succeed") {
+  write_file(folder / "x.npy", npy("<i4", "(1,)", counting(1)));
+  std::filesystem::create_directory(folder / "empty");
+  const Names names{"a", "b", "c", "d"};
+  std::vector<pid_t> processes(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i) processes[i] = start({"import", "empty", "x.npy", "--name", names[i]});
+  for (const pid_t process : processes) CHECK(finish(process).code == 0);
+  CHECK(Store::open(folder / "empty").keys() == names);
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "a store that another program has locked exits with 4, and works once it lets go") {
+  store.create("x", {.data = View(1)});
+  {
+    const File locks(folder / "store/locks", File::Access::write);
+    struct flock all_pins {
+      .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = lock_byte::pin(0), .l_len = lock_byte::range_size
+    };
+    REQUIRE(fcntl(locks.descriptor(), F_OFD_SETLK, &all_pins) == 0);
+    fails(4, "another program has locked", {"export", "store", "x.npy"});
+  }
+  ok({"export", "store", "x.npy"});
 }
 
 TEST_CASE_FIXTURE(ProgramFixture, "a skipped tensor is a warning, or with --strict an error") {

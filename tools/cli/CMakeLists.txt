@@ -1,9 +1,11 @@
 tstore_require(CLI11 libcli11-dev)
 
 tstore_module(tstore_cli
+  bins.cpp
   changes.cpp
   cli.cpp
   commands.cpp
+  empty_folder.cpp
   interrupt.cpp
   literals.cpp
   parser.cpp
@@ -12,7 +14,7 @@ tstore_module(tstore_cli
   values.cpp)
 target_link_libraries(tstore_cli PRIVATE tstore_formats CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These run once per command, and their libraries' templates take long to optimize.
-set_source_files_properties(commands.cpp parser.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -Og)
+set_source_files_properties(bins.cpp commands.cpp parser.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -Og)
 
 add_executable(tstore_program main.cpp)
 set_target_properties(tstore_program PROPERTIES OUTPUT_NAME tstore)

@@ -40,6 +40,7 @@ struct Arguments {
   bool force = false;
   bool remove = false;
   bool salvage = false;
+  bool delimited = false;
   bool json = false;
 };
 
@@ -74,6 +75,9 @@ struct Command {
 
 [[nodiscard]] OpenOptions open_options(const Arguments& arguments, Mode mode);
 [[nodiscard]] Store open_store(const Arguments& arguments, Mode mode);
+
+// bins.cpp
+void run_bins(const Arguments& arguments);
 
 // changes.cpp
 void run_import(const Arguments& arguments);

@@ -193,6 +193,12 @@ std::vector<Command> make_commands() {
        {store, positional<&Arguments::file>("DESTINATION", "The new store's folder"), salvage},
        {"data.tstore /mnt/backup/data.tstore"},
        run_backup},
+      {"bins",
+       "Show a memory allocator's dump, TensorFlow's or tstore's",
+       {positional<&Arguments::file>("FILE", "A MemoryDump in protobuf"),
+        flag<&Arguments::delimited>("--delimited", "FILE holds several, each after its length"), json},
+       {"memory.pb", "memory.pb --json"},
+       run_bins},
   };
 }
 
