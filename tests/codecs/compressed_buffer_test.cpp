@@ -58,7 +58,7 @@ TEST_CASE("decompressing refuses members that do not agree, before it allocates"
   CHECK_THROWS_AS((void)decompress({"noop", DType::uint8, -2, payload}), InvalidArgument);
   CHECK_THROWS_AS((void)decompress({"noop", DType::float64, 1L << 62, payload}), InvalidArgument);
   CHECK_THROWS_AS((void)decompress({"float16", DType::complex128, 1, payload}), InvalidType);
-  CHECK_THROWS_AS((void)decompress({"noop", DType{}, 2, payload}), Unsupported);
+  CHECK_THROWS_AS((void)decompress({"noop", std::bit_cast<DType>(std::uint8_t{99}), 2, payload}), Unsupported);
   CHECK_THROWS_WITH_AS((void)decompress({"lz4", DType::uint8, 2, payload}), doctest::Contains("'lz4'"), Unsupported);
 }
 
