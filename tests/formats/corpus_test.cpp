@@ -4,14 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/formats/files.hpp"
+#include "tests/formats/shared_data.hpp"
 
 namespace tstore::testing {
 namespace {
 
-Path corpus_folder() {
-  const char* data = std::getenv("TSTORE_TEST_DATA");
-  return (data != nullptr ? Path(data) : Path(TSTORE_SOURCE_DIR) / "../shared") / "corpus";
-}
+Path corpus_folder() { return shared_data_folder() / "corpus"; }
 
 std::string sha256(const Path& file) {
   REQUIRE(setenv("FILE_TO_HASH", file.c_str(), 1) == 0);

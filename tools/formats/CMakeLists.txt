@@ -1,12 +1,37 @@
+tstore_require(libzip libzip-dev PKG_CONFIG)
+tstore_require(zlib zlib1g-dev PKG_CONFIG)
+
 tstore_module(tstore_formats
+  byte_source.cpp
   export.cpp
+  gzip.cpp
   import.cpp
   npy.cpp
   packed.cpp
   region.cpp
   registry.cpp
   safetensors.cpp
-  staging.cpp)
+  staging.cpp
+  strided.cpp
+  zip.cpp
+  dl4j/mapdb.cpp
+  dl4j/model.cpp
+  dl4j/schema.cpp
+  dl4j/stats_files.cpp
+  dl4j/table.cpp
+  dl4j/update_decoder.cpp
+  dl4j/update_encoder.cpp
+  dl4j/update_row.cpp
+  dl4j/update_text.cpp
+  nd4j/array_file.cpp
+  nd4j/array_reader.cpp
+  nd4j/buffer_reader.cpp
+  nd4j/buffer_stream.cpp
+  nd4j/elements.cpp
+  nd4j/layout.cpp
+  nd4j/wire.cpp)
 add_library(tstore::formats ALIAS tstore_formats)
-target_link_libraries(tstore_formats PUBLIC tstore_store PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(tstore_formats
+  PUBLIC tstore_store
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzip PkgConfig::zlib)
 add_subdirectory(memory_dump)

@@ -13,6 +13,16 @@ struct DamagedFile : Corrupt {
   using Corrupt::Corrupt;
 };
 
+/// Runs `step`, and puts `context` before the message of any Error that it throws.
+inline void with_context(std::string_view context, FunctionRef<void()> step) {
+  try {
+    step();
+  } catch (Error& error) {
+    error.add_context(context);
+    throw;
+  }
+}
+
 /// One array in a file.
 struct Member {
   /// Unused in formats of a single array.
@@ -25,11 +35,15 @@ struct Member {
   std::optional<std::string> skip_reason;
   /// How a reader wants to be asked for the elements.
   Sweep sweep;
+  /// The fill value of the tensor that an import creates. 0 if absent.
+  std::optional<double> fill_value;
 };
 
 struct Contents {
   std::vector<Member> members;
   Attributes attrs;
+  /// Prefixes of names, under each of which the members share their rows.
+  std::vector<std::string> tables;
 };
 
 /// An open file or folder, whose structure has been validated.
@@ -54,25 +68,37 @@ class Writer {
   virtual void finish() = 0;
 };
 
+class ZipArchive;
+
+inline constexpr std::uint64_t magic_bytes = 64;
+
 struct Format {
   std::string_view name;
   /// In lower case, with the dot.
   std::vector<std::string_view> extensions;
   /// Whether a file holds exactly one array, which has no name.
   bool single_array;
-  /// Given up to 64 bytes from the start of a file.
+  /// A format has one of these two. This is given up to magic_bytes from the start of a file.
   bool (*has_magic)(std::string_view start);
+  /// For a format that is a zip archive: whether this archive is one of its own.
+  bool (*has_entries)(const ZipArchive& archive);
+  /// Null, like `create`, if the format is only read.
   bool (*holds)(DType dtype);
   /// Throws DamagedFile, or Unsupported past a limit. Callers add the file's name to the message.
   std::unique_ptr<Reader> (*open)(const Path& path, const ImportOptions& options);
+  /// If not null, an import opens all its files of this format as one, and errors must say which of them is at fault.
+  std::unique_ptr<Reader> (*open_together)(const std::vector<Path>& paths, const ImportOptions& options);
   /// Makes a file or folder at `path`, where nothing is yet. `contents` outlives the writer.
   std::unique_ptr<Writer> (*create)(const Path& path, const Contents& contents);
 };
 
 [[nodiscard]] const Format& npy_format();
 [[nodiscard]] const Format& safetensors_format();
+[[nodiscard]] const Format& nd4j_format();
+[[nodiscard]] const Format& dl4j_model_format();
+[[nodiscard]] const Format& dl4j_stats_format();
 
-/// The format of that name if one is given, else by the magic bytes, else by the extension. Throws Unsupported.
+/// The format of that name if one is given, else by the file's content, else by the extension. Throws Unsupported.
 [[nodiscard]] const Format& format_to_read(const Path& path, const std::optional<std::string>& name);
 [[nodiscard]] const Format& format_to_write(const Path& path, const std::optional<std::string>& name);
 

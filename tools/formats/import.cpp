@@ -11,13 +11,13 @@ namespace tstore {
 namespace formats {
 namespace {
 
-void with_file_in_errors(const Path& file, FunctionRef<void()> step) {
-  try {
-    step();
-  } catch (Error& error) {
-    error.add_context(fmt::format("cannot import '{}'", file.native()));
-    throw;
-  }
+std::string describe(const std::vector<Path>& files) {
+  const std::string first = fmt::format("'{}'", files.front().native());
+  return files.size() == 1 ? first : fmt::format("{} and {} more", first, files.size() - 1);
+}
+
+void with_files_in_errors(const std::vector<Path>& files, FunctionRef<void()> step) {
+  with_context("cannot import " + describe(files), step);
 }
 
 /// Reads a member, broadcast to a region, by the region's windows. `visit` gets each with the selection it belongs in.
@@ -52,20 +52,22 @@ class Importer {
   Importer(const std::vector<Path>& files, const ImportOptions& options) : options_(options) {
     if (options.append && options.overwrite) fail<InvalidArgument>("an import cannot both append and overwrite");
     if (options.name && !options.prefix.empty()) fail<InvalidArgument>("an import takes a name or a prefix, not both");
-    for (const Path& file : files) with_file_in_errors(file, [&] { plan(file); });
+    for (const Path& file : files) with_files_in_errors({file}, [&] { add(file); });
+    for (Input& input : inputs_) with_files_in_errors(input.files, [&] { plan(input); });
   }
 
   Transfer run(const Store& store) {
     store.retry([&](const Transaction& transaction) {
       Attributes attrs = has_attrs_ ? transaction.attrs() : Attributes();
       for (Input& input : inputs_) {
-        with_file_in_errors(input.path, [&] {
+        with_files_in_errors(input.files, [&] {
           for (Array& array : input.arrays) array.place = make_room(transaction, array);
           merge_attrs(transaction, input, attrs);
+          check_tables(transaction, input);
         });
       }
       Meter meter(options_.progress, transfer_.bytes);
-      for (const Input& input : inputs_) with_file_in_errors(input.path, [&] { copy(input, transaction, meter); });
+      for (const Input& input : inputs_) with_files_in_errors(input.files, [&] { copy(input, transaction, meter); });
     });
     return transfer_;
   }
@@ -78,36 +80,53 @@ class Importer {
     /// Its part of the tensor.
     Selection place;
   };
+  /// One file, or all those of a format that opens them together.
   struct Input {
-    Path path;
+    std::vector<Path> files;
     const Format* format;
     Attributes attrs;
+    std::vector<std::string> tables;
     std::vector<Array> arrays;
   };
 
-  void plan(const Path& file) {
+  void add(const Path& file) {
     const Format& format = format_to_read(file, options_.format);
-    const auto reader = format.open(file, options_);
-    const auto& [members, attrs] = reader->contents();
-    Input input{file, &format, attrs};
+    const auto joined = format.open_together ? std::ranges::find(inputs_, &format, &Input::format) : inputs_.end();
+    if (joined == inputs_.end()) {
+      inputs_.push_back({{file}, &format});
+    } else {
+      joined->files.push_back(file);
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<Reader> open(const Input& input) const {
+    const Format& format = *input.format;
+    return format.open_together ? format.open_together(input.files, options_) : format.open(input.files[0], options_);
+  }
+
+  void plan(Input& input) {
+    const Format& format = *input.format;
+    const auto reader = open(input);
+    const auto& [members, attrs, tables] = reader->contents();
+    input.attrs = attrs;
+    input.tables = tables;
     for (std::size_t index = 0; index < members.size(); ++index) {
       const Member& member = members[index];
       if (!member.skip_reason) {
-        const std::string own_name = format.single_array ? file.stem().native() : member.name;
+        const std::string own_name = format.single_array ? input.files[0].stem().native() : member.name;
         input.arrays.push_back({index, member, options_.name.value_or(options_.prefix + own_name)});
       } else if (format.single_array) {
         throw Unsupported(*member.skip_reason);
       } else {
-        leave_out(file, member.name, *member.skip_reason);
+        leave_out(input, member.name, *member.skip_reason);
       }
     }
     if (input.arrays.empty()) fail<Unsupported>("it holds no array of numbers that tstore can store");
     if (options_.name && input.arrays.size() > 1) {
       fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", input.arrays.size());
     }
-    for (const Array& array : input.arrays) admit(file, array);
+    for (const Array& array : input.arrays) admit(input.files[0], array);
     has_attrs_ = has_attrs_ || !attrs.empty();
-    inputs_.push_back(std::move(input));
   }
 
   void admit(const Path& file, const Array& array) {
@@ -125,9 +144,9 @@ class Importer {
     transfer_.bytes += packed_bytes(array.member);
   }
 
-  void leave_out(const Path& file, std::string_view name, std::string_view reason) const {
+  void leave_out(const Input& input, std::string_view name, std::string_view reason) const {
     if (options_.strict) fail<Unsupported>("'{}' would be skipped: {}", name, reason);
-    if (options_.warn) options_.warn(fmt::format("skipped '{}' in '{}': {}", name, file.native(), reason));
+    if (options_.warn) options_.warn(fmt::format("skipped '{}' in {}: {}", name, describe(input.files), reason));
   }
 
   [[nodiscard]] Selection make_room(const Transaction& transaction, const Array& array) const {
@@ -150,11 +169,15 @@ class Importer {
   }
 
   void create(const Transaction& transaction, const Array& array, const Shape& shape) const {
+    const DType dtype = options_.dtype.value_or(array.member.dtype);
+    std::optional<View> fill_value;
+    if (array.member.fill_value) fill_value = View(*array.member.fill_value).copy(dtype, options_.cast);
     transaction.create(array.name, {.shape = shape,
-                                    .dtype = options_.dtype.value_or(array.member.dtype),
+                                    .dtype = dtype,
                                     .storage = options_.storage,
                                     .chunks = options_.chunks,
                                     .codec = options_.codec,
+                                    .fill_value = fill_value,
                                     .dims = array.member.dims,
                                     .attrs = array.member.attrs,
                                     .constant = options_.constant,
@@ -192,14 +215,27 @@ class Importer {
       if (known == attrs.end() || options_.overwrite) {
         changes[key] = attrs[key] = value;
       } else {
-        leave_out(input.path, own_key, "the store has another value for this metadata; use --overwrite or --prefix");
+        leave_out(input, own_key, "the store has another value for this metadata; use --overwrite or --prefix");
       }
     }
     if (!changes.empty()) transaction.update_attrs(changes);
   }
 
+  /// What an earlier import left under a table's prefix would pass for one of its columns.
+  void check_tables(const Transaction& transaction, const Input& input) const {
+    for (const std::string& table : input.tables) {
+      for (const std::string& name : transaction.keys(options_.prefix + table)) {
+        if (first_file_.contains(name)) continue;
+        const std::string warning =
+            fmt::format("the store's '{}' is not part of this import, so its rows may not match the new ones", name);
+        if (options_.strict) throw Unsupported(warning);
+        if (options_.warn) options_.warn(warning);
+      }
+    }
+  }
+
   void copy(const Input& input, const Transaction& transaction, Meter& meter) const {
-    const auto reader = input.format->open(input.path, options_);
+    const auto reader = open(input);
     const auto& members = reader->contents().members;
     const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason); };
     for (const Array& array : input.arrays) {
@@ -241,7 +277,7 @@ void assign_file(const Store& store, const std::string& name, const Selection& s
   const auto assign = [&](const Tensor& tensor) {
     const TensorInfo info = tensor.info();
     const Region region(info, selection);
-    with_file_in_errors(file, [&] {
+    with_files_in_errors({file}, [&] {
       const auto reader = format_to_read(file, options.format).open(file, options);
       const std::size_t index = member_to_assign(reader->contents().members, name);
       const Member& member = reader->contents().members[index];

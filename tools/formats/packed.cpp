@@ -48,19 +48,6 @@ void for_each_batch(std::uint64_t offset, const Shape& shape, DType dtype, const
   }
 }
 
-void read_input(const File& file, std::uint64_t offset, MutableBytes into) {
-  try {
-    file.read(offset, into);
-  } catch (const Corrupt&) {
-    fail<DamagedFile>("the file is cut short: it ends before byte {}", offset + into.size());
-  }
-}
-
-Shape reversed(Shape shape) {
-  std::ranges::reverse(shape);
-  return shape;
-}
-
 class PackedReader final : public Reader {
  public:
   PackedReader(File file, Contents contents, std::vector<std::uint64_t> offsets, std::endian byte_order)
@@ -145,6 +132,14 @@ File open_input(const Path& path) {
   return {path, File::Access::read};
 }
 
+void read_input(const File& file, std::uint64_t offset, MutableBytes into) {
+  try {
+    file.read(offset, into);
+  } catch (const Corrupt&) {
+    fail<DamagedFile>("the file is cut short: it ends before byte {}", offset + into.size());
+  }
+}
+
 std::string read_text(const File& file, std::uint64_t offset, std::uint64_t size) {
   std::string text(size, '\0');
   read_input(file, offset, std::as_writable_bytes(std::span(text)));
@@ -157,6 +152,11 @@ std::uint64_t packed_bytes(const Member& member) {
   } catch (const InvalidArgument&) {
     fail<DamagedFile>("the size of shape {} overflows 64 bits", to_string(member.shape));
   }
+}
+
+Shape reversed(Shape shape) {
+  std::ranges::reverse(shape);
+  return shape;
 }
 
 std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<std::uint64_t> offsets,

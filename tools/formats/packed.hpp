@@ -9,15 +9,18 @@ namespace tstore::formats {
 
 /// Throws InvalidArgument for a folder.
 [[nodiscard]] File open_input(const Path& path);
-/// Throws DamagedFile if the file ends too soon.
+/// Both throw DamagedFile if the file ends too soon.
+void read_input(const File& file, std::uint64_t offset, MutableBytes into);
 [[nodiscard]] std::string read_text(const File& file, std::uint64_t offset, std::uint64_t size);
 /// The size of a member's elements. Throws DamagedFile if it overflows.
 [[nodiscard]] std::uint64_t packed_bytes(const Member& member);
+/// An array in Fortran order lies as one in C order whose shape is reversed.
+[[nodiscard]] Shape reversed(Shape shape);
 
 /// `offsets` gives the place in the file of each member's first element.
 [[nodiscard]] std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<std::uint64_t> offsets,
                                                     std::endian byte_order);
-/// Writes little-endian in C order. Reserves all the space first, so that a full disk shows at once.
+/// Writes the bytes that it is given, in C order. Reserves all the space first, so that a full disk shows at once.
 [[nodiscard]] std::unique_ptr<Writer> packed_writer(const Path& path, std::string_view header, const Contents& contents,
                                                     std::vector<std::uint64_t> offsets);
 

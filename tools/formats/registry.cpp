@@ -4,13 +4,14 @@
 
 #include "tools/formats/format.hpp"
 #include "tools/formats/packed.hpp"
+#include "tools/formats/zip.hpp"
 
 namespace tstore::formats {
 namespace {
 
-constexpr std::uint64_t magic_bytes = 64;
-
-auto all_formats() { return std::array{&npy_format(), &safetensors_format()}; }
+auto all_formats() {
+  return std::array{&npy_format(), &safetensors_format(), &nd4j_format(), &dl4j_model_format(), &dl4j_stats_format()};
+}
 
 std::string format_names() {
   std::string names;
@@ -34,15 +35,26 @@ const Format& by_extension(const Path& path) {
   fail<Unsupported>("its format is not known; the formats are {}, and --format names one", format_names());
 }
 
-const Format* by_magic(const Path& path) {
+const Format& by_zip_entries(const Path& path) {
+  const ZipArchive archive(path);
+  for (const Format* format : all_formats()) {
+    if (format->has_entries != nullptr && format->has_entries(archive)) return *format;
+  }
+  fail<Unsupported>("it is a zip archive in no known format; the formats are {}, and --format names one",
+                    format_names());
+}
+
+const Format* by_content(const Path& path) {
   const File file(path, File::Access::read);
   const std::string start = read_text(file, 0, std::min(file.status().size, magic_bytes));
   if (start.starts_with("version https://git-lfs")) {
     fail<DamagedFile>("it is a Git LFS pointer, not the data; fetch that with 'git lfs pull'");
   }
   for (const Format* format : all_formats()) {
-    if (format->has_magic(start)) return format;
+    if (format->has_magic != nullptr && format->has_magic(start)) return format;
   }
+  if (has_zip_magic(start)) return &by_zip_entries(path);
+  if (start.starts_with("\x1F\x8B\x08")) fail<Unsupported>("it is compressed with gzip; unpack it first");
   return nullptr;
 }
 
@@ -55,12 +67,14 @@ const Format& format_to_read(const Path& path, const std::optional<std::string>&
     fail<Unsupported>("it is a pipe or device; save the data to a file first");
   }
   if (name) return by_name(*name);
-  const Format* recognized = is_file ? by_magic(path) : nullptr;
+  const Format* recognized = is_file ? by_content(path) : nullptr;
   return recognized != nullptr ? *recognized : by_extension(path);
 }
 
 const Format& format_to_write(const Path& path, const std::optional<std::string>& name) {
-  return name ? by_name(*name) : by_extension(path);
+  const Format& format = name ? by_name(*name) : by_extension(path);
+  if (format.create == nullptr) fail<Unsupported>("tstore reads the format {}, but does not write it", format.name);
+  return format;
 }
 
 }  // namespace tstore::formats

@@ -9,11 +9,11 @@ namespace tstore {
 using ProgressCallback = std::function<void(std::uint64_t, std::uint64_t)>;
 
 struct ImportOptions {
-  /// The tensor's name, for files of one array. Otherwise a .npy file gives its stem, and a container its inner names.
+  /// The tensor's name, for files of one array. Otherwise such a file gives its stem, and a container its inner names.
   std::optional<std::string> name;
   /// Goes before each name that a file gives, and each key of its metadata.
   std::string prefix;
-  /// "npy" or "safetensors". If absent, the file's first bytes decide, or else its extension.
+  /// "npy", "safetensors", "nd4j", "dl4j-model" or "dl4j-stats". If absent, the content decides, or else the extension.
   std::optional<std::string> format;
   /// The type to store. The file's if absent.
   std::optional<DType> dtype;
@@ -44,7 +44,7 @@ struct ExportOptions {
   /// The type to write. If absent, a type that the format lacks is InvalidType.
   std::optional<DType> dtype;
   Cast cast = Cast::checked;
-  /// "npy" or "safetensors". If absent, the extension decides.
+  /// "npy", "safetensors" or "nd4j". If absent, the extension decides.
   std::optional<std::string> format;
   /// Replaces an existing file, which otherwise is Exists.
   bool force = false;
