@@ -7,6 +7,8 @@ function(tstore_example name expected)
   set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION FAILED)
 endfunction()
 
+tstore_example(custom_codec "label 7, 40000 bytes stored in.*200 labels takes 10 bytes")
+tstore_example(workspace "medians: 500 501 502 503")
 tstore_example(first_steps "\\(3, 768\\) 1.5 0 0")
 tstore_example(producer_consumers "2 of 2 consumers saw every row")
 

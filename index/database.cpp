@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <lmdb.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -55,8 +56,11 @@ Database::Database(const Path& folder, Access access, bool sync) : path_(file_in
   }
 }
 
-// The guard closes second: closing any descriptor of the lock file drops this process's LMDB locks.
-Database::~Database() { mdb_env_close(environment_); }
+Database::~Database() {
+  mdb_env_close(environment_);
+  // A child that is just starting may still share the descriptor, and must not keep this from the next open.
+  if (lock_guard_) lock_guard_->unlock(getpid());
+}
 
 void Database::open(Access access, bool sync) {
   check(mdb_env_set_mapsize(environment_, map_bytes), "open");
@@ -67,17 +71,7 @@ void Database::open(Access access, bool sync) {
   check(mdb_env_open(environment_, path_.c_str(), flags, 0666), "open");
   fcntl(descriptor_of(environment_), F_SETFD, FD_CLOEXEC);
 
-  if (access != Access::read_unlocked) {
-    // If the program opens and closes the lock file, say to copy the folder, LMDB's own lock is gone and the next
-    // process would reset the reader table under us. This lock survives that.
-    lock_guard_.emplace(lock_file_of(path_), File::Access::write, File::InChild::closed);
-    while (!lock_guard_->lock(0, LockKind::shared)) {
-    }
-    // LMDB stores to this file through a mapping, which on a full disk would raise SIGBUS.
-    const FileStatus status = lock_guard_->status();
-    if (status.disk_bytes < status.size) lock_guard_->allocate({0, status.size});
-    forget_dead_readers();
-  }
+  if (access != Access::read_unlocked) guard_lock_file();
   if (access != Access::create) check_length();
 
   Transaction transaction(*this, access == Access::create ? Transaction::Kind::write : Transaction::Kind::read);
@@ -86,6 +80,27 @@ void Database::open(Access access, bool sync) {
     check(mdb_dbi_open(transaction.transaction_, table_names[i], create, &tables_[i]), "open");
   }
   check(mdb_txn_commit(std::exchange(transaction.transaction_, nullptr)), "open");
+  if (access == Access::write) take_over_reader_lock();
+}
+
+// LMDB's locks on its lock file are POSIX locks, which are all lost if the program opens and closes that file, say to
+// copy the folder. The next process would then reset the reader table under us. Locks on our own descriptor survive.
+void Database::guard_lock_file() {
+  lock_guard_.emplace(lock_file_of(path_), File::Access::write, File::InChild::closed);
+  while (!lock_guard_->lock(0, LockKind::shared)) {
+  }
+  // LMDB stores to this file through a mapping, which on a full disk would raise SIGBUS.
+  const FileStatus status = lock_guard_->status();
+  if (status.disk_bytes < status.size) lock_guard_->allocate({0, status.size});
+  forget_dead_readers();
+}
+
+// LMDB takes a reader for dead unless the byte at its process ID is locked, and locks that once, at the first read.
+void Database::take_over_reader_lock() {
+  static_cast<void>(File(lock_file_of(path_), File::Access::read));
+  if (!lock_guard_->try_lock(getpid(), LockKind::shared)) {
+    fail<Busy>("a process with the same ID, in another PID namespace, has '{}' open", path_.native());
+  }
 }
 
 // Reading a cut file would raise SIGBUS. LMDB's last page is no proof of a cut, since it does not write free pages at

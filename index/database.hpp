@@ -70,6 +70,8 @@ class Database {
   friend class Transaction;
   friend class Cursor;
   void open(Access access, bool sync);
+  void guard_lock_file();
+  void take_over_reader_lock();
   [[nodiscard]] std::uint64_t last_page_end() const;
   void record_length();
   void check(int status, std::string_view action) const;

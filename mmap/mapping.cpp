@@ -1,5 +1,7 @@
 #include "mmap/mapping.hpp"
 
+#include <sys/mman.h>
+
 #include <boost/interprocess/mapped_region.hpp>
 #include <map>
 
@@ -21,20 +23,27 @@ struct Mappable {
 struct MappedSpan {
   std::uintptr_t start;
   FileIdentity file;
+  bool inherited;
 };
-// Live mappings by their end. Children inherit mappings, so this is guarded by hold_off_fork() and never freed.
-constinit std::map<std::uintptr_t, MappedSpan>* live_mappings = nullptr;
+/// By their end. Children inherit mappings, so this is guarded by hold_off_fork() and never freed.
+std::map<std::uintptr_t, MappedSpan>& live_mappings() {
+  static constinit std::map<std::uintptr_t, MappedSpan>* mappings = nullptr;
+  static constinit std::uint64_t epoch = 0;
+  if (mappings == nullptr) mappings = new std::map<std::uintptr_t, MappedSpan>;
+  if (std::exchange(epoch, fork_epoch()) != fork_epoch()) {
+    std::erase_if(*mappings, [](const auto& entry) { return !entry.second.inherited; });
+  }
+  return *mappings;
+}
 
 std::uintptr_t address_of(const std::byte* byte) { return reinterpret_cast<std::uintptr_t>(byte); }
 
 /// Where memory lies: in a file, or with no identity in the address space.
 std::pair<FileIdentity, ByteRange> locate(Bytes bytes) {
   const auto address = address_of(bytes.data());
-  if (live_mappings != nullptr) {
-    const auto found = live_mappings->upper_bound(address);
-    if (found != live_mappings->end() && found->second.start <= address) {
-      return {found->second.file, {address - found->second.start, bytes.size()}};
-    }
+  const auto found = live_mappings().upper_bound(address);
+  if (found != live_mappings().end() && found->second.start <= address) {
+    return {found->second.file, {address - found->second.start, bytes.size()}};
   }
   return {{}, {address, bytes.size()}};
 }
@@ -45,24 +54,28 @@ struct Mapping::Region : ipc::mapped_region {
   using mapped_region::mapped_region;
 };
 
-Mapping::Mapping(const File& file, std::uint64_t size, Access access) {
+Mapping::Mapping(const File& file, std::uint64_t size, Access access, File::InChild in_child) {
   try {
-    const auto mode = access == Access::write ? ipc::read_write : ipc::read_only;
-    region_ = std::make_unique<Region>(Mappable{file.descriptor()}, mode, 0, std::max<std::uint64_t>(size, 1));
+    const auto mode = access == Access::read    ? ipc::read_only
+                      : access == Access::write ? ipc::read_write
+                                                : ipc::copy_on_write;
+    // Without MAP_NORESERVE, a private mapping larger than memory is refused.
+    region_ = std::make_unique<Region>(Mappable{file.descriptor()}, mode, 0, std::max<std::uint64_t>(size, 1), nullptr,
+                                       MAP_NORESERVE);
   } catch (const ipc::interprocess_exception& error) {
     fail_system(error.get_native_error(), "map", file.path().native());
   }
   bytes_ = {static_cast<std::byte*>(region_->get_address()), size};
 
-  const MappedSpan span{address_of(data()), file.status().identity};
+  const MappedSpan span{address_of(data()), file.status().identity, in_child == File::InChild::kept};
   const auto no_fork = hold_off_fork();
-  if (live_mappings == nullptr) live_mappings = new std::map<std::uintptr_t, MappedSpan>;
-  live_mappings->emplace(span.start + region_->get_size(), span);
+  if (!span.inherited) madvise(data(), region_->get_size(), MADV_DONTFORK);
+  live_mappings().emplace(span.start + region_->get_size(), span);
 }
 
 Mapping::~Mapping() {
   const auto no_fork = hold_off_fork();
-  live_mappings->erase(address_of(data()) + region_->get_size());
+  live_mappings().erase(address_of(data()) + region_->get_size());
 }
 
 bool share_bytes(Bytes a, Bytes b) {

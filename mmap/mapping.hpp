@@ -12,9 +12,11 @@ namespace tstore {
 /// descriptor's locks. It may reach past the file's end, where touching it raises SIGBUS.
 class Mapping {
  public:
-  enum class Access { read, write };
+  /// With copy_on_write, stores stay in this mapping.
+  enum class Access { read, write, copy_on_write };
 
-  Mapping(const File& file, std::uint64_t size, Access access);
+  /// With InChild::closed, a forked child does not have the mapping, and must neither use nor destroy it.
+  Mapping(const File& file, std::uint64_t size, Access access, File::InChild in_child = File::InChild::kept);
   ~Mapping();
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;

@@ -72,9 +72,13 @@ Tensor Editor::copy(const Tensor& source, std::string_view name, const CopyOptio
         handle = std::make_shared<const TensorHandle>(
             scope(), draft, copy_tensor(draft, from, *original.describe(from), name, options));
       };
-      // A copy that replaces its source reads through the draft, so that a write meanwhile is a conflict and not lost.
-      const DescriptorPointer replaced = original.scope == scope() ? draft.find(name) : nullptr;
-      if (replaced && replaced->id == original.id) return copy_from(draft);
+      // A write to a source that the copy replaces must be a conflict, or it would be lost.
+      const bool same_store = original.scope->opening->format.uuid == scope()->opening->format.uuid;
+      const DescriptorPointer replaced = same_store && !original.scope->is_snapshot() ? draft.find(name) : nullptr;
+      if (replaced && replaced->id == original.id) {
+        draft.reads.tensors[original.id].everything = true;
+        if (original.scope == scope()) return copy_from(draft);
+      }
       original.scope->inspect_pinned(copy_from);
     });
   });

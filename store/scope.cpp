@@ -6,19 +6,19 @@ namespace tstore {
 namespace {
 
 /// Commits, and then lets `release` drop the draft and every lock, since housekeeping must hold none.
-Generation commit_and_tidy(Engine& engine, Draft& draft, FunctionRef<void()> release) {
+Generation commit_and_tidy(Context& context, Draft& draft, FunctionRef<void()> release) {
   Committed committed;
   try {
     committed = commit(draft);
   } catch (...) {
     if (draft.handed_over()) {
       release();
-      tidy_after_failure(engine);
+      tidy_after_failure(context);
     }
     throw;
   }
   release();
-  tidy_after(engine, committed);
+  tidy_after(context.engine(), committed);
   return committed.generation;
 }
 
@@ -81,7 +81,7 @@ void LiveScope::inspect_pinned(FunctionRef<void(State&)> look) {
 Generation LiveScope::commit_edit(FunctionRef<void(Draft&)> change) {
   const auto context = context_for_writing();
   Engine& engine = context->engine();
-  prepare_to_write(engine);
+  prepare_to_write(*context);
   // Kept across tries, so that none is ever waited for under the commit lock.
   LengthLocks length_locks;
   std::optional<CommitLock> turn;
@@ -90,7 +90,7 @@ Generation LiveScope::commit_edit(FunctionRef<void(Draft&)> change) {
     std::optional<Draft> draft(std::in_place, *context, Draft::Purpose::one_call, length_locks);
     try {
       change(*draft);
-      return commit_and_tidy(engine, *draft, [&] {
+      return commit_and_tidy(*context, *draft, [&] {
         draft.reset();
         turn.reset();
         length_locks = {};
@@ -152,7 +152,7 @@ TransactionScope::TransactionScope(std::shared_ptr<const Opening> opening, std::
                                    const TransactionOptions& options)
     : Scope(std::move(opening)) {
   if (options.tag) check_name(*options.tag);
-  prepare_to_write(context->engine());
+  prepare_to_write(*context);
   local_->open = std::make_shared<Open>(std::move(context));
   local_->open->draft.new_tag = options.tag;
 }
@@ -196,7 +196,7 @@ Generation TransactionScope::commit() {
   std::shared_ptr<Open> open = require_open(local);
   const auto context = open->context;
   end(local, "its commit failed");
-  const Generation generation = commit_and_tidy(context->engine(), open->draft, [&] { open.reset(); });
+  const Generation generation = commit_and_tidy(*context, open->draft, [&] { open.reset(); });
   local.why_closed = "it has been committed; get the tensor from the store";
   return generation;
 }

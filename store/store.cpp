@@ -1,5 +1,6 @@
 #include <tstore/tstore.hpp>
 
+#include "store/commit/publisher.hpp"
 #include "store/maintenance/backup.hpp"
 #include "store/maintenance/reboot.hpp"
 #include "store/maintenance/upkeep.hpp"
@@ -53,6 +54,7 @@ Transaction::~Transaction() {
 }
 
 Generation Transaction::commit() {
+  if (!scope()) fail<InvalidArgument>("cannot commit a transaction that has been moved from");
   Generation generation = 0;
   explain(
       "commit to", [&] { return scope()->opening->path.native(); },
@@ -77,6 +79,13 @@ Store Store::open(const std::filesystem::path& path, const OpenOptions& options)
 }
 
 const std::filesystem::path& Store::path() const { return scope()->opening->path; }
+
+std::string Store::id() const {
+  std::string digits;
+  for (const std::byte byte : scope()->opening->format.uuid)
+    digits += fmt::format("{:02x}", std::to_integer<int>(byte));
+  return digits;
+}
 
 bool Store::syncs() const { return scope()->opening->format.sync; }
 
@@ -166,7 +175,12 @@ std::vector<Damage> Store::verify() const { return tstore::verify(*live(scope())
 
 void Store::compact() const {
   explain(
-      "compact", [&] { return path().native(); }, [&] { tstore::compact(*live(scope()).writable_context()); });
+      "compact", [&] { return path().native(); },
+      [&] {
+        const auto context = live(scope()).writable_context();
+        commit_removal_of_abandoned(context->engine());
+        tstore::compact(*context);
+      });
 }
 
 void Store::backup(const std::filesystem::path& destination) const {

@@ -1,5 +1,6 @@
 #include <tstore/tensor.hpp>
 
+#include "store/engine/overlap.hpp"
 #include "store/mapped/mapped_file.hpp"
 #include "store/operations.hpp"
 #include "store/tensor_handle.hpp"
@@ -16,6 +17,20 @@ auto property(const TensorHandle& handle, const Get& get, std::uint32_t axes = 0
     value = std::invoke(get, tensor);
   });
   return std::move(*value);
+}
+
+View view_of(const TensorHandle& handle, Mapping::Access access) {
+  std::optional<View> view;
+  handle.inspect("view", [&](State& state, const Descriptor& tensor) {
+    if (!tensor.mapped()) fail<Unsupported>("it is chunked; read it, or copy it to mapped storage");
+    if (access == Mapping::Access::write) {
+      static_cast<void>(handle.scope->writes_directly());
+      check_changeable(tensor);
+    }
+    state.check_elements_visible(tensor, 0);
+    view = MappedFile(state.context, tensor).view(access);
+  });
+  return std::move(*view);
 }
 
 }  // namespace
@@ -55,8 +70,8 @@ View Tensor::read(const Selection& selection, const ReadOptions& options) const 
 }
 
 void Tensor::read_into(const Selection& selection, const View& destination, Cast cast) const {
-  handle_->inspect("read", [&](State& state, const Descriptor& tensor) {
-    read_elements(state, tensor, selection, cast, [&](const Shape& shape) {
+  const auto read = [&](State& state) {
+    read_elements(state, *handle_->describe(state), selection, cast, [&](const Shape& shape) {
       if (shape != destination.shape()) {
         fail<InvalidArgument>("the selection has shape {}, but the destination has {}", to_string(shape),
                               to_string(destination.shape()));
@@ -64,7 +79,11 @@ void Tensor::read_into(const Selection& selection, const View& destination, Cast
       if (!destination.writable()) fail<ReadOnly>("the destination is read-only");
       return destination;
     });
-  });
+  };
+  // A read that overwrites its own indices cannot start again.
+  const bool repeatable = !indices_overlap(selection, extent_of(destination));
+  handle_->explained("read",
+                     [&] { repeatable ? handle_->scope->inspect(read) : handle_->scope->inspect_pinned(read); });
 }
 
 void Tensor::write(const Selection& selection, const View& source, Cast cast) const {
@@ -91,19 +110,10 @@ void Tensor::resize(const Shape& shape) const {
 }
 
 View Tensor::view(Access access) const {
-  std::optional<View> view;
-  handle_->inspect("view", [&](State& state, const Descriptor& tensor) {
-    if (!tensor.mapped()) fail<Unsupported>("it is chunked; read it, or copy it to mapped storage");
-    if (access == Access::write) {
-      static_cast<void>(handle_->scope->writes_directly());
-      check_changeable(tensor);
-    }
-    state.check_elements_visible(tensor, 0);
-    view = MappedFile(state.context, tensor)
-               .view(access == Access::write ? Mapping::Access::write : Mapping::Access::read);
-  });
-  return std::move(*view);
+  return view_of(*handle_, access == Access::write ? Mapping::Access::write : Mapping::Access::read);
 }
+
+View Tensor::private_view() const { return view_of(*handle_, Mapping::Access::copy_on_write); }
 
 void Tensor::flush() const {
   handle_->edit("flush", [](Draft& draft, const Descriptor& tensor) {
@@ -118,7 +128,7 @@ void Tensor::freeze() const {
 void Tensor::set_persistent(bool persistent) const {
   handle_->edit("change the persistence of", [&](Draft& draft, const Descriptor& tensor) {
     if (tensor.persistent == persistent) return;
-    if (!persistent) handle_->hold(draft.context);
+    if (!persistent) draft.context.take(*draft.context.hold_on(tensor.id), false);
     draft.edit(tensor, Action::persist).change([&](Descriptor& changed) { changed.persistent = persistent; });
   });
 }

@@ -38,18 +38,12 @@ DescriptorPointer TensorHandle::describe(State& state) const {
 void TensorHandle::remember(State& state, const DescriptorPointer& tensor) const {
   Local& local = local_.get();
   const std::lock_guard guard(local.mutex);
-  if (!tensor->persistent && !local.hold) {
-    local.hold = state.context.join_holders(id);
-    if (!local.hold) fail<NotFound>("{} was not persistent, and its last holder has gone", quote(tensor->name));
+  if (!local.hold) local.hold = state.context.hold_on(id);
+  if (!tensor->persistent && !state.context.take(*local.hold, true)) {
+    fail<NotFound>("{} was not persistent, and its last holder has gone", quote(tensor->name));
   }
   local.last_seen = tensor;
   local.seen_at = state.is_committed() ? std::optional(state.generation()) : std::nullopt;
-}
-
-void TensorHandle::hold(Context& context) const {
-  Local& local = local_.get();
-  const std::lock_guard guard(local.mutex);
-  local.hold = context.hold(id);
 }
 
 void TensorHandle::explained(std::string_view action, FunctionRef<void()> work) const {

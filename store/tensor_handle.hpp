@@ -16,8 +16,6 @@ class TensorHandle {
 
   /// The tensor as `state` sees it. Throws NotFound.
   [[nodiscard]] DescriptorPointer describe(State& state) const;
-  /// Becomes the first holder, for a tensor that is about to stop being persistent.
-  void hold(Context& context) const;
 
   /// These explain their errors with `action`.
   void inspect(std::string_view action, FunctionRef<void(State&, const Descriptor&)> look) const;
@@ -32,7 +30,7 @@ class TensorHandle {
     std::mutex mutex;
     DescriptorPointer last_seen;
     std::optional<Generation> seen_at;
-    std::shared_ptr<const Lock> hold;
+    std::shared_ptr<Context::Hold> hold;
   };
   void remember(State& state, const DescriptorPointer& tensor) const;
 

@@ -73,8 +73,7 @@ void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elemen
   const Bytes covered = record.first(record.size() - checksum_bytes);
   if (checksum(covered) != load<std::uint64_t>(&record[covered.size()])) fail<Corrupt>("its record fails its checksum");
   if (header->key != key) fail<Corrupt>("its record belongs to another chunk");
-  // Only verify comes here without the codec, and it does not look at the elements: all else needs a TensorHandle.
-  if (!codec_->available()) return;
+  if (!codec_->available()) fail<Unsupported>("the codec '{}' is not registered", tensor.codec);
   if (header->codec != codec_->id()) fail<Corrupt>("its record belongs to another chunk");
   codec_->decode(elements_, covered.subspan(header_bytes + key.size()), elements);
 }

@@ -2,15 +2,10 @@
 #pragma once
 
 #include "buffers/codecs/codec.hpp"
+#include "buffers/memory/scratch.hpp"
 #include "store/engine/descriptor.hpp"
 
 namespace tstore {
-
-/// Working memory for chunks, uninitialized.
-using Scratch = std::unique_ptr<std::byte[]>;
-[[nodiscard]] inline Scratch make_scratch(std::size_t size) {
-  return std::make_unique_for_overwrite<std::byte[]>(size);
-}
 
 /// The start of a record, unverified.
 struct RecordHeader {

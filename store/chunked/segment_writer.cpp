@@ -129,12 +129,14 @@ index::Address SegmentWriter::append(Bytes records) {
 
 void SegmentWriter::sync(Lease& lease) {
   if (!std::exchange(lease.unsynced, false) || !engine_.format.sync) return;
-  failed_ = true;
+  const bool failed_before = std::exchange(failed_, true);
   lease.file->sync();
-  failed_ = false;
+  failed_ = failed_before;
 }
 
 void SegmentWriter::sync() {
+  // A failed sync cannot be tried again: the kernel has dropped the data, and would report success.
+  if (failed_) fail<IoError>("an earlier write or sync for this commit failed");
   if (!engine_.format.sync) return;
   for (Lease& lease : leases_) sync(lease);
   if (std::exchange(folder_unsynced_, false)) sync_folder(engine_.folder.subfolder(DataFile::segment));

@@ -40,8 +40,10 @@ std::vector<File> sync_mapped_files(Draft& draft) {
     const MappedFile mapped(draft.context, *tensor);
     const bool freezes = tensor->constant && (!edit.base || !edit.base->constant);
     if (tensor->constant && !freezes) continue;
+    if (!freezes) static_cast<void>(WritePermit(draft.context, *tensor));  // A failed freeze may have left its mark.
     File file = freezes ? mapped.lock_for_freezing() : mapped.open(File::Access::write);
     if (freezes) edit.change([&](Descriptor& changed) { changed.content_checksum = mapped.content_checksum(); });
+    if (freezes) mapped.trim(file);
     // The header never shows a shape before it is committed, unless the file itself is not.
     if (!edit.base || (freezes && !edit.changed_shape())) mapped.write_header(file);
     if (draft.engine().format.sync) file.sync();
@@ -99,7 +101,7 @@ void rebase(Draft& draft) {
   Pin pin = Pin::newest(draft.engine());
   const MovedChunks moved = compare(draft, IndexRead(draft.engine()).transaction, pin.generation);
   State newer(draft.context, pin.generation, State::Kind::live);
-  for (const auto& [id, keys] : moved) stage_merge(draft, draft.edits.at(id), keys, newer);
+  for (const auto& [id, keys] : moved) stage_merge(draft, draft.resume_edit(id), keys, newer);
   for (auto& [id, edit] : draft.edits) {
     if (!edit.base) continue;
     edit.base = newer.descriptor(id);

@@ -52,7 +52,8 @@ void Draft::give_back_mapped(const TensorEdit& edit) {
     engine().maps.forget(edit.current->id);
     remove_file(MappedFile(context, *edit.current).path());
   } else if (!handed_over_ && edit.changed_shape()) {
-    MappedFile(context, *edit.base).trim();
+    const MappedFile committed(context, *edit.base);
+    committed.trim(committed.open(File::Access::write));
   }
 }
 
@@ -79,11 +80,11 @@ std::vector<std::string> Draft::keys(std::string_view prefix) {
   if (prefix.size() <= max_name_bytes) reads.prefixes.emplace(prefix);
   std::vector<std::string> names = State::keys(prefix);
   std::erase_if(names, [&](const std::string& name) { return names_.contains(name); });
-  const auto committed = std::ssize(names);
+
   for (auto bound = names_.lower_bound(prefix); bound != names_.end() && bound->first.starts_with(prefix); ++bound) {
     if (bound->second != store_id) names.push_back(bound->first);
   }
-  std::inplace_merge(names.begin(), names.begin() + committed, names.end());
+  std::ranges::sort(names);
   return names;
 }
 
@@ -130,7 +131,8 @@ void Draft::check_elements_visible(const Descriptor& tensor, std::int64_t first_
   const TensorEdit* edit = find_edit(tensor.id);
   const bool only_ours =
       edit != nullptr && (!edit->base || (edit->changed_shape() && first_row >= edit->base->shape[0]));
-  if (!only_ours) State::check_elements_visible(tensor, first_row);
+  // A freeze shuts writers out only at the commit.
+  if (!only_ours) State::check_elements_visible(edit != nullptr ? *edit->base : tensor, first_row);
 }
 
 void Draft::note_read(const Descriptor& tensor, const PlanPointer& plan) {
@@ -157,8 +159,16 @@ TensorEdit& Draft::edit(const Descriptor& tensor, Action action) {
     const auto base = std::make_shared<const Descriptor>(tensor);
     found = edits.emplace(tensor.id, TensorEdit{.base = base, .current = base}).first;
   }
+  if (!found->second.claim && (!tensor.persistent || action == Action::persist)) {
+    found->second.claim = engine().locks->share(lock_byte::owner(tensor.id));
+  }
   found->second.actions.set(static_cast<std::size_t>(action));
   return found->second;
+}
+
+TensorEdit& Draft::resume_edit(Id tensor) {
+  ++change_count_;
+  return edits.at(tensor);
 }
 
 TensorEdit& Draft::add(Descriptor tensor) {

@@ -40,7 +40,7 @@ struct TensorEdit {
   bool shrunk = false;
   std::optional<Attributes> attrs;
   std::map<std::string, StagedChunk, std::less<>> chunks;
-  /// Keeps a new file from being swept, and a new tensor that is not persistent from being reclaimed.
+  /// Keeps a new file from being swept, and a tensor that is not persistent from being reclaimed.
   Lock claim;
 };
 
@@ -70,6 +70,7 @@ class Draft : public State {
 
   /// These count as changes, so make every check on the arguments first.
   TensorEdit& edit(const Descriptor& tensor, Action action);
+  TensorEdit& resume_edit(Id tensor);
   /// Gives the tensor an ID, but not yet its name.
   TensorEdit& add(Descriptor tensor);
   /// With store_id, frees the name.

@@ -16,14 +16,26 @@ std::size_t reclaim_budget(const Draft& draft) {
   return 4 * versions;
 }
 
-void remove_abandoned_tensors(Revision& revision, const Draft& draft) {
+/// Returns whether there were any. A draft holds the tensors that it changes.
+bool remove_abandoned_tensors(Revision& revision) {
   std::vector<Id> abandoned;
   revision.update.transaction.scan(index::Table::scratch, {}, [&](const index::Entry& entry) {
     const Id id = index::leading_number(entry.key);
-    if (!draft.edits.contains(id) && !draft.engine().locks->is_locked(lock_byte::owner(id))) abandoned.push_back(id);
+    if (!revision.update.engine.locks->is_locked(lock_byte::owner(id))) abandoned.push_back(id);
     return true;
   });
-  for (const Id id : abandoned) revision.remove(*revision.find(id));
+  for (const Id id : abandoned) {
+    const DescriptorPointer tensor = revision.find(id);
+    revision.remove(*tensor);
+    revision.log(action_names.back(), tensor->name);
+  }
+  return !abandoned.empty();
+}
+
+DescriptorPointer committed_version(const Revision& revision, const TensorEdit& edit) {
+  DescriptorPointer tensor = revision.find(edit.base->id);
+  if (!tensor) fail<Conflict>("the last holder of '{}' left during this transaction; run it again", edit.base->name);
+  return tensor;
 }
 
 bool rebinds_name(const TensorEdit& edit) {
@@ -31,7 +43,7 @@ bool rebinds_name(const TensorEdit& edit) {
 }
 
 void publish_tensor(Revision& revision, const TensorEdit& edit) {
-  Descriptor tensor = edit.base ? edit.applied_to(*revision.find(edit.base->id)) : *edit.current;
+  Descriptor tensor = edit.base ? edit.applied_to(*committed_version(revision, edit)) : *edit.current;
   if (edit.shrunk || edit.did(Action::freeze)) tensor.reset = revision.generation;
   for (const auto& [key, chunk] : edit.chunks) {
     if (chunk.address) revision.update.add_live(chunk.address);
@@ -66,12 +78,20 @@ void publish_tensors(Revision& revision, const Draft& draft) {
 
 }  // namespace
 
+void commit_removal_of_abandoned(Engine& engine) {
+  Update update(engine);
+  Revision revision(update);
+  if (!remove_abandoned_tensors(revision)) return;
+  static_cast<void>(revision.finish());
+  update.commit();
+}
+
 Committed publish_draft(Update& update, const Draft& draft) {
   // First, so that it sees the tags as readers could have, and frees nothing that the newest generation sees.
   const Reclaimed reclaimed = reclaim(update, reclaim_budget(draft));
 
   Revision revision(update);
-  remove_abandoned_tensors(revision, draft);
+  remove_abandoned_tensors(revision);
   publish_tensors(revision, draft);
   if (draft.store_attrs) {
     revision.put_attrs(store_id, *draft.store_attrs);

@@ -9,4 +9,7 @@ namespace tstore {
 /// The draft must agree with the newest generation. Throws Exists or NotFound for a tag. The caller commits.
 [[nodiscard]] Committed publish_draft(Update& update, const Draft& draft);
 
+/// Deletes the tensors that are not persistent and have no holder, as every commit does. Commits only if there are any.
+void commit_removal_of_abandoned(Engine& engine);
+
 }  // namespace tstore

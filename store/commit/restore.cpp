@@ -10,21 +10,17 @@ using index::Table;
 
 constexpr std::size_t versions_per_step = 16384;
 
-/// The IDs of the tensors that a generation sees, by name.
-std::map<std::string, Id> tensors_at(const index::Transaction& transaction, Generation generation) {
-  std::map<std::string, Id> tensors;
+/// The tensors that a generation sees, by name.
+std::map<std::string, index::Name> tensors_at(const index::Transaction& transaction, Generation generation) {
+  std::map<std::string, index::Name> tensors;
   for_each_version(transaction, Table::names, {}, [&](const index::Version& version) {
-    if (version.visible_at(generation))
-      tensors.emplace_hint(tensors.end(), index::name_in(version.key),
-                           index::decode<index::Name>(version.record).tensor);
+    if (!version.visible_at(generation)) return;
+    tensors.emplace_hint(tensors.end(), index::name_in(version.key), index::decode<index::Name>(version.record));
   });
   return tensors;
 }
 
-/// Either may be null.
-bool is_left_alone(const DescriptorPointer& then, const DescriptorPointer& now) {
-  return (then && !then->versioned()) || (now && (!now->persistent || !now->versioned()));
-}
+bool tags_leave_out(const DescriptorPointer& tensor) { return tensor && (!tensor->persistent || !tensor->versioned()); }
 
 void restore_attrs(Revision& revision, Id owner, Generation tagged) {
   auto attrs =
@@ -60,20 +56,21 @@ void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
 
 void restore(Revision& revision, Generation tagged) {
   const index::Transaction& transaction = revision.update.transaction;
-  const auto at_tag = [&](Id id) {
-    const DescriptorPointer then = find_descriptor(transaction, id, tagged);
-    return then && then->persistent ? then : nullptr;
-  };
-  std::map<std::string, Id> wanted = tensors_at(transaction, tagged);
-  std::erase_if(wanted, [&](const auto& named) {
-    const DescriptorPointer then = at_tag(named.second);
-    return !then || is_left_alone(then, revision.find(named.second));
-  });
+  const auto at_tag = [&](Id id) { return find_descriptor(transaction, id, tagged); };
+  std::map<std::string, Id> wanted;
+  std::set<Id> left_out_then;
+  for (const auto& [name, then] : tensors_at(transaction, tagged)) {
+    if (!then.persistent || tags_leave_out(at_tag(then.tensor))) {
+      left_out_then.insert(then.tensor);
+    } else if (!tags_leave_out(revision.find(then.tensor))) {
+      wanted.emplace(name, then.tensor);
+    }
+  }
 
-  for (const auto& [name, id] : tensors_at(transaction, revision.generation)) {
-    const DescriptorPointer then = at_tag(id);
-    const DescriptorPointer now = revision.find(id);
-    if (is_left_alone(then, now)) {
+  for (const auto& [name, named] : tensors_at(transaction, revision.generation)) {
+    const DescriptorPointer then = at_tag(named.tensor);
+    const DescriptorPointer now = revision.find(named.tensor);
+    if (left_out_then.contains(named.tensor) || tags_leave_out(now)) {
       if (wanted.contains(name))
         fail<Exists>("{} is now the name of a tensor that tags leave out; rename or delete that one first",
                      quote(name));

@@ -10,25 +10,31 @@ Context::Context(std::shared_ptr<Engine> engine, const OpenOptions& options)
       cache(options.cache_bytes),
       engine_(std::move(engine)) {}
 
-std::shared_ptr<const Lock> Context::hold(Id tensor) { return take_hold(tensor, false); }
-
-std::shared_ptr<const Lock> Context::join_holders(Id tensor) { return take_hold(tensor, true); }
-
-std::shared_ptr<const Lock> Context::take_hold(Id tensor, bool needs_company) {
+std::shared_ptr<Context::Hold> Context::hold_on(Id tensor) {
   const std::lock_guard guard(mutex_);
-  std::erase_if(holds_, [](const auto& entry) { return entry.second.expired(); });
-  if (auto held = holds_[tensor].lock()) return held;
-  auto lock = std::make_shared<Lock>(engine_->locks->share(lock_byte::owner(tensor)));
+  if (holds_.size() >= holds_to_prune_at_) {
+    std::erase_if(holds_, [](const auto& entry) { return entry.second.expired(); });
+    holds_to_prune_at_ = 2 * (holds_.size() + 1);
+  }
+  std::shared_ptr<Hold> hold = holds_[tensor].lock();
+  if (!hold) holds_[tensor] = hold = std::make_shared<Hold>(Hold{tensor});
+  return hold;
+}
+
+bool Context::take(Hold& hold, bool needs_company) {
+  const std::lock_guard guard(mutex_);
+  if (hold.lock) return true;
+  Lock lock = engine_->locks->share(lock_byte::owner(hold.tensor));
   // Looking only after locking leaves no moment at which a writer could find the tensor abandoned.
-  if (needs_company && !lock->is_shared()) return nullptr;
-  holds_[tensor] = lock;
-  return lock;
+  if (needs_company && !lock.is_shared()) return false;
+  hold.lock = std::move(lock);
+  return true;
 }
 
 void Context::release_holds() {
   const std::lock_guard guard(mutex_);
   for (const auto& [tensor, hold] : std::exchange(holds_, {})) {
-    if (const auto lock = hold.lock()) lock->release();
+    if (const auto held = hold.lock()) held->lock.release();
   }
 }
 

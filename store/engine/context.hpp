@@ -18,10 +18,14 @@ class Context {
     if (options.check_interrupt) options.check_interrupt();
   }
 
-  /// Keeps a tensor that is not persistent alive, until the result is dropped or release_holds() is called.
-  [[nodiscard]] std::shared_ptr<const Lock> hold(Id tensor);
-  /// Like hold(), but null if nobody else holds it, in which case it is gone.
-  [[nodiscard]] std::shared_ptr<const Lock> join_holders(Id tensor);
+  /// What keeps a tensor alive once it is not persistent. All its handles share one, which only the context touches.
+  struct Hold {
+    Id tensor;
+    Lock lock;
+  };
+  [[nodiscard]] std::shared_ptr<Hold> hold_on(Id tensor);
+  /// Locks the hold. With `needs_company`, returns false if nobody else holds the tensor, which is then gone.
+  bool take(Hold& hold, bool needs_company);
   void release_holds();
 
   /// Which threads have a transaction open.
@@ -34,11 +38,10 @@ class Context {
   ChunkCache cache;
 
  private:
-  [[nodiscard]] std::shared_ptr<const Lock> take_hold(Id tensor, bool needs_company);
-
   const std::shared_ptr<Engine> engine_;
   std::mutex mutex_;
-  std::map<Id, std::weak_ptr<Lock>> holds_;
+  std::map<Id, std::weak_ptr<Hold>> holds_;
+  std::size_t holds_to_prune_at_ = 0;
   std::multiset<std::thread::id> transactions_;
 };
 

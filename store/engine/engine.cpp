@@ -53,7 +53,7 @@ std::shared_ptr<Engine> Engine::open(const Folder& folder, const Format& format)
 
   Engine* opened = nullptr;
   try {
-    opened = new Engine(folder, format);
+    opened = new Engine(folder.bound_to(identity), format);
   } catch (...) {
     open_engines.erase(key);
     throw;

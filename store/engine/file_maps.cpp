@@ -43,7 +43,8 @@ FileMaps::Mapped FileMaps::refresh(DataFile kind, Id id, Mapping::Access access)
     entries_.erase(std::ranges::min_element(entries_, {}, [](const auto& entry) { return entry.second.last_use; }));
   }
   const std::uint64_t reach = status.size + std::max(status.size / 4, least_room);
-  Mapped mapped{std::make_shared<const Mapping>(file, reach, access), status.size};
+  // A child would never unmap it, and so keep its disk space for good.
+  Mapped mapped{std::make_shared<const Mapping>(file, reach, access, File::InChild::closed), status.size};
   entries_.emplace(id, Entry{mapped, kind, access, status.identity, ++uses_});
   return mapped;
 }

@@ -52,7 +52,23 @@ void refuse_network(const Path& path) {
 
 }  // namespace
 
-Path Folder::file(DataFile kind, Id id) const { return subfolder(kind) / file_name(kind, id); }
+Folder Folder::bound_to(FileIdentity index) const {
+  Folder bound = *this;
+  bound.index_ = index;
+  return bound;
+}
+
+void Folder::check_in_place() const {
+  if (index_ && index_ != status_of(index::Database::file_in(path_)).value_or(FileStatus{}).identity) {
+    fail<IoError>("the store at '{}' was moved, removed or replaced while it was open; close it and open it again",
+                  path_.native());
+  }
+}
+
+Path Folder::file(DataFile kind, Id id) const {
+  check_in_place();
+  return subfolder(kind) / file_name(kind, id);
+}
 
 std::vector<Id> Folder::list(DataFile kind) const {
   std::vector<Id> ids;
@@ -65,9 +81,10 @@ std::vector<Id> Folder::list(DataFile kind) const {
 }
 
 File Folder::create_file(DataFile kind, Id id) const {
+  Path path = file(kind, id);
   // Git and some archivers drop empty folders.
   if (!status_of(subfolder(kind)) && make_folder(subfolder(kind))) sync_folder(path_);
-  return {file(kind, id), File::Access::create_new};
+  return {std::move(path), File::Access::create_new};
 }
 
 Format Folder::open(const OpenOptions& options) const {

@@ -27,6 +27,12 @@ class Folder {
  public:
   explicit Folder(Path path) : path_(std::move(path)) {}
 
+  /// The same folder, which from now on refuses to name data files unless `index` is still the index in it. Otherwise
+  /// a process could write to, or sweep, another store that has been put at the same path.
+  [[nodiscard]] Folder bound_to(FileIdentity index) const;
+  /// Throws IoError if the folder is bound, and its store has been moved or replaced.
+  void check_in_place() const;
+
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] Path locks() const { return path_ / "locks"; }
   [[nodiscard]] Path subfolder(DataFile kind) const { return path_ / (kind == DataFile::segment ? "data" : "mapped"); }
@@ -48,6 +54,7 @@ class Folder {
   [[nodiscard]] Format read_format() const;
 
   Path path_;
+  std::optional<FileIdentity> index_;
 };
 
 }  // namespace tstore

@@ -57,7 +57,9 @@ Update::Update(Engine& engine, const std::function<void()>& on_signal)
     : engine(engine),
       commit_lock_(std::in_place, *engine.locks, LockKind::exclusive, on_signal),
       transaction(engine.database, index::Transaction::Kind::write),
-      header(read_header(transaction)) {}
+      header(read_header(transaction)) {
+  engine.folder.check_in_place();
+}
 
 index::Segment& Update::segment(Id id) {
   const auto [entry, added] = segments_.try_emplace(id);

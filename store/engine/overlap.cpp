@@ -26,6 +26,14 @@ View apart_from(Bytes target, const View& view, const Context& context) {
   return copy;
 }
 
+bool indices_overlap(const Selection& selection, Bytes target) {
+  return std::ranges::any_of(selection.items(), [&](const Index& item) {
+    if (const auto* mask = std::get_if<Mask>(&item)) return share_bytes(target, extent_of(mask->chosen));
+    const auto* indices = std::get_if<Indices>(&item);
+    return indices != nullptr && share_bytes(target, extent_of(indices->positions));
+  });
+}
+
 void detach_indices(Resolved& selection, Bytes target, const Context& context) {
   for (PointSet& set : selection.point_sets) {
     if (set.mask) set.mask = apart_from(target, *set.mask, context);

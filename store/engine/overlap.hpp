@@ -12,6 +12,8 @@ namespace tstore {
 /// `view` itself, or a copy if it shares bytes with `target`.
 [[nodiscard]] View apart_from(Bytes target, const View& view, const Context& context);
 
+[[nodiscard]] bool indices_overlap(const Selection& selection, Bytes target);
+
 /// Applies apart_from to each index array and mask.
 void detach_indices(Resolved& selection, Bytes target, const Context& context);
 

@@ -61,7 +61,8 @@ class Cleaning {
         engine_.with_notes([&](Engine::Notes& notes) { notes.stuck_segments.insert(id); });
         continue;
       }
-      copy(bytes.subspan(record.address.offset, record.address.size), std::move(record));
+      const Bytes stored = bytes.subspan(record.address.offset, record.address.size);
+      copy(stored, std::move(record));
     }
     flush();
     victims_.emplace_back(id, std::move(lock));

@@ -18,8 +18,8 @@ class Reclaimer {
 
   Reclaimed run() {
     raise_floor();
-    drain(Table::retired, {});
     drain_released();
+    drain(Table::retired, {});
     retire_dropped();
     return done_;
   }
@@ -42,9 +42,36 @@ class Reclaimer {
     for (const Generation generation : kept) {
       if (std::ranges::binary_search(pins_, generation)) continue;
       transaction_.erase(Table::kept, number_key(generation));
-      if (!is_tagged(transaction_, generation)) transaction_.put(Table::released, number_key(generation), {});
+      if (is_tagged(transaction_, generation)) {
+        requeue_held(generation, Table::tensors, {},
+                     [&](const QueuedVersion& held) { return !is_persistent(held.stored_key); });
+      } else {
+        transaction_.put(Table::released, number_key(generation), {});
+      }
     }
     update_.header.floor = update_.header.generation;
+  }
+
+  [[nodiscard]] bool is_persistent(const std::string& stored_key) const {
+    return index::decode<index::Tensor>(
+               index::Version({stored_key, *transaction_.get(Table::tensors, stored_key)}).record)
+        .persistent;
+  }
+
+  /// Has the chosen versions that `holder` holds, of the keys with `prefix`, looked at again before any others.
+  void requeue_held(Generation holder, Table table, std::string_view prefix,
+                    FunctionRef<bool(const QueuedVersion&)> chosen) {
+    std::vector<QueuedVersion> versions;
+    transaction_.scan(Table::held, QueuedVersion{holder, table, std::string(prefix)}.key(),
+                      [&](const index::Entry& entry) {
+                        if (QueuedVersion held = QueuedVersion::parse(entry.key); chosen(held))
+                          versions.push_back(std::move(held));
+                        return true;
+                      });
+    for (const QueuedVersion& held : versions) {
+      transaction_.erase(Table::held, held.key());
+      transaction_.put(Table::retired, QueuedVersion{0, table, held.stored_key}.key(), {});
+    }
   }
 
   /// Returns whether the queue has nothing more with that prefix.
@@ -101,16 +128,25 @@ class Reclaimer {
     }
     transaction_.erase(table, stored_key);
     if (table == Table::chunks) free_record(version);
-    if (table == Table::tensors) free_constant_file(version);
+    if (table == Table::tensors) free_descriptor(version);
   }
 
-  [[nodiscard]] std::optional<Generation> find_holder(Table table, const index::Version& version) const {
+  /// Visits the tagged generations that see the version, until `visit` returns false.
+  void for_each_tag(const index::Version& version, FunctionRef<bool(Generation)> visit) const {
     index::Cursor tags(transaction_, Table::tagged);
     for (auto tag = tags.seek(number_key(version.birth)); tag; tag = tags.next()) {
       const Generation generation = index::leading_number(tag->key);
-      if (generation >= version.death) break;
-      if (tag_covers(generation, table, version)) return generation;
+      if (generation >= version.death || !visit(generation)) return;
     }
+  }
+
+  [[nodiscard]] std::optional<Generation> find_holder(Table table, const index::Version& version) const {
+    std::optional<Generation> holder;
+    for_each_tag(version, [&](Generation tag) {
+      if (tag_covers(tag, table, version)) holder = tag;
+      return !holder;
+    });
+    if (holder) return holder;
     const auto pin = std::ranges::lower_bound(pins_, version.birth);
     return pin != pins_.end() && *pin < version.death ? std::optional(*pin) : std::nullopt;
   }
@@ -134,13 +170,18 @@ class Reclaimer {
     done_.bytes += address.size;
   }
 
-  void free_constant_file(const index::Version& version) {
+  void free_descriptor(const index::Version& version) {
     const Id id = index::leading_number(version.key);
     const auto tensor = index::decode<index::Tensor>(version.record);
-    if (tensor.constant && static_cast<Storage>(tensor.storage) == Storage::mapped &&
-        !is_needed(transaction_, DataFile::mapped, id)) {
+    const bool mapped = static_cast<Storage>(tensor.storage) == Storage::mapped;
+    if (mapped && tensor.constant && !is_needed(transaction_, DataFile::mapped, id))
       update_.remove_after_commit(DataFile::mapped, id);
-    }
+    if (mapped || tensor.persistent) return;
+    // While a pin kept this descriptor, tags kept its chunks.
+    for_each_tag(version, [&](Generation tag) {
+      requeue_held(tag, Table::chunks, version.key, [](const QueuedVersion&) { return true; });
+      return true;
+    });
   }
 
   Update& update_;

@@ -43,7 +43,8 @@ std::uint64_t reclaim_all(Engine& engine, FunctionRef<void()> between_steps) {
   }
 }
 
-void sweep_if_due(Engine& engine) {
+void sweep_if_due(Context& context) {
+  Engine& engine = context.engine();
   const auto start = Clock::now();
   const bool due = engine.with_notes([&](Engine::Notes& notes) {
     if (start < notes.next_sweep) return false;
@@ -51,16 +52,16 @@ void sweep_if_due(Engine& engine) {
     return true;
   });
   if (!due) return;
-  sweep(engine);
+  sweep(context);
   const auto next = start + (Clock::now() - start) * sweep_interval_per_duration;
   engine.with_notes([&](Engine::Notes& notes) { notes.next_sweep = std::max(notes.next_sweep, next); });
 }
 
 }  // namespace
 
-void prepare_to_write(Engine& engine) {
-  note_unsynced_use(engine);
-  quietly([&] { sweep_if_due(engine); });
+void prepare_to_write(Context& context) {
+  note_unsynced_use(context.engine());
+  quietly([&] { sweep_if_due(context); });
 }
 
 void tidy_after(Engine& engine, const Committed& committed) noexcept {
@@ -72,13 +73,13 @@ void tidy_after(Engine& engine, const Committed& committed) noexcept {
   });
 }
 
-void tidy_after_failure(Engine& engine) noexcept {
-  quietly([&] { sweep(engine); });
+void tidy_after_failure(Context& context) noexcept {
+  quietly([&] { sweep(context); });
 }
 
 void compact(Context& context) {
   const auto check_interrupt = [&] { context.check_interrupt(); };
-  sweep(context.engine());
+  sweep(context);
   reclaim_all(context.engine(), check_interrupt);
   clean_everything(context.engine(), check_interrupt);
 }

@@ -17,12 +17,12 @@ struct Committed {
 };
 
 /// Before a write: notes that an unsynced store is in use, and now and then removes what killed writers left behind.
-void prepare_to_write(Engine& engine);
+void prepare_to_write(Context& context);
 
 /// After a commit, with no lock held. The commit stands, so failures are only logged.
 void tidy_after(Engine& engine, const Committed& committed) noexcept;
 /// After a commit whose outcome is unknown, with no lock held: gives back its space if the index does not have it.
-void tidy_after_failure(Engine& engine) noexcept;
+void tidy_after_failure(Context& context) noexcept;
 
 /// All of the housekeeping, to the end.
 void compact(Context& context);

@@ -61,8 +61,8 @@ class Ledger {
       const auto dropped = transaction.get(Table::dropped, index::number_key(index::leading_number(version.key)));
       if (dropped) death = index::decode<index::Dropped>(*dropped).death;
     }
-    auto holder = holders_.lower_bound(death);
-    return holder != holders_.begin() && (--holder)->first >= version.birth ? &holder->second : nullptr;
+    const auto holder = std::make_reverse_iterator(holders_.lower_bound(death));
+    return holder != holders_.rend() && holder->first >= version.birth ? &holder->second : nullptr;
   }
 
   [[nodiscard]] std::uint64_t mapped_bytes(const index::Version& version) const {

@@ -79,6 +79,7 @@ class Verifier {
         chunks.decode(i, {make_scratch(format.chunk_bytes).get(), format.chunk_bytes});
       } catch (const Corrupt& error) {
         causes[i] = error.what();
+      } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): its checksum is right, but we lack its codec.
       }
     });
     for (std::size_t i = 0; i < keys.size(); ++i) {

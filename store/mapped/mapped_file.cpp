@@ -67,10 +67,10 @@ void MappedFile::grow_from(std::uint64_t old_bytes) const {
   file.allocate({old_end, tensor_.nbytes() - old_bytes});
 }
 
-void MappedFile::trim() const {
-  const File file = open(File::Access::write);
-  const std::uint64_t end = mapped_header_bytes + tensor_.nbytes();
-  file.punch({end, std::max(file.status().size, end) - end});
+void MappedFile::trim(const File& file) const {
+  const std::uint64_t end = (mapped_header_bytes + tensor_.nbytes() + page_bytes - 1) / page_bytes * page_bytes;
+  const std::uint64_t size = file.status().size;
+  if (size > end) file.punch({end, size - end + page_bytes});
 }
 
 void MappedFile::write_header(const File& file) const {
@@ -104,7 +104,7 @@ View MappedFile::view(Mapping::Access access) const {
   return View(View::Memory{.data = mapping->data() + mapped_header_bytes,
                            .dtype = tensor_.dtype,
                            .shape = tensor_.shape,
-                           .writable = writable,
+                           .writable = access != Mapping::Access::read,
                            .owner = std::move(mapping)});
 }
 

@@ -34,8 +34,8 @@ class MappedFile {
   /// These reserve the disk space, so that no store through a mapping can fail. New elements are zero bytes.
   void create() const;
   void grow_from(std::uint64_t old_bytes) const;
-  /// Gives back the space past the tensor's elements.
-  void trim() const;
+  /// Gives back the space past the tensor's elements. The caller holds the length lock.
+  void trim(const File& file) const;
   /// For other programs only: tstore takes the type and shape from the index.
   void write_header(const File& file) const;
 

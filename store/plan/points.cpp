@@ -96,7 +96,7 @@ class Batch {
 }  // namespace
 
 void sort_points(const PointSet& set, const Shape& tensor_shape, const Geometry& geometry, std::size_t max_points,
-                 FunctionRef<void(std::shared_ptr<const SortedPoints>)> visit) {
+                 FunctionRef<void(const std::shared_ptr<const SortedPoints>&)> visit) {
   Batch batch(set, tensor_shape, geometry);
   const auto add = [&](std::size_t count, const auto& column) {
     batch.add_points(count);

@@ -30,6 +30,6 @@ struct SortedPoints {
 
 /// Visits the points of `set` in order, in batches of about `max_points`.
 void sort_points(const PointSet& set, const Shape& tensor_shape, const Geometry& geometry, std::size_t max_points,
-                 FunctionRef<void(std::shared_ptr<const SortedPoints>)> visit);
+                 FunctionRef<void(const std::shared_ptr<const SortedPoints>&)> visit);
 
 }  // namespace tstore

@@ -278,5 +278,22 @@ TEST_CASE("a bad index, shape or value is named, and changes nothing") {
   }
 }
 
+TEST_CASE("a read may overwrite its own indices, even while commits overtake it") {
+  std::function<void()> meanwhile = [] {};
+  const NewStore s({.sync = false, .check_interrupt = [&] { meanwhile(); }});
+  Ints reversed = arange(20'000);
+  std::ranges::reverse(reversed);
+  const Tensor x = s.store.create("x", {.data = reversed, .chunks = {2}});
+  const Tensor other = s.reopen().create("other", {.data = 0});
+  int checks = 0;
+  meanwhile = [&] {
+    if (++checks == 2) other.write({}, 1), other.write({}, 2);
+  };
+  Ints positions = arange(20'000);
+  x.read_into({Indices(positions)}, positions);
+  CHECK(checks >= 2);
+  CHECK(positions == reversed);
+}
+
 }  // namespace
 }  // namespace tstore::testing

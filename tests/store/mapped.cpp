@@ -177,5 +177,59 @@ TEST_CASE("taking an abandoned name never deletes a tensor that was made persist
   CHECK(values(s.store["x"]) == Ints{1});
 }
 
+TEST_CASE("any handle of the store keeps a tensor that another made temporary") {
+  const NewStore s;
+  const Tensor x = s.store.create("x", {.data = 1});
+  s.store.retry([](const Transaction& transaction) { transaction["x"].set_persistent(false); });
+  CHECK(values(x) == Ints{1});
+}
+
+TEST_CASE("a transaction holds the temporary tensors that it changes") {
+  const NewStore s;
+  const Store other = s.reopen();
+  const Tensor held = other.create("tmp", {.data = 1, .persistent = false});
+  Transaction transaction = s.store.transaction();
+  transaction["tmp"].write({}, 2);
+  other.close();
+  CHECK_THROWS_AS(transaction.create("tmp", {.data = 3}), Exists);
+  transaction.commit();
+  CHECK(s.store.keys().empty());
+}
+
+TEST_CASE("a tag keeps nothing of a temporary tensor, even after a snapshot did") {
+  const NewStore s;
+  for (const bool pinned_at_the_tag : {false, true}) {
+    std::optional temporary = s.store.create("tmp", {.data = random_ints(100'000, 1), .persistent = false});
+    std::optional snapshot = s.store.snapshot();
+    s.store.tag(pinned_at_the_tag ? "a" : "b");
+    if (pinned_at_the_tag) snapshot = s.store.snapshot();
+    temporary.reset();
+    s.store.compact();
+    CHECK(s.data_bytes() > 0);
+    snapshot.reset();
+    s.store.compact();
+    CHECK(s.data_bytes() == 0);
+  }
+}
+
+TEST_CASE("restore leaves alone a tensor that was temporary at the tag") {
+  const NewStore s;
+  const Tensor x = s.store.create("x", {.data = 1, .persistent = false});
+  s.store.tag("v1");
+  x.set_persistent(true);
+  s.store.compact();
+  s.store.restore("v1");
+  CHECK(values(x) == Ints{1});
+}
+
+TEST_CASE("stores through a private view reach nothing else") {
+  const NewStore s;
+  const Tensor m = s.store.create("m", {.data = Ints{1, 2}, .storage = Storage::mapped, .constant = true});
+  const View view = m.private_view();
+  view.take(0, 0).assign(9);
+  CHECK(view.to_vector<std::int32_t>() == Ints{9, 2});
+  CHECK(values(m) == Ints{1, 2});
+}
+
 }  // namespace
 }  // namespace tstore::testing

@@ -114,5 +114,21 @@ TEST_CASE("an interrupt cancels a long write and commits nothing") {
   CHECK(s.data_bytes() == 0);
 }
 
+TEST_CASE("a handle to a store that was replaced touches nothing of the new one") {
+  const NewStore s;
+  const Tensor old_mapped = s.store.create("m", {.data = Ints{1}, .storage = Storage::mapped});
+  std::filesystem::rename(s.path, s.folder / "moved");
+  const Store fresh = Store::open(s.path, {.mode = Mode::create_new});
+  fresh.create("m", {.data = Ints{2}, .storage = Storage::mapped});
+  fresh.create("x", {.data = Ints{3}});
+  CHECK(fresh.id() != s.store.id());
+  CHECK_THROWS_WITH_AS(s.store.compact(), doctest::Contains("replaced"), IoError);
+  CHECK_THROWS_AS(s.store.update_attrs({{"k", "1"}}), IoError);
+  CHECK_THROWS_AS(s.store.create("y", {.data = 1}), IoError);
+  CHECK_THROWS_AS(old_mapped.write({}, 9), IoError);
+  CHECK(values(fresh["m"]) == Ints{2});
+  CHECK(fresh.verify().empty());
+}
+
 }  // namespace
 }  // namespace tstore::testing

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <thread>
 
 #include "store/engine/lock_table.hpp"
@@ -221,9 +222,12 @@ TEST_CASE("copying the folder from a process that has the store open does not br
   const NewStore s;
   s.store.create("x", {.data = Ints{1}});
   fs::copy(s.path, s.folder / "copy", fs::copy_options::recursive);
+  const pid_t parent = getpid();
   CHECK(run_children(1, [&](int) {
     const File lock_file(s.path / "index.mdb-lock", File::Access::write);
     expect(!lock_file.try_lock(0, LockKind::exclusive), "LMDB would take the store for unused, and reset its readers");
+    expect(lock_file.find_lock({static_cast<std::uint64_t>(parent), 1}).has_value(),
+           "LMDB would take the parent for dead");
   }));
   CHECK(values(Store::open(s.folder / "copy")["x"]) == Ints{1});
 }
@@ -252,6 +256,33 @@ TEST_CASE("a user with no write permission reads consistently beside a writer") 
   s.store.compact();
   ++*stage;
   CHECK(reader.wait() == End::succeeded);
+}
+
+TEST_CASE("a forked child does not keep its parent's segments mapped") {
+  const NewStore s;
+  values(s.store.create("x", {.data = Ints{1}}));
+  const auto has_segment_mapped = [] {
+    std::ifstream maps("/proc/self/maps");
+    std::string line;
+    while (std::getline(maps, line) && !line.ends_with(".seg")) {
+    }
+    return maps.good();
+  };
+  CHECK(has_segment_mapped());
+  CHECK(run_children(1, [&](int) { expect(!has_segment_mapped(), "the child has it mapped"); }));
+}
+
+TEST_CASE("the rows of a killed append to a mapped tensor are given back") {
+  const NewStore s;
+  s.store.create("m", {.data = Ints{1}, .storage = Storage::mapped});
+  CHECK(run_children(1, [&](int) {
+    const Transaction transaction = s.store.transaction();
+    transaction["m"].append(arange(1 << 20));
+    _exit(0);
+  }));
+  s.store.compact();
+  CHECK(s.data_bytes() <= 8192);
+  CHECK(values(s.store["m"]) == Ints{1});
 }
 
 }  // namespace

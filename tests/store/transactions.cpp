@@ -203,5 +203,27 @@ TEST_CASE_FIXTURE(Race, "waiting for another's append ends in Busy, or in Confli
   CHECK(values(y) == Ints{0, 2});
 }
 
+TEST_CASE("a copy over its own source keeps an append made meanwhile") {
+  const NewStore s;
+  const Tensor m = s.store.create("m", {.data = Ints{1}, .storage = Storage::mapped});
+  bool appended = false;
+  const auto append_once = [&](std::uint64_t, std::uint64_t) {
+    if (!std::exchange(appended, true)) s.reopen()["m"].append(Ints{2});
+  };
+  CHECK(values(s.store.copy(m, "m", {.storage = Storage::chunked, .overwrite = true, .progress = append_once})) ==
+        Ints{1, 2});
+}
+
+TEST_CASE_FIXTURE(Race, "a merge that fails part-way ends the transaction") {
+  transaction["x"].write({0}, 10);
+  x.write({1}, 20);
+  y.append(Ints{1});
+  {
+    const ScopedFileHook full([](const FileEvent& event) { return event.call == FileCall::write ? ENOSPC : 0; });
+    CHECK_THROWS_AS(transaction["y"].append(Ints{2}), NoSpace);
+  }
+  CHECK_THROWS_WITH_AS(transaction.commit(), doctest::Contains("rolled back"), InvalidArgument);
+}
+
 }  // namespace
 }  // namespace tstore::testing

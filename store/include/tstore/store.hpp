@@ -39,8 +39,8 @@ class Transaction : public Editor {
 
 /// A folder of named tensors, which any number of processes and threads may use at once.
 ///
-/// Cheap to copy, and survives fork. Reads never wait for writers. While a thread has a Transaction open, its writes
-/// through this Store or its Tensors throw InvalidArgument, since a rollback would not undo them.
+/// Cheap to copy, and survives fork. Reads never wait for writers. While a Transaction that a thread began is open, its
+/// writes through this Store or its Tensors throw InvalidArgument, since a rollback would not undo them.
 class Store : public Editor {
  public:
   /// Throws NotFound, Exists, ReadOnly, Corrupt, InvalidArgument for a path that holds something else, or Unsupported
@@ -50,9 +50,12 @@ class Store : public Editor {
   /// Absolute.
   [[nodiscard]] const std::filesystem::path& path() const;
   [[nodiscard]] bool syncs() const;
+  /// 32 hexadecimal digits that tell it from any other store, a backup of it included.
+  [[nodiscard]] std::string id() const;
 
   [[nodiscard]] Transaction transaction(const TransactionOptions& options = {}) const;
   /// Runs `function(transaction)` and commits, from the start again after each Conflict. Returns what it returned.
+  /// A Tensor from the transaction is closed by then.
   template <class Function>
   auto retry(Function&& function, const TransactionOptions& options = {}) const {
     using Result = std::invoke_result_t<Function&, Transaction&>;

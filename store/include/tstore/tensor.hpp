@@ -69,10 +69,16 @@ class Tensor {
   /// The same elements as one flat run, with the same lifetime. The Buffer's calls that ask or change the tensor
   /// itself, such as flush(), fail as this handle's do. Declared in <tstore/buffer.hpp>.
   [[nodiscard]] Buffer buffer(Access access = Access::read) const;
-  /// Syncs what was stored in a mapped tensor, and commits a new generation. A chunked tensor needs none.
+  /// Like view(), but writable by anyone: a store copies its page, and never reaches the tensor or other views.
+  [[nodiscard]] View private_view() const;
+  /// Syncs what was stored in a mapped tensor, if the store syncs, and commits a new generation. A chunked one needs
+  /// none.
   void flush() const;
-  /// Makes the elements and shape constant for good. Throws Busy while any process has a writable view.
+  /// Makes the elements and shape constant. Throws Busy while any process has a writable view. Nothing undoes it,
+  /// except that restoring an earlier tag brings a chunked tensor back as it was then.
   void freeze() const;
+  /// A tensor that is not persistent lasts while it has a holder: a handle whose Store is open. A handle that another
+  /// Store opened while it was persistent, or that a forked child inherited, becomes a holder when it is next used.
   void set_persistent(bool persistent) const;
 
  private:
