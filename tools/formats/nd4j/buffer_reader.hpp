@@ -42,7 +42,7 @@ class BufferReader {
   ByteSource& source_;
   std::optional<std::uint64_t> source_size_;
   HeaderVersion version_{};
-  DType dtype_{};
+  DType dtype_ = DType::uint8;
   std::int64_t count_ = 0;
   std::optional<Codec> codec_;
   ByteRange payload_;

@@ -42,7 +42,9 @@ void write_plain(const View& elements, ByteSink sink) {
   WireWriter header;
   put_header(header, elements.size(), find_type(elements.dtype())->name);
   sink(header.bytes());
-  write_blocks(elements, elements.dtype(), std::endian::big, &copy_plain, sink);
+  write_blocks(
+      elements, elements.dtype(), std::endian::big,
+      [](const View& part, const View& stored) { copy_plain(part, stored); }, sink);
 }
 
 void write_descriptor(const View& elements, Codec codec, std::int64_t payload_bytes, ByteSink sink) {
@@ -110,7 +112,8 @@ void write_nd4j(std::ostream& stream, const Buffer& buffer, std::string_view cod
   const View elements = buffer.read_only();
   if (find_type(elements.dtype()) == nullptr) fail<InvalidType>("ND4J has no type {}", to_string(elements.dtype()));
   const auto sink = [&](Bytes bytes) {
-    if (!stream.write(text_of(bytes).data(), std::ssize(bytes))) fail<IoError>("the stream failed");
+    if (!stream.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)))
+      fail<IoError>("the stream failed");
   };
   codec.empty() ? write_plain(elements, sink) : write_compressed(elements, codec_called(codec), sink);
 } catch (Error& error) {
