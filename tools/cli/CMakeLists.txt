@@ -5,7 +5,6 @@ tstore_module(tstore_cli
   changes.cpp
   cli.cpp
   commands.cpp
-  empty_folder.cpp
   interrupt.cpp
   literals.cpp
   parser.cpp

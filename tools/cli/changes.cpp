@@ -2,7 +2,6 @@
 #include <set>
 
 #include "tools/cli/command.hpp"
-#include "tools/cli/empty_folder.hpp"
 #include "tools/cli/literals.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/formats/staging.hpp"
@@ -46,10 +45,8 @@ void run_import(const Arguments& arguments) {
                         .progress = bar.callback(),
                         .warn = warn};
   apply_storage_options(arguments, options);
-  Transfer transfer;
-  sparing_empty_folder(arguments.store, [&](const Path& path) {
-    transfer = import_files(path, arguments.files, options, open_options(arguments, Mode::create_if_missing));
-  });
+  const Transfer transfer =
+      import_files(arguments.store, arguments.files, options, open_options(arguments, Mode::create_if_missing));
   bar.clear();
   report_transfer(arguments, "imported", transfer.names, transfer.bytes, bar.seconds());
 }
@@ -74,10 +71,8 @@ void run_create(const Arguments& arguments) {
   CreateOptions options{.shape = arguments.shape, .dtype = arguments.dtype, .dims = arguments.dims};
   apply_storage_options(arguments, options);
   if (arguments.value) options.fill_value = parse_values(*arguments.value, *arguments.dtype, Cast::checked);
-  sparing_empty_folder(arguments.store, [&](const Path& path) {
-    formats::change_or_create_store(path, open_options(arguments, Mode::create_if_missing),
-                                    [&](const Store& store) { store.create(*arguments.name, options); });
-  });
+  formats::change_or_create_store(arguments.store, open_options(arguments, Mode::create_if_missing),
+                                  [&](const Store& store) { store.create(*arguments.name, options); });
 }
 
 void run_set(const Arguments& arguments) {

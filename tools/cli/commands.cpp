@@ -60,7 +60,8 @@ std::vector<Command> make_commands() {
   const Parameter at{"--at", "TAG", "Read the store as it was at a tag", set_text<&Arguments::tag>};
   const Parameter slice{"--slice", "SLICE", "What NumPy has between brackets, such as '0:10, ::2'",
                         set_parsed<&Arguments::slice, parse_selection>};
-  const Parameter format{"--format", "FORMAT", "npy or safetensors, where the file does not tell",
+  const Parameter format{"--format", "FORMAT",
+                         "npy, safetensors, nd4j, dl4j-model or dl4j-stats, if the file does not tell",
                          set_text<&Arguments::format>};
   const Parameter storage{"--storage", "KIND", "chunked (compressed, transactional) or mapped (one flat file)",
                           set_parsed<&Arguments::storage, parse_storage>};
@@ -77,7 +78,7 @@ std::vector<Command> make_commands() {
 
   return {
       {"import",
-       "Bring .npy and safetensors files into a store, all or none",
+       "Bring .npy, safetensors, ND4J and DL4J files into a store, all or none",
        {store_or_new,
         {"FILE", "", "The files", add_text<&Arguments::files>, Count::one_or_more},
         {"--name", "NAME", "The tensor's name, in place of the file's", set_text<&Arguments::name>},
@@ -100,7 +101,7 @@ std::vector<Command> make_commands() {
         "models.tstore model.safetensors --prefix gpt2/ --storage mapped --constant"},
        run_import},
       {"export",
-       "Write tensors to a .npy or safetensors file",
+       "Write tensors to a .npy, safetensors or ND4J file",
        {store,
         positional<&Arguments::file>("OUT", "The file to write"),
         {"NAME", "", "The tensors; all if none is named", add_text<&Arguments::names>, Count::any},

@@ -3,6 +3,7 @@ tstore_require(zlib zlib1g-dev PKG_CONFIG)
 
 tstore_module(tstore_formats
   byte_source.cpp
+  empty_folder.cpp
   export.cpp
   gzip.cpp
   import.cpp

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "tools/formats/empty_folder.hpp"
+
 namespace tstore::formats {
 
 StagedPath::StagedPath(const Path& target) : target_(std::filesystem::absolute(target)) {
@@ -32,7 +34,7 @@ void change_or_create_store(const Path& path, OpenOptions options, FunctionRef<v
     } catch (const Exists&) {  // NOLINT(bugprone-empty-catch): the store that won is opened below.
     }
   }
-  change(Store::open(path, options));
+  sparing_empty_folder(path, [&](const Path& folder) { change(Store::open(folder, options)); });
 }
 
 }  // namespace tstore::formats

@@ -1,4 +1,4 @@
-#include "tools/cli/empty_folder.hpp"
+#include "tools/formats/empty_folder.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 
 #include "tools/formats/staging.hpp"
 
-namespace tstore::cli {
+namespace tstore::formats {
 namespace {
 
 namespace fs = std::filesystem;
@@ -41,7 +41,7 @@ bool make_twin(const Path& twin, const Path& folder) {
 }
 
 bool replace_with_store(const Path& folder, FunctionRef<void(const Path&)> change) {
-  const formats::StagedPath twin(folder);
+  const StagedPath twin(folder);
   if (!make_twin(twin.path(), folder)) return false;
   change(twin.path());
   try {
@@ -58,4 +58,4 @@ void sparing_empty_folder(const Path& store, FunctionRef<void(const Path&)> chan
   if (!may_replace(store) || !replace_with_store(fs::canonical(store), change)) change(store);
 }
 
-}  // namespace tstore::cli
+}  // namespace tstore::formats

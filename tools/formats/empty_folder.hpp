@@ -4,7 +4,7 @@
 #include "mmap/base/function_ref.hpp"
 #include "mmap/file.hpp"
 
-namespace tstore::cli {
+namespace tstore::formats {
 
 /// Calls `change` with the path at which to open or create the store, so that an empty folder stays empty if it throws.
 ///
@@ -13,4 +13,4 @@ namespace tstore::cli {
 /// twin can stand in for, such as a mount point, is used directly.
 void sparing_empty_folder(const Path& store, FunctionRef<void(const Path&)> change);
 
-}  // namespace tstore::cli
+}  // namespace tstore::formats

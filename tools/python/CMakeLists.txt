@@ -1,0 +1,13 @@
+tstore_require(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module NumPy)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS
+  native/arrays.cpp
+  native/keys.cpp
+  native/module.cpp
+  native/store_bindings.cpp
+  native/tensor_bindings.cpp)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(_core PRIVATE tstore_cli tstore_formats Python::NumPy)
+target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
+install(TARGETS _core LIBRARY DESTINATION tstore COMPONENT python)

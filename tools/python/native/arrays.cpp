@@ -1,0 +1,129 @@
+#include "tools/python/native/arrays.hpp"
+
+#include <nanobind/ndarray.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <tstore/error.hpp>
+
+namespace tstore::python {
+namespace {
+
+/// By DType number. Never released.
+std::array<PyArray_Descr*, all_dtypes.size() + 1> descriptors{};
+
+PyArray_Descr* descriptor_of(DType dtype) { return descriptors[static_cast<std::size_t>(dtype)]; }
+
+nb::object checked(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+DType dtype_of_descriptor(PyArray_Descr* descriptor) {
+  for (const DType dtype : all_dtypes) {
+    if (descriptor_of(dtype)->type_num == descriptor->type_num) return dtype;
+  }
+  // C's long and long long are two NumPy types of one size.
+  if (descriptor->type_num == NPY_LONGLONG) return DType::int64;
+  if (descriptor->type_num == NPY_ULONGLONG) return DType::uint64;
+  throw InvalidType(std::string("tstore holds numbers of up to 64 bits, and has no type for ") +
+                    nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor))).c_str());
+}
+
+nb::capsule owner_of(const View& view) {
+  using Owner = std::shared_ptr<const void>;
+  return {new Owner(view.owner()), [](void* owner) noexcept { delete static_cast<Owner*>(owner); }};
+}
+
+nb::dlpack::dtype_code dlpack_code(DType dtype) {
+  using enum nb::dlpack::dtype_code;
+  if (dtype == DType::bfloat16) return Bfloat;
+  if (dtype == DType::float8_e4m3fn) return Float8_E4M3FN;
+  if (dtype == DType::float8_e5m2) return Float8_E5M2;
+  constexpr std::array by_kind{Bool, Int, UInt, Float, Complex};
+  return by_kind[static_cast<std::size_t>(kind_of(dtype))];
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  nb::module_::import_("ml_dtypes");  // Gives NumPy the names of bfloat16 and the float8 types.
+  const nb::object make_dtype = nb::module_::import_("numpy").attr("dtype");
+  for (const DType dtype : all_dtypes) {
+    nb::object descriptor = make_dtype(std::string(to_string(dtype)).c_str());
+    descriptors[static_cast<std::size_t>(dtype)] = reinterpret_cast<PyArray_Descr*>(descriptor.release().ptr());
+  }
+}
+
+bool is_ndarray(nb::handle object) { return PyArray_Check(object.ptr()); }
+
+bool is_numpy_bool(nb::handle object) { return PyArray_IsScalar(object.ptr(), Bool); }
+
+nb::object as_ndarray(nb::handle object) { return checked(PyArray_FromAny(object.ptr(), nullptr, 0, 0, 0, nullptr)); }
+
+DType dtype_from(nb::handle dtype) {
+  if (!PyArray_DescrCheck(dtype.ptr())) throw InvalidType("a numpy.dtype is needed");
+  return dtype_of_descriptor(reinterpret_cast<PyArray_Descr*>(dtype.ptr()));
+}
+
+std::optional<DType> optional_dtype_from(nb::handle dtype) {
+  return dtype.is_none() ? std::nullopt : std::optional(dtype_from(dtype));
+}
+
+nb::object to_python(DType dtype) { return nb::borrow(reinterpret_cast<PyObject*>(descriptor_of(dtype))); }
+
+Shape shape_from(nb::handle integers) {
+  Shape shape;
+  for (const nb::handle integer : integers) {
+    shape.push_back(PyNumber_AsSsize_t(integer.ptr(), PyExc_ValueError));
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  }
+  return shape;
+}
+
+nb::tuple to_python(const Shape& shape) {
+  return nb::borrow<nb::tuple>(checked(PyArray_IntTupleFromIntp(static_cast<int>(shape.size()), shape.begin())));
+}
+
+View view_of(nb::handle ndarray) {
+  if (!is_ndarray(ndarray))
+    throw InvalidType(std::string("an ndarray is needed, not ") + nb::inst_name(ndarray).c_str());
+  auto* array = reinterpret_cast<PyArrayObject*>(ndarray.ptr());
+  const auto rank = static_cast<std::size_t>(PyArray_NDIM(array));
+  return View(View::Memory{.data = PyArray_DATA(array),
+                           .dtype = dtype_of_descriptor(PyArray_DESCR(array)),
+                           .shape = Shape(std::span(PyArray_DIMS(array), rank)),
+                           .strides = Shape(std::span(PyArray_STRIDES(array), rank)),
+                           .writable = PyArray_ISWRITEABLE(array),
+                           .byte_order = PyArray_ISBYTESWAPPED(array) ? std::endian::big : std::endian::little});
+}
+
+nb::object to_python(const View& view) {
+  PyArray_Descr* descriptor = descriptor_of(view.dtype());
+  Py_INCREF(descriptor);
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, descriptor, static_cast<int>(view.ndim()), view.shape().begin(), view.strides().begin(),
+      const_cast<std::byte*>(view.data()), view.writable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (view.data() != nullptr &&
+      PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner_of(view).release().ptr()) < 0) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
+nb::object to_scalar(const View& view) {
+  return checked(PyArray_Return(reinterpret_cast<PyArrayObject*>(to_python(view).release().ptr())));
+}
+
+nb::object to_dlpack(const View& view) {
+  const std::vector<std::size_t> shape(view.shape().begin(), view.shape().end());
+  const nb::dlpack::dtype dtype{static_cast<std::uint8_t>(dlpack_code(view.dtype())),
+                                static_cast<std::uint8_t>(8 * item_size(view.dtype())), 1};
+  return nb::ndarray<nb::array_api>(view.mutable_data(), shape.size(), shape.data(), owner_of(view), nullptr, dtype,
+                                    nb::device::cpu::value)
+      .cast();
+}
+
+}  // namespace tstore::python

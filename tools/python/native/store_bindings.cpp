@@ -1,0 +1,207 @@
+// Stores, transactions and snapshots, and moving files in and out of them.
+#include <nanobind/stl/chrono.h>
+#include <nanobind/stl/filesystem.h>
+
+#include <tstore/formats.hpp>
+
+#include "tools/cli/literals.hpp"
+#include "tools/python/native/bindings.hpp"
+#include "tools/python/native/keys.hpp"
+
+namespace tstore::python {
+namespace {
+
+using namespace nb::literals;
+using Path = std::filesystem::path;
+
+/// Keyword arguments, of which None and absent both leave the library's default.
+class Options {
+ public:
+  explicit Options(nb::kwargs given) : given_(std::move(given)) {}
+
+  template <class Field, class Convert>
+  void read(const char* name, Field& field, const Convert& convert) const {
+    if (given_.contains(name) && !given_[name].is_none()) field = convert(nb::object(given_[name]));
+  }
+  template <class Field>
+  void read(const char* name, Field& field) const {
+    read(name, field, [&](nb::handle value) {
+      Field converted{};
+      if (!nb::try_cast(value, converted))
+        throw InvalidType(std::string(name) + " cannot be " + nb::repr(value).c_str());
+      return converted;
+    });
+  }
+
+  /// The options that creating, copying and importing share.
+  void read_layout(auto& options) const {
+    read("dtype", options.dtype, dtype_from);
+    read("storage", options.storage, [](nb::handle name) { return cli::parse_storage(nb::str(name).c_str()); });
+    read("chunks", options.chunks, [](nb::handle chunks) {
+      return nb::isinstance<nb::str>(chunks) ? cli::parse_chunks(nb::str(chunks).c_str()) : Chunks(shape_from(chunks));
+    });
+    read("codec", options.codec);
+    read("constant", options.constant);
+    read("overwrite", options.overwrite);
+  }
+  void read_cast(Cast& cast) const {
+    read("cast", cast, [](nb::handle flag) { return cast_from(static_cast<bool>(nb::bool_(flag))); });
+  }
+
+ private:
+  nb::kwargs given_;
+};
+
+Store open(const Path& path, std::string_view mode, const nb::kwargs& keywords) {
+  const std::map<std::string_view, Mode> modes{
+      {"r", Mode::read}, {"r+", Mode::read_write}, {"a", Mode::create_if_missing}, {"x", Mode::create_new}};
+  if (!modes.contains(mode))
+    throw InvalidArgument("the mode must be 'r', 'r+', 'a' or 'x', not '" + std::string(mode) +
+                          "'; none discards data");
+  OpenOptions options{.mode = modes.at(mode), .check_interrupt = check_signals};
+  const Options given(keywords);
+  given.read("sync", options.sync);
+  given.read("threads", options.threads);
+  given.read("cache_bytes", options.cache_bytes);
+  given.read("salvage", options.salvage);
+  return without_gil([&] { return Store::open(path, options); });
+}
+
+Tensor create(const Editor& editor, std::string_view name, const nb::kwargs& keywords) {
+  CreateOptions options;
+  const Options given(keywords);
+  given.read_layout(options);
+  given.read("shape", options.shape, shape_from);
+  given.read("data", options.data, view_of);
+  given.read("fill_value", options.fill_value, view_of);
+  given.read("dims", options.dims);
+  given.read("attrs", options.attrs);
+  given.read("persistent", options.persistent);
+  given.read("exist_ok", options.exist_ok);
+  return without_gil([&] { return editor.create(name, options); });
+}
+
+Tensor copy(const Editor& editor, const Tensor& source, std::string_view name, const nb::kwargs& keywords) {
+  CopyOptions options;
+  const Options given(keywords);
+  given.read_layout(options);
+  given.read_cast(options.cast);
+  given.read("persistent", options.persistent);
+  return without_gil([&] { return editor.copy(source, name, options); });
+}
+
+/// Returns the names imported, and the warnings.
+nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb::kwargs& keywords) {
+  std::vector<std::string> warnings;
+  ImportOptions options{.warn = [&](const std::string& warning) { warnings.push_back(warning); }};
+  const Options given(keywords);
+  given.read_layout(options);
+  given.read_cast(options.cast);
+  given.read("name", options.name);
+  given.read("prefix", options.prefix);
+  given.read("format", options.format);
+  given.read("shape", options.shape, shape_from);
+  given.read("append", options.append);
+  given.read("strict", options.strict);
+  Transfer done;
+  if (nb::isinstance<Store>(store)) {
+    done = without_gil([&, open = nb::cast<Store>(store)] { return import_files(open, files, options); });
+  } else {
+    done = without_gil([&, path = nb::cast<Path>(store)] {
+      return import_files(path, files, options, {.check_interrupt = check_signals});
+    });
+  }
+  return nb::make_tuple(done.names, warnings);
+}
+
+template <class Source>
+std::vector<std::string> export_from(const Source& source, const Path& file, const nb::kwargs& keywords) {
+  ExportOptions options;
+  std::optional<Key> key;
+  const Options given(keywords);
+  given.read_cast(options.cast);
+  given.read("names", options.names);
+  given.read("slice", options.slice, [&](nb::handle slice) {
+    return nb::isinstance<nb::str>(slice) ? cli::parse_selection(nb::str(slice).c_str())
+                                          : key.emplace(slice, false).selection();
+  });
+  given.read("dtype", options.dtype, dtype_from);
+  given.read("format", options.format);
+  given.read("force", options.force);
+  return without_gil([&] { return export_file(source, file, options); }).names;
+}
+
+// The reports are tuples in the order of the fields of tstore._reports.
+
+nb::list log_of(const Store& store) {
+  nb::list entries;
+  for (const LogEntry& entry : without_gil([&] { return store.log(); })) {
+    nb::list changes;
+    for (const auto& [action, name] : entry.changes) changes.append(nb::make_tuple(action, name));
+    const double seconds = std::chrono::duration<double>(entry.time.time_since_epoch()).count();
+    entries.append(nb::make_tuple(entry.generation, seconds, entry.process, changes, entry.omitted_changes));
+  }
+  return entries;
+}
+
+nb::tuple usage_of(const Store& store) {
+  const Usage usage = without_gil([&] { return store.usage(); });
+  nb::list held;
+  for (const auto& [generation, tags, bytes] : usage.held) held.append(nb::make_tuple(generation, tags, bytes));
+  return nb::make_tuple(usage.live_bytes, usage.held_bytes, usage.dead_bytes, usage.index_bytes, held);
+}
+
+nb::list damage_of(const Store& store) {
+  nb::list found;
+  for (const auto& [tensor, region, cause, tag] : without_gil([&] { return store.verify(); })) {
+    found.append(nb::make_tuple(tensor, to_python(region.origin), to_python(region.shape), cause, tag));
+  }
+  return found;
+}
+
+}  // namespace
+
+void bind_store(nb::module_& module) {
+  nb::class_<Catalog>(module, "Catalog")
+      .def("tensor", &Catalog::tensor, without_gil_guard)
+      .def("contains", &Catalog::contains, without_gil_guard)
+      .def("keys", &Catalog::keys, without_gil_guard)
+      .def("info", &Catalog::info, without_gil_guard)
+      .def("attrs", &Catalog::attrs, without_gil_guard)
+      .def("generation", &Catalog::generation, without_gil_guard)
+      .def("close", &Catalog::close, without_gil_guard);
+  nb::class_<Editor, Catalog>(module, "Editor")
+      .def("create", create)
+      .def("copy", copy)
+      .def("rename", &Editor::rename, without_gil_guard)
+      .def("remove", &Editor::remove, without_gil_guard)
+      .def("update_attrs", &Editor::update_attrs, without_gil_guard);
+  nb::class_<Snapshot, Catalog>(module, "Snapshot").def("export_file", export_from<Snapshot>);
+  nb::class_<Transaction, Editor>(module, "Transaction").def("commit", &Transaction::commit, without_gil_guard);
+  nb::class_<Store, Editor>(module, "Store")
+      .def("path", &Store::path)
+      .def("id", &Store::id)
+      .def("syncs", &Store::syncs)
+      .def(
+          "transaction",
+          [](const Store& store, const std::optional<std::string>& tag) { return store.transaction({tag}); },
+          "tag"_a.none(), without_gil_guard)
+      .def("snapshot", nb::overload_cast<>(&Store::snapshot, nb::const_), without_gil_guard)
+      .def("snapshot_of_tag", nb::overload_cast<std::string_view>(&Store::snapshot, nb::const_), without_gil_guard)
+      .def("snapshot_at", nb::overload_cast<Generation>(&Store::snapshot, nb::const_), without_gil_guard)
+      .def("tag", &Store::tag, without_gil_guard)
+      .def("tags", &Store::tags, without_gil_guard)
+      .def("untag", &Store::untag, without_gil_guard)
+      .def("restore", &Store::restore, without_gil_guard)
+      .def("wait", &Store::wait, "after"_a, "timeout"_a.none(), without_gil_guard)
+      .def("log", log_of)
+      .def("usage", usage_of)
+      .def("verify", damage_of)
+      .def("compact", &Store::compact, without_gil_guard)
+      .def("backup", &Store::backup, without_gil_guard)
+      .def("export_file", export_from<Store>);
+  module.def("open", open);
+  module.def("import_files", import_into);
+}
+
+}  // namespace tstore::python

@@ -1,0 +1,49 @@
+"""A memory-mapped, out-of-core tensor store. Start with `tstore.open`.
+
+`tstore.torch`, `tstore.xarray` and `tstore.dask` need those libraries, and are imported separately.
+"""
+
+from ._core import version as __version__
+from ._errors import (
+    BusyError,
+    ConflictError,
+    CorruptError,
+    Error,
+    ExistsError,
+    ExpiredError,
+    IoError,
+    NoSpaceError,
+    NotFoundError,
+    ReadOnlyError,
+    UnsupportedError,
+)
+from ._files import export_file, import_file
+from ._reports import Damage, Held, LogEntry, Usage
+from ._store import Snapshot, Store, Transaction, open
+from ._tensor import Tensor
+
+__all__ = [
+    "BusyError",
+    "ConflictError",
+    "CorruptError",
+    "Damage",
+    "Error",
+    "ExistsError",
+    "ExpiredError",
+    "Held",
+    "IoError",
+    "LogEntry",
+    "NoSpaceError",
+    "NotFoundError",
+    "ReadOnlyError",
+    "Snapshot",
+    "Store",
+    "Tensor",
+    "Transaction",
+    "UnsupportedError",
+    "Usage",
+    "__version__",
+    "export_file",
+    "import_file",
+    "open",
+]

@@ -1,0 +1,188 @@
+"""What stores, transactions and snapshots have in common: tensors by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._attrs import Attributes, encode_attrs
+from ._blocks import block_keys, block_shape
+from ._errors import ReadOnlyError
+from ._tensor import Tensor
+from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
+
+Storage = Literal["chunked", "mapped"]
+
+_COPY_BLOCK_BYTES = 32 << 20
+
+
+class Catalog:
+    """Finding tensors. Iterating gives their names, in order."""
+
+    _native: _core.Catalog
+
+    def __getitem__(self, name: str) -> Tensor:
+        return Tensor(self._native.tensor(_checked(name)), self)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._native.contains(name)
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def keys(self, prefix: str = "") -> list[str]:
+        """The names that start with `prefix`."""
+        return self._native.keys(prefix)
+
+    @property
+    def attrs(self) -> Attributes:
+        """The store's own attributes."""
+        return Attributes(self._native.attrs, self._update_attrs)
+
+    @property
+    def generation(self) -> int:
+        """The newest commit that it sees."""
+        return self._native.generation()
+
+    def close(self) -> None:
+        """Ends it and its tensors; a transaction rolls back. Views stay valid."""
+        self._native.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _update_attrs(self, changes: Mapping[str, str | None]) -> None:
+        raise ReadOnlyError("a snapshot cannot change; write through the store")
+
+    def _identity(self) -> object:
+        """Equal for two catalogs only if a name and a generation mean the same elements in both."""
+        raise NotImplementedError
+
+
+class Editor(Catalog):
+    """Changing the set of tensors."""
+
+    _native: _core.Editor
+
+    def create(
+        self,
+        name: str,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        data: Any = None,
+        storage: Storage = "chunked",
+        chunks: ShapeLike | Literal["rows", "blocks"] | None = None,
+        codec: str = "zstd",
+        fill_value: Any = 0,
+        dims: Sequence[str] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        persistent: bool = True,
+        constant: bool = False,
+        overwrite: bool = False,
+        exist_ok: bool = False,
+    ) -> Tensor:
+        """Makes a tensor from a shape and dtype, or from `data`, which may be any sliceable array larger than memory.
+
+        With `exist_ok`, a tensor of that name is returned as it is if its dtype and all extents after the first agree.
+        """
+        is_lazy = not isinstance(data, np.ndarray | np.generic) and all(
+            hasattr(data, a) for a in ("shape", "__getitem__")
+        )
+        if is_lazy and dtype is None:
+            dtype = np.asarray(data[(slice(0, 0),) * len(data.shape)]).dtype
+        if is_lazy and shape is None:
+            shape = data.shape
+        wanted_shape = None if shape is None else as_shape(shape)
+        is_lazy = is_lazy and wanted_shape == tuple(data.shape) and wanted_shape != ()
+        wanted_dtype = as_dtype(dtype)
+        if wanted_dtype is None and data is None and shape is not None:
+            wanted_dtype = np.dtype(np.float64)
+        options = {
+            "shape": wanted_shape,
+            "dtype": wanted_dtype,
+            "data": None if data is None or is_lazy else as_array(data, lambda: wanted_dtype),
+            "storage": storage,
+            "chunks": as_chunks(chunks),
+            "codec": codec,
+            "fill_value": None if fill_value is None else as_array(fill_value, lambda: wanted_dtype),
+            "dims": None if dims is None else [dims] if isinstance(dims, str) else list(dims),
+            "attrs": encode_attrs(attrs or {}),
+            "persistent": bool(persistent),
+            "constant": bool(constant),
+            "overwrite": bool(overwrite),
+            "exist_ok": bool(exist_ok),
+        }
+        if not is_lazy or (exist_ok and name in self):
+            return Tensor(self._native.create(_checked(name), **options), self)
+        return self._create_atomically(
+            name, lambda editor: Tensor(editor._native.create(_checked(name), **options), editor), data
+        )
+
+    def copy(
+        self,
+        source: Tensor | str,
+        name: str,
+        *,
+        dtype: DTypeLike | None = None,
+        cast: bool = False,
+        storage: Storage | None = None,
+        chunks: ShapeLike | Literal["rows", "blocks"] | None = None,
+        codec: str | None = None,
+        persistent: bool = True,
+        constant: bool = False,
+        overwrite: bool = False,
+    ) -> Tensor:
+        """Copies a tensor of any store or snapshot, or one named here, in bounded memory. None keeps the source's."""
+        original = source if isinstance(source, Tensor) else self[source]
+        native = self._native.copy(
+            original._native,
+            _checked(name),
+            dtype=as_dtype(dtype),
+            cast=cast,
+            storage=storage,
+            chunks=as_chunks(chunks),
+            codec=codec,
+            persistent=bool(persistent),
+            constant=bool(constant),
+            overwrite=bool(overwrite),
+        )
+        return Tensor(native, self)
+
+    def rename(self, old: str, new: str) -> None:
+        self._native.rename(_checked(old), _checked(new))
+
+    def __delitem__(self, name: str) -> None:
+        self._native.remove(_checked(name))
+
+    def _update_attrs(self, changes: Mapping[str, str | None]) -> None:
+        self._native.update_attrs(changes)
+
+    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor], data: Any) -> Tensor:
+        """Creates a tensor and streams `data` into it, so that a failure leaves no part of it."""
+        raise NotImplementedError
+
+
+def stream_into(tensor: Tensor, data: Any) -> None:
+    shape = tensor.shape
+    if 0 in shape:
+        return
+    for key in block_keys(shape, block_shape(shape, tensor.chunks, _COPY_BLOCK_BYTES // tensor.dtype.itemsize)):
+        tensor[key] = np.asarray(data[key])
+
+
+def _checked(name: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"a tensor's name is a str, not {type(name).__name__}")
+    name.encode()  # Raises a ValueError that points at a lone surrogate.
+    return name

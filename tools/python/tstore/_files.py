@@ -1,0 +1,88 @@
+"""Moving tensors between a store and array files, in bounded memory."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._catalog import Storage
+from ._store import Snapshot, Store, open
+from ._tensor import Tensor
+from ._values import PathLike, ShapeLike, as_chunks, as_dtype, as_shape
+
+
+def import_file(
+    store: Store | PathLike,
+    path: PathLike | Iterable[PathLike],
+    *,
+    name: str | None = None,
+    prefix: str = "",
+    format: str | None = None,
+    dtype: DTypeLike | None = None,
+    cast: bool = False,
+    shape: ShapeLike | None = None,
+    storage: Storage = "chunked",
+    chunks: ShapeLike | Literal["rows", "blocks"] | None = None,
+    codec: str = "zstd",
+    constant: bool = False,
+    append: bool = False,
+    overwrite: bool = False,
+    strict: bool = False,
+) -> list[str]:
+    """Imports one file or several as one commit, with the options of `tstore import`. Returns the tensors' names.
+
+    What holds no numbers is skipped with a warning, or with `strict` is an error.
+    """
+    names, skipped = _core.import_files(
+        store._native if isinstance(store, Store) else os.fspath(store),
+        [path] if isinstance(path, str | os.PathLike) else list(path),
+        name=name,
+        prefix=prefix,
+        format=format,
+        dtype=as_dtype(dtype),
+        cast=cast,
+        shape=None if shape is None else as_shape(shape),
+        storage=storage,
+        chunks=as_chunks(chunks),
+        codec=codec,
+        constant=bool(constant),
+        append=bool(append),
+        overwrite=bool(overwrite),
+        strict=bool(strict),
+    )
+    for warning in skipped:
+        warnings.warn(warning, stacklevel=2)
+    return names
+
+
+def export_file(
+    source: Store | Snapshot | Tensor | PathLike,
+    path: PathLike,
+    names: str | Iterable[str] | None = None,
+    *,
+    slice: Any = None,
+    dtype: DTypeLike | None = None,
+    cast: bool = False,
+    format: str | None = None,
+    force: bool = False,
+) -> list[str]:
+    """Writes a tensor, the named ones, or all, with the options of `tstore export`. Returns their names.
+
+    `slice` is an index such as `numpy.s_[:10, ::2]`, or the same as text.
+    """
+    origin = source._source if isinstance(source, Tensor) else source
+    if isinstance(origin, str | os.PathLike):
+        origin = open(origin)
+    if not isinstance(origin, Store | Snapshot):
+        raise TypeError(f"only a store, a snapshot or their tensors can be exported, not {type(origin).__name__}")
+    if isinstance(source, Tensor):
+        names = source.name
+    chosen = [names] if isinstance(names, str) else None if names is None else list(names)
+    if chosen == []:
+        raise ValueError("names is empty; leave it out to export every tensor")
+    return origin._native.export_file(
+        path, names=chosen, slice=slice, dtype=as_dtype(dtype), cast=cast, format=format, force=bool(force)
+    )

@@ -1,0 +1,234 @@
+"""Stores, and their transactions and snapshots."""
+
+from __future__ import annotations
+
+import random
+import time
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from . import _core
+from ._catalog import Catalog, Editor, stream_into
+from ._errors import ConflictError, NotFoundError
+from ._reports import Damage, Held, LogEntry, Usage
+from ._tensor import Tensor
+from ._values import PathLike
+
+Mode = Literal["r", "r+", "a", "x"]
+_Result = TypeVar("_Result")
+
+_FIRST_RETRY_SECONDS = 1e-4
+_LONGEST_RETRY_SECONDS = 0.05
+# Beyond a century a timeout would overflow the library's clock.
+_LONGEST_TIMEOUT_SECONDS = 3e9
+
+
+def open(
+    path: PathLike,
+    mode: Mode = "r",
+    *,
+    sync: bool | None = None,
+    threads: int | None = None,
+    cache_bytes: int | None = None,
+    salvage: bool = False,
+) -> Store:
+    """Opens a store: "r" to read, "r+" to write too, "a" to create it if it is missing, "x" to create a new one.
+
+    `sync` is fixed at creation: by default commits survive power loss, and with False only a killed process.
+    `threads` bounds the threads of one call, and `cache_bytes` the decoded chunks kept for later reads.
+    `salvage` opens a store without `sync` even though a reboot damaged it.
+    """
+    options = {"threads": threads, "cache_bytes": cache_bytes, "salvage": salvage}
+    return Store(_core.open(path, mode, sync=sync, **options), mode != "r", options)
+
+
+class Store(Editor):
+    """A folder of named tensors, which any number of processes and threads may use at once. Each write is one commit.
+
+    It survives fork and pickling. While a thread has a transaction open, its writes through the store raise ValueError.
+    """
+
+    _native: _core.Store
+
+    def __init__(self, native: _core.Store, writable: bool, options: dict[str, Any]) -> None:
+        self._native = native
+        self._writable = writable
+        self._options = options
+
+    @property
+    def path(self) -> Path:
+        return self._native.path()
+
+    def transaction(self, tag: str | None = None) -> Transaction:
+        """Begins a transaction, for use with `with`. `tag` names the generation that it commits."""
+        return Transaction(self._native.transaction(tag))
+
+    def retry(self, function: Callable[[Transaction], _Result], tag: str | None = None) -> _Result:
+        """Runs `function(transaction)` and commits, from the start again after each conflict. Returns its result."""
+        pause = _FIRST_RETRY_SECONDS
+        while True:
+            try:
+                with self.transaction(tag) as transaction:
+                    return function(transaction)
+            except ConflictError:
+                time.sleep(pause * random.SystemRandom().uniform(0.5, 1))
+                pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
+
+    def snapshot(self, tag: str | None = None) -> Snapshot:
+        """The store as it is now, or as it was at a tag."""
+        return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self)
+
+    def tag(self, name: str) -> int:
+        """Keeps today's data under a name, and returns its generation.
+
+        Tags leave out tensors that are not persistent, and the elements of mapped tensors that are not constant.
+        """
+        return self._native.tag(name)
+
+    def tags(self) -> dict[str, int]:
+        """Each tag's generation."""
+        return self._native.tags()
+
+    def untag(self, name: str) -> None:
+        self._native.untag(name)
+
+    def restore(self, tag: str) -> int:
+        """Commits a generation equal to the tag's, copying no data, and returns it."""
+        return self._native.restore(tag)
+
+    def wait(self, after: int, timeout: float | None = None) -> int | None:
+        """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
+        return self._native.wait(after, None if timeout is None else min(float(timeout), _LONGEST_TIMEOUT_SECONDS))
+
+    def log(self) -> list[LogEntry]:
+        """The last 1,000 commits, oldest first."""
+        return [
+            LogEntry(generation, datetime.fromtimestamp(seconds, UTC), process, changes, omitted)
+            for generation, seconds, process, changes, omitted in self._native.log()
+        ]
+
+    def usage(self) -> Usage:
+        live, held, dead, index, holders = self._native.usage()
+        return Usage(live, held, dead, index, [Held(*holder) for holder in holders])
+
+    def verify(self) -> list[Damage]:
+        """Checks all data of the newest generation and of every tag."""
+        return [
+            Damage(tensor, tuple(slice(at, at + size) for at, size in zip(origin, shape, strict=True)), cause, tag)
+            for tensor, origin, shape, cause, tag in self._native.verify()
+        ]
+
+    def compact(self) -> None:
+        """Gives back all dead space now. Writers do most of this as they go."""
+        self._native.compact()
+
+    def backup(self, path: PathLike) -> None:
+        """Copies the store with its tags to a new folder, even while it is in use."""
+        self._native.backup(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_reopen, (str(self.path), self._native.id(), self._writable, self._options))
+
+    def __repr__(self) -> str:
+        return f"<tstore.Store {str(self.path)!r} mode={'r+' if self._writable else 'r'!r}>"
+
+    def _identity(self) -> object:
+        return (str(self.path), self._native.id(), self._writable)
+
+    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor], data: Any) -> Tensor:
+        self._update_attrs({})  # Raises if this thread has a transaction open, which the new one would escape.
+        holder = self.retry(lambda transaction: transaction._create_atomically(name, create, data))
+        tensor = self[name]
+        del holder  # Only now, or a tensor that is not persistent would be gone.
+        return tensor
+
+
+class Transaction(Editor):
+    """Changes that are committed together when the `with` block ends, or not at all if it raises.
+
+    It reads its own writes, and may exceed memory. Its commit raises ConflictError if another commit changed anything
+    that it read. It cannot use the existing elements of a mapped tensor that is not constant.
+    """
+
+    _native: _core.Transaction
+
+    def __init__(self, native: _core.Transaction) -> None:
+        self._native = native
+        self._ended = False
+        self._committed: int | None = None
+
+    @property
+    def generation(self) -> int:
+        """The generation that it reads, and after its commit the one that it made."""
+        return self._native.generation() if self._committed is None else self._committed
+
+    def commit(self) -> int:
+        """Commits now, and returns the new generation. The transaction and its tensors are then closed."""
+        self._ended = True
+        self._committed = self._native.commit()
+        return self._committed
+
+    def close(self) -> None:
+        """Rolls back."""
+        self._ended = True
+        self._native.close()
+
+    def __exit__(self, *exception: object) -> None:
+        if exception[0] is None and not self._ended:
+            self.commit()
+        else:
+            self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a transaction and its tensors cannot be pickled: they belong to one process")
+
+    def _identity(self) -> object:
+        return uuid.uuid4().hex
+
+    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor], data: Any) -> Tensor:
+        tensor = create(self)
+        try:
+            stream_into(tensor, data)
+        except BaseException:
+            self._native.close()
+            raise
+        return tensor
+
+
+class Snapshot(Catalog):
+    """A read-only store as of one generation, whose data it keeps on disk until it is closed or dropped.
+
+    It survives fork and pickling while the original is open or its generation is tagged, and otherwise raises
+    ExpiredError. Opening a mapped tensor that is not constant raises UnsupportedError.
+    """
+
+    _native: _core.Snapshot
+
+    def __init__(self, native: _core.Snapshot, store: Store) -> None:
+        self._native = native
+        self._generation = native.generation()
+        self._origin = (str(store.path), store._native.id(), False, store._options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_reopen_snapshot, (self._origin, self._generation))
+
+    def __repr__(self) -> str:
+        return f"<tstore.Snapshot {self._origin[0]!r} generation={self._generation}>"
+
+    def _identity(self) -> object:
+        return (*self._origin[:2], self._generation)
+
+
+def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any]) -> Store:
+    store = open(path, "r+" if writable else "r", **options)
+    if store._native.id() != store_id:
+        raise NotFoundError(f"the store that was at {path!r} has been replaced by another")
+    return store
+
+
+def _reopen_snapshot(origin: tuple[str, str, bool, dict[str, Any]], generation: int) -> Snapshot:
+    store = _reopen(*origin)
+    return Snapshot(store._native.snapshot_at(generation), store)

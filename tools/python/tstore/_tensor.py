@@ -1,0 +1,219 @@
+"""A handle to one stored tensor."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._attrs import Attributes
+from ._errors import ReadOnlyError
+from ._values import ShapeLike, as_array, as_dtype, as_shape
+
+if TYPE_CHECKING:
+    from ._catalog import Catalog
+
+_DLPACK_CPU = 1
+
+
+class Tensor:
+    """An array in a store, indexed and assigned as a NumPy array is. Reading gives a new array.
+
+    From a Store it is live: each call sees the newest commit, it follows a rename, and it fails after a delete. From a
+    Snapshot or Transaction it sees what they see. Threads may share it, and it survives fork and pickling.
+    """
+
+    __slots__ = ("__weakref__", "_native", "_source")
+
+    def __init__(self, native: _core.Tensor, source: Catalog) -> None:
+        self._native = native
+        self._source = source
+
+    @property
+    def name(self) -> str:
+        return self._native.name()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._native.shape()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._native.dtype()
+
+    @property
+    def ndim(self) -> int:
+        return self._native.ndim()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size before compression."""
+        return self.size * self.dtype.itemsize
+
+    @property
+    def storage(self) -> Literal["chunked", "mapped"]:
+        return "mapped" if self._native.mapped() else "chunked"
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None:
+        """None for mapped storage."""
+        return None if self._native.mapped() else self._native.chunks()
+
+    @property
+    def codec(self) -> str | None:
+        """None for mapped storage."""
+        return self._native.codec() or None
+
+    @property
+    def fill_value(self) -> Any:
+        """What unwritten elements read as."""
+        return self._native.fill_value()[()]
+
+    @property
+    def dims(self) -> tuple[str, ...] | None:
+        """The names of the axes, if it has any."""
+        return tuple(self._native.dims()) or None
+
+    @property
+    def attrs(self) -> Attributes:
+        return Attributes(self._native.attrs, self._native.update_attrs)
+
+    @property
+    def generation(self) -> int:
+        """The last commit that changed it."""
+        return self._native.info().generation
+
+    @property
+    def constant(self) -> bool:
+        return self._native.info().constant
+
+    @property
+    def persistent(self) -> bool:
+        """If false, it lasts only while some process has a handle to it."""
+        return self._native.info().persistent
+
+    @persistent.setter
+    def persistent(self, persistent: bool) -> None:
+        self._native.set_persistent(bool(persistent))
+
+    @property
+    def oindex(self) -> OuterIndexer:
+        """Indexing in which each index array acts on its own axis, as with `numpy.ix_`."""
+        return OuterIndexer(self)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._native.read(key, False, None)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._write(key, value, outer=False, cast=False)
+
+    def read(self, key: Any = ..., *, out: NDArray[Any] | None = None, dtype: DTypeLike | None = None) -> Any:
+        """`self[key]`, converted to `dtype`, or written into `out`, which has the result's shape, and returned."""
+        if out is None:
+            return self._native.read(key, False, as_dtype(dtype))
+        if dtype is not None and np.dtype(dtype) != out.dtype:
+            raise TypeError(f"dtype is {np.dtype(dtype)}, but out holds {out.dtype}")
+        self._native.read_into(key, out)
+        return out
+
+    def write(self, key: Any, value: Any, *, cast: bool = False) -> None:
+        """`self[key] = value`. A value that the type cannot hold is a ValueError, or with `cast` saturates."""
+        self._write(key, value, outer=False, cast=bool(cast))
+
+    def _write(self, key: Any, value: Any, *, outer: bool, cast: bool) -> None:
+        self._native.write(key, outer, as_array(value, self._native.dtype, cast), isinstance(value, list | tuple), cast)
+
+    def append(self, data: Any, *, cast: bool = False) -> int:
+        """Adds rows along the first axis, and returns the index of the first. Concurrent appends take turns."""
+        return self._native.append(as_array(data, self._native.dtype, cast), bool(cast))
+
+    def resize(self, shape: ShapeLike) -> None:
+        """New elements read as the fill value. A mapped tensor can only grow along its first axis."""
+        self._native.resize(as_shape(shape))
+
+    def view(self, writable: bool = False) -> NDArray[Any]:
+        """A mapped tensor's elements with no copy. The array stays valid after a delete or close."""
+        return self._native.view(bool(writable))
+
+    def flush(self) -> None:
+        """Syncs what was stored in a mapped tensor, and commits a new generation. A chunked one needs none."""
+        self._native.flush()
+
+    def freeze(self) -> None:
+        """Makes the elements and shape constant. Raises BusyError while any process has a writable view."""
+        self._native.freeze()
+
+    def __len__(self) -> int:
+        shape = self.shape
+        if not shape:
+            raise TypeError("len() of a tensor with no axes")
+        return shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            if not self._native.mapped():
+                raise ValueError(f"{self.name!r} is chunked, so it cannot become an array without a copy")
+            return np.asarray(self.view(), dtype, copy=False)
+        return np.asarray(self[...], dtype)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        """Shares a mapped tensor, and copies a chunked one.
+
+        Where the tensor cannot be written, stores go to private copies of their pages, since consumers such as PyTorch
+        do not honour a read-only flag.
+        """
+        if copy or not self._native.mapped():
+            if copy is False:
+                raise BufferError(f"{self.name!r} is chunked, so it cannot be shared without a copy")
+            return self._native.share_copy().__dlpack__(**options)
+        try:
+            shared = self._native.share(True)
+        except ReadOnlyError:
+            shared = self._native.share(False)
+        return shared.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (_DLPACK_CPU, 0)
+
+    def __dask_tokenize__(self) -> tuple[object, ...]:
+        info = self._native.info()
+        return ("tstore", self._source._identity(), info.name, info.generation)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (operator.getitem, (self._source, self.name))
+
+    def __repr__(self) -> str:
+        try:
+            info = self._native.info()
+            layout = "mapped" if info.mapped else f"chunks={self.chunks} codec={self.codec!r}"
+        except (ValueError, KeyError) as error:
+            return f"<tstore.Tensor: {error}>"
+        return f"<tstore.Tensor {info.name!r} shape={info.shape} dtype={info.dtype} {layout}>"
+
+
+class OuterIndexer:
+    """What `Tensor.oindex` gives."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._tensor._native.read(key, True, None)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._tensor._write(key, value, outer=True, cast=False)
