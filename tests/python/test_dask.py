@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import dask
 import dask.array as da
 import distributed
 import numpy as np
@@ -47,6 +48,8 @@ def test_blocks_are_whole_chunks(store):
 def cluster(tmp_path):
     """Worker processes, each with its own address and working folder, so that one path means a store on each."""
     with contextlib.ExitStack() as stack:
+        # An idle worker would steal some tasks, and so blur where they were placed.
+        stack.enter_context(dask.config.set({"distributed.scheduler.work-stealing": False}))
         scheduler = stack.enter_context(distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None))
         client = stack.enter_context(distributed.Client(scheduler))
 
@@ -76,6 +79,8 @@ def test_a_partitioned_array_survives_a_worker_killed_during_the_next_write(clus
     with distributed.get_task_stream(cluster) as stream:
         np.testing.assert_array_equal((array * 2).compute(), DATA * 2)
     assert not [task["key"] for task in stream.data if str(task["key"]).startswith("_read-")], "reads were forwarded"
+    with dask.config.set({"optimization.fuse.active": True}):
+        assert array.sum().compute(workers=[HOSTS[0]]) == DATA.sum()
 
     victim = cluster.submit(os.getpid, workers=[HOSTS[1]]).result()
 

@@ -51,9 +51,16 @@ def keys(draw, shape):
 
 def pair(store, storage, data):
     shape = data.draw(shapes)
-    array = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+    array = np.arange(math.prod(shape), dtype=data.draw(st.sampled_from(["i4", "f8", "c8"]))).reshape(shape)
     chunks = [data.draw(st.integers(1, 4)) for _ in shape] if storage == "chunked" else None
     return array, store.create("x", data=array, storage=storage, chunks=chunks, overwrite=True)
+
+
+def in_c_order(item):
+    """NumPy lets the last of repeated indices win only if it walks the arrays in this order."""
+    if isinstance(item, tuple):
+        return tuple(map(in_c_order, item))
+    return np.array(item, order="C") if isinstance(item, np.ndarray) else item
 
 
 def outcome(call):
@@ -89,9 +96,7 @@ def test_assigning_equals_numpy(store, storage, data):
         layouts = [value, value.astype(">i2"), value.astype(np.float32, order="F"), np.flip(value), value.tolist()]
         value = layouts[data.draw(st.integers(0, len(layouts) - 1))]
     before = array.copy()
-    # NumPy leaves open which of repeated indices wins unless the value is in C order.
-    in_order = np.array(value, order="C") if isinstance(value, np.ndarray) else value
-    expected = outcome(lambda: array.__setitem__(key, in_order))
+    expected = outcome(lambda: array.__setitem__(in_c_order(key), in_c_order(value)))
     assert outcome(lambda: tensor.__setitem__(key, value)) is expected
     np.testing.assert_array_equal(tensor[...], before if expected else array, strict=True)
 

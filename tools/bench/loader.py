@@ -50,7 +50,7 @@ def make_images(kind: str) -> NDArray[np.uint8]:
     if kind == "noise":
         return random.integers(0, 256, (SAMPLES, 64, 64), np.uint8)
     wave = (100 + 60 * np.sin(np.arange(64) / 9)[:, None] * np.cos(np.arange(64) / 7)).astype(np.uint8)
-    return wave + random.integers(0, 16, (SAMPLES, 64, 64), np.uint8)
+    return np.asarray(wave + random.integers(0, 16, (SAMPLES, 64, 64), np.uint8))
 
 
 def samples_per_second(dataset: Any, images: NDArray[np.uint8], order: list[int]) -> float:

@@ -127,6 +127,9 @@ def _replace_file(path: Path, text: str) -> None:
 
 
 def _placed_on(part: _Part) -> Any:
+    # Dask's low-level fusion, which it applies when the caller computes, would drop the annotation.
+    if dask.config.get("optimization.fuse.active", None) is None:
+        dask.config.set({"optimization.fuse.active": False})
     # Only a preference: a task restricted to a host that has died would wait for ever, where this one can fail.
     return dask.annotate(workers=[part.host], allow_other_workers=True)
 
