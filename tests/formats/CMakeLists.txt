@@ -27,3 +27,7 @@ set_tests_properties(dl4j_fixtures PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: 
 foreach(program test_corpus test_dl4j_fixtures)
   target_compile_definitions(${program} PRIVATE TSTORE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endforeach()
+
+add_subdirectory(csv)
+add_subdirectory(hdf5)
+add_subdirectory(zarr)

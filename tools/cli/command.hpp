@@ -1,7 +1,7 @@
 // A command: what it accepts, and the function that carries it out.
 #pragma once
 
-#include <tstore/tstore.hpp>
+#include <tstore/formats.hpp>
 
 namespace tstore::cli {
 
@@ -32,6 +32,8 @@ struct Arguments {
   std::optional<Storage> storage;
   std::optional<Chunks> chunks;
   std::optional<std::string> codec;
+  CsvOptions csv;
+  RawOptions raw;
   std::optional<bool> sync;
   bool constant = false;
   bool append = false;

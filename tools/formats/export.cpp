@@ -34,7 +34,7 @@ std::vector<std::string> names_to_export(const Snapshot& snapshot, const Format&
 void copy_out(const Tensor& tensor, const Region& region, DType dtype, Cast cast, Writer& writer, std::size_t member,
               WindowBuffer& buffer, Meter& meter) {
   const auto limit = window_bytes / static_cast<std::int64_t>(item_size(dtype));
-  region.for_each_window(writer.sweep(), limit, [&](const Box& box) {
+  region.for_each_window(writer.sweep(member), limit, [&](const Box& box) {
     const View window = buffer.take(dtype, box.shape);
     tensor.read_into(region.select(box), window, cast);
     writer.write(member, box, window);

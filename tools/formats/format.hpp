@@ -35,8 +35,10 @@ struct Member {
   std::optional<std::string> skip_reason;
   /// How a reader wants to be asked for the elements.
   Sweep sweep;
-  /// The fill value of the tensor that an import creates. 0 if absent.
-  std::optional<double> fill_value;
+  /// The tensor's fill value, of rank 0. 0 if absent.
+  std::optional<View> fill_value;
+  /// In an export, the shape of the pieces in which it is cheapest to read; a writer's blocks should be multiples.
+  Shape chunks;
 };
 
 struct Contents {
@@ -44,6 +46,8 @@ struct Contents {
   Attributes attrs;
   /// Prefixes of names, under each of which the members share their rows.
   std::vector<std::string> tables;
+  /// What is left out besides whole members, such as a column or an attribute: its name, and why.
+  std::vector<std::pair<std::string, std::string>> left_out;
 };
 
 /// An open file or folder, whose structure has been validated.
@@ -54,19 +58,26 @@ class Reader {
   /// A box that is not empty, in any strides and byte order. The view is valid until the next call. A
   /// sequential member gets its boxes in order, but may be asked to start again from its first element.
   [[nodiscard]] virtual View read(std::size_t member, const Box& box) = 0;
+  /// For a member that is mostly unwritten: disjoint boxes, outside which all elements are its fill value.
+  [[nodiscard]] virtual std::optional<std::vector<Box>> written_boxes(std::size_t /*member*/) { return std::nullopt; }
 };
 
 /// A file or folder being written. Members come in order, and each element comes once.
 class Writer {
  public:
   virtual ~Writer() = default;
-  /// How it wants to be given the elements.
-  [[nodiscard]] virtual Sweep sweep() const { return {}; }
+  /// How it wants to be given a member's elements.
+  [[nodiscard]] virtual Sweep sweep(std::size_t /*member*/) const { return {}; }
+  /// What the format could not hold, such as an attribute: its name, and why. Asked after finish().
+  [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> left_out() const { return {}; }
   /// `elements` has the member's type and the box's shape, and is packed in C order.
   virtual void write(std::size_t member, const Box& box, const View& elements) = 0;
   /// Completes and syncs everything.
   virtual void finish() = 0;
 };
+
+/// Takes the next bytes of an output that cannot seek.
+using ByteSink = std::function<void(Bytes)>;
 
 class ZipArchive;
 
@@ -78,10 +89,12 @@ struct Format {
   std::vector<std::string_view> extensions;
   /// Whether a file holds exactly one array, which has no name.
   bool single_array;
-  /// A format has one of these two. This is given up to magic_bytes from the start of a file.
+  /// A format has at most one of these three. This is given up to magic_bytes from the start of a file.
   bool (*has_magic)(std::string_view start);
   /// For a format that is a zip archive: whether this archive is one of its own.
   bool (*has_entries)(const ZipArchive& archive);
+  /// For a format that is a folder: whether this folder is one of its own.
+  bool (*has_files)(const Path& folder);
   /// Null, like `create`, if the format is only read.
   bool (*holds)(DType dtype);
   /// Throws DamagedFile, or Unsupported past a limit. Callers add the file's name to the message.
@@ -90,10 +103,16 @@ struct Format {
   std::unique_ptr<Reader> (*open_together)(const std::vector<Path>& paths, const ImportOptions& options);
   /// Makes a file or folder at `path`, where nothing is yet. `contents` outlives the writer.
   std::unique_ptr<Writer> (*create)(const Path& path, const Contents& contents);
+  /// For a format that can be written front to back. It serves for files too if `create` is null.
+  std::unique_ptr<Writer> (*stream)(ByteSink sink, const Contents& contents);
 };
 
 [[nodiscard]] const Format& npy_format();
 [[nodiscard]] const Format& safetensors_format();
+[[nodiscard]] const Format& zarr_format();
+[[nodiscard]] const Format& hdf5_format();
+[[nodiscard]] const Format& csv_format();
+[[nodiscard]] const Format& tsv_format();
 [[nodiscard]] const Format& nd4j_format();
 [[nodiscard]] const Format& dl4j_model_format();
 [[nodiscard]] const Format& dl4j_stats_format();

@@ -107,7 +107,8 @@ class Importer {
   void plan(Input& input) {
     const Format& format = *input.format;
     const auto reader = open(input);
-    const auto& [members, attrs, tables] = reader->contents();
+    const auto& [members, attrs, tables, left_out] = reader->contents();
+    for (const auto& [name, reason] : left_out) leave_out(input, name, reason);
     input.attrs = attrs;
     input.tables = tables;
     for (std::size_t index = 0; index < members.size(); ++index) {
@@ -171,7 +172,7 @@ class Importer {
   void create(const Transaction& transaction, const Array& array, const Shape& shape) const {
     const DType dtype = options_.dtype.value_or(array.member.dtype);
     std::optional<View> fill_value;
-    if (array.member.fill_value) fill_value = View(*array.member.fill_value).copy(dtype, options_.cast);
+    if (array.member.fill_value) fill_value = array.member.fill_value->copy(dtype, options_.cast);
     transaction.create(array.name, {.shape = shape,
                                     .dtype = dtype,
                                     .storage = options_.storage,

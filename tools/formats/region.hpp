@@ -16,6 +16,9 @@ struct Sweep {
   bool fortran_order = false;
   /// Whether each window must start where the one before ended, even if that cuts through chunks.
   bool sequential = false;
+  /// The shape of the file's own chunks, if it has any. A writer's windows are made of whole blocks, cut only by the
+  /// array's edges. A reader's windows are shaped so that few of them meet each block, but may cut through it.
+  Shape block;
 };
 
 /// A selection seen as an array of its own. Boxes are in the coordinates of that array.

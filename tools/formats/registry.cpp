@@ -10,7 +10,8 @@ namespace tstore::formats {
 namespace {
 
 auto all_formats() {
-  return std::array{&npy_format(), &safetensors_format(), &nd4j_format(), &dl4j_model_format(), &dl4j_stats_format()};
+  return std::array{&npy_format(), &safetensors_format(), &zarr_format(),       &hdf5_format(),      &csv_format(),
+                    &tsv_format(), &nd4j_format(),        &dl4j_model_format(), &dl4j_stats_format()};
 }
 
 std::string format_names() {

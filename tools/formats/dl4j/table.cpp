@@ -39,7 +39,7 @@ void Table::sort() {
 }
 
 Member Table::describe(const Column& column) const {
-  Member member{.dtype = column.dtype, .shape = {std::ssize(keys_)}, .fill_value = lacking_value(column.dtype)};
+  Member member{.dtype = column.dtype, .shape = {std::ssize(keys_)}, .fill_value = View(lacking_value(column.dtype))};
   if (column.kind == Kind::list) member.shape.push_back(column.width);
   return member;
 }

@@ -37,7 +37,7 @@ class FileWriter final : public Writer {
     packed_ = packed_writer(path, header, stored_, {header.size()});
   }
 
-  [[nodiscard]] Sweep sweep() const override { return {.fortran_order = fortran_order_}; }
+  [[nodiscard]] Sweep sweep(std::size_t /*member*/) const override { return {.fortran_order = fortran_order_}; }
 
   void write(std::size_t member, const Box& box, const View& elements) override {
     const View window = window_.take(elements.dtype(), stored(box.shape), std::endian::big);

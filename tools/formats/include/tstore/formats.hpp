@@ -8,6 +8,26 @@ namespace tstore {
 /// Called on the calling thread with the bytes done and the bytes in all. Throwing from it cancels the call.
 using ProgressCallback = std::function<void(std::uint64_t, std::uint64_t)>;
 
+/// How to read CSV and TSV. What is absent is taken from the file, and is an error where the file is ambiguous.
+struct CsvOptions {
+  std::optional<char> delimiter;
+  /// '.' or ','.
+  std::optional<char> decimal;
+  /// Whether the table's first row holds the columns' names.
+  std::optional<bool> header;
+  /// The number of lines above the table.
+  std::optional<std::int64_t> skip_lines;
+  /// A name that iconv knows.
+  std::string encoding = "utf-8";
+};
+
+/// Where the elements of a raw file are, and in what order. ImportOptions::dtype and shape describe them.
+struct RawOptions {
+  std::uint64_t offset = 0;
+  std::endian byte_order = std::endian::little;
+  bool fortran_order = false;
+};
+
 struct ImportOptions {
   /// The tensor's name, for files of one array. Otherwise such a file gives its stem, and a container its inner names.
   std::optional<std::string> name;
@@ -34,6 +54,8 @@ struct ImportOptions {
   ProgressCallback progress;
   /// Told of each thing in a file that is left out, and why.
   std::function<void(const std::string&)> warn;
+  CsvOptions csv;
+  RawOptions raw;
 };
 
 struct ExportOptions {
@@ -49,6 +71,8 @@ struct ExportOptions {
   /// Replaces an existing file, which otherwise is Exists.
   bool force = false;
   ProgressCallback progress;
+  /// Told of each attribute or name of an axis that a format which has them cannot hold.
+  std::function<void(const std::string&)> warn;
 };
 
 /// What an import or export moved.

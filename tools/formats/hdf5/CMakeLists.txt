@@ -1,0 +1,1 @@
+target_sources(tstore_formats PRIVATE format.cpp)
