@@ -1,4 +1,6 @@
 // The commands that write: to a store, or to a file.
+#include <unistd.h>
+
 #include <set>
 
 #include "tools/cli/command.hpp"
@@ -26,14 +28,17 @@ void apply_storage_options(const Arguments& arguments, Options& options) {
   options.overwrite = arguments.overwrite;
 }
 
+std::function<void(const std::string&)> warning_printer(ProgressBar& bar) {
+  return [&bar](const std::string& warning) {
+    bar.clear();
+    print_message("warning: " + warning);
+  };
+}
+
 }  // namespace
 
 void run_import(const Arguments& arguments) {
   ProgressBar bar("import");
-  const auto warn = [&](const std::string& warning) {
-    bar.clear();
-    print_message("warning: " + warning);
-  };
   ImportOptions options{.name = arguments.name,
                         .prefix = arguments.prefix,
                         .format = arguments.format,
@@ -43,7 +48,9 @@ void run_import(const Arguments& arguments) {
                         .append = arguments.append,
                         .strict = arguments.strict,
                         .progress = bar.callback(),
-                        .warn = warn};
+                        .warn = warning_printer(bar),
+                        .csv = arguments.csv,
+                        .raw = arguments.raw};
   apply_storage_options(arguments, options);
   const Transfer transfer =
       import_files(arguments.store, arguments.files, options, open_options(arguments, Mode::create_if_missing));
@@ -52,6 +59,10 @@ void run_import(const Arguments& arguments) {
 }
 
 void run_export(const Arguments& arguments) {
+  const bool onto_terminal = arguments.file == "-" && isatty(STDOUT_FILENO) != 0;
+  if (onto_terminal && arguments.format != "csv" && arguments.format != "tsv") {
+    fail<UsageError>("standard output is a terminal; redirect it, or ask for text with --format csv");
+  }
   ProgressBar bar("export");
   const Store store = open_store(arguments, Mode::read);
   const ExportOptions options{.names = arguments.names,
@@ -60,7 +71,8 @@ void run_export(const Arguments& arguments) {
                               .cast = arguments.cast,
                               .format = arguments.format,
                               .force = arguments.force,
-                              .progress = bar.callback()};
+                              .progress = onto_terminal ? ProgressCallback() : bar.callback(),
+                              .warn = warning_printer(bar)};
   const Transfer transfer = arguments.tag ? export_file(store.snapshot(*arguments.tag), *arguments.file, options)
                                           : export_file(store, *arguments.file, options);
   bar.clear();
@@ -81,7 +93,14 @@ void run_set(const Arguments& arguments) {
   if (arguments.file) {
     ProgressBar bar("set");
     formats::assign_file(store, *arguments.name, arguments.slice, *arguments.file,
-                         {.format = arguments.format, .cast = arguments.cast, .progress = bar.callback()});
+                         {.format = arguments.format,
+                          .dtype = arguments.dtype,
+                          .cast = arguments.cast,
+                          .shape = arguments.shape,
+                          .progress = bar.callback(),
+                          .warn = warning_printer(bar),
+                          .csv = arguments.csv,
+                          .raw = arguments.raw});
     return;
   }
   const Tensor tensor = store.tensor(*arguments.name);

@@ -59,6 +59,8 @@ struct Parameter {
   Count count = Count::optional;
   /// An earlier parameter that cannot be given with this one.
   std::string excludes;
+  /// The heading that help lists an option under.
+  std::string group = "Options";
 };
 
 struct Command {

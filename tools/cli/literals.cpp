@@ -184,6 +184,25 @@ Storage parse_storage(std::string_view text) {
   return text == "mapped" ? Storage::mapped : Storage::chunked;
 }
 
+std::int64_t parse_count(std::string_view text) {
+  const std::int64_t count = parse_integer(text);
+  if (count < 0) fail<InvalidArgument>("{} is negative", count);
+  return count;
+}
+
+char parse_delimiter(std::string_view text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text.size() != 1 || static_cast<unsigned char>(text[0]) > 0x7f) {
+    fail<InvalidArgument>("'{}' is not one ASCII character, or tab", text);
+  }
+  return text[0];
+}
+
+bool parse_either(std::string_view text, std::string_view first, std::string_view second) {
+  if (text != first && text != second) fail<InvalidArgument>("'{}' is neither '{}' nor '{}'", text, first, second);
+  return text == second;
+}
+
 std::vector<std::string> parse_names(std::string_view text) {
   const auto items = list_items(text);
   return {items.begin(), items.end()};

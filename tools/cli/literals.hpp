@@ -11,6 +11,12 @@ namespace tstore::cli {
 /// A shape, "rows", "blocks" or "auto".
 [[nodiscard]] Chunks parse_chunks(std::string_view text);
 [[nodiscard]] Storage parse_storage(std::string_view text);
+/// An integer that is not negative.
+[[nodiscard]] std::int64_t parse_count(std::string_view text);
+/// One ASCII character, or "tab".
+[[nodiscard]] char parse_delimiter(std::string_view text);
+/// Whether the text is `second` and not `first`.
+[[nodiscard]] bool parse_either(std::string_view text, std::string_view first, std::string_view second);
 /// "time,y,x".
 [[nodiscard]] std::vector<std::string> parse_names(std::string_view text);
 /// What NumPy has between brackets: integers, ranges, "...", "None" and lists of integers.

@@ -37,6 +37,7 @@ void add_parameter(CLI::App& app, const Parameter& parameter, Arguments& argumen
     option->expected(1, -1)->allow_extra_args();
   if (parameter.count == Count::one || parameter.count == Count::one_or_more) option->required();
   if (!parameter.excludes.empty()) option->excludes(parameter.excludes);
+  option->group(parameter.group);
   option->option_text(parameter.value_name.empty() ? " " : parameter.value_name);
 }
 

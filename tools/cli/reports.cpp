@@ -288,10 +288,13 @@ void report_tags(const Arguments& arguments) {
 
 void report_transfer(const Arguments& arguments, std::string_view verb, const std::vector<std::string>& names,
                      std::uint64_t bytes, double seconds) {
-  if (arguments.json) return print_json({{"names", names}, {"nbytes", bytes}, {"seconds", seconds}});
+  std::FILE* const stream = arguments.file == "-" ? stderr : stdout;
+  if (arguments.json) {
+    return fmt::print(stream, "{}\n", json_text({{"names", names}, {"nbytes", bytes}, {"seconds", seconds}}));
+  }
   const std::string what = names.size() == 1 ? fmt::format("'{}'", names[0]) : format_count(names.size(), "tensor");
   const auto speed = static_cast<std::uint64_t>(static_cast<double>(bytes) / seconds);
-  fmt::print("{} {}: {} in {:.2f} s ({}/s)\n", verb, printable(what), format_bytes(bytes), seconds,
+  fmt::print(stream, "{} {}: {} in {:.2f} s ({}/s)\n", verb, printable(what), format_bytes(bytes), seconds,
              format_bytes(speed));
 }
 
