@@ -232,9 +232,9 @@ void mark_read_only(const Path& path, bool read_only) {
 }
 
 void rename_path(const Path& from, const Path& to, Replace replace) {
-  hooked("create", {FileCall::rename, to}, [&] {
-    return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), replace == Replace::yes ? 0 : RENAME_NOREPLACE);
-  });
+  const unsigned flags = replace == Replace::no ? RENAME_NOREPLACE : replace == Replace::yes ? 0 : RENAME_EXCHANGE;
+  hooked(replace == Replace::exchange ? "replace" : "create", {FileCall::rename, to},
+         [&] { return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags); });
 }
 
 std::optional<std::string_view> network_filesystem(const Path& path) {

@@ -112,8 +112,8 @@ void remove_file(const Path& path);
 /// Takes write permission from everyone, or gives it back as the file's folder has it.
 void mark_read_only(const Path& path, bool read_only);
 
-enum class Replace { no, yes };
-/// Atomic. With Replace::no, throws Exists if `to` is there.
+enum class Replace { no, yes, exchange };
+/// Atomic. With Replace::no, throws Exists if `to` is there. With Replace::exchange, what was at `to` moves to `from`.
 void rename_path(const Path& from, const Path& to, Replace replace);
 
 /// "NFS" or "SMB" if `path` is on such a filesystem.

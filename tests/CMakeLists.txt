@@ -22,6 +22,23 @@ function(tstore_test name)
   endif()
 endfunction()
 
+add_custom_target(fuzzers)
+
+# A libFuzzer program fuzz_<name>: tstore_fuzzer(name SOURCES ... LIBRARIES ...). Without TSTORE_FUZZ it is an object
+# library that nothing builds, which keeps its sources in compile_commands.json for clang-tidy.
+function(tstore_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  if(TSTORE_FUZZ)
+    add_executable(fuzz_${name} ${arg_SOURCES})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${arg_SOURCES})
+  endif()
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(fuzz_${name} PRIVATE fmt::fmt ${arg_LIBRARIES})
+endfunction()
+
 add_subdirectory(mmap)
 add_subdirectory(buffers)
 add_subdirectory(codecs)

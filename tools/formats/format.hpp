@@ -77,7 +77,7 @@ class Writer {
 };
 
 /// Takes the next bytes of an output that cannot seek.
-using ByteSink = std::function<void(Bytes)>;
+using StreamSink = std::function<void(Bytes)>;
 
 class ZipArchive;
 
@@ -104,7 +104,7 @@ struct Format {
   /// Makes a file or folder at `path`, where nothing is yet. `contents` outlives the writer.
   std::unique_ptr<Writer> (*create)(const Path& path, const Contents& contents);
   /// For a format that can be written front to back. It serves for files too if `create` is null.
-  std::unique_ptr<Writer> (*stream)(ByteSink sink, const Contents& contents);
+  std::unique_ptr<Writer> (*stream)(StreamSink sink, const Contents& contents);
 };
 
 [[nodiscard]] const Format& npy_format();
