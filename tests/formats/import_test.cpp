@@ -55,8 +55,7 @@ TEST_CASE_FIXTURE(FilesFixture, "an import that cannot be done says why and chan
   check_fails<NotFound>("none.npy", [&] { import_files(store, {good, folder / "none.npy"}); });
   check_fails<Corrupt>("cut.npy", [&] { import_files(store, {good, file("cut.npy", bytes.substr(0, 130))}); });
   check_fails<InvalidArgument>("folder", [&] { import_file(store, folder.path(), {.format = "npy"}); });
-  REQUIRE(mkfifo((folder / "pipe.npy").c_str(), 0600) == 0);
-  check_fails<Unsupported>("pipe", [&] { import_file(store, folder / "pipe.npy"); });
+  check_fails<Unsupported>("device", [&] { import_file(store, "/dev/null"); });
   CHECK_THROWS_AS(import_file(store, good, {.progress = cancel_at_the_end}), Cancelled);
   CHECK(store.keys() == Names{"x"});
   CHECK(values_of(store["x"]) == Integers{7});

@@ -3,12 +3,18 @@ tstore_require(zlib zlib1g-dev PKG_CONFIG)
 
 tstore_module(tstore_formats
   byte_source.cpp
+  columns.cpp
+  conversion.cpp
   empty_folder.cpp
   export.cpp
   gzip.cpp
   import.cpp
+  input.cpp
+  member_copy.cpp
   npy.cpp
+  output.cpp
   packed.cpp
+  raw.cpp
   region.cpp
   registry.cpp
   safetensors.cpp

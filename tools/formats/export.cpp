@@ -1,7 +1,10 @@
 // From a store into a file.
 #include <set>
 
-#include "tools/formats/staging.hpp"
+#include "tools/formats/columns.hpp"
+#include "tools/formats/conversion.hpp"
+#include "tools/formats/output.hpp"
+#include "tools/formats/registry.hpp"
 #include "tools/formats/transfer.hpp"
 
 namespace tstore {
@@ -10,13 +13,8 @@ namespace {
 
 using OpenTensor = FunctionRef<Tensor(std::string_view)>;
 
-/// The path to rename onto: `file`, or what it links to.
-Path check_target(const Path& file, bool force) {
-  if (!file.has_filename()) fail<InvalidArgument>("that is not a file name");
-  if (!status_of(file)) return file;
-  if (!std::filesystem::is_regular_file(file)) fail<Exists>("it exists and is not a regular file");
-  if (!force) fail<Exists>("it exists; use --force to replace it");
-  return std::filesystem::canonical(file);
+std::string describe_target(const Path& file) {
+  return is_standard_stream(file) ? "standard output" : fmt::format("'{}'", file.native());
 }
 
 std::vector<std::string> names_to_export(const Snapshot& snapshot, const Format& format, const ExportOptions& options) {
@@ -34,7 +32,7 @@ std::vector<std::string> names_to_export(const Snapshot& snapshot, const Format&
 void copy_out(const Tensor& tensor, const Region& region, DType dtype, Cast cast, Writer& writer, std::size_t member,
               WindowBuffer& buffer, Meter& meter) {
   const auto limit = window_bytes / static_cast<std::int64_t>(item_size(dtype));
-  region.for_each_window(writer.sweep(member), limit, [&](const Box& box) {
+  region.for_each_window_of_blocks(writer.sweep(member), limit, [&](const Box& box) {
     const View window = buffer.take(dtype, box.shape);
     tensor.read_into(region.select(box), window, cast);
     writer.write(member, box, window);
@@ -42,9 +40,27 @@ void copy_out(const Tensor& tensor, const Region& region, DType dtype, Cast cast
   });
 }
 
+Member describe_member(const Tensor& tensor, const TensorInfo& info, const Region& region, const Format& format,
+                       const ExportOptions& options) {
+  const DType dtype = options.dtype.value_or(info.dtype);
+  if (!format.holds(dtype)) {
+    fail<InvalidType>("{} has no type {} for '{}'; convert it with --dtype, or choose another format", format.name,
+                      to_string(dtype), info.name);
+  }
+  Member member{.name = info.name,
+                .dtype = dtype,
+                .shape = region.shape(),
+                .dims = region.dims(),
+                .attrs = tensor.attrs(),
+                .fill_value = convert_fill(info.fill_value, dtype, options.cast),
+                .chunks = region.chunks()};
+  slice_columns(member.attrs, info.shape, region);
+  return member;
+}
+
 Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& file, const ExportOptions& options) try {
   const Format& format = format_to_write(file, options.format);
-  const Path target = check_target(file, options.force);
+  const auto output = prepare_output(file, format, options);
   Transfer transfer{.names = names_to_export(snapshot, format, options)};
 
   Contents contents{.attrs = snapshot.attrs()};
@@ -52,35 +68,36 @@ Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& f
   for (const std::string& name : transfer.names) {
     const Tensor tensor = open(name);
     const TensorInfo info = tensor.info();
-    const DType dtype = options.dtype.value_or(info.dtype);
-    if (!format.holds(dtype)) {
-      fail<InvalidType>("{} has no type {} for '{}'; convert it with --dtype, or choose another format", format.name,
-                        to_string(dtype), name);
-    }
     const Region& region = sources.emplace_back(tensor, Region(info, options.slice)).second;
-    contents.members.push_back({name, dtype, region.shape(), region.dims(), tensor.attrs()});
-    if (__builtin_add_overflow(transfer.bytes, byte_count(region.shape(), item_size(dtype)), &transfer.bytes) ||
+    const Member& member = contents.members.emplace_back(describe_member(tensor, info, region, format, options));
+    if (__builtin_add_overflow(transfer.bytes, byte_count(member.shape, item_size(member.dtype)), &transfer.bytes) ||
         !std::in_range<std::int64_t>(transfer.bytes)) {
       fail<NoSpace>("the tensors together are larger than any file");
     }
   }
 
-  const StagedPath staged(target);
-  const auto writer = format.create(staged.path(), contents);
-  if (status_of(target)) std::filesystem::permissions(staged.path(), std::filesystem::status(target).permissions());
   Meter meter(options.progress, transfer.bytes);
-  WindowBuffer buffer;
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    // Moved, so that what the handle has opened goes before the next tensor is read.
-    const auto [tensor, region] = std::move(sources[i]);
-    copy_out(tensor, region, contents.members[i].dtype, options.cast, *writer, i, buffer, meter);
+  try {
+    const auto writer = output->open(contents);
+    WindowBuffer buffer;
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      // Moved, so that what the handle has opened goes before the next tensor is read.
+      const auto [tensor, region] = std::move(sources[i]);
+      copy_out(tensor, region, contents.members[i].dtype, options.cast, *writer, i, buffer, meter);
+    }
+    writer->finish();
+    for (const auto& [name, reason] : writer->left_out()) {
+      if (options.warn) options.warn(fmt::format("left '{}' out of {}: {}", name, describe_target(file), reason));
+    }
+  } catch (const ClosedPipe&) {
+    return {transfer.names, meter.done()};
   }
-  writer->finish();
+  output->sync();
   meter.add(0);  // The last chance to cancel, after a sync that may have been long.
-  staged.publish(options.force ? Replace::yes : Replace::no);
+  output->publish();
   return transfer;
 } catch (Error& error) {
-  error.add_context(fmt::format("cannot export to '{}'", file.native()));
+  error.add_context("cannot export to " + describe_target(file));
   throw;
 }
 

@@ -81,7 +81,7 @@ using StreamSink = std::function<void(Bytes)>;
 
 class ZipArchive;
 
-inline constexpr std::uint64_t magic_bytes = 64;
+inline constexpr std::uint64_t magic_bytes = 4096;
 
 struct Format {
   std::string_view name;
@@ -113,6 +113,7 @@ struct Format {
 [[nodiscard]] const Format& hdf5_format();
 [[nodiscard]] const Format& csv_format();
 [[nodiscard]] const Format& tsv_format();
+[[nodiscard]] const Format& raw_format();
 [[nodiscard]] const Format& nd4j_format();
 [[nodiscard]] const Format& dl4j_model_format();
 [[nodiscard]] const Format& dl4j_stats_format();

@@ -2,72 +2,47 @@
 #include <algorithm>
 #include <map>
 
-#include "buffers/copy.hpp"
+#include "tools/formats/columns.hpp"
+#include "tools/formats/conversion.hpp"
+#include "tools/formats/input.hpp"
+#include "tools/formats/member_copy.hpp"
 #include "tools/formats/packed.hpp"
-#include "tools/formats/staging.hpp"
-#include "tools/formats/transfer.hpp"
+#include "tools/formats/registry.hpp"
 
 namespace tstore {
 namespace formats {
 namespace {
 
-std::string describe(const std::vector<Path>& files) {
-  const std::string first = fmt::format("'{}'", files.front().native());
-  return files.size() == 1 ? first : fmt::format("{} and {} more", first, files.size() - 1);
-}
-
-void with_files_in_errors(const std::vector<Path>& files, FunctionRef<void()> step) {
-  with_context("cannot import " + describe(files), step);
-}
-
-/// Reads a member, broadcast to a region, by the region's windows. `visit` gets each with the selection it belongs in.
-void read_windows(Reader& reader, std::size_t index, const Region& region,
-                  FunctionRef<void(const Selection&, const View&, std::int64_t count)> visit) {
-  const Member& member = reader.contents().members[index];
-  const auto limit = window_bytes / static_cast<std::int64_t>(item_size(member.dtype));
-  region.for_each_window(member.sweep, limit, [&](const Box& window) {
-    Box box{Shape::filled(member.shape.size(), 0), member.shape};
-    for (std::size_t axis = 0; axis < member.shape.size(); ++axis) {
-      if (member.shape[axis] == 1) continue;
-      box.origin[axis] = window.origin[axis + window.shape.size() - member.shape.size()];
-      box.shape[axis] = window.shape[axis + window.shape.size() - member.shape.size()];
-    }
-    visit(region.select(window), reader.read(index, box), element_count(window.shape));
-  });
-}
-
-void copy_member(Reader& reader, std::size_t index, const Tensor& tensor, const Region& region, Cast cast,
-                 Meter& meter) {
-  read_windows(reader, index, region, [&](const Selection& selection, const View& elements, std::int64_t count) {
-    tensor.write(selection, elements, cast);
-    meter.add(count * item_size(elements.dtype()));
-  });
-}
-
 Shape row_shape(const Shape& shape) { return Shape(std::span(shape).subspan(1)); }
+
+/// Changes when a file is rewritten.
+auto stamp_of(const Path& path) {
+  std::error_code gone;
+  return std::pair(std::filesystem::file_size(path, gone), std::filesystem::last_write_time(path, gone));
+}
 
 /// One import. Files are opened once to plan and once to copy, since there may be more of them than descriptors.
 class Importer {
  public:
-  Importer(const std::vector<Path>& files, const ImportOptions& options) : options_(options) {
+  Importer(const Path& store, const std::vector<Path>& files, const ImportOptions& options) : options_(options) {
     if (options.append && options.overwrite) fail<InvalidArgument>("an import cannot both append and overwrite");
     if (options.name && !options.prefix.empty()) fail<InvalidArgument>("an import takes a name or a prefix, not both");
-    for (const Path& file : files) with_files_in_errors({file}, [&] { add(file); });
-    for (Input& input : inputs_) with_files_in_errors(input.files, [&] { plan(input); });
+    if (std::ranges::count_if(files, is_standard_stream) > 1) fail<InvalidArgument>("'-' can be read only once");
+    for (const Path& file : files) with_context("cannot import " + describe_input(file), [&] { add(store, file); });
+    for_each_source([&](Source& source) { plan(source); });
   }
 
   Transfer run(const Store& store) {
     store.retry([&](const Transaction& transaction) {
       Attributes attrs = has_attrs_ ? transaction.attrs() : Attributes();
-      for (Input& input : inputs_) {
-        with_files_in_errors(input.files, [&] {
-          for (Array& array : input.arrays) array.place = make_room(transaction, array);
-          merge_attrs(transaction, input, attrs);
-          check_tables(transaction, input);
-        });
-      }
+      for (auto& [name, target] : targets_) target.is_new = false;
+      for_each_source([&](Source& source) {
+        for (Array& array : source.arrays) array.place = make_room(transaction, array);
+        merge_attrs(transaction, source, attrs);
+        check_tables(transaction, source);
+      });
       Meter meter(options_.progress, transfer_.bytes);
-      for (const Input& input : inputs_) with_files_in_errors(input.files, [&] { copy(input, transaction, meter); });
+      for_each_source([&](Source& source) { copy(source, transaction, meter); });
     });
     return transfer_;
   }
@@ -81,76 +56,117 @@ class Importer {
     Selection place;
   };
   /// One file, or all those of a format that opens them together.
-  struct Input {
-    std::vector<Path> files;
-    const Format* format;
+  struct Source {
+    /// The first file, as the user named it.
+    Path given;
+    std::vector<Input> inputs;
     Attributes attrs;
     std::vector<std::string> tables;
     std::vector<Array> arrays;
+    /// An only file stays open, since opening some formats reads them whole.
+    std::unique_ptr<Reader> reader;
+    decltype(stamp_of({})) stamp;
+
+    [[nodiscard]] const Format& format() const { return inputs.front().format(); }
+    [[nodiscard]] std::string describe() const {
+      return describe_input(given) + (inputs.size() == 1 ? "" : fmt::format(" and {} more", inputs.size() - 1));
+    }
+  };
+  /// A tensor that arrays go to.
+  struct Target {
+    const Source* first_source;
+    /// What holds all of those arrays.
+    DType dtype;
+    /// The first of their names for the columns, and where those come from.
+    Attributes columns;
+    const Source* columns_source = nullptr;
+    bool is_new = false;
   };
 
-  void add(const Path& file) {
-    const Format& format = format_to_read(file, options_.format);
-    const auto joined = format.open_together ? std::ranges::find(inputs_, &format, &Input::format) : inputs_.end();
-    if (joined == inputs_.end()) {
-      inputs_.push_back({{file}, &format});
-    } else {
-      joined->files.push_back(file);
-    }
+  void for_each_source(FunctionRef<void(Source&)> step) {
+    for (Source& source : sources_) with_context("cannot import " + source.describe(), [&] { step(source); });
   }
 
-  [[nodiscard]] std::unique_ptr<Reader> open(const Input& input) const {
-    const Format& format = *input.format;
-    return format.open_together ? format.open_together(input.files, options_) : format.open(input.files[0], options_);
+  void add(const Path& store, const Path& file) {
+    Input input(file, store, options_, Input::Naming::needed);
+    const auto is_alike = [&](const Source& source) { return &source.format() == &input.format(); };
+    const auto joined = input.format().open_together ? std::ranges::find_if(sources_, is_alike) : sources_.end();
+    Source& source = joined != sources_.end() ? *joined : sources_.emplace_back(Source{.given = file});
+    source.inputs.push_back(std::move(input));
   }
 
-  void plan(Input& input) {
-    const Format& format = *input.format;
-    const auto reader = open(input);
+  [[nodiscard]] std::unique_ptr<Reader> open(const Source& source) const {
+    const Format& format = source.format();
+    if (format.open_together == nullptr) return format.open(source.inputs[0].path(), options_);
+    std::vector<Path> paths;
+    paths.reserve(source.inputs.size());
+    for (const Input& input : source.inputs) paths.push_back(input.path());
+    return format.open_together(paths, options_);
+  }
+
+  void plan(Source& source) {
+    const Format& format = source.format();
+    source.stamp = stamp_of(source.inputs[0].path());
+    auto reader = open(source);
     const auto& [members, attrs, tables, left_out] = reader->contents();
-    for (const auto& [name, reason] : left_out) leave_out(input, name, reason);
-    input.attrs = attrs;
-    input.tables = tables;
+    for (const auto& [name, reason] : left_out) leave_out(options_, source.describe(), name, reason);
+    source.attrs = attrs;
+    source.tables = tables;
     for (std::size_t index = 0; index < members.size(); ++index) {
       const Member& member = members[index];
       if (!member.skip_reason) {
-        const std::string own_name = format.single_array ? input.files[0].stem().native() : member.name;
-        input.arrays.push_back({index, member, options_.name.value_or(options_.prefix + own_name)});
+        source.arrays.push_back({index, member, options_.name.value_or(options_.prefix + own_name(source, member))});
       } else if (format.single_array) {
         throw Unsupported(*member.skip_reason);
       } else {
-        leave_out(input, member.name, *member.skip_reason);
+        leave_out(options_, source.describe(), member.name, *member.skip_reason);
       }
     }
-    if (input.arrays.empty()) fail<Unsupported>("it holds no array of numbers that tstore can store");
-    if (options_.name && input.arrays.size() > 1) {
-      fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", input.arrays.size());
+    if (source.arrays.empty()) fail_nothing_to_import(members);
+    if (options_.name && source.arrays.size() > 1) {
+      fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", source.arrays.size());
     }
-    for (const Array& array : input.arrays) admit(input.files[0], array);
+    for (const Array& array : source.arrays) admit(source, array);
     has_attrs_ = has_attrs_ || !attrs.empty();
+    if (sources_.size() == 1 && source.inputs.size() == 1) source.reader = std::move(reader);
   }
 
-  void admit(const Path& file, const Array& array) {
-    if (options_.shape && *options_.shape != array.member.shape) {
-      fail<InvalidArgument>("'{}' has shape {}, not {}", array.name, to_string(array.member.shape),
+  static std::string own_name(const Source& source, const Member& member) {
+    const bool is_whole_folder = member.name.empty() && source.format().has_files != nullptr;
+    if (!source.format().single_array && !is_whole_folder) return member.name;
+    return without_trailing_slash(std::filesystem::absolute(source.given).lexically_normal()).stem();
+  }
+
+  [[noreturn]] static void fail_nothing_to_import(const std::vector<Member>& skipped) {
+    const auto example = [&] { return fmt::format("; of '{}', {}", skipped[0].name, *skipped[0].skip_reason); };
+    fail<Unsupported>("it holds no array of numbers that tstore can store{}", skipped.empty() ? "" : example());
+  }
+
+  void admit(const Source& source, const Array& array) {
+    const Member& member = array.member;
+    if (options_.shape && *options_.shape != member.shape) {
+      fail<InvalidArgument>("'{}' has shape {}, not {}", array.name, to_string(member.shape),
                             to_string(*options_.shape));
     }
-    const auto [first, is_new] = first_file_.emplace(array.name, file.native());
-    if (is_new) {
+    const auto [found, is_first] = targets_.emplace(array.name, Target{&source, member.dtype});
+    Target& target = found->second;
+    if (is_first) {
       transfer_.names.push_back(array.name);
     } else if (!options_.append) {
-      fail<Exists>("'{}' also comes from '{}'; use --append to join them, or import them separately", array.name,
-                   first->second);
+      fail<Exists>("'{}' also comes from {}; use --append to join them, or import them separately", array.name,
+                   target.first_source->describe());
     }
-    transfer_.bytes += packed_bytes(array.member);
+    target.dtype = common_type(target.dtype, member.dtype);
+    if (target.columns_source != nullptr) {
+      check_same_columns(target.columns, target.columns_source->describe(), member.attrs);
+    } else if (options_.append && member.attrs.contains(columns_key)) {
+      target.columns = {*member.attrs.find(columns_key)};
+      target.columns_source = &source;
+    }
+    transfer_.bytes += packed_bytes(member);
   }
 
-  void leave_out(const Input& input, std::string_view name, std::string_view reason) const {
-    if (options_.strict) fail<Unsupported>("'{}' would be skipped: {}", name, reason);
-    if (options_.warn) options_.warn(fmt::format("skipped '{}' in {}: {}", name, describe(input.files), reason));
-  }
-
-  [[nodiscard]] Selection make_room(const Transaction& transaction, const Array& array) const {
+  [[nodiscard]] Selection make_room(const Transaction& transaction, const Array& array) {
     const bool exists = transaction.contains(array.name);
     if (exists && !options_.append && !options_.overwrite) {
       fail<Exists>("the store already has '{}'; use --overwrite, --append, --name or --prefix", array.name);
@@ -169,16 +185,16 @@ class Importer {
     return shape;
   }
 
-  void create(const Transaction& transaction, const Array& array, const Shape& shape) const {
-    const DType dtype = options_.dtype.value_or(array.member.dtype);
-    std::optional<View> fill_value;
-    if (array.member.fill_value) fill_value = array.member.fill_value->copy(dtype, options_.cast);
+  void create(const Transaction& transaction, const Array& array, const Shape& shape) {
+    Target& target = targets_.at(array.name);
+    target.is_new = true;
+    const DType dtype = options_.dtype.value_or(target.dtype);
     transaction.create(array.name, {.shape = shape,
                                     .dtype = dtype,
                                     .storage = options_.storage,
                                     .chunks = options_.chunks,
                                     .codec = options_.codec,
-                                    .fill_value = fill_value,
+                                    .fill_value = convert_fill(array.member.fill_value, dtype, options_.cast),
                                     .dims = array.member.dims,
                                     .attrs = array.member.attrs,
                                     .constant = options_.constant,
@@ -198,6 +214,9 @@ class Importer {
       fail<InvalidArgument>("rows of '{}' have shape {}, but the file has shape {}; use --name to import it separately",
                             array.name, to_string(row_shape(shape)), to_string(added));
     }
+    if (array.member.attrs.contains(columns_key)) {
+      check_same_columns(tensor.attrs(), fmt::format("the store's '{}'", array.name), array.member.attrs);
+    }
     // Appending nothing waits for this transaction's turn, and tells where its rows start.
     const std::int64_t first = tensor.append(View::allocate(dtype, no_rows(shape)));
     if (__builtin_add_overflow(first, is_one_row ? 1 : added[0], &shape[0])) {
@@ -207,26 +226,27 @@ class Importer {
     return {is_one_row ? Index(first) : Index(Slice{first, shape[0]})};
   }
 
-  void merge_attrs(const Transaction& transaction, const Input& input, Attributes& attrs) const {
+  void merge_attrs(const Transaction& transaction, const Source& source, Attributes& attrs) const {
     AttributeChanges changes;
-    for (const auto& [own_key, value] : input.attrs) {
+    for (const auto& [own_key, value] : source.attrs) {
       const std::string key = options_.prefix + own_key;
       const auto known = attrs.find(key);
       if (known != attrs.end() && known->second == value) continue;
       if (known == attrs.end() || options_.overwrite) {
         changes[key] = attrs[key] = value;
       } else {
-        leave_out(input, own_key, "the store has another value for this metadata; use --overwrite or --prefix");
+        leave_out(options_, source.describe(), own_key,
+                  "the store has another value for this metadata; use --overwrite or --prefix");
       }
     }
     if (!changes.empty()) transaction.update_attrs(changes);
   }
 
   /// What an earlier import left under a table's prefix would pass for one of its columns.
-  void check_tables(const Transaction& transaction, const Input& input) const {
-    for (const std::string& table : input.tables) {
+  void check_tables(const Transaction& transaction, const Source& source) const {
+    for (const std::string& table : source.tables) {
       for (const std::string& name : transaction.keys(options_.prefix + table)) {
-        if (first_file_.contains(name)) continue;
+        if (targets_.contains(name)) continue;
         const std::string warning =
             fmt::format("the store's '{}' is not part of this import, so its rows may not match the new ones", name);
         if (options_.strict) throw Unsupported(warning);
@@ -235,82 +255,46 @@ class Importer {
     }
   }
 
-  void copy(const Input& input, const Transaction& transaction, Meter& meter) const {
-    const auto reader = open(input);
+  void copy(Source& source, const Transaction& transaction, Meter& meter) const {
+    auto reader = std::move(source.reader);
+    if (source.stamp != stamp_of(source.inputs[0].path())) reader.reset();
+    if (!reader) reader = open(source);
     const auto& members = reader->contents().members;
     const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason); };
-    for (const Array& array : input.arrays) {
+    for (const Array& array : source.arrays) {
       if (array.index >= members.size() || identity(members[array.index]) != identity(array.member)) {
         fail<DamagedFile>("the file changed while it was being read");
       }
       const Tensor tensor = transaction.tensor(array.name);
-      copy_member(*reader, array.index, tensor, Region(tensor.info(), array.place), options_.cast, meter);
+      const Target& target = targets_.at(array.name);
+      const bool type_is_ours = target.is_new && !options_.dtype && options_.cast == Cast::checked;
+      MemberCopy{.reader = *reader,
+                 .index = array.index,
+                 .region = Region(tensor.info(), array.place),
+                 .cast = options_.cast,
+                 .is_fresh = true,
+                 .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)}
+          .run(tensor, meter);
     }
   }
 
   const ImportOptions& options_;
-  std::vector<Input> inputs_;
-  std::map<std::string, std::string> first_file_;
+  std::vector<Source> sources_;
+  std::map<std::string, Target> targets_;
   bool has_attrs_ = false;
   Transfer transfer_;
 };
 
-std::size_t member_to_assign(const std::vector<Member>& members, const std::string& name) {
-  const auto found = members.size() == 1 ? members.begin() : std::ranges::find(members, name, &Member::name);
-  if (found == members.end()) fail<NotFound>("none of its {} arrays is called '{}'", members.size(), name);
-  if (found->skip_reason) throw Unsupported(*found->skip_reason);
-  return found - members.begin();
-}
-
-void check_broadcast(const Shape& from, const Shape& to) {
-  for (std::size_t back = 1; back <= from.size(); ++back) {
-    const std::int64_t extent = from[from.size() - back];
-    if (extent != 1 && (back > to.size() || extent != to[to.size() - back])) {
-      fail<InvalidArgument>("its shape {} does not fit the selection's shape {}", to_string(from), to_string(to));
-    }
-  }
-}
-
 }  // namespace
-
-void assign_file(const Store& store, const std::string& name, const Selection& selection, const Path& file,
-                 const ImportOptions& options) {
-  const auto assign = [&](const Tensor& tensor) {
-    const TensorInfo info = tensor.info();
-    const Region region(info, selection);
-    with_files_in_errors({file}, [&] {
-      const auto reader = format_to_read(file, options.format).open(file, options);
-      const std::size_t index = member_to_assign(reader->contents().members, name);
-      const Member& member = reader->contents().members[index];
-      check_broadcast(member.shape, region.shape());
-      Meter meter(options.progress, byte_count(region.shape(), item_size(member.dtype)));
-      if (changes_in_place(info) && options.cast == Cast::checked && member.dtype != info.dtype) {
-        read_windows(*reader, index, region, [&](const Selection&, const View& elements, std::int64_t) {
-          check_cast(elements, info.dtype);
-          meter.add(0);
-        });
-      }
-      copy_member(*reader, index, tensor, region, options.cast, meter);
-    });
-  };
-  if (changes_in_place(store.info(name))) {
-    const Tensor tensor = store.tensor(name);
-    assign(tensor);
-    tensor.flush();
-  } else {
-    store.retry([&](const Transaction& transaction) { assign(transaction.tensor(name)); });
-  }
-}
-
 }  // namespace formats
 
 Transfer import_files(const Store& store, const std::vector<Path>& files, const ImportOptions& options) {
-  return formats::Importer(files, options).run(store);
+  return formats::Importer(store.path(), files, options).run(store);
 }
 
 Transfer import_files(const Path& store, const std::vector<Path>& files, const ImportOptions& options,
                       const OpenOptions& open_options) {
-  formats::Importer importer(files, options);
+  formats::Importer importer(store, files, options);
   Transfer transfer;
   formats::change_or_create_store(store, open_options, [&](const Store& opened) { transfer = importer.run(opened); });
   return transfer;

@@ -198,8 +198,7 @@ std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/)
   return packed_reader(std::move(file), {.members = {header.array}}, {place.end()}, header.byte_order);
 }
 
-std::unique_ptr<Writer> create(const Path& path, const Contents& contents) {
-  const Member& array = contents.members.front();
+std::string npy_header(const Member& array) {
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}", item_size(array.dtype) == 1 ? '|' : '<',
                   type_code(array.dtype), to_string(array.shape));
@@ -208,7 +207,16 @@ std::unique_ptr<Writer> create(const Path& path, const Contents& contents) {
   WireWriter header;
   header.raw(bytes_of(magic)).field<std::uint8_t>(1).field<std::uint8_t>(0);
   header.field(static_cast<std::uint16_t>(text.size())).raw(bytes_of(text));
-  return packed_writer(path, text_of(header.bytes()), contents, {header.bytes().size()});
+  return header.finish();
+}
+
+std::unique_ptr<Writer> create(const Path& path, const Contents& contents) {
+  const std::string header = npy_header(contents.members.front());
+  return packed_writer(path, header, contents, {header.size()});
+}
+
+std::unique_ptr<Writer> stream(StreamSink sink, const Contents& contents) {
+  return packed_stream(std::move(sink), npy_header(contents.members.front()));
 }
 
 }  // namespace
@@ -220,7 +228,8 @@ const Format& npy_format() {
                              .has_magic = has_magic,
                              .holds = holds,
                              .open = open,
-                             .create = create};
+                             .create = create,
+                             .stream = stream};
   return format;
 }
 

@@ -125,6 +125,20 @@ class PackedWriter final : public Writer {
   std::vector<std::byte> batch_;
 };
 
+class PackedStream final : public Writer {
+ public:
+  PackedStream(StreamSink sink, std::string_view header) : sink_(std::move(sink)) { sink_(bytes_of(header)); }
+
+  [[nodiscard]] Sweep sweep(std::size_t /*member*/) const override { return {.sequential = true}; }
+  void write(std::size_t /*member*/, const Box& /*box*/, const View& elements) override {
+    sink_({elements.data(), static_cast<std::size_t>(elements.nbytes())});
+  }
+  void finish() override {}
+
+ private:
+  StreamSink sink_;
+};
+
 }  // namespace
 
 File open_input(const Path& path) {
@@ -167,6 +181,10 @@ std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<
 std::unique_ptr<Writer> packed_writer(const Path& path, std::string_view header, const Contents& contents,
                                       std::vector<std::uint64_t> offsets) {
   return std::make_unique<PackedWriter>(path, header, contents, std::move(offsets));
+}
+
+std::unique_ptr<Writer> packed_stream(StreamSink sink, std::string_view header) {
+  return std::make_unique<PackedStream>(std::move(sink), header);
 }
 
 }  // namespace tstore::formats

@@ -23,5 +23,7 @@ void read_input(const File& file, std::uint64_t offset, MutableBytes into);
 /// Writes the bytes that it is given, in C order. Reserves all the space first, so that a full disk shows at once.
 [[nodiscard]] std::unique_ptr<Writer> packed_writer(const Path& path, std::string_view header, const Contents& contents,
                                                     std::vector<std::uint64_t> offsets);
+/// Writes `header`, and then one array in C order.
+[[nodiscard]] std::unique_ptr<Writer> packed_stream(StreamSink sink, std::string_view header);
 
 }  // namespace tstore::formats

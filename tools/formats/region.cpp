@@ -1,6 +1,7 @@
 #include "tools/formats/region.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "mmap/base/fail.hpp"
 
@@ -64,6 +65,45 @@ Shape fastest_axes_first(std::size_t rank, bool fortran_order) {
   return axes;
 }
 
+Shape clipped(Shape shape, const Shape& bounds) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    shape[axis] = std::max<std::int64_t>(std::min(shape[axis], bounds[axis]), 1);
+  }
+  return shape;
+}
+
+/// As many times `unit` as `bounds` and `limit` allow, and at least once. The first of `axes` grow first.
+Shape grown(const Shape& unit, const Shape& bounds, const Shape& axes, std::int64_t limit) {
+  Shape window = clipped(unit, bounds);
+  for (const std::int64_t axis : axes) {
+    const std::int64_t times = std::max<std::int64_t>(limit / element_count(window), 1);
+    window[axis] = std::min(bounds[axis], window[axis] * times);
+    if (window[axis] < bounds[axis]) break;
+  }
+  return window;
+}
+
+bool is_one_run(const Shape& window, const Shape& bounds, const Shape& axes) {
+  const auto cut = std::ranges::find_if(axes, [&](std::int64_t axis) { return window[axis] < bounds[axis]; });
+  return cut == axes.end() || std::all_of(cut + 1, axes.end(), [&](std::int64_t axis) { return window[axis] == 1; });
+}
+
+/// The least multiple of `unit` that is at least `amount`, or `bound` if that is less.
+std::int64_t multiple_within(std::int64_t unit, std::int64_t amount, std::int64_t bound) {
+  const std::int64_t times = divide_up(amount, unit);
+  return times > bound / unit ? bound : times * unit;
+}
+
+/// Widens `unit`, axis by axis and within `limit`, to where the edges of both grids meet.
+Shape meeting(Shape unit, const Shape& a, const Shape& b, const Shape& bounds, const Shape& axes, std::int64_t limit) {
+  for (const std::int64_t axis : axes) {
+    const std::int64_t times = b[axis] / std::gcd(a[axis], b[axis]);
+    const std::int64_t common = times > bounds[axis] / a[axis] ? bounds[axis] : times * a[axis];
+    if (common <= limit / (element_count(unit) / unit[axis])) unit[axis] = common;
+  }
+  return unit;
+}
+
 }  // namespace
 
 Region::Region(const TensorInfo& tensor, const Selection& selection)
@@ -84,15 +124,46 @@ Region::Region(const TensorInfo& tensor, const Selection& selection)
       if (!tensor.dims.empty()) dims_.push_back(tensor.dims[tensor_axis]);
     }
     if (is<Slice>(index) || is<NewAxis>(index)) ++axis;
-    if (!is<Ellipsis>(index) && !is<NewAxis>(index)) ++tensor_axis;
+    if (!is<Ellipsis>(index) && !is<NewAxis>(index)) item.extent = tensor.shape[tensor_axis++];
     items_.push_back(std::move(item));
   }
   if (dims_.size() != shape_.size()) dims_.clear();
 }
 
+Shape Region::chunks() const {
+  Shape chunks;
+  for (const Ruler& ruler : rulers_) chunks.push_back(divide_up(ruler.chunk, ruler.step));
+  return clipped(chunks, shape_);
+}
+
+std::optional<std::vector<std::int64_t>> Region::columns() const {
+  const auto last =
+      std::find_if(items_.rbegin(), items_.rend(), [](const Item& item) { return item.extent.has_value(); });
+  if (last == items_.rend()) return std::nullopt;
+  const auto is_list = [](const Item& item) { return is<Indices>(item.index); };
+  std::vector<std::int64_t> positions;
+  if (const auto* position = std::get_if<std::int64_t>(&last->index)) {
+    if (shape_.size() > 1 && shape_[shape_.size() - 1] != 1) return std::nullopt;
+    positions = {*position};
+  } else if (last->axis + 1 != shape_.size() || (is_list(*last) && std::ranges::count_if(items_, is_list) > 1)) {
+    return std::nullopt;
+  } else if (is_list(*last)) {
+    positions = std::get<Indices>(last->index).positions.to_vector<std::int64_t>();
+  } else {
+    const auto [start, step, count] = last->positions;
+    for (std::int64_t i = 0; i < count; ++i) positions.push_back(start + i * step);
+  }
+  for (std::int64_t& position : positions) {
+    if (position < 0) position += *last->extent;
+    // Beside an empty axis, a list's positions need not exist.
+    if (position < 0 || position >= *last->extent) return std::nullopt;
+  }
+  return positions;
+}
+
 Selection Region::select(const Box& box) const {
   std::vector<Index> narrowed;
-  for (const auto& [index, axis, positions] : items_) {
+  for (const auto& [index, axis, positions, extent] : items_) {
     if (is<Slice>(index)) {
       const std::int64_t first = positions.start + box.origin[axis] * positions.step;
       const std::int64_t stop = first + (box.shape[axis] - 1) * positions.step + (positions.step > 0 ? 1 : -1);
@@ -111,51 +182,59 @@ std::int64_t Region::Ruler::chunk_start(std::int64_t index) const {
   return index - (index * step % chunk + phase) % chunk / step;
 }
 
-Shape Region::window_shape(const std::vector<Ruler>& rulers, const Shape& axes, std::int64_t limit) const {
-  Shape window = shape_;
-  for (const std::int64_t axis : axes) {
-    window[axis] = std::min(shape_[axis], divide_up(rulers[axis].chunk, rulers[axis].step));
-  }
-  for (const std::int64_t axis : axes) {
-    const std::int64_t times = std::max<std::int64_t>(limit / element_count(window), 1);
-    window[axis] = std::min(shape_[axis], window[axis] * times);
-    if (window[axis] < shape_[axis]) break;
-  }
-  return window;
-}
-
-bool Region::is_one_run(const Shape& window, const Shape& axes) const {
-  const auto cut = std::ranges::find_if(axes, [&](std::int64_t axis) { return window[axis] < shape_[axis]; });
-  return cut == axes.end() || std::all_of(cut + 1, axes.end(), [&](std::int64_t axis) { return window[axis] == 1; });
-}
-
-void Region::for_each_window(const Sweep& sweep, std::int64_t limit, FunctionRef<void(const Box&)> visit) const {
-  if (element_count(shape_) == 0) return;
-  const Shape axes = fastest_axes_first(shape_.size(), sweep.fortran_order);
-  std::vector<Ruler> rulers = rulers_;
-  Shape window = window_shape(rulers, axes, limit);
-  if (sweep.sequential && !is_one_run(window, axes)) {
-    std::ranges::fill(rulers, Ruler{});
-    window = window_shape(rulers, axes, limit);
-  }
-
-  Box box{Shape::filled(shape_.size(), 0), window};
+void Region::walk(const Box& part, const Shape& window, const std::vector<Ruler>& rulers, const Shape& axes,
+                  Visit visit) {
+  Box box{part.origin, window};
+  const auto end = [&](std::int64_t axis) { return part.origin[axis] + part.shape[axis]; };
   const auto advance = [&] {
     for (const std::int64_t axis : axes) {
       box.origin[axis] += box.shape[axis];
-      if (box.origin[axis] < shape_[axis]) return true;
-      box.origin[axis] = 0;
+      if (box.origin[axis] < end(axis)) return true;
+      box.origin[axis] = part.origin[axis];
     }
     return false;
   };
   do {
     for (const std::int64_t axis : axes) {
       const std::int64_t start = box.origin[axis];
-      const bool is_last = shape_[axis] - start <= window[axis];
-      box.shape[axis] = (is_last ? shape_[axis] : rulers[axis].chunk_start(start + window[axis])) - start;
+      const bool is_last = end(axis) - start <= window[axis];
+      box.shape[axis] = (is_last ? end(axis) : rulers[axis].chunk_start(start + window[axis])) - start;
     }
     visit(box);
   } while (advance());
+}
+
+void Region::for_each_window_in(const Box& part, const Sweep& sweep, std::int64_t limit, Visit visit) const {
+  if (element_count(part.shape) == 0) return;
+  const Shape axes = fastest_axes_first(shape_.size(), sweep.fortran_order);
+  const Shape chunk = clipped(chunks(), part.shape);
+  if (sweep.sequential || sweep.block.empty()) {
+    const Shape window = grown(chunk, part.shape, axes, limit);
+    if (!sweep.sequential || is_one_run(window, part.shape, axes)) return walk(part, window, rulers_, axes, visit);
+    const Shape run = grown(Shape::filled(shape_.size(), 1), part.shape, axes, limit);
+    return walk(part, run, std::vector<Ruler>(shape_.size()), axes, visit);
+  }
+
+  const Shape block = clipped(sweep.block, part.shape);
+  Shape tile = chunk;
+  for (const std::int64_t axis : axes) tile[axis] = multiple_within(chunk[axis], block[axis], part.shape[axis]);
+  if (element_count(tile) <= limit) {
+    const Shape unit = meeting(tile, chunk, block, part.shape, axes, limit);
+    return walk(part, grown(unit, part.shape, axes, limit), rulers_, axes, visit);
+  }
+  // The windows of one block follow each other, so that a reader need keep only that block.
+  walk(part, tile, rulers_, axes,
+       [&](const Box& box) { walk(box, grown(chunk, box.shape, axes, limit), rulers_, axes, visit); });
+}
+
+void Region::for_each_window_of_blocks(const Sweep& sweep, std::int64_t limit, Visit visit) const {
+  if (sweep.block.empty() || element_count(shape_) == 0) return for_each_window(sweep, limit, visit);
+  const Shape axes = fastest_axes_first(shape_.size(), sweep.fortran_order);
+  const Shape block = clipped(sweep.block, shape_);
+  std::vector<Ruler> rulers;
+  for (const std::int64_t extent : block) rulers.push_back({.chunk = extent});
+  const Shape unit = sweep.sequential ? block : meeting(block, block, chunks(), shape_, axes, limit);
+  walk(whole(), grown(unit, shape_, axes, limit), rulers, axes, visit);
 }
 
 View WindowBuffer::take(DType dtype, const Shape& shape, std::endian byte_order) {

@@ -30,10 +30,25 @@ class Region {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   /// The tensor's names for the region's axes, or none if an axis has no name.
   [[nodiscard]] const std::vector<std::string>& dims() const { return dims_; }
+  [[nodiscard]] Box whole() const { return {Shape::filled(shape_.size(), 0), shape_}; }
+  /// The most of the region that lies in one chunk of the tensor. No extent is 0.
+  [[nodiscard]] Shape chunks() const;
+  /// The positions on the tensor's last axis that make up the region's last axis, or the one position of a region that
+  /// is a single column. Nothing otherwise.
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> columns() const;
   /// The tensor's elements that a box stands for. The box is not empty.
   [[nodiscard]] Selection select(const Box& box) const;
-  /// Visits each element once. A window has at most `limit` elements, or those of one chunk if that is more.
-  void for_each_window(const Sweep& sweep, std::int64_t limit, FunctionRef<void(const Box&)> visit) const;
+
+  using Visit = FunctionRef<void(const Box&)>;
+  /// Visits each element once, as a reader wants. A window has at most `limit` elements, or those of one chunk if that
+  /// is more.
+  void for_each_window(const Sweep& sweep, std::int64_t limit, Visit visit) const {
+    for_each_window_in(whole(), sweep, limit, visit);
+  }
+  /// The same for a part of the region.
+  void for_each_window_in(const Box& part, const Sweep& sweep, std::int64_t limit, Visit visit) const;
+  /// The same as a writer wants. A window may be one block, whatever the limit.
+  void for_each_window_of_blocks(const Sweep& sweep, std::int64_t limit, Visit visit) const;
 
  private:
   /// Index i of an axis lies in chunk (phase + i * step) / chunk, counted in the direction of travel.
@@ -49,10 +64,13 @@ class Region {
     /// For a slice or list, the region's axis.
     std::size_t axis = 0;
     Slice::Positions positions{};
+    /// The extent of the tensor's axis, if it stands for one.
+    std::optional<std::int64_t> extent;
   };
 
-  [[nodiscard]] Shape window_shape(const std::vector<Ruler>& rulers, const Shape& axes, std::int64_t limit) const;
-  [[nodiscard]] bool is_one_run(const Shape& window, const Shape& axes) const;
+  /// Cuts `part` into boxes of at most `window` that end where the rulers' chunks do.
+  static void walk(const Box& part, const Shape& window, const std::vector<Ruler>& rulers, const Shape& axes,
+                   Visit visit);
 
   Shape shape_;
   std::vector<Item> items_;

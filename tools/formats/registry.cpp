@@ -1,18 +1,13 @@
-// The list of formats, and choosing one for a file.
+#include "tools/formats/registry.hpp"
+
 #include <algorithm>
 #include <cctype>
 
-#include "tools/formats/format.hpp"
 #include "tools/formats/packed.hpp"
 #include "tools/formats/zip.hpp"
 
 namespace tstore::formats {
 namespace {
-
-auto all_formats() {
-  return std::array{&npy_format(), &safetensors_format(), &zarr_format(),       &hdf5_format(),      &csv_format(),
-                    &tsv_format(), &nd4j_format(),        &dl4j_model_format(), &dl4j_stats_format()};
-}
 
 std::string format_names() {
   std::string names;
@@ -20,29 +15,40 @@ std::string format_names() {
   return names;
 }
 
-const Format& by_name(std::string_view name) {
+[[noreturn]] void fail_unknown(std::string_view cause) {
+  fail<Unsupported>("{}; the formats are {}, and --format names one", cause, format_names());
+}
+
+const Format* find_format(FunctionRef<bool(const Format&)> matches) {
   for (const Format* format : all_formats()) {
-    if (format->name == name) return *format;
+    if (matches(*format)) return format;
   }
+  return nullptr;
+}
+
+const Format& by_name(std::string_view name) {
+  if (const Format* found = find_format([&](const Format& format) { return format.name == name; })) return *found;
   fail<Unsupported>("unknown format '{}'; the formats are {}", name, format_names());
 }
 
-const Format& by_extension(const Path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  for (const Format* format : all_formats()) {
-    if (std::ranges::count(format->extensions, extension) != 0) return *format;
-  }
-  fail<Unsupported>("its format is not known; the formats are {}, and --format names one", format_names());
+const Format* by_extension(const Path& path) {
+  std::string name = without_trailing_slash(path).filename();
+  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return find_format([&](const Format& format) {
+    return std::ranges::any_of(format.extensions, [&](std::string_view ending) { return name.ends_with(ending); });
+  });
 }
 
-const Format& by_zip_entries(const Path& path) {
+const Format* by_files(const Path& folder) {
+  return find_format([&](const Format& format) { return format.has_files != nullptr && format.has_files(folder); });
+}
+
+const Format* by_zip_entries(const Path& path) {
   const ZipArchive archive(path);
-  for (const Format* format : all_formats()) {
-    if (format->has_entries != nullptr && format->has_entries(archive)) return *format;
-  }
-  fail<Unsupported>("it is a zip archive in no known format; the formats are {}, and --format names one",
-                    format_names());
+  const Format* found =
+      find_format([&](const Format& format) { return format.has_entries != nullptr && format.has_entries(archive); });
+  if (found == nullptr) fail_unknown("it is a zip archive in no known format");
+  return found;
 }
 
 const Format* by_content(const Path& path) {
@@ -51,31 +57,50 @@ const Format* by_content(const Path& path) {
   if (start.starts_with("version https://git-lfs")) {
     fail<DamagedFile>("it is a Git LFS pointer, not the data; fetch that with 'git lfs pull'");
   }
-  for (const Format* format : all_formats()) {
-    if (format->has_magic != nullptr && format->has_magic(start)) return format;
+  if (has_zip_magic(start)) return by_zip_entries(path);
+  const Format* found =
+      find_format([&](const Format& format) { return format.has_magic != nullptr && format.has_magic(start); });
+  if (found == nullptr && start.starts_with("\x1F\x8B\x08")) {
+    fail<Unsupported>("it is compressed with gzip; unpack it first, or pipe it through zcat");
   }
-  if (has_zip_magic(start)) return &by_zip_entries(path);
-  if (start.starts_with("\x1F\x8B\x08")) fail<Unsupported>("it is compressed with gzip; unpack it first");
-  return nullptr;
+  return found;
 }
 
 }  // namespace
 
+std::span<const Format* const> all_formats() {
+  static const std::array formats{&npy_format(),        &safetensors_format(), &zarr_format(), &hdf5_format(),
+                                  &csv_format(),        &tsv_format(),         &raw_format(),  &nd4j_format(),
+                                  &dl4j_model_format(), &dl4j_stats_format()};
+  return formats;
+}
+
+const Format& format_to_read(const Path& path, const Path& given, const ImportOptions& options) {
+  if (options.format) return by_name(*options.format);
+  const Format* named = by_extension(given);
+  // Raw elements may spell any magic.
+  if (named == &raw_format()) return *named;
+  const bool is_folder = std::filesystem::is_directory(path);
+  if (const Format* recognized = is_folder ? by_files(path) : by_content(path)) return *recognized;
+  // ND4J's files have been recognized by now, and .bin is as common for raw ones.
+  const bool could_be_raw = !is_folder && (named == nullptr || given.extension() == ".bin");
+  if (could_be_raw && options.dtype && options.shape) return raw_format();
+  if (named == nullptr) fail_unknown(is_folder ? "it is a folder in no known format" : "its format is not known");
+  if (could_be_raw) fail<Unsupported>("it is no ND4J array; if it is raw binary, give its --dtype and --shape");
+  return *named;
+}
+
 const Format& format_to_read(const Path& path, const std::optional<std::string>& name) {
-  if (!status_of(path)) fail<NotFound>("there is no such file");
-  const bool is_file = std::filesystem::is_regular_file(path);
-  if (!is_file && !std::filesystem::is_directory(path)) {
-    fail<Unsupported>("it is a pipe or device; save the data to a file first");
-  }
-  if (name) return by_name(*name);
-  const Format* recognized = is_file ? by_content(path) : nullptr;
-  return recognized != nullptr ? *recognized : by_extension(path);
+  return format_to_read(path, path, {.format = name});
 }
 
 const Format& format_to_write(const Path& path, const std::optional<std::string>& name) {
-  const Format& format = name ? by_name(*name) : by_extension(path);
-  if (format.create == nullptr) fail<Unsupported>("tstore reads the format {}, but does not write it", format.name);
-  return format;
+  const Format* format = name ? &by_name(*name) : is_standard_stream(path) ? &npy_format() : by_extension(path);
+  if (format == nullptr) fail_unknown("its format is not known");
+  if (format->create == nullptr && format->stream == nullptr) {
+    fail<Unsupported>("tstore reads the format {}, but does not write it", format->name);
+  }
+  return *format;
 }
 
 }  // namespace tstore::formats

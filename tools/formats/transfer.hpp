@@ -14,6 +14,7 @@ class Meter {
     done_ += bytes;
     if (callback_) callback_(done_, total_);
   }
+  [[nodiscard]] std::uint64_t done() const { return done_; }
 
  private:
   const ProgressCallback& callback_;
@@ -32,7 +33,8 @@ class Meter {
 }
 
 /// Tensor::write from a file's only array, or else its array called `name`, in bounded memory. Of the options it uses
-/// format, cast and progress. It is one commit; a mapped tensor changes in place, after every value has been checked.
+/// those that describe the file, and cast, strict, progress and warn. It is one commit; a mapped tensor changes in
+/// place, after every value has been checked.
 void assign_file(const Store& store, const std::string& name, const Selection& selection, const Path& file,
                  const ImportOptions& options);
 

@@ -90,10 +90,27 @@ Tensor copy(const Editor& editor, const Tensor& source, std::string_view name, c
   return without_gil([&] { return editor.copy(source, name, options); });
 }
 
+/// Lets Ctrl-C through while a file is scanned or a pipe is waited for.
+void check_signals_as_progress(std::uint64_t /*done*/, std::uint64_t /*total*/) { check_signals(); }
+
+void read_file_options(const Options& given, ImportOptions& options) {
+  const auto one_byte = [](nb::handle text) { return nb::cast<std::string>(text).at(0); };
+  given.read("delimiter", options.csv.delimiter, one_byte);
+  given.read("decimal", options.csv.decimal, one_byte);
+  given.read("header", options.csv.header);
+  given.read("skip_lines", options.csv.skip_lines);
+  given.read("encoding", options.csv.encoding);
+  given.read("offset", options.raw.offset);
+  given.read("big_endian", options.raw.byte_order,
+             [](nb::handle is_big) { return nb::cast<bool>(is_big) ? std::endian::big : std::endian::little; });
+  given.read("fortran_order", options.raw.fortran_order);
+}
+
 /// Returns the names imported, and the warnings.
 nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb::kwargs& keywords) {
   std::vector<std::string> warnings;
-  ImportOptions options{.warn = [&](const std::string& warning) { warnings.push_back(warning); }};
+  ImportOptions options{.progress = check_signals_as_progress,
+                        .warn = [&](const std::string& warning) { warnings.push_back(warning); }};
   const Options given(keywords);
   given.read_layout(options);
   given.read_cast(options.cast);
@@ -103,6 +120,7 @@ nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb
   given.read("shape", options.shape, shape_from);
   given.read("append", options.append);
   given.read("strict", options.strict);
+  read_file_options(given, options);
   Transfer done;
   if (nb::isinstance<Store>(store)) {
     done = without_gil([&, open = nb::cast<Store>(store)] { return import_files(open, files, options); });
@@ -114,9 +132,12 @@ nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb
   return nb::make_tuple(done.names, warnings);
 }
 
+/// Returns the names exported, and the warnings.
 template <class Source>
-std::vector<std::string> export_from(const Source& source, const Path& file, const nb::kwargs& keywords) {
-  ExportOptions options;
+nb::tuple export_from(const Source& source, const Path& file, const nb::kwargs& keywords) {
+  std::vector<std::string> warnings;
+  ExportOptions options{.progress = check_signals_as_progress,
+                        .warn = [&](const std::string& warning) { warnings.push_back(warning); }};
   std::optional<Key> key;
   const Options given(keywords);
   given.read_cast(options.cast);
@@ -128,7 +149,8 @@ std::vector<std::string> export_from(const Source& source, const Path& file, con
   given.read("dtype", options.dtype, dtype_from);
   given.read("format", options.format);
   given.read("force", options.force);
-  return without_gil([&] { return export_file(source, file, options); }).names;
+  const Transfer done = without_gil([&] { return export_file(source, file, options); });
+  return nb::make_tuple(done.names, warnings);
 }
 
 // The reports are tuples in the order of the fields of tstore._reports.

@@ -1,6 +1,7 @@
 """Moving tensors between a store and array files, in bounded memory."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -12,6 +13,11 @@ from ._catalog import Storage
 from ._store import Snapshot, Store, open
 from ._tensor import Tensor
 from ._values import PathLike, ShapeLike, as_chunks, as_dtype, as_shape
+
+
+def _check_choice(keyword: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{keyword} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
 def import_file(
@@ -31,11 +37,28 @@ def import_file(
     append: bool = False,
     overwrite: bool = False,
     strict: bool = False,
+    delimiter: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header: bool | None = None,
+    skip_lines: int | None = None,
+    encoding: str = "utf-8",
+    offset: int = 0,
+    byte_order: Literal["little", "big"] = "little",
+    order: Literal["C", "F"] = "C",
 ) -> list[str]:
     """Imports one file or several as one commit, with the options of `tstore import`. Returns the tensors' names.
 
-    What holds no numbers is skipped with a warning, or with `strict` is an error.
+    What holds no numbers is skipped with a warning, or with `strict` is an error. `delimiter`, `decimal`, `header`,
+    `skip_lines` and `encoding` describe CSV; `dtype`, `shape`, `offset`, `byte_order` and `order` describe raw binary.
     """
+    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter.isascii()):
+        raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
+    _check_choice("decimal", decimal, (None, ".", ","))
+    _check_choice("byte_order", byte_order, ("little", "big"))
+    _check_choice("order", order, ("C", "F"))
+    for keyword, count in (("offset", offset), ("skip_lines", skip_lines)):
+        if count is not None and count < 0:
+            raise ValueError(f"{keyword} cannot be negative, and is {count}")
     names, skipped = _core.import_files(
         store._native if isinstance(store, Store) else os.fspath(store),
         [path] if isinstance(path, str | os.PathLike) else list(path),
@@ -52,6 +75,14 @@ def import_file(
         append=bool(append),
         overwrite=bool(overwrite),
         strict=bool(strict),
+        delimiter=delimiter,
+        decimal=decimal,
+        header=header,
+        skip_lines=skip_lines,
+        encoding=encoding,
+        offset=offset,
+        big_endian=byte_order == "big",
+        fortran_order=order == "F",
     )
     for warning in skipped:
         warnings.warn(warning, stacklevel=2)
@@ -71,7 +102,8 @@ def export_file(
 ) -> list[str]:
     """Writes a tensor, the named ones, or all, with the options of `tstore export`. Returns their names.
 
-    `slice` is an index such as `numpy.s_[:10, ::2]`, or the same as text.
+    `slice` is an index such as `numpy.s_[:10, ::2]`, or the same as text. What the format cannot hold, such as an
+    attribute, is left out with a warning.
     """
     origin = source._source if isinstance(source, Tensor) else source
     if isinstance(origin, str | os.PathLike):
@@ -83,6 +115,11 @@ def export_file(
     chosen = [names] if isinstance(names, str) else None if names is None else list(names)
     if chosen == []:
         raise ValueError("names is empty; leave it out to export every tensor")
-    return origin._native.export_file(
+    if os.fspath(path) == "-":
+        sys.stdout.flush()
+    exported, left_out = origin._native.export_file(
         path, names=chosen, slice=slice, dtype=as_dtype(dtype), cast=cast, format=format, force=bool(force)
     )
+    for warning in left_out:
+        warnings.warn(warning, stacklevel=2)
+    return exported

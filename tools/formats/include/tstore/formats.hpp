@@ -6,6 +6,7 @@
 namespace tstore {
 
 /// Called on the calling thread with the bytes done and the bytes in all. Throwing from it cancels the call.
+/// Both are 0 while the call waits for a pipe or does not know the total yet.
 using ProgressCallback = std::function<void(std::uint64_t, std::uint64_t)>;
 
 /// How to read CSV and TSV. What is absent is taken from the file, and is an error where the file is ambiguous.
@@ -33,7 +34,7 @@ struct ImportOptions {
   std::optional<std::string> name;
   /// Goes before each name that a file gives, and each key of its metadata.
   std::string prefix;
-  /// "npy", "safetensors", "nd4j", "dl4j-model" or "dl4j-stats". If absent, the content decides, or else the extension.
+  /// A name from docs/file-formats.md, such as "npy". If absent, the content decides, or else the extension.
   std::optional<std::string> format;
   /// The type to store. The file's if absent.
   std::optional<DType> dtype;
@@ -66,9 +67,9 @@ struct ExportOptions {
   /// The type to write. If absent, a type that the format lacks is InvalidType.
   std::optional<DType> dtype;
   Cast cast = Cast::checked;
-  /// "npy", "safetensors" or "nd4j". If absent, the extension decides.
+  /// A name from docs/file-formats.md. If absent, the extension decides, and standard output gets "npy".
   std::optional<std::string> format;
-  /// Replaces an existing file, which otherwise is Exists.
+  /// Replaces an existing file, or folder of the same format, which otherwise is Exists.
   bool force = false;
   ProgressCallback progress;
   /// Told of each attribute or name of an axis that a format which has them cannot hold.
@@ -84,6 +85,7 @@ struct Transfer {
 };
 
 /// Imports all the files in one commit, or changes nothing. Their metadata becomes attributes of the store.
+/// "-" is standard input; it and other pipes are first copied to a temporary file beside the store.
 ///
 /// Throws Corrupt for a malformed file, Unsupported for an unknown format or a file with nothing to import, and Exists
 /// for a name that is taken.
@@ -96,6 +98,7 @@ Transfer import_file(const Store& store, const std::filesystem::path& file, cons
 
 /// Writes tensors, and the store's attributes if the format has metadata. The file appears only when complete and
 /// synced. All is as of one generation, but for mapped tensors that are not constant, which are read as found.
+/// "-" is standard output, where a pipe that its reader closes ends the export without an error.
 Transfer export_file(const Store& source, const std::filesystem::path& file, const ExportOptions& options = {});
 /// Throws Unsupported for a mapped tensor that is not constant.
 Transfer export_file(const Snapshot& source, const std::filesystem::path& file, const ExportOptions& options = {});

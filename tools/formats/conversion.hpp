@@ -1,0 +1,17 @@
+// Choosing types for imports and exports, and telling whether values survive them.
+#pragma once
+
+#include <tstore/view.hpp>
+
+namespace tstore::formats {
+
+/// The narrowest type that holds every value of both. Where none does, the widest type of the more general kind.
+[[nodiscard]] DType common_type(DType a, DType b);
+/// Whether `wide` holds every value of `narrow` exactly.
+[[nodiscard]] bool holds_all(DType wide, DType narrow);
+/// Throws InvalidArgument if converting the integers to `dtype` would round one.
+void check_exact(const View& integers, DType dtype);
+/// A fill value, 0 if absent, in another type. Nothing if that type cannot hold it.
+[[nodiscard]] std::optional<View> convert_fill(const std::optional<View>& fill_value, DType dtype, Cast cast);
+
+}  // namespace tstore::formats

@@ -1,0 +1,129 @@
+#include "tools/formats/member_copy.hpp"
+
+#include "buffers/copy.hpp"
+#include "tools/formats/conversion.hpp"
+#include "tools/formats/input.hpp"
+
+namespace tstore::formats {
+namespace {
+
+/// The member's wishes, on the axes of a region that it is broadcast to.
+Sweep sweep_over(const Member& member, const Shape& shape) {
+  Sweep sweep = member.sweep;
+  if (sweep.block.empty()) return sweep;
+  sweep.block = Shape::filled(shape.size(), 1);
+  for (std::size_t back = 1; back <= std::min(shape.size(), member.shape.size()); ++back) {
+    sweep.block[shape.size() - back] = member.sweep.block[member.shape.size() - back];
+  }
+  return sweep;
+}
+
+/// Reads a part of the region by windows. `visit` gets each with the selection it belongs in.
+void read_windows(const MemberCopy& copy, const Box& part,
+                  FunctionRef<void(const Selection&, const View&, std::int64_t count)> visit) {
+  const Member& member = copy.reader.contents().members[copy.index];
+  const auto limit = window_bytes / static_cast<std::int64_t>(item_size(member.dtype));
+  copy.region.for_each_window_in(part, sweep_over(member, part.shape), limit, [&](const Box& window) {
+    Box box{Shape::filled(member.shape.size(), 0), member.shape};
+    for (std::size_t axis = 0; axis < member.shape.size(); ++axis) {
+      if (member.shape[axis] == 1) continue;
+      box.origin[axis] = window.origin[axis + window.shape.size() - member.shape.size()];
+      box.shape[axis] = window.shape[axis + window.shape.size() - member.shape.size()];
+    }
+    visit(copy.region.select(window), copy.reader.read(copy.index, box), element_count(window.shape));
+  });
+}
+
+/// The whole region, or only what the file has written if the rest is right already.
+std::vector<Box> parts_to_copy(const MemberCopy& copy, const Tensor& tensor) {
+  const Member& member = copy.reader.contents().members[copy.index];
+  if (copy.is_fresh && !copy.is_exact && !member.sweep.sequential) {
+    const auto fill = convert_fill(member.fill_value, tensor.dtype(), copy.cast);
+    if (fill && std::memcmp(fill->data(), tensor.fill_value().data(), item_size(fill->dtype())) == 0) {
+      if (auto boxes = copy.reader.written_boxes(copy.index)) return std::move(*boxes);
+    }
+  }
+  return {copy.region.whole()};
+}
+
+std::size_t member_to_assign(const std::vector<Member>& members, const std::string& name) {
+  const auto found = members.size() == 1 ? members.begin() : std::ranges::find(members, name, &Member::name);
+  if (found == members.end()) fail<NotFound>("none of its {} arrays is called '{}'", members.size(), name);
+  if (found->skip_reason) throw Unsupported(*found->skip_reason);
+  return found - members.begin();
+}
+
+void check_broadcast(const Shape& from, const Shape& to) {
+  for (std::size_t back = 1; back <= from.size(); ++back) {
+    const std::int64_t extent = from[from.size() - back];
+    if (extent != 1 && (back > to.size() || extent != to[to.size() - back])) {
+      fail<InvalidArgument>("its shape {} does not fit the selection's shape {}", to_string(from), to_string(to));
+    }
+  }
+}
+
+}  // namespace
+
+void MemberCopy::run(const Tensor& tensor, Meter& meter) const {
+  const std::size_t element_bytes = item_size(reader.contents().members[index].dtype);
+  std::int64_t left = element_count(region.shape());
+  for (const Box& part : parts_to_copy(*this, tensor)) {
+    read_windows(*this, part, [&](const Selection& selection, const View& elements, std::int64_t count) {
+      if (is_exact) check_exact(elements, tensor.dtype());
+      tensor.write(selection, elements, cast);
+      left -= count;
+      meter.add(count * element_bytes);
+    });
+  }
+  if (left > 0) meter.add(left * element_bytes);
+}
+
+void leave_out(const ImportOptions& options, std::string_view source, std::string_view name, std::string_view reason) {
+  if (options.strict) fail<Unsupported>("'{}' would be skipped: {}", name, reason);
+  if (options.warn) options.warn(fmt::format("skipped '{}' in {}: {}", name, source, reason));
+}
+
+void assign_file(const Store& store, const std::string& name, const Selection& selection, const Path& file,
+                 const ImportOptions& options) {
+  const bool in_place = changes_in_place(store.info(name));
+  const std::string context = "cannot import " + describe_input(file);
+  std::optional<Input> input;
+  std::unique_ptr<Reader> reader;
+  std::size_t index = 0;
+  with_context(context, [&] {
+    input.emplace(file, store.path(), options, Input::Naming::not_needed);
+    reader = input->format().open(input->path(), options);
+    index = member_to_assign(reader->contents().members, name);
+    if (!input->format().single_array) return;
+    for (const auto& [part, reason] : reader->contents().left_out)
+      leave_out(options, describe_input(file), part, reason);
+  });
+
+  const Member& member = reader->contents().members[index];
+  const auto assign = [&](const Tensor& tensor) {
+    const TensorInfo info = tensor.info();
+    const Region region(info, selection);
+    const MemberCopy copy{*reader, index, region, options.cast};
+    with_context(context, [&] {
+      check_broadcast(member.shape, region.shape());
+      Meter meter(options.progress, byte_count(region.shape(), item_size(member.dtype)));
+      if (changes_in_place(info)) {
+        // Nothing rolls these writes back, so damage and bad values must show first.
+        read_windows(copy, region.whole(), [&](const Selection&, const View& elements, std::int64_t) {
+          if (options.cast == Cast::checked && member.dtype != info.dtype) check_cast(elements, info.dtype);
+          meter.add(0);
+        });
+      }
+      copy.run(tensor, meter);
+    });
+  };
+  if (in_place) {
+    const Tensor tensor = store.tensor(name);
+    assign(tensor);
+    tensor.flush();
+  } else {
+    store.retry([&](const Transaction& transaction) { assign(transaction.tensor(name)); });
+  }
+}
+
+}  // namespace tstore::formats
