@@ -24,7 +24,7 @@ TEST_CASE_FIXTURE(ProgramFixture, "wrong usage exits with 2") {
   CHECK(run({}).code == 2);
   fails(2, "unknown command 'list'", {"list", "store"});
   fails(2, "NAME is required; see 'tstore get --help'", {"get", "store"});
-  fails(2, "unexpected argument '--colour'", {"ls", "store", "--colour"});
+  fails(2, "unknown option '--colour'", {"ls", "store", "--colour"});
   fails(2, "--value or --from", {"set", "store", "x"});
   fails(2, "excludes", {"set", "store", "x", "--value", "1", "--from", "a.npy"});
   fails(2, "excludes", {"import", "store", "a.npy", "--append", "--overwrite"});

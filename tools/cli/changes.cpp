@@ -3,8 +3,9 @@
 
 #include <set>
 
-#include "tools/cli/command.hpp"
 #include "tools/cli/literals.hpp"
+#include "tools/cli/lookup.hpp"
+#include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/formats/staging.hpp"
 #include "tools/formats/transfer.hpp"
@@ -65,6 +66,8 @@ void run_export(const Arguments& arguments) {
   }
   ProgressBar bar("export");
   const Store store = open_store(arguments, Mode::read);
+  const Snapshot snapshot = snapshot_at(arguments, store);
+  for (const std::string& name : arguments.names) check_tensor(arguments, snapshot, name);
   const ExportOptions options{.names = arguments.names,
                               .slice = arguments.slice,
                               .dtype = arguments.dtype,
@@ -73,8 +76,8 @@ void run_export(const Arguments& arguments) {
                               .force = arguments.force,
                               .progress = onto_terminal ? ProgressCallback() : bar.callback(),
                               .warn = warning_printer(bar)};
-  const Transfer transfer = arguments.tag ? export_file(store.snapshot(*arguments.tag), *arguments.file, options)
-                                          : export_file(store, *arguments.file, options);
+  const Transfer transfer =
+      arguments.tag ? export_file(snapshot, *arguments.file, options) : export_file(store, *arguments.file, options);
   bar.clear();
   report_transfer(arguments, "exported", transfer.names, transfer.bytes, bar.seconds());
 }
@@ -89,9 +92,10 @@ void run_create(const Arguments& arguments) {
 
 void run_set(const Arguments& arguments) {
   if (!arguments.value && !arguments.file) fail<UsageError>("--value or --from is required");
-  const Store store = open_store(arguments, Mode::read_write);
+  ProgressBar bar("set");
+  const Store store = open_store(arguments, Mode::read_write, arguments.file ? check_interrupt : bar.heartbeat());
+  check_tensor(arguments, store, *arguments.name);
   if (arguments.file) {
-    ProgressBar bar("set");
     formats::assign_file(store, *arguments.name, arguments.slice, *arguments.file,
                          {.format = arguments.format,
                           .dtype = arguments.dtype,
@@ -111,12 +115,15 @@ void run_set(const Arguments& arguments) {
 void run_rm(const Arguments& arguments) {
   const std::set<std::string> names(arguments.names.begin(), arguments.names.end());
   open_store(arguments, Mode::read_write).retry([&](const Transaction& transaction) {
+    for (const std::string& name : names) check_tensor(arguments, transaction, name);
     for (const std::string& name : names) transaction.remove(name);
   });
 }
 
 void run_mv(const Arguments& arguments) {
-  open_store(arguments, Mode::read_write).rename(*arguments.name, arguments.new_name);
+  const Store store = open_store(arguments, Mode::read_write);
+  check_tensor(arguments, store, *arguments.name);
+  store.rename(*arguments.name, arguments.new_name);
 }
 
 void run_cp(const Arguments& arguments) {
@@ -124,8 +131,9 @@ void run_cp(const Arguments& arguments) {
   CopyOptions options{.dtype = arguments.dtype, .cast = arguments.cast, .progress = bar.callback()};
   apply_storage_options(arguments, options);
   const Store store = open_store(arguments, Mode::read_write);
-  const Tensor source = arguments.tag ? store.snapshot(*arguments.tag)[*arguments.name] : store[*arguments.name];
-  store.copy(source, arguments.new_name, options);
+  const Catalog from = arguments.tag ? Catalog(snapshot_at(arguments, store)) : Catalog(store);
+  check_tensor(arguments, from, *arguments.name);
+  store.copy(from[*arguments.name], arguments.new_name, options);
 }
 
 void run_tag(const Arguments& arguments) {
@@ -133,19 +141,18 @@ void run_tag(const Arguments& arguments) {
   if (!arguments.tag) return report_tags(arguments);
   if (arguments.json) fail<UsageError>("--json is for listing tags");
   const Store store = open_store(arguments, Mode::read_write);
-  if (arguments.remove) return store.untag(*arguments.tag);
-  store.tag(*arguments.tag);
+  if (arguments.remove) {
+    check_tag(store, *arguments.tag);
+    store.untag(*arguments.tag);
+  } else {
+    store.tag(*arguments.tag);
+  }
 }
 
-void run_restore(const Arguments& arguments) { open_store(arguments, Mode::read_write).restore(*arguments.tag); }
-
-void run_compact(const Arguments& arguments) {
+void run_restore(const Arguments& arguments) {
   const Store store = open_store(arguments, Mode::read_write);
-  const std::uint64_t before = total_bytes(store.usage());
-  store.compact();
-  fmt::print("compacted from {} to {}\n", format_bytes(before), format_bytes(total_bytes(store.usage())));
+  check_tag(store, *arguments.tag);
+  store.restore(*arguments.tag);
 }
-
-void run_backup(const Arguments& arguments) { open_store(arguments, Mode::read).backup(*arguments.file); }
 
 }  // namespace tstore::cli

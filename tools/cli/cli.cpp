@@ -7,6 +7,7 @@
 
 #include "tools/cli/command.hpp"
 #include "tools/cli/interrupt.hpp"
+#include "tools/cli/suggest.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/formats/format.hpp"
 
@@ -26,6 +27,8 @@ Options:
 
 Examples:
   tstore import data.tstore images.npy
+  tstore ls data.tstore
+  tstore plot data.tstore images --slice 0
   tstore set data.tstore images --slice '10:20, ::2' --value 7
   tstore get data.tstore images --slice 10
   tstore export data.tstore changed.npy images
@@ -34,24 +37,52 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 damage found, 4 busy or conflict
 )";
 }
 
+/// What other programs call our commands.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> synonyms{{{"list", "ls"},
+                                                                                  {"dir", "ls"},
+                                                                                  {"remove", "rm"},
+                                                                                  {"delete", "rm"},
+                                                                                  {"move", "mv"},
+                                                                                  {"rename", "mv"},
+                                                                                  {"copy", "cp"},
+                                                                                  {"cat", "get"},
+                                                                                  {"show", "get"},
+                                                                                  {"print", "get"},
+                                                                                  {"check", "verify"},
+                                                                                  {"describe", "stats"}}};
+
+const Command& find_command(std::string_view name) {
+  std::vector<std::string> names{"--help", "--version"};
+  for (const Command& command : all_commands()) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  const auto* synonym = std::ranges::find_if(synonyms, [&](const auto& pair) { return pair.first == name; });
+  fail<UsageError>("unknown command '{}'; {}", name,
+                   suggest(synonym != synonyms.end() ? synonym->second : name, names, "see 'tstore --help'"));
+}
+
+void run_command(const Command& command, std::span<const char* const> words) try {
+  if (const auto arguments = parse_arguments(command, words)) command.run(*arguments);
+} catch (const UsageError& error) {
+  if (std::string_view(error.what()).ends_with('?')) throw;
+  fail<UsageError>("{}; see 'tstore {} --help'", error.what(), command.name);
+}
+
 ExitCode dispatch(std::span<const char* const> words) {
   if (words.empty()) {
     fmt::print(stderr, "{}", overview());
     return wrong_usage;
   }
   const std::string_view first = words.front();
-  if (first == "--help" || first == "-h") {
+  if (first == "help" && words.size() > 1) {
+    run_command(find_command(words[1]), std::array{"--help"});
+  } else if (first == "help" || first == "--help" || first == "-h") {
     fmt::print("{}", overview());
   } else if (first == "--version") {
     fmt::print("tstore {}\n", version());
   } else {
-    const auto command = std::ranges::find(all_commands(), first, &Command::name);
-    if (command == all_commands().end()) fail<UsageError>("unknown command '{}'; see 'tstore --help'", first);
-    try {
-      if (const auto arguments = parse_arguments(*command, words.subspan(1))) command->run(*arguments);
-    } catch (const UsageError& error) {
-      fail<UsageError>("{}; see 'tstore {} --help'", error.what(), first);
-    }
+    run_command(find_command(first), words.subspan(1));
   }
   if (std::fflush(stdout) != 0) fail_system(errno, "write", "standard output");
   return done;
@@ -69,14 +100,6 @@ ExitCode exit_code_for(const std::exception& error) {
 }
 
 }  // namespace
-
-OpenOptions open_options(const Arguments& arguments, Mode mode) {
-  return {.mode = mode, .sync = arguments.sync, .check_interrupt = check_interrupt, .salvage = arguments.salvage};
-}
-
-Store open_store(const Arguments& arguments, Mode mode) {
-  return Store::open(arguments.store, open_options(arguments, mode));
-}
 
 }  // namespace cli
 

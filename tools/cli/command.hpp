@@ -23,6 +23,8 @@ struct Arguments {
   std::string prefix;
   std::optional<std::string> tag;
   Selection slice;
+  std::string slice_text;
+  std::optional<std::pair<double, double>> range;
   std::optional<std::string> value;
   std::optional<std::string> format;
   std::optional<DType> dtype;
@@ -77,9 +79,6 @@ struct Command {
 /// Reads the words after the command's name. Returns nothing if it printed help instead. Throws UsageError.
 [[nodiscard]] std::optional<Arguments> parse_arguments(const Command& command, std::span<const char* const> words);
 
-[[nodiscard]] OpenOptions open_options(const Arguments& arguments, Mode mode);
-[[nodiscard]] Store open_store(const Arguments& arguments, Mode mode);
-
 // bins.cpp
 void run_bins(const Arguments& arguments);
 
@@ -93,8 +92,17 @@ void run_mv(const Arguments& arguments);
 void run_cp(const Arguments& arguments);
 void run_tag(const Arguments& arguments);
 void run_restore(const Arguments& arguments);
+
+// maintenance.cpp
+void run_verify(const Arguments& arguments);
 void run_compact(const Arguments& arguments);
 void run_backup(const Arguments& arguments);
+
+// plot/plot.cpp
+void run_plot(const Arguments& arguments);
+
+// stats.cpp
+void run_stats(const Arguments& arguments);
 
 // reports.cpp
 void run_get(const Arguments& arguments);
@@ -102,7 +110,8 @@ void run_ls(const Arguments& arguments);
 void run_info(const Arguments& arguments);
 void run_du(const Arguments& arguments);
 void run_log(const Arguments& arguments);
-void run_verify(const Arguments& arguments);
+/// With its quotes.
+[[nodiscard]] std::string json_string(std::string_view text);
 [[nodiscard]] std::uint64_t total_bytes(const Usage& usage);
 void report_tags(const Arguments& arguments);
 void report_transfer(const Arguments& arguments, std::string_view verb, const std::vector<std::string>& names,

@@ -1,4 +1,6 @@
 // The commands, their parameters and their help.
+#include <fmt/format.h>
+
 #include "tools/cli/command.hpp"
 #include "tools/cli/literals.hpp"
 
@@ -48,9 +50,15 @@ Parameter excluding(Text other, Parameter parameter) {
   return parameter;
 }
 
-Parameter dtype(Text help) { return {"--dtype", "TYPE", help, set_parsed<&Arguments::dtype, parse_dtype>}; }
+Parameter dtype(Text help) { return {"--dtype", "TYPE", help, set_parsed<&Arguments::dtype, parse_type>}; }
 
 Parameter shape(Text help) { return {"--shape", "SHAPE", help, set_parsed<&Arguments::shape, parse_shape>}; }
+
+std::vector<std::string> format_names() {
+  return {"npy", "npz", "safetensors", "zarr", "hdf5", "csv", "tsv", "raw", "nd4j", "dl4j-model", "dl4j-stats"};
+}
+
+std::string parse_format(std::string_view text) { return parse_choice(text, "format", format_names()); }
 
 /// Adds the options that describe a file which does not describe itself.
 std::vector<Parameter> with_reading_options(std::vector<Parameter> parameters) {
@@ -88,10 +96,13 @@ std::vector<Command> make_commands() {
   const auto new_name = positional<&Arguments::new_name>("NEW_NAME", "The name to give");
   const Parameter at{"--at", "TAG", "Read the store as it was at a tag", set_text<&Arguments::tag>};
   const Parameter slice{"--slice", "SLICE", "What NumPy has between brackets, such as '0:10, ::2'",
-                        set_parsed<&Arguments::slice, parse_selection>};
+                        [](Arguments& to, Text text) {
+                          to.slice = parse_selection(text);
+                          to.slice_text = text;
+                        }};
   const Parameter format{"--format", "FORMAT",
-                         "npy, npz, safetensors, zarr, hdf5, csv, tsv, raw, nd4j, dl4j-model or dl4j-stats",
-                         set_text<&Arguments::format>};
+                         fmt::format("If the file does not tell: {}", fmt::join(format_names(), ", ")),
+                         set_parsed<&Arguments::format, parse_format>};
   const Parameter storage{"--storage", "KIND", "chunked (compressed, transactional) or mapped (one flat file)",
                           set_parsed<&Arguments::storage, parse_storage>};
   const Parameter chunks{"--chunks", "CHUNKS", "A shape such as 64,64, or rows, blocks or auto",
@@ -142,7 +153,7 @@ std::vector<Command> make_commands() {
         dtype("Convert to this type"),
         cast,
         {"--format", "FORMAT", "npy, npz, safetensors, zarr, hdf5, csv, tsv, raw or nd4j",
-         set_text<&Arguments::format>},
+         set_parsed<&Arguments::format, parse_format>},
         flag<&Arguments::force>("--force", "Replace OUT if it exists"),
         at,
         salvage,
@@ -201,6 +212,25 @@ std::vector<Command> make_commands() {
        {store, positional<&Arguments::name>("NAME", "The tensor", Count::optional), at, salvage, json},
        {"data.tstore images", "data.tstore"},
        run_info},
+      {"stats",
+       "Show the range, mean, deviation, NaN count and histogram",
+       {store, name, slice, at, salvage, json},
+       {"data.tstore weights", "data.tstore images --slice '..., 0' --json"},
+       run_stats},
+      {"plot",
+       "Draw a line or an image, in the terminal or to a PNG file",
+       {store,
+        name,
+        slice,
+        {"--range", "LOW,HIGH", "The values at the ends of the scale", set_parsed<&Arguments::range, parse_bounds>},
+        {"--output", "FILE", "Write a PNG file; - for standard output", set_text<&Arguments::file>},
+        flag<&Arguments::force>("--force", "Replace FILE if it exists"),
+        at,
+        salvage,
+        json},
+       {"data.tstore loss", "data.tstore images --slice 0",
+        "data.tstore heat --slice -1 --range 250,310 --output heat.png"},
+       run_plot},
       {"du", "Show where the disk space is", {store, at, salvage, json}, {"data.tstore"}, run_du},
       {"log", "List the latest commits, oldest first", {store, at, salvage, json}, {"data.tstore"}, run_log},
       {"rm",
@@ -226,7 +256,11 @@ std::vector<Command> make_commands() {
        {store, positional<&Arguments::tag>("TAG", "The tag"), salvage},
        {"data.tstore v1"},
        run_restore},
-      {"verify", "Check all data, tags included, and name what is damaged", {store, json}, {"data.tstore"}, run_verify},
+      {"verify",
+       "Check all data, tags included, and name what is damaged",
+       {store, {"--at", "TAG", "Name only the damage that this tag has", set_text<&Arguments::tag>}, json},
+       {"data.tstore"},
+       run_verify},
       {"compact", "Give all dead space back now", {store, salvage}, {"data.tstore"}, run_compact},
       {"backup",
        "Copy the store and its tags, even while it is in use",

@@ -1,11 +1,14 @@
 #include "tools/cli/literals.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "mmap/base/fail.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/suggest.hpp"
 
 namespace tstore::cli {
 namespace {
@@ -176,12 +179,37 @@ Chunks parse_chunks(std::string_view text) {
   if (text == "auto") return Chunking::automatic;
   if (text == "rows") return Chunking::rows;
   if (text == "blocks") return Chunking::blocks;
+  if (const std::string hint = suggest(text, {"auto", "rows", "blocks"}, ""); !hint.empty()) {
+    fail<InvalidArgument>("'{}' is not a shape; {}", text, hint);
+  }
   return parse_shape(text);
 }
 
 Storage parse_storage(std::string_view text) {
-  if (text != "chunked" && text != "mapped") fail<InvalidArgument>("'{}' is neither chunked nor mapped", text);
-  return text == "mapped" ? Storage::mapped : Storage::chunked;
+  return parse_either(text, "chunked", "mapped") ? Storage::mapped : Storage::chunked;
+}
+
+DType parse_type(std::string_view text) {
+  std::vector<std::string> names;
+  names.reserve(all_dtypes.size());
+  for (const DType dtype : all_dtypes) names.emplace_back(to_string(dtype));
+  return parse_dtype(parse_choice(text, "type", names));
+}
+
+std::string parse_choice(std::string_view text, std::string_view noun, const std::vector<std::string>& choices) {
+  if (std::ranges::count(choices, text) != 0) return std::string(text);
+  fail<InvalidArgument>("unknown {} '{}'; {}", noun, text,
+                        suggest(text, choices, fmt::format("the {}s are {}", noun, fmt::join(choices, ", "))));
+}
+
+std::pair<double, double> parse_bounds(std::string_view text) {
+  const auto parts = split(text, ',');
+  const auto low = to_number<double>(parts.front());
+  const auto high = to_number<double>(parts.back());
+  if (parts.size() != 2 || !low || !high || !std::isfinite(*low) || !std::isfinite(*high) || *low >= *high) {
+    fail<InvalidArgument>("'{}' is not a number, a comma and a greater number", text);
+  }
+  return {*low, *high};
 }
 
 std::int64_t parse_count(std::string_view text) {

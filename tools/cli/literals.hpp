@@ -11,6 +11,12 @@ namespace tstore::cli {
 /// A shape, "rows", "blocks" or "auto".
 [[nodiscard]] Chunks parse_chunks(std::string_view text);
 [[nodiscard]] Storage parse_storage(std::string_view text);
+[[nodiscard]] DType parse_type(std::string_view text);
+/// Returns the text if it is one of the `choices`, which are each a `noun`.
+[[nodiscard]] std::string parse_choice(std::string_view text, std::string_view noun,
+                                       const std::vector<std::string>& choices);
+/// "-1,1": two finite numbers, the lesser first.
+[[nodiscard]] std::pair<double, double> parse_bounds(std::string_view text);
 /// An integer that is not negative.
 [[nodiscard]] std::int64_t parse_count(std::string_view text);
 /// One ASCII character, or "tab".

@@ -3,6 +3,7 @@
 
 #include "mmap/base/fail.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/suggest.hpp"
 
 namespace tstore::cli {
 namespace {
@@ -41,6 +42,22 @@ void add_parameter(CLI::App& app, const Parameter& parameter, Arguments& argumen
   option->option_text(parameter.value_name.empty() ? " " : parameter.value_name);
 }
 
+/// A mistyped option is the cause of whatever else is then missing or left over.
+void check_nothing_left(const Command& command, std::vector<std::string> left) {
+  std::erase(left, "--");
+  std::vector<std::string> options{"--help"};
+  for (const Parameter& parameter : command.parameters) {
+    if (parameter.name.starts_with("--")) options.push_back(parameter.name);
+  }
+  for (const std::string& word : left) {
+    if (!word.starts_with('-') || word.size() == 1) continue;
+    const std::string option = word.substr(0, word.find('='));
+    const std::string hint = suggest(option.starts_with("--") ? option : '-' + option, options, "");
+    fail<UsageError>("unknown option '{}'{}{}", option, hint.empty() ? "" : "; ", hint);
+  }
+  if (!left.empty()) fail<UsageError>("unexpected argument '{}'", unmarked(left.front()));
+}
+
 std::string examples_of(const Command& command) {
   std::string text = "Examples:";
   for (const std::string& example : command.examples) text += fmt::format("\n  tstore {} {}", command.name, example);
@@ -64,10 +81,8 @@ std::optional<Arguments> parse_arguments(const Command& command, std::span<const
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return std::nullopt;
-  } catch (const CLI::ExtrasError&) {
-    const std::vector<std::string> extras = app.remaining();
-    fail<UsageError>("unexpected argument '{}'", unmarked(extras.front()));
   } catch (const CLI::ParseError& error) {
+    check_nothing_left(command, app.remaining());
     throw UsageError(error.what());
   }
   return arguments;

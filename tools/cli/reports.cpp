@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tools/cli/command.hpp"
-#include "tools/cli/interrupt.hpp"
+#include "tools/cli/lookup.hpp"
+#include "tools/cli/suggest.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/cli/values.hpp"
 #include "tools/formats/transfer.hpp"
@@ -18,8 +18,7 @@ using Json = nlohmann::ordered_json;
 /// The store as of the generation that a command was asked about.
 struct Reading {
   explicit Reading(const Arguments& arguments)
-      : store(open_store(arguments, Mode::read)),
-        snapshot(arguments.tag ? store.snapshot(*arguments.tag) : store.snapshot()) {}
+      : store(open_store(arguments, Mode::read)), snapshot(snapshot_at(arguments, store)) {}
 
   Store store;
   Snapshot snapshot;
@@ -76,6 +75,7 @@ Json json_of(const TensorInfo& tensor) {
 }
 
 void describe_tensor(const Arguments& arguments, const Reading& reading) {
+  check_tensor(arguments, reading.snapshot, *arguments.name);
   const TensorInfo tensor = reading.snapshot.info(*arguments.name);
   // No handle reaches such a tensor's attributes as of a tag, and today's would mislead.
   const bool has_handle = !arguments.tag || !formats::changes_in_place(tensor);
@@ -150,23 +150,6 @@ Json json_of(const Usage::Held& held) {
   return {{"generation", held.generation}, {"tags", held.tags}, {"bytes", held.bytes}};
 }
 
-/// As --slice takes it.
-std::string format_region(const Box& box) {
-  std::vector<std::string> ranges;
-  ranges.reserve(box.shape.size());
-  for (std::size_t axis = 0; axis < box.shape.size(); ++axis) {
-    ranges.push_back(fmt::format("{}:{}", box.origin[axis], box.origin[axis] + box.shape[axis]));
-  }
-  return ranges.empty() ? "..." : fmt::format("{}", fmt::join(ranges, ", "));
-}
-
-Json json_of(const Damage& damage) {
-  return {{"tensor", damage.tensor},
-          {"slice", format_region(damage.region)},
-          {"tag", damage.tag ? Json(*damage.tag) : Json()},
-          {"cause", damage.cause}};
-}
-
 template <class Item>
 Json json_list(const std::vector<Item>& items) {
   Json list = Json::array();
@@ -177,14 +160,10 @@ Json json_list(const std::vector<Item>& items) {
 }  // namespace
 
 void run_get(const Arguments& arguments) {
-  const auto [store, snapshot] = Reading(arguments);
-  const std::string& name = *arguments.name;
-  const Tensor tensor = arguments.tag ? snapshot.tensor(name) : formats::tensor_to_read(store, snapshot, name);
-  const formats::Region region(tensor.info(), arguments.slice);
-  if (!arguments.json) return print_abbreviated(tensor, region);
-  fmt::print(R"({{"name":{},"shape":{},"dtype":"{}","values":)", json_text(name), json_text(json_of(region.shape())),
-             to_string(tensor.dtype()));
-  print_json_values(tensor, region);
+  const Source source(arguments);
+  if (!arguments.json) return print_abbreviated(source.tensor, source.region);
+  fmt::print(R"({{{},"values":)", source.json_members());
+  print_json_values(source.tensor, source.region);
   fmt::print("}}\n");
 }
 
@@ -204,7 +183,10 @@ void run_ls(const Arguments& arguments) {
     }
   }
   if (arguments.json) return fmt::print("]\n");
-  if (!names.empty()) print_table(rows, "<<<<>>>");
+  if (!names.empty()) return print_table(rows, "<<<<>>>");
+  if (arguments.prefix.empty()) return print_hint("the store has no tensors");
+  print_hint(fmt::format("no tensor's name starts with '{}'; {}", arguments.prefix,
+                         suggest(arguments.prefix, reading.snapshot.keys(), "leave it out to list all")));
 }
 
 void run_info(const Arguments& arguments) {
@@ -228,7 +210,7 @@ void run_du(const Arguments& arguments) {
                            {"index", format_bytes(usage.index_bytes)},
                            {"total", format_bytes(total)}});
   if (arguments.tag) {
-    const Snapshot snapshot = store.snapshot(*arguments.tag);
+    const Snapshot snapshot = snapshot_at(arguments, store);
     std::uint64_t bytes = 0;
     for (const std::string& name : snapshot.keys()) bytes += snapshot.info(name).stored_bytes;
     json["live_bytes_at_tag"] = bytes;
@@ -250,25 +232,7 @@ void run_log(const Arguments& arguments) {
   if (!entries.empty()) print_table(rows, "><><");
 }
 
-void run_verify(const Arguments& arguments) {
-  OpenOptions options = open_options(arguments, Mode::read);
-  options.salvage = true;
-  const std::vector<Damage> damages = Store::open(arguments.store, options).verify();
-  if (arguments.json) {
-    print_json(json_list(damages));
-  } else if (damages.empty()) {
-    fmt::print("no damage found\n");
-  } else {
-    Table rows{{"TENSOR", "SLICE", "TAG", "CAUSE"}};
-    for (const Damage& damage : damages) {
-      rows.push_back({damage.tensor, format_region(damage.region), damage.tag.value_or("-"), damage.cause});
-    }
-    print_table(rows, "<<<<");
-  }
-  if (damages.empty()) return;
-  fail<Corrupt>("'{}' has {}; the rest is readable, and assigning to a whole damaged slice repairs it",
-                arguments.store.native(), format_count(damages.size(), "damaged region"));
-}
+std::string json_string(std::string_view text) { return json_text(text); }
 
 std::uint64_t total_bytes(const Usage& usage) {
   return usage.live_bytes + usage.held_bytes + usage.dead_bytes + usage.index_bytes;
@@ -283,7 +247,7 @@ void report_tags(const Arguments& arguments) {
     rows.push_back({name, std::to_string(generation)});
   }
   if (arguments.json) return print_json(json);
-  if (!tags.empty()) print_table(rows, "<>");
+  tags.empty() ? print_hint("the store has no tags") : print_table(rows, "<>");
 }
 
 void report_transfer(const Arguments& arguments, std::string_view verb, const std::vector<std::string>& names,

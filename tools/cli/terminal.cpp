@@ -6,31 +6,24 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <clocale>
 #include <cstdio>
-
-#include "tools/cli/interrupt.hpp"
+#include <cstdlib>
+#include <cwchar>
 
 namespace tstore::cli {
 namespace {
 
-constexpr const char* erase_line = "\r\x1b[K";
-
-/// The columns that text takes, which fmt tells only through its padding.
-std::size_t display_width(std::string_view text) {
-  const std::size_t field = 2 * text.size();
-  return field - (fmt::formatted_size("{:<{}}", text, field) - text.size());
-}
-
-std::size_t terminal_columns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
-std::string format_duration(double seconds) {
-  const std::int64_t whole = std::llround(std::ceil(seconds));
-  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+/// The columns that UTF-8 text takes, whatever the user's locale: two for a wide character, none for an accent.
+std::size_t display_width(const std::string& text) {
+  static const auto utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const auto earlier = uselocale(utf8);
+  std::wstring wide(text.size(), L' ');
+  wide.resize(std::min(std::mbstowcs(wide.data(), text.c_str(), wide.size()), wide.size()));
+  std::size_t width = 0;
+  for (const wchar_t character : wide) width += std::abs(wcwidth(character));
+  uselocale(earlier);
+  return width;
 }
 
 }  // namespace
@@ -55,6 +48,10 @@ void print_message(std::string_view message) {
   std::fputs(fmt::format("tstore: {}\n", printable(message)).c_str(), stderr);
 }
 
+void print_hint(std::string_view message) {
+  if (isatty(STDERR_FILENO) != 0) print_message(message);
+}
+
 std::string format_bytes(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -66,6 +63,12 @@ std::string format_bytes(std::uint64_t bytes) {
 
 std::string format_count(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string repeat(std::string_view text, std::size_t times) {
+  std::string result;
+  for (std::size_t i = 0; i < times; ++i) result += text;
+  return result;
 }
 
 void print_table(const Table& rows, std::string_view alignments) {
@@ -86,41 +89,15 @@ void print_table(const Table& rows, std::string_view alignments) {
   }
 }
 
-std::function<void(std::uint64_t, std::uint64_t)> ProgressBar::callback() {
-  return [this, on_terminal = isatty(STDERR_FILENO) != 0](std::uint64_t done, std::uint64_t total) {
-    check_interrupt();
-    if (on_terminal && done > 0 && (seconds() >= next_draw_seconds_ || (shown_ && done == total))) draw(done, total);
-  };
+TerminalSize terminal_size(int descriptor) {
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0) return {80, 48};
+  return {size.ws_col, size.ws_row};
 }
 
-void ProgressBar::draw(std::uint64_t done, std::uint64_t total) {
-  const double fraction = std::min(static_cast<double>(done) / static_cast<double>(total), 1.0);
-  const double elapsed = seconds();
-  const std::string figures =
-      fmt::format("{:3}% of {}  {:>10}/s  {:>10}", static_cast<int>(100 * fraction), format_bytes(total),
-                  format_bytes(static_cast<std::uint64_t>(static_cast<double>(done) / elapsed)),
-                  done < total ? format_duration(elapsed / fraction - elapsed) + " left" : "finishing");
-  // A line that reached the last column would wrap, and could not be erased.
-  const std::size_t columns = terminal_columns() - 1;
-  const std::size_t taken = label_.size() + figures.size() + std::string_view(" [] ").size();
-  std::string line = figures;
-  if (columns > taken) {
-    const std::size_t width = std::min<std::size_t>(columns - taken, 40);
-    const std::string filled(static_cast<std::size_t>(fraction * static_cast<double>(width)), '#');
-    line = fmt::format("{} [{:-<{}}] {}", label_, filled, width, figures);
-  }
-  std::fputs((erase_line + line.substr(0, columns)).c_str(), stderr);
-  shown_ = true;
-  next_draw_seconds_ = elapsed + 0.1;
-}
-
-void ProgressBar::clear() noexcept {
-  if (shown_) std::fputs(erase_line, stderr);
-  shown_ = false;
-}
-
-double ProgressBar::seconds() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+bool takes_escapes(int descriptor) {
+  const char* kind = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 }  // namespace tstore::cli

@@ -1,0 +1,92 @@
+#include "tools/cli/lookup.hpp"
+
+#include <fmt/format.h>
+
+#include "tools/cli/suggest.hpp"
+#include "tools/formats/transfer.hpp"
+
+namespace tstore::cli {
+namespace {
+
+/// Small enough to be still in the processor's cache when it is visited.
+constexpr std::int64_t scan_bytes = 8 << 20;
+
+std::vector<std::string> folders_beside(const Path& path) {
+  std::vector<std::string> folders;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(path.parent_path() / ".", ignored)) {
+    if (entry.is_directory(ignored)) folders.push_back(entry.path().filename());
+  }
+  std::erase(folders, path.filename());
+  std::ranges::sort(folders);
+  return folders;
+}
+
+Tensor find_tensor(const Arguments& arguments, const Store& store) {
+  const Snapshot snapshot = snapshot_at(arguments, store);
+  const std::string& name = *arguments.name;
+  check_tensor(arguments, snapshot, name);
+  return arguments.tag ? snapshot.tensor(name) : formats::tensor_to_read(store, snapshot, name);
+}
+
+}  // namespace
+
+OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
+  return {.mode = mode, .sync = arguments.sync, .check_interrupt = std::move(heartbeat), .salvage = arguments.salvage};
+}
+
+Store open_store(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
+  const Path& path = arguments.store;
+  try {
+    return Store::open(path, open_options(arguments, mode, std::move(heartbeat)));
+  } catch (const NotFound& error) {
+    fail<NotFound>("{}; {}", error.what(),
+                   suggest(path.filename().native(), folders_beside(path), "'tstore import' makes one"));
+  }
+}
+
+void check_tag(const Store& store, const std::string& tag) {
+  std::vector<std::string> tags;
+  for (const auto& [name, generation] : store.tags()) tags.push_back(name);
+  if (std::ranges::count(tags, tag) != 0) return;
+  fail<NotFound>("there is no tag '{}'; {}", tag,
+                 suggest(tag, tags, tags.empty() ? "the store has none" : "'tstore tag' lists them"));
+}
+
+void check_tensor(const Arguments& arguments, const Catalog& catalog, const std::string& name) {
+  if (catalog.contains(name)) return;
+  fail<NotFound>("there is no tensor '{}' in '{}'{}; {}", name, arguments.store.native(),
+                 arguments.tag ? fmt::format(" at tag '{}'", *arguments.tag) : "",
+                 suggest(name, catalog.keys(), "'tstore ls' lists them"));
+}
+
+Snapshot snapshot_at(const Arguments& arguments, const Store& store) {
+  if (!arguments.tag) return store.snapshot();
+  check_tag(store, *arguments.tag);
+  return store.snapshot(*arguments.tag);
+}
+
+Source::Source(const Arguments& arguments)
+    : store(open_store(arguments, Mode::read)),
+      tensor(find_tensor(arguments, store)),
+      info(tensor.info()),
+      region(info, arguments.slice) {}
+
+std::string Source::json_members() const {
+  return fmt::format(R"("name":{},"shape":[{}],"dtype":"{}")", json_string(info.name), fmt::join(region.shape(), ","),
+                     to_string(info.dtype));
+}
+
+void Source::scan(const ProgressCallback& progress, FunctionRef<void(const Box&, const View&)> visit) const {
+  const std::size_t size = item_size(info.dtype);
+  formats::Meter meter(progress, byte_count(region.shape(), size));
+  formats::WindowBuffer buffer;
+  region.for_each_window({}, scan_bytes / static_cast<std::int64_t>(size), [&](const Box& box) {
+    const View window = buffer.take(info.dtype, box.shape);
+    tensor.read_into(region.select(box), window);
+    visit(box, window);
+    meter.add(window.nbytes());
+  });
+}
+
+}  // namespace tstore::cli

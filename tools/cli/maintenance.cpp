@@ -1,0 +1,113 @@
+// The commands that go over a whole store: verify, compact and backup.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "mmap/base/fail.hpp"
+#include "tools/cli/lookup.hpp"
+#include "tools/cli/progress.hpp"
+#include "tools/cli/terminal.hpp"
+
+namespace tstore::cli {
+namespace {
+
+/// As --slice takes it.
+std::string format_region(const Box& box) {
+  std::vector<std::string> ranges;
+  ranges.reserve(box.shape.size());
+  for (std::size_t axis = 0; axis < box.shape.size(); ++axis) {
+    ranges.push_back(fmt::format("{}:{}", box.origin[axis], box.origin[axis] + box.shape[axis]));
+  }
+  return ranges.empty() ? "..." : fmt::format("{}", fmt::join(ranges, ", "));
+}
+
+/// The tensor's chunk that starts at `origin`, if it has one and that cannot be read.
+std::optional<Box> damaged_chunk(const Snapshot& snapshot, const std::string& name, const Shape& origin) {
+  if (name.empty() || !snapshot.contains(name)) return std::nullopt;
+  const TensorInfo tensor = snapshot.info(name);
+  if (tensor.storage != Storage::chunked || tensor.shape.size() != origin.size()) return std::nullopt;
+  Box chunk{origin, tensor.chunks};
+  for (std::size_t axis = 0; axis < origin.size(); ++axis) {
+    if (origin[axis] >= tensor.shape[axis] || origin[axis] % tensor.chunks[axis] != 0) return std::nullopt;
+    chunk.shape[axis] = std::min(chunk.shape[axis], tensor.shape[axis] - origin[axis]);
+  }
+  try {
+    static_cast<void>(snapshot[name].read(Selection(Box{origin, Shape::filled(origin.size(), 1)})));
+    return std::nullopt;
+  } catch (const Corrupt&) {
+    return chunk;
+  }
+}
+
+/// Store::verify names a chunk once, by the newest generation that has it. A tag may have it too, under any name but
+/// in the same place. Other damage cannot be traced so, and is kept.
+std::vector<Damage> damage_at(const Store& store, const std::string& tag, const std::vector<Damage>& all) {
+  const Snapshot snapshot = store.snapshot(tag);
+  const std::vector<std::string> names = snapshot.keys();
+  std::vector<Damage> found;
+  std::set<std::pair<std::string, std::string>> listed;
+  for (const Damage& damage : all) {
+    const Snapshot owner = damage.tag ? store.snapshot(*damage.tag) : store.snapshot();
+    const auto own = damaged_chunk(owner, damage.tensor, damage.region.origin);
+    if (!own || own->shape != damage.region.shape) {
+      found.push_back(damage);
+      continue;
+    }
+    for (const std::string& name : names) {
+      check_interrupt();
+      const auto chunk = damaged_chunk(snapshot, name, damage.region.origin);
+      if (chunk && listed.emplace(name, format_region(*chunk)).second)
+        found.push_back({name, *chunk, damage.cause, tag});
+    }
+  }
+  return found;
+}
+
+void print_damage(const std::vector<Damage>& damages, bool json) {
+  std::vector<std::string> objects;
+  Table rows{{"TENSOR", "SLICE", "TAG", "CAUSE"}};
+  for (const auto& [tensor, region, cause, tag] : damages) {
+    objects.push_back(fmt::format(R"({{"tensor":{},"slice":"{}","tag":{},"cause":{}}})", json_string(tensor),
+                                  format_region(region), tag ? json_string(*tag) : "null", json_string(cause)));
+    rows.push_back({tensor, format_region(region), tag.value_or("-"), cause});
+  }
+  if (json) return fmt::print("[{}]\n", fmt::join(objects, ","));
+  damages.empty() ? fmt::print("no damage found\n") : print_table(rows, "<<<<");
+}
+
+}  // namespace
+
+void run_verify(const Arguments& arguments) {
+  ProgressBar bar("verify");
+  Arguments salvaging = arguments;
+  salvaging.salvage = true;
+  const Store store = open_store(salvaging, Mode::read, bar.heartbeat());
+  if (arguments.tag) check_tag(store, *arguments.tag);
+  std::vector<Damage> damages = store.verify();
+  if (arguments.tag) damages = damage_at(store, *arguments.tag, damages);
+  bar.clear();
+  print_damage(damages, arguments.json);
+  if (damages.empty()) return;
+  fail<Corrupt>("'{}' has {}; the rest is readable{}", arguments.store.native(),
+                format_count(damages.size(), "damaged region"),
+                arguments.tag ? "" : ", and assigning to a whole damaged slice repairs it");
+}
+
+void run_compact(const Arguments& arguments) {
+  ProgressBar bar("compact");
+  const Store store = open_store(arguments, Mode::read_write, bar.heartbeat());
+  const std::uint64_t before = total_bytes(store.usage());
+  store.compact();
+  const std::uint64_t after = total_bytes(store.usage());
+  bar.clear();
+  fmt::print("compacted from {} to {}\n", format_bytes(before), format_bytes(after));
+}
+
+void run_backup(const Arguments& arguments) {
+  ProgressBar bar("backup");
+  open_store(arguments, Mode::read, bar.heartbeat()).backup(*arguments.file);
+  bar.clear();
+  fmt::print("backed up to '{}' in {:.2f} s\n", printable(arguments.file->native()), bar.seconds());
+}
+
+}  // namespace tstore::cli
