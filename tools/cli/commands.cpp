@@ -75,6 +75,12 @@ std::vector<Parameter> with_reading_options(std::vector<Parameter> parameters) {
                  {"--no-header", "", "The first row holds data", [](Arguments& to, Text) { to.csv.header = false; }}),
        {"--skip-lines", "N", "The number of lines above the table",
         [](Arguments& to, Text text) { to.csv.skip_lines = parse_count(text); }},
+       {"--skip-footer", "N", "The number of lines below the table",
+        [](Arguments& to, Text text) { to.csv.skip_footer = parse_count(text); }},
+       {"--missing", "TEXT", "A cell that means NaN, such as ? or -999; may be repeated",
+        [](Arguments& to, Text text) { to.csv.missing.emplace_back(text); }, Count::any},
+       {"--empty-rows", "skip|nan", "What a row with no values stands for",
+        [](Arguments& to, Text text) { to.csv.keep_empty_rows = parse_either(text, "skip", "nan"); }},
        {"--encoding", "NAME", "The text's encoding, such as latin1, in place of utf-8",
         [](Arguments& to, Text text) { to.csv.encoding = text; }}});
   add("Raw files, with --dtype and --shape",

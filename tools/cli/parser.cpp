@@ -34,8 +34,9 @@ void add_parameter(CLI::App& app, const Parameter& parameter, Arguments& argumen
                                          parameter.name, [take] { take({""}); }, parameter.help)
                                       ->disable_flag_override()
                                 : app.add_option(parameter.name, take, parameter.help)->type_name(parameter.value_name);
+  // A repeated option takes one word each time, and leaves the next for the positional arguments.
   if (parameter.count == Count::any || parameter.count == Count::one_or_more)
-    option->expected(1, -1)->allow_extra_args();
+    option->expected(1, -1)->allow_extra_args(!parameter.name.starts_with("--"));
   if (parameter.count == Count::one || parameter.count == Count::one_or_more) option->required();
   if (!parameter.excludes.empty()) option->excludes(parameter.excludes);
   option->group(parameter.group);

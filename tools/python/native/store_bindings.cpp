@@ -100,6 +100,9 @@ void read_file_options(const Options& given, ImportOptions& options) {
   given.read("header", options.csv.header);
   given.read("skip_lines", options.csv.skip_lines);
   given.read("encoding", options.csv.encoding);
+  given.read("skip_footer", options.csv.skip_footer);
+  given.read("missing", options.csv.missing);
+  given.read("keep_empty_rows", options.csv.keep_empty_rows);
   given.read("offset", options.raw.offset);
   given.read("big_endian", options.raw.byte_order,
              [](nb::handle is_big) { return nb::cast<bool>(is_big) ? std::endian::big : std::endian::little; });

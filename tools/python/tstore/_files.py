@@ -41,6 +41,9 @@ def import_file(
     decimal: Literal[".", ","] | None = None,
     header: bool | None = None,
     skip_lines: int | None = None,
+    skip_footer: int | None = None,
+    missing: str | Iterable[str] = (),
+    empty_rows: Literal["skip", "nan"] | None = None,
     encoding: str = "utf-8",
     offset: int = 0,
     byte_order: Literal["little", "big"] = "little",
@@ -48,15 +51,16 @@ def import_file(
 ) -> list[str]:
     """Imports one file or several as one commit, with the options of `tstore import`. Returns the tensors' names.
 
-    What holds no numbers is skipped with a warning, or with `strict` is an error. `delimiter`, `decimal`, `header`,
-    `skip_lines` and `encoding` describe CSV; `dtype`, `shape`, `offset`, `byte_order` and `order` describe raw binary.
+    What holds no numbers is skipped with a warning, or with `strict` is an error. The keywords from `delimiter`
+    to `encoding` describe CSV; `dtype`, `shape`, `offset`, `byte_order` and `order` describe raw binary.
     """
     if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter.isascii()):
         raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
     _check_choice("decimal", decimal, (None, ".", ","))
+    _check_choice("empty_rows", empty_rows, (None, "skip", "nan"))
     _check_choice("byte_order", byte_order, ("little", "big"))
     _check_choice("order", order, ("C", "F"))
-    for keyword, count in (("offset", offset), ("skip_lines", skip_lines)):
+    for keyword, count in (("offset", offset), ("skip_lines", skip_lines), ("skip_footer", skip_footer)):
         if count is not None and count < 0:
             raise ValueError(f"{keyword} cannot be negative, and is {count}")
     names, skipped = _core.import_files(
@@ -79,6 +83,9 @@ def import_file(
         decimal=decimal,
         header=header,
         skip_lines=skip_lines,
+        skip_footer=skip_footer,
+        missing=[missing] if isinstance(missing, str) else list(missing),
+        keep_empty_rows=None if empty_rows is None else empty_rows == "nan",
         encoding=encoding,
         offset=offset,
         big_endian=byte_order == "big",

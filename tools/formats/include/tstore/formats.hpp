@@ -20,6 +20,12 @@ struct CsvOptions {
   std::optional<std::int64_t> skip_lines;
   /// A name that iconv knows.
   std::string encoding = "utf-8";
+  /// The number of lines below the table, up to the last that is not blank.
+  std::optional<std::int64_t> skip_footer;
+  /// Cells that mean NaN, besides the usual ones.
+  std::vector<std::string> missing;
+  /// Whether a row of empty cells, or a blank line in a table of one column, is a row of NaN.
+  std::optional<bool> keep_empty_rows;
 };
 
 /// Where the elements of a raw file are, and in what order. ImportOptions::dtype and shape describe them.

@@ -1,0 +1,240 @@
+// CSV as people save it gives the clean file's result, or a message that says what is in doubt.
+#include <fmt/format.h>
+
+#include "tests/formats/files.hpp"
+#include "tools/formats/format.hpp"
+
+namespace tstore::testing {
+namespace {
+
+struct Case {
+  std::string text;
+  /// The whole summary of a file that is read, or a part of the message for one that is not.
+  std::string expected;
+  ImportOptions options;
+};
+
+struct CsvFixture : FilesFixture {
+  /// The type, width, values, names and what was left out, on one line.
+  [[nodiscard]] std::string summary(const Case& test, const Path& name = "t.csv") const {
+    ImportOptions options = test.options;
+    std::string warnings;
+    options.overwrite = true;
+    options.warn = [&](const std::string& warning) {
+      warnings += " without " + warning.substr(8, warning.find(" in '") - 8);
+    };
+    import_file(store, file(name, test.text), options);
+    const Tensor tensor = store["t"];
+    return fmt::format("{}x{} {}{}{}", to_string(tensor.dtype()), tensor.shape()[1],
+                       fmt::join(tensor.read().to_vector<double>(), " "),
+                       tensor.attrs().empty() ? "" : " " + tensor.attrs().at("columns"), warnings);
+  }
+
+  void check_read(const std::vector<Case>& cases) const {
+    for (const Case& test : cases) {
+      INFO(test.text);
+      CHECK_NOTHROW(CHECK(summary(test) == test.expected));
+    }
+  }
+
+  template <class Kind>
+  void check_all_refused(const std::vector<Case>& cases) const {
+    for (const Case& test : cases) check_refused<Kind>("refused.csv", test.text, test.expected, test.options);
+  }
+};
+
+std::string repeated(std::string_view text, std::size_t times) {
+  std::string all;
+  for (std::size_t i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(CsvFixture, "each way to save a table gives the same matrix") {
+  const std::string clean = R"(float64x2 1 2.5 -3 4000 ["a","b"])";
+  for (const char* text : {
+           "a,b\n1,2.5\n-3,4000\n",
+           "a,b\n1,2.5\n-3,4000",
+           "a,b\r\n1,2.5\r\n-3,4000\r\n",
+           "a,b\r1,2.5\r-3,4000\r",
+           "a,b\r\r\n1,2.5\n-3,4000\r",
+           "\uFEFF\"a\",\"b\"\n\"1\",\" 2.5\"\n\"-3\",\"4000\"\n",
+           "a;b\n1;2,5\n-3;4000\n",
+           "a;b\n1;2.5\n-3;4000\n",
+           "a\tb\n1\t2,5\n-3\t4000\n",
+           "a|b\n1|2.5\n-3|4000\n",
+           "a   b\n 1  2.5 \n-3 4000\n",
+           " a , b\n 1,\t2.5\n-3 , 4000 \n",
+           "sep=;\r\na;b\r\n1;2,5\r\n-3;4000\r\n",
+           "a,b,\n1,2.5,\n-3,4000,\n",
+           "a,b\n1,2.5,,\n-3,4000\n",
+           "\n\na,b\n\n1,2.5\n  \n-3,4000\n\n\n",
+           "# made \"today\n# a,b\n1.000e+00,2.500e+00\n-3.000e+00,4.000E+03\n# the end\n",
+           "# a b\n1 2.5\n-3 4000\n",
+           "a,b\n+1,\"2,5\"\n\u22123,4000\n",
+           "a,b\n1,2.5\n-3,\"4,000\"\n",
+           "a;b\n1;2,5\n-3;4.000\n",
+           "a;b\n1;2,5\n-3;4\u00A0000,0\n",
+           "a;b\n1;2.5\n-3;4'000\n",
+       }) {
+    check_read({{text, clean}});
+  }
+  CHECK(summary({"a\tb\n1\t2.5\n-3\t4000\n"}, "t.tsv") == clean);
+  CHECK(summary({"1,5\n2,5\n"}, "t.tsv") == "float64x1 1.5 2.5");
+  check_read({{std::string("\xFF\xFE\xE9\0\n\0\x37\0", 8), R"(int64x1 7 ["é"])", {.csv = {.encoding = "utf-16"}}},
+              {"\x80\n7\n", R"(int64x1 7 ["€"])", {.csv = {.encoding = "cp1252"}}}});
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "what is not part of the matrix is left out with a warning") {
+  check_read({
+      {"Sales, 2024\n\na,b,c\n1,2,3\n", R"(int64x3 1 2 3 ["a","b","c"] without 'Sales,2024')"},
+      {"Sales,,\nRows:,1,\na,b,c\n1,2,3\n", R"(int64x3 1 2 3 ["a","b","c"] without 'Sales,,')"},
+      {"a,b\n1,2\n,\n3,4\n,\n", R"(int64x2 1 2 3 4 ["a","b"] without 'line 3')"},
+      {",a\n0,5\n1,6\n", R"(int64x1 5 6 ["a"] without 'column 1')"},
+      {",a\n1,5\n2,6\n", R"(int64x1 5 6 ["a"] without 'column 1')"},
+      {"k,n\nA,1\n# of B,2\nC,3\n", R"(int64x1 1 3 ["n"] without 'line 3' without 'k')"},
+      {"who,n\n\"Lee,\n\"\"J\"\"\",1\n3.5\" disk,2\n", R"(int64x1 1 2 ["n"] without 'who')"},
+      {"#ff0000,1\n#00ff00,2\n", "int64x1 1 2 without 'column 1'"},
+      {"Bob,,1\nAl,2,3\n", "float64x2 nan 1 2 3 without 'column 1'"},
+      {"code,n\nA1,1\n7,2\nB2,3\n", R"(int64x1 1 2 3 ["n"] without 'code')"},
+      {"v;n\n1.5;1,5\nx;2\ny;3\n", R"(float64x1 1.5 2 3 ["n"] without 'v')"},
+      {"k,n\nTotal,1\nA,2\nTotal,3\n", R"(int64x1 1 2 3 ["n"] without 'k')"},
+  });
+  check_all_refused<Unsupported>({{"a,b\nx,1\n", "it holds text, such as 'x' on line 2", {.strict = true}}});
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "missing values are NaN, and the first row is a header only if it differs") {
+  check_read({
+      {"1,,NA,n/a,NaN,-inf,Infinity\n", "float64x7 1 nan nan nan nan -inf inf"},
+      {"1,\n2,3\n", "float64x2 1 nan 2 3"},
+      {"#N/A,1\n2,3\n", "float64x2 nan 1 2 3"},
+      {"a,b\n1,\n", R"(float64x2 1 nan ["a","b"])"},
+      {"a\n1\n\"\"\n3\n\n", R"(float64x1 1 nan 3 ["a"])"},
+      {"0,1,2\n3,4,5\n", "int64x3 0 1 2 3 4 5"},
+      {"1,2,3\n9,4,7\n", "int64x3 1 2 3 9 4 7"},
+      {",a\n400,5\n410,6\n", R"(int64x2 400 5 410 6 ["","a"])"},
+      {"2020,2021\n1999,2003\n", "int64x2 2020 2021 1999 2003"},
+      {"id,2020,2021\n1,5,6\n", R"(int64x3 1 5 6 ["id","2020","2021"])"},
+      {"#,NA,EU\n1,2,3\n", R"(int64x3 1 2 3 ["#","NA","EU"])"},
+      {"# some words\n1\n2\n", "int64x1 1 2"},
+  });
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "a doubt names its line, and the flag settles it") {
+  check_all_refused<InvalidArgument>({
+      {"a,b\n1,\"1,234\"\n", "line 2 has '1,234' in column 2 ('b'), which may have a decimal mark"},
+      {"1;1.234\n", "use --decimal . or --decimal ,"},
+      {"1;1.5\n2;2,5\n", "line 1 has '1.5' in column 2, but line 2 has '2,5'"},
+      {"2020,2021\n5,6\n", "line 1 ('2020,2021') may be names of columns or data; use --header or --no-header"},
+      {"land,2020,2021\nPeru,5,6\n", "--header"},
+      {"0,1\n0.5,1.5\n", "--header"},
+      {",0,1\n0,5,6\n", "--header"},
+      {"400,410\n" + repeated("0.5,1.5\n", 5), "--header"},
+      {"0,1,2\n9,4,7\n", "--header"},
+      {"name,1,2,3\nBob,9,4,7\n", "--header"},
+      {"x,2\n3,4\n", "--header"},
+      {"Sales\n1,2\n", "use --skip-lines 1 if it is a title, or --delimiter ';'"},
+      {"Sales,\n2020,2021\n5,6\n", "or --skip-lines 0"},
+      {"a\n1\n\n2\n", "line 3 is blank, which in a table of one column may be a missing value; use --empty-rows"},
+      {"a\r\n\r\n1\r\n", "line 2 is blank"},
+      {"a,b\nkg,m\n1,2\n", "line 2 has 'kg' in column 1 ('a')"},
+      {"a,b\n\"x\ny\",1\nz,2\nw,#DIV/0!\n", "line 5 has '#DIV/0!' in column 2 ('b'), which otherwise holds numbers"},
+      {repeated("1,2\n", 500) + "1,1_0\n", "line 501 has '1_0'"},
+      {"k,n\nA,1\nB,2\nTotal,3\n", "line 4 has 'Total' in column 1 ('k'), so the last row may be a footer"},
+      {"k,n\nA,1\nTotal,1\n,\n\n", "use --skip-footer 2, or --skip-footer 0"},
+      {"1,2\n3,?\n5,6\n", "name it with --missing"},
+  });
+  check_read({
+      {"a,b\n1,\"1,234\"\n", R"(int64x2 1 1234 ["a","b"])", {.csv = {.decimal = '.'}}},
+      {"a,b\n1,\"1,234\"\n", R"(float64x2 1 1.234 ["a","b"])", {.csv = {.decimal = ','}}},
+      {"1;1.234\n", "int64x2 1 1234", {.csv = {.decimal = ','}}},
+      {"2020,2021\n5,6\n", R"(int64x2 5 6 ["2020","2021"])", {.csv = {.header = true}}},
+      {"2020,2021\n5,6\n", "int64x2 2020 2021 5 6", {.csv = {.header = false}}},
+      {"Sales\n1,2\n", "int64x2 1 2", {.csv = {.skip_lines = 1}}},
+      {"Sales\n1,2\n", R"(float64x1 1.2 ["Sales"])", {.csv = {.delimiter = ';'}}},
+      {"Sales\n1,2\n", R"(float64x1 1.2 ["Sales"])", {.csv = {.decimal = ','}}},
+      {"k,n\nA,1\nTotal,1\n,\n\n", R"(int64x1 1 ["n"] without 'k')", {.csv = {.skip_footer = 2}}},
+      {"k,n\nA,1\nTotal,1\n", R"(int64x1 1 1 ["n"] without 'k')", {.csv = {.skip_footer = 0}}},
+      {"1,2\n\n\"Source: us\n", "int64x2 1 2", {.csv = {.skip_footer = 1}}},
+      {"?,2\n3,-999\n?,?\n", "float64x2 nan 2 3 nan nan nan", {.csv = {.missing = {"?", "-999"}}}},
+      {"\na\n1\n\n2\n", R"(float64x1 1 nan 2 ["a"])", {.csv = {.keep_empty_rows = true}}},
+      {"\n1\n \n2\n\n", "float64x1 nan 1 nan 2 nan", {.csv = {.keep_empty_rows = true}}},
+      {"a\n1\n\n2\n", R"(int64x1 1 2 ["a"])", {.csv = {.keep_empty_rows = false}}},
+      {",\na,b\n1,2\n,\n\n", R"(float64x2 1 2 nan nan ["a","b"])", {.csv = {.keep_empty_rows = true}}},
+      {"1,2\n,\n3,4\n", "int64x2 1 2 3 4", {.strict = true, .csv = {.keep_empty_rows = false}}},
+      {"a;b\n", R"(int64x2  ["a","b"])", {.csv = {.header = true}}},
+  });
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "a malformed file is refused by its line") {
+  check_all_refused<Corrupt>({
+      {"1,2\n3\n", "line 2 ('3') has 1 cell, but line 1 has 2"},
+      {"a,b\n1,2\n3,4,5\n", "line 3 ('3,4,5') has 3 cells, but line 1 has 2"},
+      {repeated("1,2\n", 200) + "Source: us\n", "--skip-footer 1 ends the table above line 201"},
+      {"1,x\n2,\"y\n3,z\n", "the quote that opens in the row on line 2 is never closed"},
+      {"1,\"x\"y\n2,z\"\n", "line 1 has 'y' after a closing quote"},
+      {"a,b\n1,caf\xE9\n", "line 2 is not valid utf-8; name the file's encoding with --encoding"},
+      {repeated("1,2\n", 20000) + "1,\xC3", "line 20001 is not valid utf-8"},
+  });
+  check_all_refused<Unsupported>({
+      {"", "it has no rows"},
+      {"a,b\n", "no numbers below line 1"},
+      {"a,b\nx,y\n", "no column of numbers: line 2 has 'y'"},
+      {repeated("1,", 500'000) + "1\n", "more than the limit of 500000 cells", {.csv = {.delimiter = ','}}},
+      {std::string((16 << 20) + 1, '1'), "line 1 is longer than the limit of 16 MiB"},
+  });
+  check_all_refused<InvalidArgument>({
+      {"1\n", "--encoding 'klingon' is not known", {.csv = {.encoding = "klingon"}}},
+      {"1\n", "--delimiter cannot be", {.csv = {.delimiter = '"'}}},
+      {"1\n", "--decimal must be", {.csv = {.decimal = ';'}}},
+      {"1\n", "--skip-footer cannot be negative", {.csv = {.skip_footer = -1}}},
+      {"1\n", "--skip-lines cannot be negative", {.csv = {.skip_lines = -1}}},
+  });
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "no number is changed silently") {
+  CHECK(values_of(imported("9007199254740993,-9223372036854775808\n", {.format = "csv"})) ==
+        Integers{9007199254740993, INT64_MIN});
+  CHECK(values_of(imported("9007199254740993.0,1e3\n", {.format = "csv", .dtype = DType::int64})) ==
+        Integers{9007199254740993, 1000});
+  // By way of a double, this would land on a tie and round down.
+  CHECK(imported("1.00000005960464478\n", {.format = "csv", .dtype = DType::float32}).read().item<float>() ==
+        1 + 0x1p-23F);
+  check_all_refused<InvalidArgument>({
+      {"0.5,9007199254740993\n", "line 1 has '9007199254740993' in column 2, which float64 would round"},
+      {"18446744073709551615\n", "--dtype uint64"},
+      {"1e999\n", "which float64 cannot hold"},
+      {"1e39\n", "which float32 cannot hold", {.dtype = DType::float32}},
+      {"1\n256\n", "line 2 has '256' in column 1, which uint8 cannot hold", {.dtype = DType::uint8}},
+      {"-1\n", "which uint64 cannot hold", {.dtype = DType::uint64}},
+      {"1.5\n", "which int64 cannot hold", {.dtype = DType::int64}},
+      {"1,NA\n", "which int32 cannot hold", {.dtype = DType::int32}},
+  });
+  check_read({
+      {"18446744073709551616,-0,1e-999,-1e-99999,5e-324\n", "float64x5 1.8446744073709552e+19 -0 0 -0 5e-324"},
+      {"0.5,9007199254740993\n", "float64x2 0.5 9007199254740992", {.dtype = DType::float64}},
+      {"300,-1e99999,1.9,NA\n", "int8x4 127 -128 1 0", {.dtype = DType::int8, .cast = Cast::saturate}},
+  });
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "characters and line ends may lie across blocks") {
+  for (std::size_t shift = 0; shift < 7; ++shift) {
+    const std::string text = std::string(shift, ' ') + repeated("\u22121\r\n", 12000) + "\u22122\r\n";
+    Integers expected(12000, -1);
+    expected.push_back(-2);
+    CHECK(values_of(imported(text, {.format = "csv", .shape = {12001}})) == expected);
+  }
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "the reader gives any box, and notices a file that changes") {
+  const auto reader = formats::csv_format().open(file("t.csv", "a,b\n1,2\n3,4\n5,6\n"), {});
+  CHECK(reader->read(0, {{1, 1}, {2, 1}}).to_vector<std::int64_t>() == Integers{4, 6});
+  CHECK(reader->read(0, {{0, 0}, {1, 2}}).to_vector<std::int64_t>() == Integers{1, 2});
+  for (const char* text : {"a,b\n1,2\n", "a,b\n1,2\n3,x\n5,6\n", "a,b\n1,2\n3\n5,6\n"}) {
+    write_file(folder / "t.csv", text);
+    check_fails<Corrupt>("the file changed", [&] { (void)reader->read(0, {{0, 0}, {3, 2}}); });
+  }
+}
+
+}  // namespace tstore::testing

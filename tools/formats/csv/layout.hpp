@@ -1,0 +1,23 @@
+// Telling from a file's first rows how it is split, where its table starts, and whether that has a header.
+#pragma once
+
+#include <tstore/formats.hpp>
+
+#include "tools/formats/csv/rows.hpp"
+
+namespace tstore::formats::csv {
+
+struct Layout {
+  /// Its first row is the header, or else the first row of data.
+  Dialect dialect;
+  bool has_header = false;
+  /// The first line of a title above the table, or 0.
+  std::int64_t title_line = 0;
+  std::string title;
+};
+
+/// `delimiter` is the format's own: a tab is taken at its word, and a comma only if nothing fits better.
+/// Throws InvalidArgument where the file is ambiguous.
+[[nodiscard]] Layout find_layout(const File& file, const CsvOptions& options, char delimiter);
+
+}  // namespace tstore::formats::csv

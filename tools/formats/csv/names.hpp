@@ -1,0 +1,20 @@
+// Names of columns, in a header's cells and in a tensor's attribute.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tstore::formats::csv {
+
+/// A cell, with any quotes, that a spreadsheet and our own import both take for text.
+[[nodiscard]] std::string cell_for_name(std::string_view name);
+/// The reverse, for a cell that has lost its quotes.
+[[nodiscard]] std::string_view name_in_cell(std::string_view cell);
+
+[[nodiscard]] std::string names_to_json(const std::vector<std::string>& names);
+/// Nothing unless it is a list of strings.
+[[nodiscard]] std::optional<std::vector<std::string>> names_from_json(const std::string& json);
+
+}  // namespace tstore::formats::csv
