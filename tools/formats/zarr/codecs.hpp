@@ -1,0 +1,36 @@
+// Zarr's codecs from bytes to bytes: compressors, checksums and filters.
+#pragma once
+
+#include "tools/formats/zarr/blob.hpp"
+
+namespace tstore::formats::zarr {
+
+/// The most that one chunk may take once decoded. Blosc can hold no more.
+inline constexpr std::uint64_t max_chunk_bytes = std::uint64_t{2} << 30;
+
+struct Codec {
+  enum class Kind { blosc, zstd, gzip, zlib, crc32c, crc32, adler32, shuffle, delta };
+  Kind kind;
+  /// Of a checksum: whether it comes before the data.
+  bool leads = false;
+  /// Of shuffle and delta: the size of an element.
+  std::size_t width = 1;
+
+  [[nodiscard]] bool compresses() const { return kind <= Kind::zlib; }
+  [[nodiscard]] bool is_checksum() const { return kind >= Kind::crc32c && kind <= Kind::adler32; }
+};
+/// In the order in which a writer applies them.
+using Codecs = std::vector<Codec>;
+
+[[nodiscard]] bool blosc_has(const std::string& compressor);
+/// The most that `size` bytes take once encoded. Exact if no codec compresses.
+[[nodiscard]] std::uint64_t encoded_bound(std::span<const Codec> codecs, std::uint64_t size);
+/// Undoes the codecs, with two buffers at a time. Throws DamagedFile, also if a compressor gives more than a result of
+/// `capacity` bytes accounts for.
+[[nodiscard]] Blob decode(std::span<const Codec> codecs, Blob encoded, std::uint64_t capacity);
+
+inline constexpr int zstd_level = 1;
+/// One frame, with a checksum.
+[[nodiscard]] Blob encode_zstd(Bytes content);
+
+}  // namespace tstore::formats::zarr
