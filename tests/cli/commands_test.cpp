@@ -4,10 +4,15 @@ namespace tstore::testing {
 
 TEST_CASE_FIXTURE(ProgramFixture, "every command has help with examples") {
   const std::string overview = ok({"--help"});
-  for (const std::string command : {"import", "export", "create", "get", "set", "ls", "info", "du", "log", "rm", "mv",
-                                    "cp", "tag", "restore", "verify", "compact", "backup", "bins"}) {
+  for (const std::string command :
+       {"import", "export", "create", "get", "set", "ls",      "info",   "stats",   "plot",   "du",
+        "log",    "rm",     "mv",     "cp",  "tag", "restore", "verify", "compact", "backup", "bins"}) {
     check_mentions(overview, "\n  " + command + " ");
-    check_mentions(ok({command, "--help"}), "Examples:\n  tstore " + command + " ");
+    const std::string help = ok({command, "--help"});
+    check_mentions(help, "Examples:\n  tstore " + command + " ");
+    for (std::size_t start = 0; start < help.find("Examples:"); start = help.find('\n', start) + 1) {
+      CHECK(help.find('\n', start) - start <= 80);
+    }
   }
   CHECK(ok({"--version"}) == fmt::format("tstore {}\n", version()));
 }

@@ -177,4 +177,30 @@ TEST_CASE_FIXTURE(ProgramFixture, "damage exits with 3 and names a slice, and as
   ok({"verify", "damaged"});
 }
 
+TEST_CASE_FIXTURE(ProgramFixture, "verify --at names the damage that a tag has, by the tag's names") {
+  const std::string data = noise(3000);
+  write_file(folder / "old.npy", npy("|u1", "(2, 1000)", data.substr(0, 2000)));
+  write_file(folder / "new.npy", npy("|u1", "(1000,)", data.substr(2000)));
+  ok({"create", "damaged", "other", "--shape", "1", "--dtype", "int8"});
+  ok({"tag", "damaged", "before"});
+  ok({"import", "damaged", "old.npy", "--chunks", "1,1000", "--codec", "noop"});
+  ok({"tag", "damaged", "v1"});
+  ok({"mv", "damaged", "old", "renamed"});
+  ok({"import", "damaged", "new.npy", "--codec", "noop"});
+  for (const std::string& name : entries_of(folder / "damaged/data")) {
+    std::string bytes = read_file(folder / "damaged/data" / name);
+    for (const std::size_t place : {1500, 2500}) {
+      if (const std::size_t found = bytes.find(data.substr(place, 16)); found != std::string::npos) bytes[found] ^= 1;
+    }
+    write_file(folder / "damaged/data" / name, bytes);
+  }
+
+  check_mentions(run({"verify", "damaged"}).err, "has 2 damaged regions");
+  const Outcome outcome = run({"verify", "damaged", "--at", "v1", "--json"});
+  CHECK(outcome.code == 3);
+  check_mentions(outcome.out, R"([{"tensor":"old","slice":"1:2, 0:1000","tag":"v1",)");
+  check_mentions(outcome.err, "has 1 damaged region;");
+  CHECK(ok({"verify", "damaged", "--at", "before"}) == "no damage found\n");
+}
+
 }  // namespace tstore::testing

@@ -26,6 +26,7 @@ pid_t ProgramFixture::start(const Names& words) const {
   dup2(open(err.c_str(), flags, 0600), STDERR_FILENO);
   std::signal(SIGINT, SIG_DFL);  // A shell ignores it in the jobs that it runs in the background.
   if (file_size_limit) setrlimit(RLIMIT_FSIZE, &limit);
+  if (prepare) prepare();
   if (chdir(folder.path().c_str()) == 0) execv(program, const_cast<char**>(argv.data()));
   _exit(127);
 }

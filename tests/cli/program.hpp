@@ -19,6 +19,8 @@ struct ProgramFixture : FilesFixture {
   const char* program = TSTORE_PROGRAM;
   /// No file of the program's may grow past this, as on a full disk.
   std::optional<std::uint64_t> file_size_limit;
+  /// Runs in the new process before the program does, to change its streams or signals.
+  std::function<void()> prepare;
 
   [[nodiscard]] pid_t start(const Names& words) const;
   [[nodiscard]] Outcome finish(pid_t process) const;

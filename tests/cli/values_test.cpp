@@ -35,6 +35,10 @@ TEST_CASE_FIXTURE(ProgramFixture, "values are set and printed exactly") {
       {DType::float64, "5e-324", raw<std::int64_t>({1}), "5e-324", "5e-324"},
       {DType::float16, "-inf", raw<std::uint16_t>({0xFC00}), "-inf", R"("-Infinity")"},
       {DType::float32, "nan", raw<std::uint32_t>({0x7FC00000}), "nan", R"("NaN")"},
+      {DType::float16, "0.1", raw<std::uint16_t>({0x2E66}), "0.1", "0.0999755859375"},
+      {DType::float16, "65504", raw<std::uint16_t>({0x7BFF}), "65504.0", "65504.0"},
+      {DType::float32, "1e5", raw<float>({1e5}), "100000.0", "100000.0"},
+      {DType::float64, "1e-4", raw<double>({1e-4}), "0.0001", "0.0001"},
       {DType::bfloat16, "-2", raw<std::uint16_t>({0xC000}), "-2.0", "-2.0"},
       {DType::complex64, "1e+2-2.5e-1j", raw<float>({100, -0.25}), "100.0-0.25j", "[100.0,-0.25]"},
       {DType::complex128, "-2j", raw<double>({0, -2}), "0.0-2.0j", "[0.0,-2.0]"}};

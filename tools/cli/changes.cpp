@@ -67,7 +67,13 @@ void run_export(const Arguments& arguments) {
   ProgressBar bar("export");
   const Store store = open_store(arguments, Mode::read);
   const Snapshot snapshot = snapshot_at(arguments, store);
-  for (const std::string& name : arguments.names) check_tensor(arguments, snapshot, name);
+  for (const std::string& name : arguments.names) {
+    if (!snapshot.contains(name) && std::ranges::count(snapshot.keys(), arguments.file->native()) != 0) {
+      fail<UsageError>("there is no tensor '{}', but there is '{}'; OUT goes before the names", name,
+                       arguments.file->native());
+    }
+    check_tensor(arguments, snapshot, name);
+  }
   const ExportOptions options{.names = arguments.names,
                               .slice = arguments.slice,
                               .dtype = arguments.dtype,

@@ -1,6 +1,9 @@
 // Choosing the command, and turning its outcome into a message and an exit code.
 #include <tstore/cli.hpp>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -37,22 +40,34 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 damage found, 4 busy or conflict
 )";
 }
 
+using TextPair = std::pair<std::string_view, std::string_view>;
+
 /// What other programs call our commands.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 12> synonyms{{{"list", "ls"},
-                                                                                  {"dir", "ls"},
-                                                                                  {"remove", "rm"},
-                                                                                  {"delete", "rm"},
-                                                                                  {"move", "mv"},
-                                                                                  {"rename", "mv"},
-                                                                                  {"copy", "cp"},
-                                                                                  {"cat", "get"},
-                                                                                  {"show", "get"},
-                                                                                  {"print", "get"},
-                                                                                  {"check", "verify"},
-                                                                                  {"describe", "stats"}}};
+constexpr auto synonyms = std::to_array<TextPair>({{"list", "ls"},
+                                                   {"dir", "ls"},
+                                                   {"remove", "rm"},
+                                                   {"delete", "rm"},
+                                                   {"move", "mv"},
+                                                   {"rename", "mv"},
+                                                   {"copy", "cp"},
+                                                   {"cat", "get"},
+                                                   {"show", "get"},
+                                                   {"print", "get"},
+                                                   {"check", "verify"},
+                                                   {"describe", "stats"}});
+
+/// The library words a remedy for any language. Here it has an option.
+constexpr auto remedies = std::to_array<TextPair>(
+    {{"ask for a cast, which would saturate it", "--cast stores the nearest value that it can"},
+     {"choose another name, or overwrite it", "choose another name, or use --overwrite"},
+     {"remove it first, or choose another name", "choose another name, or remove it with --delete"}});
 
 const Command& find_command(std::string_view name) {
-  std::vector<std::string> names{"--help", "--version"};
+  if (name.starts_with('-')) {
+    fail<UsageError>("expected a command, not '{}'; {}", name,
+                     suggest(name, {"--help", "--version"}, "options follow it, and 'tstore --help' lists commands"));
+  }
+  std::vector<std::string> names{"help"};
   for (const Command& command : all_commands()) {
     if (command.name == name) return command;
     names.push_back(command.name);
@@ -69,13 +84,13 @@ void run_command(const Command& command, std::span<const char* const> words) try
   fail<UsageError>("{}; see 'tstore {} --help'", error.what(), command.name);
 }
 
-ExitCode dispatch(std::span<const char* const> words) {
+ExitCode dispatch(std::span<const char* const> words) try {
   if (words.empty()) {
     fmt::print(stderr, "{}", overview());
     return wrong_usage;
   }
   const std::string_view first = words.front();
-  if (first == "help" && words.size() > 1) {
+  if (first == "help" && words.size() > 1 && words[1] != first) {
     run_command(find_command(words[1]), std::array{"--help"});
   } else if (first == "help" || first == "--help" || first == "-h") {
     fmt::print("{}", overview());
@@ -84,8 +99,30 @@ ExitCode dispatch(std::span<const char* const> words) {
   } else {
     run_command(find_command(first), words.subspan(1));
   }
-  if (std::fflush(stdout) != 0) fail_system(errno, "write", "standard output");
+  if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category());
   return done;
+} catch (const std::system_error& error) {
+  if (std::ferror(stdout) == 0) throw;
+  // Where SIGPIPE is ignored, a reader that has had enough is still no cause for a message.
+  if (error.code().value() == EPIPE) return failed;
+  fail<IoError>("cannot write to standard output: {}", error.code().message());
+}
+
+/// A store's file would otherwise get the number of a closed stream, and text would be written into it.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // In the wrong direction, so that using the stream still fails.
+    if (fcntl(stream, F_GETFD) == -1 && open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) == -1) {
+      fail_system(errno, "open", "/dev/null");
+    }
+  }
+}
+
+std::string with_our_remedy(std::string message) {
+  for (const auto& [general, ours] : remedies) {
+    if (message.ends_with(general)) return message.replace(message.size() - general.size(), general.size(), ours);
+  }
+  return message;
 }
 
 template <class Kind>
@@ -105,6 +142,7 @@ ExitCode exit_code_for(const std::exception& error) {
 
 int run_cli(int argc, const char* const* argv) {
   try {
+    cli::occupy_closed_streams();
     const cli::SignalHandlers handlers;
     return cli::dispatch(std::span(argv, argc).subspan(std::min(argc, 1)));
   } catch (const cli::Interrupted& interrupted) {
@@ -112,7 +150,7 @@ int run_cli(int argc, const char* const* argv) {
     std::raise(interrupted.signal);
     return cli::failed;
   } catch (const std::exception& error) {
-    cli::print_message(error.what());
+    cli::print_message(cli::with_our_remedy(error.what()));
     return cli::exit_code_for(error);
   }
 }

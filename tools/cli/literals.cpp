@@ -168,9 +168,10 @@ Shape parse_shape(std::string_view text) {
   if (!unwrap(text, "()")) unwrap(text, "[]");
   Shape shape;
   for (const std::string_view item : list_items(text)) {
-    const std::int64_t extent = parse_integer(item);
-    if (extent < 0) fail<InvalidArgument>("the extent {} is negative", extent);
-    shape.push_back(extent);
+    const auto extent = to_number<std::int64_t>(item);
+    if (!extent) fail<InvalidArgument>("'{}' is not a shape such as 1000,64", text);
+    if (*extent < 0) fail<InvalidArgument>("the extent {} is negative", *extent);
+    shape.push_back(*extent);
   }
   return shape;
 }

@@ -22,6 +22,15 @@ std::vector<std::string> folders_beside(const Path& path) {
   return folders;
 }
 
+std::string suggest_tensor(const Catalog& catalog, const std::string& name) {
+  const std::size_t bracket = name.find('[');
+  const std::string stem = name.substr(0, bracket);
+  const std::vector<std::string> names = catalog.keys();
+  if (!name.ends_with(']') || std::ranges::count(names, stem) == 0)
+    return suggest(name, names, "'tstore ls' lists them");
+  return fmt::format("did you mean '{}' --slice '{}'?", stem, name.substr(bracket + 1, name.size() - bracket - 2));
+}
+
 Tensor find_tensor(const Arguments& arguments, const Store& store) {
   const Snapshot snapshot = snapshot_at(arguments, store);
   const std::string& name = *arguments.name;
@@ -32,16 +41,25 @@ Tensor find_tensor(const Arguments& arguments, const Store& store) {
 }  // namespace
 
 OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
+  if (std::error_code ignored; std::filesystem::is_regular_file(arguments.store, ignored)) {
+    fail<InvalidArgument>("'{}' is a file, but a store is a folder; 'tstore import STORE FILE' brings a file in",
+                          arguments.store.native());
+  }
   return {.mode = mode, .sync = arguments.sync, .check_interrupt = std::move(heartbeat), .salvage = arguments.salvage};
 }
 
 Store open_store(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
-  const Path& path = arguments.store;
+  const OpenOptions options = open_options(arguments, mode, std::move(heartbeat));
   try {
-    return Store::open(path, open_options(arguments, mode, std::move(heartbeat)));
+    return Store::open(arguments.store, options);
   } catch (const NotFound& error) {
+    const Path path = arguments.store.has_filename() ? arguments.store : arguments.store.parent_path();
     fail<NotFound>("{}; {}", error.what(),
                    suggest(path.filename().native(), folders_beside(path), "'tstore import' makes one"));
+  } catch (const InvalidArgument& error) {
+    // This remedy is for making a store, not for finding one.
+    const std::string_view message = error.what();
+    throw InvalidArgument(std::string(message.substr(0, message.rfind("; choose a new path"))));
   }
 }
 
@@ -56,8 +74,7 @@ void check_tag(const Store& store, const std::string& tag) {
 void check_tensor(const Arguments& arguments, const Catalog& catalog, const std::string& name) {
   if (catalog.contains(name)) return;
   fail<NotFound>("there is no tensor '{}' in '{}'{}; {}", name, arguments.store.native(),
-                 arguments.tag ? fmt::format(" at tag '{}'", *arguments.tag) : "",
-                 suggest(name, catalog.keys(), "'tstore ls' lists them"));
+                 arguments.tag ? fmt::format(" at tag '{}'", *arguments.tag) : "", suggest_tensor(catalog, name));
 }
 
 Snapshot snapshot_at(const Arguments& arguments, const Store& store) {

@@ -1,11 +1,14 @@
 #include "tools/cli/values.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "mmap/base/wire.hpp"
 #include "tools/cli/interrupt.hpp"
+#include "tools/cli/terminal.hpp"
 
 namespace tstore::cli {
 namespace {
@@ -45,7 +48,7 @@ void append_real(std::string& text, T value, Notation notation) {
     text += value > 0 ? R"("Infinity")" : R"("-Infinity")";
   } else {
     const std::size_t start = text.size();
-    append_digits(text, value);
+    fmt::format_to(std::back_inserter(text), "{}", value);
     if (text.find_first_of(".ei", start) == std::string::npos) text += ".0";
   }
 }
@@ -75,6 +78,18 @@ void append_element(std::string& text, const std::byte* element, DType printed, 
   }
 }
 
+/// The decimal with the fewest digits that rounds to the same 16-bit float. A whole number keeps all its digits.
+double shortest_decimal(const View& element) {
+  const double exact = element.to_vector<double>().front();
+  for (int digits = 1; std::isfinite(exact) && exact != std::trunc(exact); ++digits) {
+    const std::string text = fmt::format("{:.{}g}", exact, digits);
+    double decimal = 0;
+    std::from_chars(text.data(), text.data() + text.size(), decimal);
+    if (View(decimal).copy(element.dtype()).to_vector<double>().front() == exact) return decimal;
+  }
+  return exact;
+}
+
 /// The elements at the edges of a region, and their layout in lines.
 class Excerpt {
  public:
@@ -83,13 +98,13 @@ class Excerpt {
       for (std::int64_t& extent : shown_) extent = std::min(extent, 2 * edge_items);
       for (std::size_t axis = 0; element_count(shown_) > max_shown; ++axis) shown_[axis] = 1;
     }
-    const View elements = View::allocate(printed_type(tensor.dtype(), Notation::python), shown_);
+    const View elements = View::allocate(tensor.dtype(), shown_);
     const Box all{Shape::filled(shape_.size(), 0), shown_};
     read(tensor, region, 0, all, elements);
-    cells_.resize(elements.size());
-    for (std::size_t i = 0; i < cells_.size(); ++i) {
-      append_element(cells_[i], elements.data() + i * item_size(elements.dtype()), elements.dtype(), Notation::python);
-      cell_width_ = std::max(cell_width_, cells_[i].size());
+    const View flat = elements.reshape({elements.size()});
+    for (std::int64_t i = 0; i < flat.size(); ++i) {
+      cell_width_ =
+          std::max(cell_width_, cells_.emplace_back(format_element(flat.take(0, i), Notation::python)).size());
     }
   }
 
@@ -157,7 +172,9 @@ std::size_t advance(Shape& position, const Shape& shape) {
 }  // namespace
 
 std::string format_element(const View& element, Notation notation) {
-  const View wide = element.copy(printed_type(element.dtype(), notation));
+  const DType dtype = element.dtype();
+  const bool is_shortened = notation == Notation::python && (dtype == DType::float16 || dtype == DType::bfloat16);
+  const View wide = is_shortened ? View(shortest_decimal(element)) : element.copy(printed_type(dtype, notation));
   std::string text;
   append_element(text, wide.data(), wide.dtype(), notation);
   return text;
@@ -165,6 +182,9 @@ std::string format_element(const View& element, Notation notation) {
 
 void print_abbreviated(const Tensor& tensor, const formats::Region& region) {
   fmt::print("{}\n", element_count(region.shape()) == 0 ? "[]" : Excerpt(tensor, region).text());
+  if (element_count(region.shape()) > abbreviate_above) {
+    print_hint(fmt::format("these are the edges of shape {}; --json prints every value", to_string(region.shape())));
+  }
 }
 
 void print_json_values(const Tensor& tensor, const formats::Region& region) {

@@ -21,6 +21,11 @@ std::vector<std::size_t> axes_to_draw(const Shape& shape) {
   return axes;
 }
 
+/// Whether the last three axes are colour, row and column, as in PyTorch. Four planes are more likely a batch.
+bool has_colours_first(const Shape& shape, const std::vector<std::size_t>& axes) {
+  return shape[axes[axes.size() - 3]] == 3 && !could_be_colours(shape[axes.back()]);
+}
+
 /// As --slice takes it, with an integer for each range or list of one.
 std::string format_selection(const Selection& selection, const Shape& shape) {
   std::vector<std::string> items;
@@ -46,12 +51,11 @@ std::string format_selection(const Selection& selection, const Shape& shape) {
 [[noreturn]] void fail_on_shape(const Source& source, const std::vector<std::size_t>& axes) {
   const Shape& shape = source.region.shape();
   Box image{Shape::filled(shape.size(), 0), shape};
-  const std::size_t kept = could_be_colours(shape[axes.back()]) ? 3 : 2;
+  const std::size_t kept = could_be_colours(shape[axes.back()]) || has_colours_first(shape, axes) ? 3 : 2;
   for (std::size_t i = 0; i + kept < axes.size(); ++i) image.shape[axes[i]] = 1;
-  fail<InvalidArgument>(
-      "cannot plot shape {} of '{}': a line has one axis, an image two, and colours a third of 3 or 4; try --slice "
-      "'{}'",
-      to_string(shape), source.info.name, format_selection(source.region.select(image), source.info.shape));
+  fail<InvalidArgument>("cannot plot shape {} of '{}': it is not a line, an image or an RGB image; try --slice '{}'",
+                        to_string(shape), source.info.name,
+                        format_selection(source.region.select(image), source.info.shape));
 }
 
 Axis make_axis(const formats::Region& region, std::size_t source) {
@@ -128,7 +132,8 @@ Chart::Chart(const Arguments& arguments, const Source& source) : summary(source.
   if (shape.empty()) fail<InvalidArgument>("cannot plot '{}': it is one value, which 'tstore get' prints", name);
   if (element_count(shape) == 0)
     fail<InvalidArgument>("cannot plot '{}': its shape {} is empty", name, to_string(shape));
-  const std::vector<std::size_t> axes = axes_to_draw(shape);
+  std::vector<std::size_t> axes = axes_to_draw(shape);
+  if (axes.size() == 3 && has_colours_first(shape, axes)) std::ranges::rotate(axes, axes.begin() + 1);
   if (axes.size() > 3 || (axes.size() == 3 && !could_be_colours(shape[axes[2]]))) fail_on_shape(source, axes);
   if (axes.size() > 1) rows = make_axis(source.region, axes[0]);
   columns = make_axis(source.region, axes[axes.size() > 1 ? 1 : 0]);
@@ -143,7 +148,11 @@ void Chart::read(const Source& source, Size most, const ProgressCallback& progre
   if (is_line()) envelopes.resize(columns.cells);
   source.scan(progress, [&](const Box& box, const View& window) {
     summary.add(window);
-    add(box, window);
+    if (!has_colours() || channels.source > rows.source) return add(box, window);
+    const std::size_t axis = *channels.source;
+    Box plane = box;
+    plane.shape[axis] = 1;
+    for (std::int64_t i = 0; i < box.shape[axis]; ++i, ++plane.origin[axis]) add(plane, window.take(axis, i));
   });
   opacity_ = natural_scale();
   scale = range_ ? Scale{range_->first, range_->second} : opacity_;
@@ -283,8 +292,8 @@ std::string Chart::caption() const {
     return elements < 10 ? fmt::format("{:.3g}", elements) : fmt::format("{:.0f}", elements);
   };
   if (rows.cells == rows.extent && columns.cells == columns.extent) return text;
-  return text + (is_line() ? fmt::format("; a column spans {} of them", per_cell(columns))
-                           : fmt::format("; means of {} x {}", per_cell(rows), per_cell(columns)));
+  return text + (is_line() ? fmt::format("; {} per column", per_cell(columns))
+                           : fmt::format("; each cell is the mean of {} x {}", per_cell(rows), per_cell(columns)));
 }
 
 std::string Chart::missing_caption() const {

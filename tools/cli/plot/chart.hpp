@@ -83,6 +83,7 @@ struct Chart {
   Scale scale;
 
  private:
+  /// The window has any colours on its last axis.
   void add(const Box& box, const View& window);
   void add_run(std::size_t cell, std::span<const double> values, std::size_t stride);
   [[nodiscard]] Scale natural_scale() const;
