@@ -81,7 +81,13 @@ TEST_CASE_FIXTURE(CsvFixture, "each way to save a table gives the same matrix") 
     check_read({{text, clean}});
   }
   CHECK(summary({"a\tb\n1\t2.5\n-3\t4000\n"}, "t.tsv") == clean);
-  CHECK(summary({"1,5\n2,5\n"}, "t.tsv") == "float64x1 1.5 2.5");
+  CHECK(summary({"a,b\n1,2.5\n-3,4000.0\n"}, "t.tsv") == clean);
+  CHECK(summary({"a;b\n1;2,5\n-3;4000\n"}, "t.tsv") == clean);
+  CHECK(summary({"a\n1,5\n2,5\n"}, "t.tsv") == R"(float64x1 1.5 2.5 ["a"])");
+  check_refused<InvalidArgument>("t.tsv", "a,b\n1.125,25\n", "line 2 ('1.125,25') has no tab");
+  for (const char* text : {"a, b\n10, 20\n30, 40\n", "a ,b\n10 ,20\n30 ,40\n", "a; b\n10; 20\n30; 40\n"}) {
+    check_read({{text, R"(int64x2 10 20 30 40 ["a","b"])"}});
+  }
   check_read({{std::string("\xFF\xFE\xE9\0\n\0\x37\0", 8), R"(int64x1 7 ["é"])", {.csv = {.encoding = "utf-16"}}},
               {"\x80\n7\n", R"(int64x1 7 ["€"])", {.csv = {.encoding = "cp1252"}}}});
 }
@@ -92,6 +98,9 @@ TEST_CASE_FIXTURE(CsvFixture, "what is not part of the matrix is left out with a
       {"Sales,,\nRows:,1,\na,b,c\n1,2,3\n", R"(int64x3 1 2 3 ["a","b","c"] without 'Sales,,')"},
       {"a,b\n1,2\n,\n3,4\n,\n", R"(int64x2 1 2 3 4 ["a","b"] without 'line 3')"},
       {",a\n0,5\n1,6\n", R"(int64x1 5 6 ["a"] without 'column 1')"},
+      {"Sales\n\na\n1\n2\n", R"(int64x1 1 2 ["a"] without 'Sales')"},
+      {"Sales\n\"\"\na\n1\n2\n", R"(int64x1 1 2 ["a"] without 'Sales')"},
+      {"1,2,\n3,4,\n", "int64x2 1 2 3 4 without 'column 3'"},
       {",a\n1,5\n2,6\n", R"(int64x1 5 6 ["a"] without 'column 1')"},
       {"k,n\nA,1\n# of B,2\nC,3\n", R"(int64x1 1 3 ["n"] without 'line 3' without 'k')"},
       {"who,n\n\"Lee,\n\"\"J\"\"\",1\n3.5\" disk,2\n", R"(int64x1 1 2 ["n"] without 'who')"},
@@ -125,6 +134,8 @@ TEST_CASE_FIXTURE(CsvFixture, "a doubt names its line, and the flag settles it")
   check_all_refused<InvalidArgument>({
       {"a,b\n1,\"1,234\"\n", "line 2 has '1,234' in column 2 ('b'), which may have a decimal mark"},
       {"1;1.234\n", "use --decimal . or --decimal ,"},
+      {"a\tb\n1\t987\n2\t1.200\n", "line 3 has '1.200' in column 2 ('b'), which may have a decimal mark"},
+      {"987\n1.200\n", "--decimal"},
       {"1;1.5\n2;2,5\n", "line 1 has '1.5' in column 2, but line 2 has '2,5'"},
       {"2020,2021\n5,6\n", "line 1 ('2020,2021') may be names of columns or data; use --header or --no-header"},
       {"land,2020,2021\nPeru,5,6\n", "--header"},
@@ -163,6 +174,7 @@ TEST_CASE_FIXTURE(CsvFixture, "a doubt names its line, and the flag settles it")
       {"a\n1\n\n2\n", R"(int64x1 1 2 ["a"])", {.csv = {.keep_empty_rows = false}}},
       {",\na,b\n1,2\n,\n\n", R"(float64x2 1 2 nan nan ["a","b"])", {.csv = {.keep_empty_rows = true}}},
       {"1,2\n,\n3,4\n", "int64x2 1 2 3 4", {.strict = true, .csv = {.keep_empty_rows = false}}},
+      {"987\n1.200\n", "int64x1 987 1200", {.csv = {.decimal = ','}}},
       {"a;b\n", R"(int64x2  ["a","b"])", {.csv = {.header = true}}},
   });
 }

@@ -48,6 +48,7 @@ CellKind kind_of_unsigned(std::string_view text, char decimal) {
   const bool may_be_grouped = digits >= 1 && digits <= 3 && !has_leading_zero;
   const bool is_grouped = may_be_grouped && !text.empty() && text.front() != decimal && take_thousands(text, decimal);
   if (text.empty()) return digits > 0 ? CellKind::integer : CellKind::text;
+  if (text == ",") return CellKind::text;  // "1." is a number, but "1," is one and its delimiter.
   if (take(text, {&decimal, 1})) digits += take_digits(text);
   if (!is_grouped && (take(text, "e") || take(text, "E"))) {
     if (!take(text, "-")) take(text, "+");

@@ -1,141 +1,12 @@
 #include "tools/formats/csv/layout.hpp"
 
-#include <span>
-
 #include "mmap/base/fail.hpp"
-#include "tools/formats/csv/cells.hpp"
+#include "tools/formats/csv/dialect.hpp"
+#include "tools/formats/csv/outline.hpp"
 #include "tools/formats/format.hpp"
 
 namespace tstore::formats::csv {
 namespace {
-
-struct Cell {
-  bool is_empty = true;
-  bool is_text = false;
-  bool is_number = false;
-  bool is_integer = false;
-  /// Its value if it is an integer that may label a column, and otherwise -1.
-  std::int32_t label = -1;
-
-  [[nodiscard]] bool is_year() const { return label >= 1800 && label <= 2100; }
-};
-
-/// What there is to know of a row without its text.
-struct Outline {
-  std::int64_t line = 0;
-  std::int64_t comment_above = 0;
-  std::string excerpt;
-  std::vector<Cell> cells;
-  std::size_t extent = 0;
-  std::size_t texts = 0;
-  std::size_t numbers = 0;
-  std::size_t number_bytes = 0;
-  std::size_t bytes = 0;
-  bool has_comma = false;
-
-  [[nodiscard]] Cell at(std::size_t column) const { return column < cells.size() ? cells[column] : Cell(); }
-  [[nodiscard]] bool starts_with_text() const {
-    const auto first = std::ranges::find(cells, false, &Cell::is_empty);
-    return first != cells.end() && first->is_text;
-  }
-};
-using Sample = std::span<const Outline>;
-
-Outline outline_of(const Rows& row, std::optional<char> decimal) {
-  Outline outline{row.line(), row.gap().last_comment_line, row.excerpt(), std::vector<Cell>(row.size()), row.extent()};
-  for (std::size_t column = 0; column < row.size(); ++column) {
-    const std::string_view text = row.value(column);
-    const Readings readings = readings_of(text, decimal);
-    Cell& cell = outline.cells[column];
-    cell = {text.empty(), readings.is_text(), readings.is_number(),
-            readings.with_point == CellKind::integer && readings.with_comma == CellKind::integer};
-    if (!cell.is_integer || !parse_plain(text, cell.label)) cell.label = -1;
-    outline.texts += cell.is_text ? 1 : 0;
-    outline.numbers += cell.is_number ? 1 : 0;
-    outline.number_bytes += cell.is_number ? text.size() : 0;
-    outline.bytes += text.size() + 1;
-    outline.has_comma = outline.has_comma || text.find(',') != text.npos;
-  }
-  return outline;
-}
-
-/// Adds the first rows to `sample`, which keeps those before a fault.
-void take_sample(const File& file, const Dialect& dialect, std::optional<char> decimal, std::vector<Outline>& sample) {
-  Rows rows(file, dialect);
-  std::size_t bytes = 0;
-  for (int spare_rows = 2; sample.size() < 100 && spare_rows > 0 && rows.next();) {
-    if (bytes > (1 << 20)) --spare_rows;
-    bytes += sample.emplace_back(outline_of(rows, decimal)).bytes;
-  }
-}
-
-/// How many bytes of the first rows are numbers beside other cells, if they are split as the dialect says.
-/// A lone header has no numbers, and counts for 1 if it is split at all.
-std::size_t fit_of(const File& file, const Dialect& dialect, std::optional<char> decimal) {
-  std::vector<Outline> sample;
-  try {
-    take_sample(file, dialect, decimal, sample);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it comes again if this is the right delimiter.
-  }
-  const char delimiter = dialect.delimiter;
-  if (delimiter == decimal && std::ranges::none_of(sample, &Outline::has_comma)) return 0;
-  if (sample.size() == 1 && sample[0].numbers == 0 && delimiter != ' ') return sample[0].extent > 1 ? 1 : 0;
-  std::size_t fit = 0;
-  for (const Outline& row : sample) {
-    // White space also pads cells and parts words.
-    const bool is_split = (delimiter == '\t' ? row.extent : row.cells.size()) > 1;
-    if (is_split && (delimiter != ' ' || row.texts == 0)) fit += row.number_bytes;
-  }
-  return fit;
-}
-
-char best_delimiter(const File& file, Dialect dialect, std::optional<char> decimal) {
-  char best = decimal == ',' ? ';' : ',';
-  std::size_t best_fit = 0;
-  for (const char delimiter : {',', ';', '\t', '|', ' '}) {
-    dialect.delimiter = delimiter;
-    if (const std::size_t fit = fit_of(file, dialect, decimal); fit > best_fit) {
-      best = delimiter;
-      best_fit = fit;
-    }
-  }
-  return best;
-}
-
-bool can_delimit(char c) {
-  return c == '\t' || std::string_view(" !$%&'()*,/:;<=>?@[\\]^_`{|}~").find(c) != std::string_view::npos ||
-         (c > 0 && c < ' ' && c != '\r' && c != '\n');
-}
-
-/// Excel's first line "sep=;".
-std::optional<char> declared_delimiter(const File& file, const std::string& encoding) {
-  Lines lines(file, encoding);
-  std::string_view line = lines.next();
-  if (line.starts_with('"')) line.remove_prefix(1);
-  if (line.size() < 5 || !is_word(line.substr(0, 4), "sep=") || !can_delimit(line[4])) return std::nullopt;
-  return line.find_first_not_of(std::string("\"\r\n") + line[4], 5) == line.npos ? std::optional(line[4])
-                                                                                 : std::nullopt;
-}
-
-Dialect find_dialect(const File& file, const CsvOptions& options, char own_delimiter) {
-  if (options.delimiter && !can_delimit(*options.delimiter)) {
-    fail<InvalidArgument>("--delimiter cannot be a letter, digit, sign, point, quote, # or line end");
-  }
-  if (options.decimal && options.decimal != '.' && options.decimal != ',') {
-    fail<InvalidArgument>("--decimal must be '.' or ','");
-  }
-  if (options.skip_lines.value_or(0) < 0) fail<InvalidArgument>("--skip-lines cannot be negative");
-  if (options.skip_footer.value_or(0) < 0) fail<InvalidArgument>("--skip-footer cannot be negative");
-  const auto declared = declared_delimiter(file, options.encoding);
-  Dialect dialect{options.encoding, options.delimiter.value_or(declared.value_or(own_delimiter)),
-                  std::max<std::int64_t>(options.skip_lines.value_or(0), declared ? 1 : 0)};
-  dialect.missing = options.missing;
-  if (options.skip_footer > 0) dialect.last_line = last_filled_line(file, options.encoding) - *options.skip_footer;
-  if (!options.delimiter && !declared && own_delimiter == ',') {
-    dialect.delimiter = best_delimiter(file, dialect, options.decimal);
-  }
-  return dialect;
-}
 
 bool holds_numbers(Sample rows, std::size_t column) {
   const auto numbers = std::ranges::count_if(rows, [&](const Outline& row) { return row.at(column).is_number; });
@@ -195,13 +66,19 @@ bool has_numeric_labels(const Outline& row, Sample below) {
   return count > 1 && !has_integers_below && (are_counted || (are_rising && below.size() >= 5));
 }
 
-/// The rows above the first header that is fuller than each of them, and that has numbers right under it.
+/// The rows above the first header that has numbers right under it, and is fuller than each of them or, in a table of
+/// one column, is set apart from them.
 std::size_t count_title_rows(Sample sample) {
-  for (std::size_t count = 1; count + 1 < sample.size() && sample[count - 1].starts_with_text(); ++count) {
+  if (!sample.front().starts_with_text()) return 0;
+  for (std::size_t count = 1; count + 1 < sample.size(); ++count) {
+    const Outline& above = sample[count - 1];
+    const bool is_spacer = above.texts + above.numbers == 0;
+    if (!is_spacer && !above.starts_with_text()) break;
     const Outline& header = sample[count];
     const Outline& data = sample[count + 1];
     const auto is_title = [&](const Outline& row) {
-      return row.texts + row.numbers < header.texts || row.extent != header.extent;
+      return row.texts + row.numbers < header.texts || row.extent != header.extent ||
+             (header.extent == 1 && (is_spacer || header.line > above.line + 1));
     };
     if (header.numbers == 0 && header.extent <= data.cells.size() && data.extent <= header.cells.size() &&
         has_text_above_numbers(header, {&data, 1}) && std::ranges::all_of(sample.first(count), is_title)) {

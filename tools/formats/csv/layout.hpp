@@ -1,4 +1,4 @@
-// Telling from a file's first rows how it is split, where its table starts, and whether that has a header.
+// Telling from a file's first rows where its table starts, and whether that has a header.
 #pragma once
 
 #include <tstore/formats.hpp>
@@ -16,8 +16,7 @@ struct Layout {
   std::string title;
 };
 
-/// `delimiter` is the format's own: a tab is taken at its word, and a comma only if nothing fits better.
-/// Throws InvalidArgument where the file is ambiguous.
+/// `delimiter` is the format's own. Throws InvalidArgument where the file is ambiguous.
 [[nodiscard]] Layout find_layout(const File& file, const CsvOptions& options, char delimiter);
 
 }  // namespace tstore::formats::csv

@@ -35,6 +35,7 @@ struct Column {
   bool is_int64_with_point = true;
   bool is_int64_with_comma = true;
   bool is_empty = true;
+  bool has_plain_integer = false;
 
   void note(Sign sign, std::int64_t line) {
     if (first[sign] == 0) first[sign] = line;
@@ -158,6 +159,7 @@ class Surveyor {
     if (readings.is_missing()) return;
     if (readings.is_text()) return note_text(cell, place);
     ++column.numbers;
+    if (with_point == CellKind::integer && with_comma == CellKind::integer) column.has_plain_integer = true;
     if (with_point != with_comma) {
       column.note(with_comma == CellKind::text   ? only_point
                   : with_point == CellKind::text ? only_comma
@@ -210,6 +212,9 @@ class Surveyor {
       const std::string others = empty_rows_ == 1 ? "" : fmt::format(", as in {} more", empty_rows_ - 1);
       table_.left_out.emplace_back(fmt::format("line {}", first_empty_row_),
                                    fmt::format("all its cells are empty{}; --empty-rows nan keeps such rows", others));
+    }
+    if (!layout.has_header && narrowest_.cells > columns_.size()) {
+      table_.left_out.emplace_back(name_of(columns_.size()), "it is empty, as if each row ended with a delimiter");
     }
     if (row_like_comment_ != 0) {
       table_.left_out.emplace_back(
@@ -264,15 +269,25 @@ class Surveyor {
                             describe(*comma));
     }
     if (point || comma) return point ? '.' : ',';
-    // Semicolons are the delimiter where the decimal mark is a comma. Elsewhere, 1.234 is beyond reasonable doubt.
     auto unclear = find(unclear_comma);
-    if (!unclear && table_.layout.dialect.delimiter == ';') unclear = find(unclear_point);
+    if (!unclear && may_group_by_points()) unclear = find(unclear_point);
     if (unclear) {
       fail<InvalidArgument>(
           "{}, which may have a decimal mark or a thousands separator; use --decimal . or --decimal ,",
           describe(*unclear));
     }
     return '.';
+  }
+
+  /// Where 1.234 is a thousand, semicolons are the usual delimiter and commas are none. With others, it takes a column
+  /// such as 987 and 1.234 to raise the doubt.
+  [[nodiscard]] bool may_group_by_points() const {
+    const char delimiter = table_.layout.dialect.delimiter;
+    if (delimiter == ';') return true;
+    const auto is_mixed = [&](std::size_t i) {
+      return columns_[i].has_plain_integer && columns_[i].first[unclear_point] != 0;
+    };
+    return (delimiter != ',' || columns_.size() == 1) && std::ranges::any_of(table_.columns, is_mixed);
   }
 
   [[nodiscard]] DType choose_dtype() const {
