@@ -31,5 +31,5 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS -Og)
 
 add_executable(tstore_program main.cpp)
-set_target_properties(tstore_program PROPERTIES OUTPUT_NAME tstore)
+set_target_properties(tstore_program PROPERTIES OUTPUT_NAME tstore TSTORE_STATIC_HDF5 ON)
 target_link_libraries(tstore_program PRIVATE tstore_cli)

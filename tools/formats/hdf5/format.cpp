@@ -1,9 +1,120 @@
-#include "tools/formats/format.hpp"
+// HDF5, and so NetCDF-4 and MAT 7.3: recognizing a file, and reading it.
+#include "store/engine/text.hpp"
+#include "tools/formats/hdf5/catalog.hpp"
+#include "tools/formats/hdf5/dataset.hpp"
+#include "tools/formats/hdf5/writer.hpp"
+#include "tools/formats/packed.hpp"
 
 namespace tstore::formats {
+namespace hdf5 {
+namespace {
+
+constexpr std::string_view signature = "\x89HDF\r\n\x1A\n";
+constexpr std::size_t smallest_user_block = 512;
+/// In the file's bytes. Nodes of an index take several times as much in memory.
+constexpr std::size_t max_metadata_cache_bytes = 8 << 20;
+
+/// What to say of an older format that goes by the same extensions.
+std::optional<std::string_view> older_format(std::string_view start) {
+  if (start.starts_with("CDF\x01") || start.starts_with("CDF\x02") || start.starts_with("CDF\x05")) {
+    return "it is NetCDF-3, and tstore reads only NetCDF-4; convert it with 'nccopy -k nc4 old.nc new.nc'";
+  }
+  if (start.starts_with("MATLAB 5.0 MAT-file")) {
+    return "it is a MAT 5 file (MATLAB's -v6 or -v7), and tstore reads only MAT 7.3; save it again with -v7.3, or "
+           "load it with scipy.io.loadmat";
+  }
+  if (start.starts_with("\x0E\x03\x13\x01")) return "it is HDF4, and tstore reads only HDF5; convert it with h4toh5";
+  return std::nullopt;
+}
+
+bool has_magic(std::string_view start) {
+  if (start.starts_with(signature) || start.starts_with("MATLAB 7.3 MAT-file") || older_format(start)) return true;
+  // The header of a tar archive would pass for a user block, and all but its first file be lost.
+  constexpr std::size_t tar_magic_offset = 257;
+  if (start.size() < smallest_user_block || start.substr(tar_magic_offset).starts_with("ustar")) return false;
+  for (std::size_t offset = smallest_user_block; offset < start.size(); offset *= 2) {
+    if (start.substr(offset).starts_with(signature)) return true;
+  }
+  return false;
+}
+
+Handle open_file(const Path& path) {
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  check(H5Pset_fapl_sec2(access));
+  // Reads on a filesystem without locks go ahead.
+  check(H5Pset_file_locking(access, true, true));
+  // Dataset keeps the one chunk that is worth keeping.
+  check(H5Pset_cache(access, 0, 0, 0, 0));
+  H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+  check(H5Pget_mdc_config(access, &cache));
+  cache.max_size = max_metadata_cache_bytes;
+  check(H5Pset_mdc_config(access, &cache));
+  return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+}
+
+class FileReader final : public Reader {
+ public:
+  explicit FileReader(File input) : input_(std::move(input)), size_(input_.status().size) {
+    const LibraryScope scope;
+    file_ = open_file(input_.path());
+    catalog_ = read_catalog(file_);
+  }
+
+  [[nodiscard]] const Contents& contents() const override { return catalog_.contents; }
+
+  View read(std::size_t member, const Box& box) override {
+    std::optional<View> elements;
+    with_dataset(member, [&](Dataset& dataset) { elements = dataset.read(box, buffer_); });
+    return *elements;
+  }
+
+  std::optional<std::vector<Box>> written_boxes(std::size_t member) override {
+    std::optional<std::vector<Box>> boxes;
+    with_dataset(member, [&](const Dataset& dataset) { boxes = dataset.written_boxes(); });
+    return boxes;
+  }
+
+ private:
+  void with_dataset(std::size_t member, FunctionRef<void(Dataset&)> use) {
+    const LibraryScope scope;
+    with_context(quote(catalog_.contents.members[member].name), [&] {
+      if (!dataset_ || member != member_) dataset_.emplace(Handle(H5Oopen_by_addr(file_, catalog_.addresses[member])));
+      member_ = member;
+      use(*dataset_);
+    });
+    // The library reads zeros past the end of a file.
+    if (input_.status().size < size_) throw DamagedFile("the file was cut short while it was being read");
+  }
+
+  File input_;
+  std::uint64_t size_;
+  Handle file_;
+  Catalog catalog_;
+  std::size_t member_ = 0;
+  std::optional<Dataset> dataset_;
+  WindowBuffer buffer_;
+};
+
+std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/) {
+  File input = open_input(path);
+  if (const auto advice = older_format(read_text(input, 0, std::min(input.status().size, magic_bytes)))) {
+    throw Unsupported(std::string(*advice));
+  }
+  return std::make_unique<FileReader>(std::move(input));
+}
+
+}  // namespace
+}  // namespace hdf5
 
 const Format& hdf5_format() {
-  static const Format format{.name = "hdf5"};
+  // Not .nc or .mat: their content gives them away, and an export would not be what such a name promises.
+  static const Format format{.name = "hdf5",
+                             .extensions = {".h5", ".hdf5"},
+                             .single_array = false,
+                             .has_magic = hdf5::has_magic,
+                             .holds = hdf5::has_file_type,
+                             .open = hdf5::open,
+                             .create = hdf5::create_writer};
   return format;
 }
 

@@ -1,0 +1,255 @@
+#include "tools/formats/hdf5/dataset.hpp"
+
+#include <cmath>
+
+#include "store/engine/text.hpp"
+
+namespace tstore::formats::hdf5 {
+namespace {
+
+constexpr double max_dataset_bytes = 0x1p62;
+
+/// Cannot overflow, and counts an empty axis as 1, as the store does for its limit.
+double rough_count(const Shape& shape) {
+  double count = 1;
+  for (const std::int64_t extent : shape) count *= std::max(static_cast<double>(extent), 1.0);
+  return count;
+}
+
+bool is_in_library(H5Z_filter_t id) {
+  // Asked about any other, the library would look for plugins.
+  return id >= H5Z_FILTER_DEFLATE && id <= H5Z_FILTER_SCALEOFFSET && check(H5Zfilter_avail(id)) != 0;
+}
+
+}  // namespace
+
+void for_each_chunk(const Box& box, const Shape& chunk, FunctionRef<void(const Shape&, const Box&)> visit) {
+  const std::size_t rank = chunk.size();
+  Shape origin = box.origin;
+  Box part = box;
+  const auto advance = [&] {
+    for (std::size_t axis = rank; axis-- > 0;) {
+      part.origin[axis] += part.shape[axis];
+      if (part.origin[axis] < box.origin[axis] + box.shape[axis]) return true;
+      part.origin[axis] = box.origin[axis];
+    }
+    return false;
+  };
+  do {
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      origin[axis] = part.origin[axis] - part.origin[axis] % chunk[axis];
+      part.shape[axis] = std::min(origin[axis] + chunk[axis], box.origin[axis] + box.shape[axis]) - part.origin[axis];
+    }
+    visit(origin, part);
+  } while (advance());
+}
+
+Box relative_to(const Shape& origin, Box box) {
+  for (std::size_t axis = 0; axis < origin.size(); ++axis) box.origin[axis] -= origin[axis];
+  return box;
+}
+
+Dataset::Dataset(Handle dataset) : dataset_(std::move(dataset)), type_(element_type(Handle(H5Dget_type(dataset_)))) {
+  // These come first, since asking for a virtual dataset's shape can open its sources.
+  const Handle properties(H5Dget_create_plist(dataset_));
+  const H5D_layout_t layout = check(H5Pget_layout(properties));
+  if (layout == H5D_VIRTUAL) throw Unreadable("it is a virtual dataset, a view of others; import its sources");
+  if (check(H5Pget_external_count(properties)) != 0) {
+    throw Unreadable("its elements are stored in other files, which an import does not open");
+  }
+
+  const Handle space(H5Dget_space(dataset_));
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) throw Unreadable("it has no shape (a null dataspace)");
+  shape_ = shape_of_space(space);
+  if (rough_count(shape_) * static_cast<double>(item_size(type_.dtype)) >= max_dataset_bytes) {
+    fail<Unreadable>("its shape {} is past the limit of 2^62 bytes", to_string(shape_));
+  }
+  if (layout == H5D_CHUNKED) {
+    read_chunk_layout(properties);
+    read_filters(properties);
+  } else if (layout == H5D_COMPACT) {
+    // The library would read past the end of what it has loaded.
+    if (H5Dget_storage_size(dataset_) < element_count(shape_) * H5Tget_size(Handle(H5Dget_type(dataset_)))) {
+      fail<DamagedFile>("it stores fewer elements than its shape {} has", to_string(shape_));
+    }
+  }
+  read_fill_value(properties);
+}
+
+void Dataset::read_chunk_layout(hid_t properties) {
+  Sizes sizes{};
+  const int rank = check(H5Pget_chunk(properties, sizes.size(), sizes.data()));
+  if (rank == 0 || std::cmp_not_equal(rank, shape_.size()) || std::count(&sizes[0], sizes.data() + rank, 0) != 0) {
+    fail<DamagedFile>("its chunks do not fit its shape {}", to_string(shape_));
+  }
+  chunk_ = shape_of(sizes, rank);
+  unsigned options = 0;
+  check(H5Pget_chunk_opts(properties, &options));
+  filters_edge_chunks_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
+}
+
+void Dataset::read_filters(hid_t properties) {
+  decodes_chunks_ = type_.verbatim;
+  std::string not_in_library;
+  for (unsigned i = 0, count = check(H5Pget_nfilters(properties)); i < count; ++i) {
+    std::size_t parameters = 1;
+    unsigned parameter = 0;
+    std::array<char, 100> name{};
+    const H5Z_filter_t id =
+        check(H5Pget_filter2(properties, i, nullptr, &parameters, &parameter, name.size(), name.data(), nullptr));
+    const Filter& filter = filters_.emplace_back(Filter{static_cast<FilterId>(id), parameter});
+    decodes_chunks_ = decodes_chunks_ && can_undo(filter.id);
+    if (is_in_library(id)) continue;
+    // A plugin's name often goes on with an address to visit.
+    const std::string_view text = name.data();
+    not_in_library = fmt::format("{} (number {})", quote(text.substr(0, text.find(';'))), id);
+    if (!can_undo(filter.id)) fail<Unreadable>("it needs the filter {}, which tstore lacks", not_in_library);
+  }
+  if (!decodes_chunks_ && !not_in_library.empty()) {
+    fail<Unreadable>("tstore cannot undo the filter {} together with szip, nbit, scaleoffset or a type of odd layout",
+                     not_in_library);
+  }
+  if (!filters_.empty() &&
+      rough_count(chunk_) * static_cast<double>(item_size(type_.dtype)) > max_filtered_chunk_bytes) {
+    fail<Unreadable>("its filtered chunks of shape {} are past the limit of 1 GiB; h5repack can make them smaller",
+                     to_string(chunk_));
+  }
+}
+
+void Dataset::read_fill_value(hid_t properties) {
+  H5D_fill_value_t kind{};
+  H5D_fill_time_t time{};
+  check(H5Pfill_value_defined(properties, &kind));
+  check(H5Pget_fill_time(properties, &time));
+  std::array<std::byte, sizeof(std::complex<double>)> bytes{};
+  if (kind == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER) {
+    check(H5Pget_fill_value(properties, type_.in_memory, bytes.data()));
+  }
+  fill_value_ = View(View::Memory{.data = bytes.data(), .dtype = type_.dtype, .byte_order = type_.byte_order}).copy();
+}
+
+Member Dataset::member() const {
+  Member member{.dtype = type_.dtype, .shape = shape_, .fill_value = fill_value_};
+  for (std::size_t axis = 0; axis < chunk_.size(); ++axis) {
+    member.sweep.block.push_back(std::clamp<std::int64_t>(shape_[axis], 1, chunk_[axis]));
+  }
+  return member;
+}
+
+bool Dataset::is_allocated() const {
+  H5D_space_status_t status{};
+  check(H5Dget_space_status(dataset_, &status));
+  return status != H5D_SPACE_STATUS_NOT_ALLOCATED;
+}
+
+std::uint64_t Dataset::stored_bytes(const Shape& origin) const {
+  hsize_t bytes = 0;
+  if (H5Dget_chunk_storage_size(dataset_, sizes_of(origin).data(), &bytes) >= 0) return bytes;
+  // Only these words tell a chunk that is absent from an index that is damaged.
+  if (failure_cause() != "chunk storage is not allocated") fail_library();
+  return 0;
+}
+
+Box Dataset::chunk_box(const Shape& origin) const {
+  Box box{origin, chunk_};
+  for (std::size_t axis = 0; axis < chunk_.size(); ++axis) {
+    box.shape[axis] = std::min(chunk_[axis], shape_[axis] - origin[axis]);
+  }
+  return box;
+}
+
+View Dataset::read(const Box& box, WindowBuffer& buffer) {
+  if (chunk_.empty()) return is_allocated() ? read_with_library(box, buffer) : fill_value_.broadcast_to(box.shape);
+  // Chunk by chunk, since the library spends kilobytes on each chunk that one call meets.
+  View window = buffer.take(type_.dtype, box.shape);
+  for_each_chunk(box, chunk_, [&](const Shape& origin, const Box& part) {
+    try {
+      window.crop(relative_to(box.origin, part)).assign(read_part(origin, part));
+    } catch (Error& error) {
+      error.add_context(fmt::format("the chunk at {}", to_string(origin)));
+      throw;
+    }
+  });
+  return window;
+}
+
+View Dataset::read_part(const Shape& origin, const Box& part) {
+  if (!decoded_ || decoded_->first != origin) {
+    const std::uint64_t stored = stored_bytes(origin);
+    if (stored == 0) return fill_value_;
+    if (filters_.empty()) return read_with_library(part, scratch_);
+    decoded_.reset();
+    decoded_.emplace(origin,
+                     decodes_chunks_ ? decode_chunk(origin, stored) : read_with_library(chunk_box(origin), scratch_));
+  }
+  return decoded_->second.crop(relative_to(origin, part));
+}
+
+View Dataset::decode_chunk(const Shape& origin, std::uint64_t stored) {
+  if (!decoder_) decoder_.emplace(filters_, byte_count(chunk_, item_size(type_.dtype)));
+  const Bytes elements = decoder_->decode(stored, [&](MutableBytes into) {
+    std::uint32_t skipped = 0;
+    check(H5Dread_chunk(dataset_, H5P_DEFAULT, sizes_of(origin).data(), &skipped, into.data()));
+    return filters_edge_chunks_ || chunk_box(origin).shape == chunk_ ? skipped : ~std::uint32_t{0};
+  });
+  return View(
+      View::Memory{.data = elements.data(), .dtype = type_.dtype, .shape = chunk_, .byte_order = type_.byte_order});
+}
+
+View Dataset::read_with_library(const Box& box, WindowBuffer& buffer) const {
+  View elements = buffer.take(type_.dtype, box.shape, type_.byte_order);
+  check(H5Dread(dataset_, type_.in_memory, make_space(box.shape), select_box(dataset_, box), H5P_DEFAULT,
+                elements.mutable_data()));
+  return elements;
+}
+
+std::optional<std::vector<Box>> Dataset::written_boxes() const {
+  if (element_count(shape_) == 0) return std::nullopt;
+  if (chunk_.empty()) return is_allocated() ? std::nullopt : std::optional(std::vector<Box>());
+
+  hsize_t count = 0;
+  check(H5Dget_num_chunks(dataset_, Handle(H5Dget_space(dataset_)), &count));
+  const auto written = static_cast<double>(count);
+  double places = 1;
+  for (std::size_t axis = 0; axis < chunk_.size(); ++axis) {
+    places *= std::ceil(static_cast<double>(shape_[axis]) / static_cast<double>(chunk_[axis]));
+  }
+  // Very many boxes are worth their memory only if they save very much.
+  if (places < written * (count <= 100'000 ? 2 : 1000)) return std::nullopt;
+
+  // To give its nth chunk, the library steps through the index from the start: a tree has a step for each written
+  // chunk, and an array one for each place. Looking up one place costs about this many steps.
+  constexpr double steps_per_lookup = 64;
+  H5D_chunk_index_t index{};
+  check(H5Dget_chunk_index_type(dataset_, &index));
+  const double steps = index == H5D_CHUNK_IDX_BTREE || index == H5D_CHUNK_IDX_BT2 ? written : places;
+  if (written * steps / 2 < places * steps_per_lookup) {
+    if (auto boxes = list_chunks(count)) return boxes;
+  }
+  std::vector<Box> boxes;
+  for_each_chunk({Shape::filled(shape_.size(), 0), shape_}, chunk_, [&](const Shape& origin, const Box& part) {
+    if (stored_bytes(origin) != 0) boxes.push_back(part);
+  });
+  return boxes;
+}
+
+/// Nothing unless all are distinct chunks that exist: the library gives wrong places for some kinds of index, such as
+/// that of a dataset which can grow along a later axis than the first.
+std::optional<std::vector<Box>> Dataset::list_chunks(std::size_t count) const {
+  const Handle space(H5Dget_space(dataset_));
+  std::vector<Box> boxes;
+  for (std::size_t i = 0; i < count; ++i) {
+    Sizes place{};
+    check(H5Dget_chunk_info(dataset_, space, i, place.data(), nullptr, nullptr, nullptr));
+    for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
+      if (std::cmp_greater_equal(place[axis], shape_[axis]) || place[axis] % chunk_[axis] != 0) return std::nullopt;
+    }
+    const Shape origin = shape_of(place, static_cast<int>(shape_.size()));
+    const bool ascends = boxes.empty() || std::ranges::lexicographical_compare(boxes.back().origin, origin);
+    if (!ascends || stored_bytes(origin) == 0) return std::nullopt;
+    boxes.push_back(chunk_box(origin));
+  }
+  return boxes;
+}
+
+}  // namespace tstore::formats::hdf5
