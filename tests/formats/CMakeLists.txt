@@ -7,7 +7,12 @@ target_link_libraries(tstore_test_java_files PUBLIC tstore_test_files PRIVATE Pk
 target_compile_options(tstore_test_java_files PRIVATE -Og)
 
 tstore_test(formats
-  SOURCES export_test.cpp import_test.cpp npy_test.cpp region_test.cpp safetensors_test.cpp
+  SOURCES export_test.cpp import_test.cpp npy_test.cpp npz_test.cpp region_test.cpp safetensors_index_test.cpp
+    safetensors_test.cpp stream_test.cpp
+  LIBRARIES tstore_test_java_files)
+
+tstore_test(conformance
+  SOURCES conformance_test.cpp
   LIBRARIES tstore_test_files)
 
 tstore_test(dl4j
@@ -29,5 +34,6 @@ foreach(program test_corpus test_dl4j_fixtures)
 endforeach()
 
 add_subdirectory(csv)
+add_subdirectory(fuzz)
 add_subdirectory(hdf5)
 add_subdirectory(zarr)

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "tests/formats/files.hpp"
 #include "tools/formats/transfer.hpp"
 
@@ -112,6 +110,23 @@ TEST_CASE_FIXTURE(FilesFixture, "appending stacks blocks of rows and single rows
     CHECK(store[name].shape() == Shape{6, 2});
     CHECK(values_of(store[name]) == Integers{1, 2, 3, 4, 5, 6, 5, 6, 1, 2, 3, 4});
   }
+}
+
+TEST_CASE_FIXTURE(FilesFixture, "files stacked into a new tensor get a type that holds them all, in any order") {
+  const Path small = file("small.npy", npy("|u1", "(1,)", "\xFF"));
+  const Path negative = file("negative.npy", npy("|i1", "(1,)", "\xFF"));
+  const Path half = file("half.npy", npy("<f4", "(1,)", raw<float>({0.5})));
+  const Path huge = file("huge.npy", npy("<i8", "(1,)", raw<std::int64_t>({(1LL << 53) + 1})));
+  import_files(store, {small, negative}, {.name = "a", .append = true});
+  CHECK(store["a"].dtype() == DType::int16);
+  CHECK(values_of(store["a"]) == Integers{255, -1});
+  import_files(store, {small, half}, {.name = "b", .append = true});
+  CHECK(store["b"].dtype() == DType::float32);
+  CHECK(bits_of(store["b"]) == raw<float>({255, 0.5}));
+  check_fails<InvalidArgument>("would round 9007199254740993", [&] {
+    import_files(store, {huge, half}, {.name = "c", .append = true});
+  });
+  CHECK(store.keys() == Names{"a", "b"});
 }
 
 TEST_CASE_FIXTURE(FilesFixture, "a file is assigned to a selection by NumPy's rules, or not at all") {

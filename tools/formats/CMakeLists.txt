@@ -12,15 +12,18 @@ tstore_module(tstore_formats
   input.cpp
   member_copy.cpp
   npy.cpp
+  npz.cpp
   output.cpp
   packed.cpp
   raw.cpp
   region.cpp
   registry.cpp
   safetensors.cpp
+  safetensors_index.cpp
   staging.cpp
   strided.cpp
   zip.cpp
+  zip_writer.cpp
   dl4j/mapdb.cpp
   dl4j/model.cpp
   dl4j/schema.cpp

@@ -25,7 +25,7 @@ inline void with_context(std::string_view context, FunctionRef<void()> step) {
 
 /// One array in a file.
 struct Member {
-  /// Unused in formats of a single array.
+  /// Unused in formats of a single array. Empty for a folder that is itself one array.
   std::string name;
   DType dtype = DType::uint8;
   Shape shape;
@@ -108,7 +108,9 @@ struct Format {
 };
 
 [[nodiscard]] const Format& npy_format();
+[[nodiscard]] const Format& npz_format();
 [[nodiscard]] const Format& safetensors_format();
+[[nodiscard]] const Format& safetensors_index_format();
 [[nodiscard]] const Format& zarr_format();
 [[nodiscard]] const Format& hdf5_format();
 [[nodiscard]] const Format& csv_format();

@@ -79,6 +79,7 @@ Input::Input(const Path& given, const Path& store, const ImportOptions& options,
 void Input::spool(const Path& given, const Path& store, const ImportOptions& options, Naming naming) {
   const auto identify = [&] {
     format_ = &format_to_read(path_, given, options);
+    if (format_ == &safetensors_index_format()) fail<Unsupported>("an index finds its shards by its path; give that");
     if (naming == Naming::needed && format_->single_array && !options.name && !given.has_extension()) {
       fail<InvalidArgument>("a pipe gives its array no name; give one with --name");
     }

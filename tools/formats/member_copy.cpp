@@ -95,8 +95,9 @@ void assign_file(const Store& store, const std::string& name, const Selection& s
     reader = input->format().open(input->path(), options);
     index = member_to_assign(reader->contents().members, name);
     if (!input->format().single_array) return;
-    for (const auto& [part, reason] : reader->contents().left_out)
+    for (const auto& [part, reason] : reader->contents().left_out) {
       leave_out(options, describe_input(file), part, reason);
+    }
   });
 
   const Member& member = reader->contents().members[index];

@@ -1,4 +1,6 @@
 // NumPy's .npy: a magic string, a version, a Python dict that describes one array, and its elements.
+#include "tools/formats/npy.hpp"
+
 #include <charconv>
 #include <set>
 
@@ -36,17 +38,12 @@ std::string_view describe_type(std::string_view code) {
   }
 }
 
-struct Header {
-  Member array;
-  std::endian byte_order = std::endian::little;
-};
-
 /// Reads the few Python literals that a header may hold. Nothing is evaluated.
 class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : rest_(text) {}
 
-  Header parse() {
+  NpyHeader parse() {
     std::set<std::string_view> keys;
     expect("{");
     items_until("}", [&] {
@@ -158,44 +155,70 @@ class HeaderParser {
   }
 
   std::string_view rest_;
-  Header header_;
+  NpyHeader header_;
 };
 
-ByteRange find_header(const File& file) {
-  if (file.status().size == 0) fail<DamagedFile>("the file is empty");
-  const std::string start = read_text(file, 0, length_offset + sizeof(std::uint32_t));
+std::string next_text(ByteSource& source, std::uint64_t size) {
+  std::string text(size, '\0');
+  source.read(std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+std::uint64_t read_header_length(ByteSource& source) {
+  const std::string start = next_text(source, length_offset);
   if (!has_magic(start)) fail<DamagedFile>("it does not start as a .npy file does");
-  WireReader fields(bytes_of(start).subspan(magic.size()), "the header");
-  const auto major = fields.field<std::uint8_t>();
-  const auto minor = fields.field<std::uint8_t>();
+  const auto major = static_cast<std::uint8_t>(start[magic.size()]);
+  const auto minor = static_cast<std::uint8_t>(start[magic.size() + 1]);
   if (major < 1 || major > 3 || minor != 0) {
     fail<Unsupported>("it is a .npy file of version {}.{}, and tstore reads 1.0, 2.0 and 3.0", major, minor);
   }
-  const std::uint64_t size = major == 1 ? fields.field<std::uint16_t>() : fields.field<std::uint32_t>();
-  if (size > max_header_bytes) {
-    fail<Unsupported>("its header claims {} bytes, and the limit is {}", size, max_header_bytes);
+  std::array<std::byte, sizeof(std::uint32_t)> field{};
+  source.read(std::span(field).first(major == 1 ? sizeof(std::uint16_t) : field.size()));
+  const auto length = load<std::uint32_t>(field.data());
+  if (length > max_header_bytes) {
+    fail<Unsupported>("its header claims {} bytes, and the limit is {}", length, max_header_bytes);
   }
-  return {start.size() - fields.rest().size(), size};
-}
-
-void check_data_size(const File& file, std::uint64_t offset, const Member& array) {
-  const std::uint64_t needed = packed_bytes(array);
-  const std::uint64_t found = file.status().size - offset;
-  if (found == needed) return;
-  if (found >= needed + magic.size() && has_magic(read_text(file, offset + needed, magic.size()))) {
-    fail<Unsupported>("it holds several arrays one after another; save each to a file of its own");
-  }
-  fail<DamagedFile>("the file is {}: {} of shape {} takes {} bytes, but {} follow the header",
-                    found < needed ? "cut short" : "longer than its header says", to_string(array.dtype),
-                    to_string(array.shape), needed, found);
+  return length;
 }
 
 std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/) {
   File file = open_input(path);
-  const ByteRange place = find_header(file);
-  const Header header = HeaderParser(read_text(file, place.offset, place.size)).parse();
-  if (!header.array.skip_reason) check_data_size(file, place.end(), header.array);
-  return packed_reader(std::move(file), {.members = {header.array}}, {place.end()}, header.byte_order);
+  const std::uint64_t size = file.status().size;
+  if (size == 0) fail<DamagedFile>("the file is empty");
+  const auto source = file_source(file);
+  const NpyHeader header = read_npy_header(*source);
+  const std::uint64_t offset = source->position();
+  if (!header.array.skip_reason) {
+    const std::uint64_t end = offset + packed_bytes(header.array);
+    if (size >= end + magic.size() && has_magic(read_text(file, end, magic.size()))) {
+      fail<Unsupported>("it holds several arrays one after another; save each to a file of its own");
+    }
+    check_npy_size(header.array, size - offset);
+  }
+  return packed_reader(std::move(file), {.members = {header.array}}, {offset}, header.byte_order);
+}
+
+std::unique_ptr<Writer> create(const Path& path, const Contents& contents) {
+  const std::string header = npy_header(contents.members.front());
+  return packed_writer(path, header, contents, {header.size()});
+}
+
+std::unique_ptr<Writer> stream(StreamSink sink, const Contents& contents) {
+  return packed_stream(std::move(sink), npy_header(contents.members.front()));
+}
+
+}  // namespace
+
+NpyHeader read_npy_header(ByteSource& source) {
+  return HeaderParser(next_text(source, read_header_length(source))).parse();
+}
+
+void check_npy_size(const Member& array, std::uint64_t found) {
+  const std::uint64_t needed = packed_bytes(array);
+  if (found == needed) return;
+  fail<DamagedFile>("the file is {}: {} of shape {} takes {} bytes, but {} follow the header",
+                    found < needed ? "cut short" : "longer than its header says", to_string(array.dtype),
+                    to_string(array.shape), needed, found);
 }
 
 std::string npy_header(const Member& array) {
@@ -209,17 +232,6 @@ std::string npy_header(const Member& array) {
   header.field(static_cast<std::uint16_t>(text.size())).raw(bytes_of(text));
   return header.finish();
 }
-
-std::unique_ptr<Writer> create(const Path& path, const Contents& contents) {
-  const std::string header = npy_header(contents.members.front());
-  return packed_writer(path, header, contents, {header.size()});
-}
-
-std::unique_ptr<Writer> stream(StreamSink sink, const Contents& contents) {
-  return packed_stream(std::move(sink), npy_header(contents.members.front()));
-}
-
-}  // namespace
 
 const Format& npy_format() {
   static const Format format{.name = "npy",

@@ -93,7 +93,7 @@ class PackedWriter final : public Writer {
   PackedWriter(const Path& path, std::string_view header, const Contents& contents, std::vector<std::uint64_t> offsets)
       : file_(path, File::Access::create_new), members_(contents.members), offsets_(std::move(offsets)) {
     std::uint64_t size = header.size();
-    for (const Member& member : members_) size += packed_bytes(member);
+    for (std::size_t i = 0; i < members_.size(); ++i) size = std::max(size, offsets_[i] + packed_bytes(members_[i]));
     file_.allocate({0, size});
     file_.write(0, bytes_of(header));
   }
@@ -171,6 +171,18 @@ std::uint64_t packed_bytes(const Member& member) {
 Shape reversed(Shape shape) {
   std::ranges::reverse(shape);
   return shape;
+}
+
+std::optional<ByteRange> run_of(const Member& member, const Box& box) {
+  std::uint64_t stride = item_size(member.dtype);
+  ByteRange run{0, stride};
+  for (std::size_t i = 0; i < member.shape.size(); ++i) {
+    const std::size_t axis = member.sweep.fortran_order ? i : member.shape.size() - 1 - i;
+    if (run.size != stride && box.shape[axis] != 1) return std::nullopt;
+    run = {run.offset + box.origin[axis] * stride, run.size * box.shape[axis]};
+    stride *= member.shape[axis];
+  }
+  return run;
 }
 
 std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<std::uint64_t> offsets,

@@ -16,6 +16,8 @@ void read_input(const File& file, std::uint64_t offset, MutableBytes into);
 [[nodiscard]] std::uint64_t packed_bytes(const Member& member);
 /// An array in Fortran order lies as one in C order whose shape is reversed.
 [[nodiscard]] Shape reversed(Shape shape);
+/// Where a box lies among a member's packed elements, if it is all in one piece.
+[[nodiscard]] std::optional<ByteRange> run_of(const Member& member, const Box& box);
 
 /// `offsets` gives the place in the file of each member's first element.
 [[nodiscard]] std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<std::uint64_t> offsets,

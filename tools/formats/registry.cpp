@@ -69,15 +69,16 @@ const Format* by_content(const Path& path) {
 }  // namespace
 
 std::span<const Format* const> all_formats() {
-  static const std::array formats{&npy_format(),        &safetensors_format(), &zarr_format(), &hdf5_format(),
-                                  &csv_format(),        &tsv_format(),         &raw_format(),  &nd4j_format(),
-                                  &dl4j_model_format(), &dl4j_stats_format()};
+  static const std::array formats{&npy_format(),  &npz_format(),  &safetensors_format(), &safetensors_index_format(),
+                                  &zarr_format(), &hdf5_format(), &csv_format(),         &tsv_format(),
+                                  &raw_format(),  &nd4j_format(), &dl4j_model_format(),  &dl4j_stats_format()};
   return formats;
 }
 
 const Format& format_to_read(const Path& path, const Path& given, const ImportOptions& options) {
-  if (options.format) return by_name(*options.format);
   const Format* named = by_extension(given);
+  if (named == &safetensors_index_format() && options.format == safetensors_format().name) return *named;
+  if (options.format) return by_name(*options.format);
   // Raw elements may spell any magic.
   if (named == &raw_format()) return *named;
   const bool is_folder = std::filesystem::is_directory(path);
@@ -86,7 +87,6 @@ const Format& format_to_read(const Path& path, const Path& given, const ImportOp
   const bool could_be_raw = !is_folder && (named == nullptr || given.extension() == ".bin");
   if (could_be_raw && options.dtype && options.shape) return raw_format();
   if (named == nullptr) fail_unknown(is_folder ? "it is a folder in no known format" : "its format is not known");
-  if (could_be_raw) fail<Unsupported>("it is no ND4J array; if it is raw binary, give its --dtype and --shape");
   return *named;
 }
 

@@ -54,8 +54,12 @@ ZipArchive::ZipArchive(const Path& path) : file_size_(open_input(path).status().
   archive_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
   if (!archive_) fail_zip(code);
   const auto count = static_cast<std::uint64_t>(zip_get_num_entries(archive_.get(), 0));
+  std::uint64_t packed = 0;
   for (std::uint64_t index = 0; index < count; ++index) {
     const zip_stat_t entry = describe(archive_.get(), index);
+    // Entries that share their bytes would unpack to more than any ratio allows. open() refuses a single wild size.
+    if (entry.comp_size <= file_size_) packed += entry.comp_size;
+    if (packed > file_size_) fail<DamagedFile>("the zip archive is damaged: its entries overlap");
     if (!std::string_view(entry.name).ends_with('/')) entries_.push_back({entry.name, entry.size, index});
   }
 }

@@ -41,7 +41,10 @@ Header read_header(ByteSource& source) {
   if (mode[0] == 0)
     mode += read_chars(source, std::min<std::size_t>(static_cast<unsigned char>(mode[1]), max_name_bytes));
   const auto version = header_version(mode);
-  if (!version) fail<DamagedFile>("no ND4J buffer starts at byte {}", offset);
+  if (!version) {
+    fail<DamagedFile>("no ND4J buffer starts at byte {}{}", offset,
+                      offset == 0 ? "; if it is raw binary, give its --dtype and --shape" : "");
+  }
   const std::int64_t count =
       version == HeaderVersion::int_shape ? source.big_endian<std::int32_t>() : source.big_endian<std::int64_t>();
   return {*version, checked_size(count), read_name(source)};
