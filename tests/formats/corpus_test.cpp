@@ -26,10 +26,21 @@ void check_entry(const nlohmann::json& entry, Storage storage) {
   const Path path = corpus_folder() / entry.at("path").get<std::string>();
   INFO(path.native());
   const auto& arrays = entry.at("arrays");
-  const auto import = [&] { import_file(fixture.store, path, {.storage = storage, .strict = true}); };
-  if (arrays.empty()) return check_fails<Unsupported>(path.filename().native() + "': it holds", import);
+  std::string said;
+  ImportOptions options{.storage = storage, .warn = [&](const std::string& warning) { said += warning + "\n"; }};
+  // The manifest takes every table as float64.
+  if (entry.at("format") == "csv") options.dtype = DType::float64;
+  try {
+    import_file(fixture.store, path, options);
+    CHECK(!arrays.empty());
+  } catch (const Unsupported& error) {
+    REQUIRE_MESSAGE(arrays.empty(), std::string(error.what()));
+    said += error.what();
+  }
+  for (const std::string& name : entry.at("unsupported").get<Names>()) {
+    check_mentions(said, name.empty() ? path.filename().native() + "'" : fmt::format("skipped '{}'", name));
+  }
 
-  import();
   CHECK(fixture.store.keys().size() == arrays.size());
   for (const auto& array : arrays.items()) {
     const Tensor tensor = fixture.store[array.key().empty() ? path.stem().native() : array.key()];
@@ -41,17 +52,17 @@ void check_entry(const nlohmann::json& entry, Storage storage) {
 
 }  // namespace
 
-TEST_CASE("every .npy and safetensors file in the corpus imports with its hashes, or is refused by name") {
+TEST_CASE("every file in the corpus imports with its hashes, and what it cannot is named") {
   const Path manifest = corpus_folder() / "manifest.json";
   if (!status_of(manifest)) return fmt::print("skipped: no corpus at {}\n", corpus_folder().native());
-  int files = 0;
-  for (const auto& entry : nlohmann::json::parse(read_file(manifest))) {
-    if (entry.at("format") != "npy" && entry.at("format") != "safetensors") continue;
-    check_entry(entry, Storage::chunked);
-    check_entry(entry, Storage::mapped);
-    ++files;
+  const auto entries = nlohmann::json::parse(read_file(manifest));
+  CHECK(!entries.empty());
+  for (const auto& entry : entries) {
+    SUBCASE(entry.at("path").get<std::string>().c_str()) {
+      check_entry(entry, Storage::chunked);
+      check_entry(entry, Storage::mapped);
+    }
   }
-  CHECK(files > 0);
 }
 
 }  // namespace tstore::testing

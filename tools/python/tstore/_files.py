@@ -46,30 +46,36 @@ def import_file(
     empty_rows: Literal["skip", "nan"] | None = None,
     encoding: str = "utf-8",
     offset: int = 0,
-    byte_order: Literal["little", "big"] = "little",
+    byte_order: Literal["little", "big"] | None = None,
     order: Literal["C", "F"] = "C",
 ) -> list[str]:
     """Imports one file or several as one commit, with the options of `tstore import`. Returns the tensors' names.
 
     What holds no numbers is skipped with a warning, or with `strict` is an error. The keywords from `delimiter`
-    to `encoding` describe CSV; `dtype`, `shape`, `offset`, `byte_order` and `order` describe raw binary.
+    to `encoding` describe CSV; `dtype`, `shape`, `offset`, `byte_order` and `order` describe raw binary,
+    which is little-endian unless `byte_order` or `dtype` says otherwise.
     """
     if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter.isascii()):
         raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
     _check_choice("decimal", decimal, (None, ".", ","))
     _check_choice("empty_rows", empty_rows, (None, "skip", "nan"))
-    _check_choice("byte_order", byte_order, ("little", "big"))
+    _check_choice("byte_order", byte_order, (None, "little", "big"))
     _check_choice("order", order, ("C", "F"))
     for keyword, count in (("offset", offset), ("skip_lines", skip_lines), ("skip_footer", skip_footer)):
         if count is not None and count < 0:
             raise ValueError(f"{keyword} cannot be negative, and is {count}")
+    stored_dtype = as_dtype(dtype)
+    if stored_dtype is not None and stored_dtype.byteorder == ">":
+        if byte_order == "little":
+            raise ValueError(f"byte_order is 'little', but the dtype {stored_dtype} is big-endian")
+        stored_dtype, byte_order = stored_dtype.newbyteorder("="), "big"
     names, skipped = _core.import_files(
         store._native if isinstance(store, Store) else os.fspath(store),
         [path] if isinstance(path, str | os.PathLike) else list(path),
         name=name,
         prefix=prefix,
         format=format,
-        dtype=as_dtype(dtype),
+        dtype=stored_dtype,
         cast=cast,
         shape=None if shape is None else as_shape(shape),
         storage=storage,
