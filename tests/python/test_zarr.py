@@ -206,6 +206,15 @@ def test_a_dataset_keeps_its_masks_and_times_through_a_store(store, path, tmp_pa
     xr.testing.assert_identical(xr.open_zarr(tmp_path / "out.zarr", consolidated=False), dataset)
 
 
+@pytest.mark.filterwarnings("ignore:left ")
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_a_mask_of_nan_does_not_keep_xarray_from_reading_an_export(store, path, tmp_path, dtype):
+    xr.Dataset({"a": ("x", [1.0, 2.0])}).to_zarr(path, encoding={"a": {"missing_value": np.nan}})
+    tstore.import_file(store, path)
+    tstore.export_file(store, tmp_path / "out.zarr", dtype=dtype)
+    assert xr.open_zarr(tmp_path / "out.zarr", consolidated=False)["a"].values.tolist() == [1, 2]
+
+
 def test_all_three_read_an_export(store, path, storage):
     arrays = {f"types/{np.dtype(dtype).name}": sample(dtype) for dtype in NUMPY_TYPES}
     arrays |= {"scalar": np.array(2.5), "empty": np.zeros((0, 3), "i2"), "é large": sample("f8", (1100, 1001))}

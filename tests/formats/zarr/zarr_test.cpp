@@ -287,6 +287,15 @@ TEST_CASE_FIXTURE(ZarrFixture, "every type exports and imports with its bits and
   }
 }
 
+TEST_CASE_FIXTURE(ZarrFixture, "a mask that xarray could not read is left out of an export, by name") {
+  static_cast<void>(
+      store.create("a", {.shape = {1}, .dtype = DType::int8, .attrs = {{"_FillValue", R"({"_float": "nan"})"}}}));
+  export_file(store, root, {.warn = [&](const std::string& text) { warnings.push_back(text); }});
+  REQUIRE(warnings.size() == 1);
+  check_mentions(warnings[0], "'a/_FillValue'");
+  CHECK(read_file(root / "a/zarr.json").find("_FillValue") == std::string::npos);
+}
+
 TEST_CASE_FIXTURE(ZarrFixture, "a name that is no path inside the target is refused, and nothing is written") {
   static_cast<void>(store.create("a", {.shape = {1}, .dtype = DType::int8}));
   for (const std::string& name : Names{"../up", "/abs", "b/../../up", "b//c", "b/", ".", "b/zarr.json", "__b", "b\\c",

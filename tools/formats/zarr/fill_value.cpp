@@ -167,4 +167,15 @@ void add_xarray_mask(Attributes& attrs, const View& fill_value) {
 void decode_xarray_mask(Attributes& attrs, DType dtype) { convert_mask(attrs, dtype, from_base64); }
 void encode_xarray_mask(Attributes& attrs, DType dtype) { convert_mask(attrs, dtype, to_base64); }
 
+std::vector<std::string> drop_unreadable_masks(Attributes& attrs) {
+  std::vector<std::string> dropped;
+  for (const char* key : {mask_key, "missing_value"}) {
+    const auto found = attrs.find(key);
+    if (found == attrs.end() || found->second.find(float_mark) == std::string::npos) continue;
+    attrs.erase(found);
+    dropped.emplace_back(key);
+  }
+  return dropped;
+}
+
 }  // namespace tstore::formats::zarr

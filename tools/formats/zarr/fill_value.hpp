@@ -19,5 +19,7 @@ void add_xarray_mask(Attributes& attrs, const View& fill_value);
 /// These turn it into a number and back, and leave alone what is in neither form.
 void decode_xarray_mask(Attributes& attrs, DType dtype);
 void encode_xarray_mask(Attributes& attrs, DType dtype);
+/// Removes, and names, the encoded marks for missing data on which xarray would fail: those that are not finite.
+std::vector<std::string> drop_unreadable_masks(Attributes& attrs);
 
 }  // namespace tstore::formats::zarr

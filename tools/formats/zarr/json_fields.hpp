@@ -25,7 +25,7 @@ inline std::string with_nan_marked(std::string_view text) {
     return true;
   };
   for (bool in_string = false; !text.empty();) {
-    if (!in_string && (mark("NaN", NAN) || mark("Infinity", INFINITY) || mark("-Infinity", -INFINITY))) continue;
+    if (!in_string && (mark("NaN", NAN) || mark("Infinity", HUGE_VAL) || mark("-Infinity", -HUGE_VAL))) continue;
     if (text.front() == '"') in_string = !in_string;
     const std::string_view taken = text.substr(0, text.front() == '\\' ? 2 : 1);
     marked += taken;

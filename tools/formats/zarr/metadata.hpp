@@ -18,9 +18,9 @@ struct Node {
 // These throw DamagedFile, or Unsupported past a limit. What merely needs something that we lack has a skip_reason.
 
 /// From zarr.json.
-[[nodiscard]] Node parse_v3(std::string_view document);
+[[nodiscard]] Node parse_v3(std::string_view text);
 /// From .zarray, or .zgroup if not `is_array`, and what parse_attributes made of .zattrs.
-[[nodiscard]] Node parse_v2(std::string_view document, bool is_array, Attributes attrs);
+[[nodiscard]] Node parse_v2(std::string_view text, bool is_array, Attributes attrs);
 [[nodiscard]] Attributes parse_attributes(std::string_view document);
 
 /// `text` is UTF-8.

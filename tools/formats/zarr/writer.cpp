@@ -111,7 +111,7 @@ std::string document(std::string_view type, std::string_view fields, const Attri
   return text + (attrs.empty() ? "}\n}\n" : "\n  }\n}\n");
 }
 
-std::string array_document(const Member& member) {
+std::string array_document(const Member& member, const Attributes& attrs) {
   constexpr std::string_view form = R"(
   "shape": {},
   "data_type": "{}",
@@ -127,8 +127,6 @@ std::string array_document(const Member& member) {
     const bool is_named = axis < member.dims.size() && !member.dims[axis].empty();
     return json_string(is_named ? member.dims[axis] : stand_in_name(axis, member.shape[axis]));
   });
-  Attributes attrs = member.attrs;
-  encode_xarray_mask(attrs, member.dtype);
   return document(
       "array",
       fmt::format(form, shape_json(member.shape), to_string(member.dtype), fill_value_json(fill_value_of(member)), dims,
@@ -140,10 +138,12 @@ class GroupWriter final : public Writer {
  public:
   GroupWriter(Path root, const Contents& contents) : root_(std::move(root)), members_(contents.members) {
     for (const auto& [path, attrs] : plan_groups(contents)) add_node(path, document("group", "", attrs));
-    for (const Member& member : members_) add_node(member.name, array_document(member));
+    for (const Member& member : members_) add_array(member);
   }
 
   [[nodiscard]] Sweep sweep(std::size_t member) const override { return {.block = choose_chunks(members_[member])}; }
+
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> left_out() const override { return left_out_; }
 
   void write(std::size_t index, const Box& box, const View& elements) override {
     const Member& member = members_[index];
@@ -172,6 +172,15 @@ class GroupWriter final : public Writer {
   }
 
  private:
+  void add_array(const Member& member) {
+    Attributes attrs = member.attrs;
+    encode_xarray_mask(attrs, member.dtype);
+    for (const std::string& key : drop_unreadable_masks(attrs)) {
+      left_out_.emplace_back(member.name + '/' + key, "this attribute is NaN or infinite, which xarray could not read");
+    }
+    add_node(member.name, array_document(member, attrs));
+  }
+
   void add_node(const std::string& path, const std::string& text) {
     const Path& folder = folders_.emplace_back(path.empty() ? root_ : root_ / path);
     if (!make_folder(folder)) fail<Exists>("this filesystem takes '{}' for another of the names; rename it", path);
@@ -195,6 +204,7 @@ class GroupWriter final : public Writer {
   Path root_;
   const std::vector<Member>& members_;
   std::vector<Path> folders_;
+  std::vector<std::pair<std::string, std::string>> left_out_;
   std::mutex mutex_;
   std::vector<File> unsynced_;
 };
