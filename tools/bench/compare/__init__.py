@@ -1,0 +1,1 @@
+"""tstore beside its peers. docs/performance.md gives the method."""
