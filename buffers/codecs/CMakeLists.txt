@@ -1,6 +1,7 @@
 tstore_require(libdeflate libdeflate-dev PKG_CONFIG)
 
 target_sources(tstore_buffers PRIVATE
+  ../kernels/bit_packing.cpp
   ../kernels/quantize.cpp
   ../kernels/shuffle.cpp
   compressed_buffer.cpp
@@ -9,6 +10,8 @@ target_sources(tstore_buffers PRIVATE
   gzip_codec.cpp
   lossy_codec.cpp
   noop_codec.cpp
+  packed_plane.cpp
+  packing_plan.cpp
   plane_compressor.cpp
   quantizer.cpp
   registry.cpp

@@ -27,6 +27,8 @@ enum class CodecId : std::uint8_t {
 struct ElementFormat {
   DType dtype;
   Bytes fill_value;
+  /// A hint for encoding: each element may be like the one this many before it. 0 for none.
+  std::size_t row_length = 0;
 };
 
 /// Encodes chunks of one tensor in turn, and may learn from each for the next. For one thread at a time.
@@ -56,6 +58,10 @@ class Codec {
   [[nodiscard]] virtual std::unique_ptr<Encoder> encoder(const ElementFormat& format) const = 0;
   /// Fills all of `elements`, or throws Corrupt (Unsupported for a method from a later version). Safe on any bytes.
   virtual void decode(const ElementFormat& format, Bytes payload, MutableBytes elements) const = 0;
+  /// Like decode, but may leave out what is not in `needed`, a run of whole elements inside `elements`.
+  virtual void decode_part(const ElementFormat& format, Bytes payload, MutableBytes elements, Bytes /*needed*/) const {
+    decode(format, payload, elements);
+  }
 };
 
 /// By any name that parse_codec takes. Throws InvalidArgument, listing the names.

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "buffers/codecs/sampling.hpp"
+#include "buffers/codecs/packed_plane.hpp"
 #include "buffers/codecs/zstd_frame.hpp"
 
 namespace tstore {
@@ -17,6 +17,12 @@ constexpr double frame_must_reach = 0.96;
 constexpr float noise_entropy = 8 * frame_must_reach;
 /// Huffman codes take a bit per byte at least, so only matches can follow an entropy down from here.
 constexpr float sparse_entropy = 1.2F;
+
+/// Packing may add this share of a block's entropy to what Huffman codes would need.
+constexpr float packing_may_add = 0.03F;
+/// In bits per byte: what Huffman codes usually take beyond the entropy, and how far a sample may mislead.
+constexpr float huffman_excess = 0.05F;
+constexpr float sampling_error = 0.3F;
 
 constexpr int blocks_per_trial = 32;
 /// A change of entropy by this much means other data, of which the last trial says nothing.
@@ -53,25 +59,65 @@ std::optional<std::size_t> compress_smallest(Bytes plane, int level, MutableByte
   return size && *size <= huffman ? size : compress_frame_huffman(plane, frame);
 }
 
+bool is_constant(Bytes plane) { return std::memcmp(plane.data(), plane.data() + 1, plane.size() - 1) == 0; }
+
+// Each of these writes the method and its data, or returns false and leaves `out` where it was.
+
+bool put_packed(MutableBytes plane, const PlaneCompressor::Hints& hints, PayloadWriter& out) {
+  const float allowed = hints.sample.entropy + huffman_excess + hints.spare_bits;
+  const PackingPlan plan = plan_packing(hints.sample, plane.size());
+  if (plan.bits_per_byte > allowed) return false;
+  const float most = std::min(allowed + sampling_error, noise_entropy) / 8 * static_cast<float>(plane.size());
+  const auto size = pack_plane(plane, plan, out.rest().subspan(sizeof(PlaneMethod), static_cast<std::size_t>(most)));
+  if (!size) return false;
+  out.field(PlaneMethod::packed);
+  out.skip(*size);
+  return true;
+}
+
+/// With no level, it is Huffman coding alone.
+bool put_frame(Bytes plane, std::optional<int> level, PayloadWriter& out) {
+  constexpr std::size_t frame_offset = sizeof(PlaneMethod) + sizeof(std::uint32_t);
+  const MutableBytes frame = out.rest().subspan(frame_offset);
+  const auto size = !level       ? compress_frame_huffman(plane, frame)
+                    : *level > 1 ? compress_smallest(plane, *level, frame)
+                                 : compress_frame(plane, *level, frame);
+  if (!size || !is_within(*size, frame_must_reach, plane.size()) || frame_offset + *size > plane.size()) return false;
+  out.field(PlaneMethod::zstd);
+  out.field(static_cast<std::uint32_t>(*size));
+  out.skip(*size);
+  return true;
+}
+
 }  // namespace
 
-std::optional<std::size_t> PlaneCompressor::compress(Bytes plane, Hints hints, std::optional<int> level,
-                                                     MutableBytes frame) {
-  if (plane.size() < shortest_plane) return std::nullopt;
-  const bool noise = hints.entropy > noise_entropy;
-  const bool search = hints.repeats || hints.entropy < sparse_entropy || (level && !noise) ||
-                      matches_pay(plane, hints.entropy, level.value_or(1));
-  if (noise && !search) return std::nullopt;
-
-  std::optional<std::size_t> size;
-  if (!search) {
-    size = compress_frame_huffman(plane, frame);
-  } else if (level > 1) {
-    size = compress_smallest(plane, *level, frame);
-  } else {
-    size = compress_frame(plane, level.value_or(1), frame);
+float spare_bits_per_plane(std::span<const PlaneSample> planes) {
+  float entropy = 0;
+  int packable = 0;
+  for (const PlaneSample& plane : planes) {
+    entropy += plane.entropy;
+    packable += plane.entropy >= sparse_entropy && plane.entropy <= noise_entropy ? 1 : 0;
   }
-  return size && is_within(*size, frame_must_reach, plane.size()) ? size : std::nullopt;
+  return packing_may_add * entropy / static_cast<float>(std::max(packable, 1));
+}
+
+void PlaneCompressor::compress(MutableBytes plane, const Hints& hints, std::optional<int> level, PayloadWriter& out) {
+  if (is_constant(plane)) {
+    out.field(PlaneMethod::constant);
+    return out.field(plane.front());
+  }
+  if (plane.size() >= shortest_plane) {
+    const float entropy = hints.sample.entropy;
+    const bool noise = entropy > noise_entropy;
+    if (hints.repeats || entropy < sparse_entropy || (level && !noise) ||
+        matches_pay(plane, entropy, level.value_or(1))) {
+      if (put_frame(plane, level.value_or(1), out)) return;
+    } else if (!noise && (put_packed(plane, hints, out) || put_frame(plane, std::nullopt, out))) {
+      return;
+    }
+  }
+  out.field(PlaneMethod::raw);
+  out.raw(plane);
 }
 
 bool PlaneCompressor::matches_pay(Bytes plane, float entropy, int level) {

@@ -1,15 +1,20 @@
 #include "buffers/codecs/sampling.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
-#include <numeric>
+#include <tuple>
+#include <utility>
 
 namespace tstore {
 namespace {
 
 constexpr std::size_t sample_size = 512;
-/// Differences pay if they bring the entropy down to this share.
-constexpr float differences_must_reach = 0.97F;
+/// A longer lag pays if it brings the entropy down to this share.
+constexpr float lag_must_reach = 0.97F;
+/// The filter is chosen again after so many blocks, or as soon as the entropy moves by so many bits.
+constexpr int blocks_per_choice = 16;
+constexpr float entropy_drift = 0.5F;
 constexpr std::size_t long_run = 16;
 constexpr std::uint64_t odd_multiplier = 0x9E3779B97F4A7C15;
 
@@ -40,75 +45,93 @@ constexpr auto n_log_n = [] {
   return table;
 }();
 
-using Histogram = std::array<std::uint16_t, 256>;
-
-float entropy_of(const Histogram& histogram, std::size_t total) {
-  std::int32_t bits = n_log_n[total];
-  std::uint16_t values_seen = 0;
-  for (const std::uint16_t count : histogram) bits -= n_log_n[count];
-  for (const std::uint16_t count : histogram) values_seen += count != 0 ? 1 : 0;
-  // Miller and Madow's correction for the values that a small sample misses.
-  const float missed = static_cast<float>(values_seen - 1) * std::numbers::log2e_v<float> / 2;
-  return (static_cast<float>(bits) / (1 << fraction_bits) + missed) / static_cast<float>(total);
-}
-
-float sum_of(const PlaneEntropies& entropies) { return std::accumulate(entropies.begin(), entropies.end(), 0.0F); }
-
-/// Judges both filters by the elements at `indices`, of which there is at least one.
-template <class W>
-Survey survey_at(Bytes elements, std::span<const std::uint32_t> indices) {
-  using Word = typename W::Word;
-  std::array<Histogram, W::size> element_counts{};
-  std::array<Histogram, W::size> difference_counts{};
-  for (const std::size_t index : indices) {
-    const std::byte* element = elements.data() + index * W::size;
-    const std::byte* previous = index == 0 ? element : element - W::size;
-    for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
-      const auto word = load<Word>(element + part);
-      const Word difference = zigzag_difference(word, load<Word>(previous + part));
-      for (std::size_t byte = 0; byte < sizeof(Word); ++byte) {
-        ++element_counts[part + byte][(word >> (8 * byte)) & 0xFF];
-        ++difference_counts[part + byte][(difference >> (8 * byte)) & 0xFF];
-      }
+void summarize(PlaneSample& plane) {
+  std::size_t seen = 0;
+  for (std::size_t first = 0; first < plane.counts.size(); first += 4) {
+    if (load<std::uint64_t>(reinterpret_cast<const std::byte*>(&plane.counts[first])) == 0) continue;
+    for (std::size_t value = first; value < first + 4; ++value) {
+      plane.values[seen] = static_cast<std::uint8_t>(value);
+      seen += plane.counts[value] != 0 ? 1 : 0;
     }
   }
-  Survey result{};
-  for (std::size_t plane = 0; plane < W::size; ++plane) {
-    result.of_elements[plane] = entropy_of(element_counts[plane], indices.size());
-    result.of_differences[plane] = entropy_of(difference_counts[plane], indices.size());
-  }
-  result.differences_pay = sum_of(result.of_differences) < differences_must_reach * sum_of(result.of_elements);
-  return result;
+  plane.value_count = seen;
+  std::int32_t bits = n_log_n[plane.size];
+  for (const std::uint8_t value : plane.seen()) bits -= n_log_n[plane.counts[value]];
+  // Miller and Madow's correction for the values that a small sample misses.
+  const float missed = static_cast<float>(seen - 1) * std::numbers::log2e_v<float> / 2;
+  plane.entropy = (static_cast<float>(bits) / (1 << fraction_bits) + missed) / static_cast<float>(plane.size);
 }
 
 template <class W>
-Survey survey_words(Bytes elements) {
-  const std::size_t count = elements.size() / W::size;
-  std::array<std::uint32_t, sample_size> room;
-  const std::span indices(room.data(), std::min(count, sample_size));
-  for (std::size_t i = 0; i < indices.size(); ++i)
-    indices[i] = static_cast<std::uint32_t>(count <= sample_size ? i : scattered_position<sample_size>(i, count));
-  // This is often the first look at the elements, and counting would wait for each cache miss in turn.
-  for (const std::size_t index : indices) __builtin_prefetch(&elements[index * W::size]);
-  Survey result = survey_at<W>(elements, indices);
-  if (!result.differences_pay) return result;
-
-  // Runs flatter the differences, yet become matches under either filter. Where they prevail, only their starts count.
-  const auto is_in_run = [&](std::size_t index) {
-    return index == 0 || std::memcmp(&elements[index * W::size], &elements[(index - 1) * W::size], W::size) == 0;
-  };
-  const std::span starts(indices.begin(), std::remove_if(indices.begin(), indices.end(), is_in_run));
-  if (starts.size() * long_run < indices.size())
-    result.differences_pay = !starts.empty() && survey_at<W>(elements, starts).differences_pay;
-  return result;
+void count_bytes(Bytes elements, std::span<const std::uint32_t> indices, std::size_t lag, PlaneSample* planes) {
+  using Word = typename W::Word;
+  for (const std::size_t index : indices) {
+    const std::byte* element = elements.data() + index * W::size;
+    const std::byte* previous = element - (index >= lag ? lag : std::min<std::size_t>(index, 1)) * W::size;
+    for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
+      auto word = load<Word>(element + part);
+      if (lag > 0) word = zigzag_difference(word, load<Word>(previous + part));
+      for (std::size_t byte = 0; byte < sizeof(Word); ++byte) ++planes[part + byte].counts[(word >> (8 * byte)) & 0xFF];
+    }
+  }
 }
 
 }  // namespace
 
-Survey survey(DType dtype, Bytes elements) {
-  Survey result{};
-  visit_words(dtype, [&]<class W>(W) { result = survey_words<W>(elements); });
-  return result;
+void Surveyor::survey(Bytes elements) {
+  const std::size_t size = item_size(dtype_);
+  const std::size_t count = elements.size() / size;
+  if (std::exchange(element_count_, count) != count) {
+    indices_.resize(std::min(count, sample_size));
+    for (std::size_t i = 0; i < indices_.size(); ++i)
+      indices_[i] = static_cast<std::uint32_t>(count <= sample_size ? i : scattered_position<sample_size>(i, count));
+    blocks_until_choice_ = 0;
+  }
+  // This is often the first look at the elements, and counting would wait for each cache miss in turn.
+  for (const std::size_t index : indices_) __builtin_prefetch(&elements[index * size]);
+
+  if (--blocks_until_choice_ > 0 && std::abs(sample(elements, indices_, lag_) - entropy_at_choice_) <= entropy_drift)
+    return;
+  choose_lag(elements);
+  entropy_at_choice_ = sample(elements, indices_, lag_);
+  blocks_until_choice_ = blocks_per_choice;
+}
+
+void Surveyor::choose_lag(Bytes elements) {
+  const auto best_lag = [&](std::span<const std::uint32_t> indices) {
+    std::size_t best = 0;
+    float least = sample(elements, indices, 0);
+    for (const std::size_t lag : {std::size_t{1}, row_length_}) {
+      if (lag <= best || lag >= element_count_) continue;
+      const float entropy = sample(elements, indices, lag);
+      if (entropy < lag_must_reach * least) std::tie(best, least) = std::pair(lag, entropy);
+    }
+    return best;
+  };
+  lag_ = best_lag(indices_);
+  if (lag_ == 0) return;
+
+  // Runs flatter the differences, yet become matches under any filter. Where they prevail, only their starts count.
+  const std::size_t size = item_size(dtype_);
+  std::vector<std::uint32_t> starts = indices_;
+  std::erase_if(starts, [&](std::size_t index) {
+    return index == 0 || std::memcmp(&elements[index * size], &elements[(index - 1) * size], size) == 0;
+  });
+  if (starts.size() * long_run < indices_.size()) lag_ = starts.empty() ? 0 : best_lag(starts);
+}
+
+float Surveyor::sample(Bytes elements, std::span<const std::uint32_t> indices, std::size_t lag) {
+  for (PlaneSample& plane : planes_) {
+    plane.size = indices.size();
+    plane.counts = {};
+  }
+  visit_words(dtype_, [&]<class W>(W) { count_bytes<W>(elements, indices, lag, planes_.data()); });
+  float entropy = 0;
+  for (PlaneSample& plane : planes_) {
+    summarize(plane);
+    entropy += plane.entropy;
+  }
+  return entropy;
 }
 
 // Remembers the phrase at every position of a few stretches, then looks up the phrase at every `stretch`th position of

@@ -2,23 +2,57 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "buffers/kernels/shuffle.hpp"
 #include "mmap/base/wire.hpp"
 
 namespace tstore {
 
-/// Entropy in bits per byte, for each plane. It is 0 if the sample shows one value only, and past the last plane.
-using PlaneEntropies = std::array<float, max_planes>;
+using Histogram = std::array<std::uint16_t, 256>;
 
-struct Survey {
-  PlaneEntropies of_elements;
-  PlaneEntropies of_differences;
-  bool differences_pay;
+/// A few hundred bytes of one plane.
+struct PlaneSample {
+  /// The values whose count is not 0, in order.
+  [[nodiscard]] std::span<const std::uint8_t> seen() const { return {values.data(), value_count}; }
+
+  std::size_t size;
+  Histogram counts;
+  std::array<std::uint8_t, 256> values;
+  std::size_t value_count;
+  /// In bits per byte.
+  float entropy;
 };
 
-/// From a few hundred of the elements. There must be at least one, and under 2^32.
-[[nodiscard]] Survey survey(DType dtype, Bytes elements);
+/// Samples one block of a tensor after another, and chooses the filter for each.
+class Surveyor {
+ public:
+  /// `row_length` is a lag to try besides 1, or 0 for none.
+  Surveyor(DType dtype, std::size_t row_length) : dtype_(dtype), row_length_(row_length), planes_(item_size(dtype)) {}
+
+  /// There must be at least one element, and under 2^32.
+  void survey(Bytes elements);
+
+  /// How many elements back the differences should reach, or 0 for no differences.
+  [[nodiscard]] std::size_t lag() const { return lag_; }
+  /// As that filter leaves them.
+  [[nodiscard]] std::span<const PlaneSample> planes() const { return planes_; }
+
+ private:
+  void choose_lag(Bytes elements);
+  /// Returns the entropy.
+  float sample(Bytes elements, std::span<const std::uint32_t> indices, std::size_t lag);
+
+  DType dtype_;
+  std::size_t row_length_;
+  std::size_t element_count_ = 0;
+  std::vector<std::uint32_t> indices_;
+  std::vector<PlaneSample> planes_;
+  std::size_t lag_ = 0;
+
+  float entropy_at_choice_ = 0;
+  int blocks_until_choice_ = 0;
+};
 
 /// Whether long stretches of the plane occur more than once, at any distance. Entropy cannot show that.
 [[nodiscard]] bool has_repeats(Bytes plane);

@@ -1,6 +1,7 @@
 // The byte shuffle, compiled once for each instruction set.
 #include "buffers/kernels/shuffle.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -18,31 +19,35 @@ HWY_BEFORE_NAMESPACE();
 namespace tstore::HWY_NAMESPACE {
 namespace {
 
-/// The element before element `index`.
+/// The element from which element `index` differs.
 template <class W>
-const std::byte* predecessor(const std::byte* elements, std::size_t index, Bytes base) {
-  return index == 0 ? base.data() : elements + (index - 1) * W::size;
+const std::byte* predecessor(const std::byte* elements, std::size_t index, const Differences& differences) {
+  if (index == 0) return differences.base.data();
+  return elements + (index - (index < differences.lag ? 1 : differences.lag)) * W::size;
 }
 
 template <class W>
-HWY_INLINE void shuffle_one(const std::byte* elements, std::size_t index, Bytes base, const MutablePlanes& planes) {
+HWY_INLINE void shuffle_one(const std::byte* elements, std::size_t index, const Differences& differences,
+                            const MutablePlanes& planes) {
   using Word = typename W::Word;
   for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
     auto word = load<Word>(elements + index * W::size + part);
-    if (!base.empty()) word = zigzag_difference(word, load<Word>(predecessor<W>(elements, index, base) + part));
+    if (differences.lag > 0)
+      word = zigzag_difference(word, load<Word>(predecessor<W>(elements, index, differences) + part));
     for (std::size_t i = 0; i < sizeof(Word); ++i) planes[part + i][index] = static_cast<std::byte>(word >> (8 * i));
   }
 }
 
 template <class W>
-HWY_INLINE void unshuffle_one(const Planes& planes, std::size_t index, Bytes base, std::byte* elements) {
+HWY_INLINE void unshuffle_one(const Planes& planes, std::size_t index, const Differences& differences,
+                              std::byte* elements) {
   using Word = typename W::Word;
   for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
     std::uint64_t word = 0;
     for (std::size_t i = 0; i < sizeof(Word); ++i)
       word |= static_cast<std::uint64_t>(planes[part + i][index]) << (8 * i);
-    if (!base.empty())
-      word = load<Word>(predecessor<W>(elements, index, base) + part) + ((word >> 1) ^ (0 - (word & 1)));
+    if (differences.lag > 0)
+      word = load<Word>(predecessor<W>(elements, index, differences) + part) + ((word >> 1) ^ (0 - (word & 1)));
     store_at(elements + index * W::size + part, static_cast<Word>(word));
   }
 }
@@ -75,14 +80,19 @@ HWY_INLINE Vector zigzag_differences(Vector words, Vector previous) {
   return hn::Xor(add_words<Word>(difference, difference), sign);
 }
 
+template <class Word>
+HWY_INLINE Vector undo_zigzag(Vector zigzags) {
+  const hn::Repartition<Word, ByteTag> d;
+  const auto words = hn::BitCast(d, zigzags);
+  const auto sign = hn::Sub(hn::Zero(d), hn::And(words, hn::Set(d, 1)));
+  return hn::BitCast(d8, hn::Xor(hn::ShiftRight<1>(words), sign));
+}
+
 /// The running sums of zigzag differences, started afresh in each 16 bytes.
 template <class W>
 HWY_INLINE Vector sum_within_halves(Vector zigzags) {
   using Word = typename W::Word;
-  const hn::Repartition<Word, ByteTag> d;
-  const auto words = hn::BitCast(d, zigzags);
-  const auto sign = hn::Sub(hn::Zero(d), hn::And(words, hn::Set(d, 1)));
-  Vector sums = hn::BitCast(d8, hn::Xor(hn::ShiftRight<1>(words), sign));
+  Vector sums = undo_zigzag<Word>(zigzags);
   if constexpr (W::size <= 1) sums = add_words<Word>(sums, hn::ShiftLeftBytes<1>(d8, sums));
   if constexpr (W::size <= 2) sums = add_words<Word>(sums, hn::ShiftLeftBytes<2>(d8, sums));
   if constexpr (W::size <= 4) sums = add_words<Word>(sums, hn::ShiftLeftBytes<4>(d8, sums));
@@ -151,32 +161,24 @@ HWY_INLINE Vector join_halves(const Vector (&vectors)[Size], std::size_t i) {
 
 /// Copies of one element, side by side.
 template <class W>
-HWY_INLINE Vector repeat_element(Bytes element) {
+HWY_INLINE Vector repeat_element(const std::byte* element) {
   std::byte copies[lanes];
-  for (std::size_t at = 0; at < lanes; at += W::size) std::memcpy(copies + at, element.data(), W::size);
+  for (std::size_t at = 0; at < lanes; at += W::size) std::memcpy(copies + at, element, W::size);
   return load_vector(copies);
 }
 
-/// Both of these take whole groups of `lanes` elements, and return how many elements that was. The planes come by value
-/// so that byte stores cannot alias them.
+/// Both of these take whole groups of `lanes` elements from `done` on, where `done` is at least `lag`, and return how
+/// far they got. The planes come by value so that byte stores cannot alias them.
 template <class W>
-std::size_t shuffle_groups(const std::byte* elements, std::size_t count, Bytes base, const MutablePlanes planes) {
-  if (count < lanes) return 0;
-  std::byte opening[W::size + lanes];
-  if (!base.empty()) {
-    std::memcpy(opening, base.data(), W::size);
-    std::memcpy(opening + W::size, elements, lanes);
-  }
-  std::size_t done = 0;
-  for (; done + lanes <= count; done += lanes) {
+std::size_t shuffle_groups(const std::byte* elements, std::size_t done, std::size_t end, std::size_t lag,
+                           const MutablePlanes planes) {
+  for (; done + lanes <= end; done += lanes) {
     Vector vectors[W::size];
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < W::size; ++i) {
       const std::byte* at = elements + done * W::size + i * lanes;
       vectors[i] = load_vector(at);
-      if (base.empty()) continue;
-      const Vector previous = load_vector(i == 0 && done == 0 ? opening : at - W::size);
-      vectors[i] = zigzag_differences<typename W::Word>(vectors[i], previous);
+      if (lag > 0) vectors[i] = zigzag_differences<typename W::Word>(vectors[i], load_vector(at - lag * W::size));
     }
     unzip(vectors);
     for (std::size_t i = 0; i < W::size; ++i) store_vector(vectors[i], planes[i] + done);
@@ -185,41 +187,71 @@ std::size_t shuffle_groups(const std::byte* elements, std::size_t count, Bytes b
 }
 
 template <class W>
-std::size_t unshuffle_groups(const Planes planes, std::size_t count, Bytes base, std::byte* elements) {
-  Vector carry = base.empty() ? hn::Zero(d8) : repeat_element<W>(base);
-  std::size_t done = 0;
-  for (; done + lanes <= count; done += lanes) {
+std::size_t unshuffle_groups(const Planes planes, std::size_t done, std::size_t end, std::size_t lag,
+                             std::byte* elements) {
+  using Word = typename W::Word;
+  // A vector would need its own elements.
+  if (done + lanes > end || (lag > 1 && lag * W::size < lanes)) return done;
+  Vector carry = lag == 1 ? repeat_element<W>(elements + (done - 1) * W::size) : hn::Zero(d8);
+  for (; done + lanes <= end; done += lanes) {
     Vector vectors[W::size];
     for (std::size_t i = 0; i < W::size; ++i) vectors[i] = load_vector(planes[i] + done);
     zip_halves(vectors);
-    if (!base.empty()) sum_differences<W>(vectors, carry);
-    for (std::size_t i = 0; i < W::size; ++i)
-      store_vector(join_halves(vectors, i), elements + done * W::size + i * lanes);
+    if (lag == 1) sum_differences<W>(vectors, carry);
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < W::size; ++i) {
+      std::byte* at = elements + done * W::size + i * lanes;
+      Vector vector = join_halves(vectors, i);
+      if (lag > 1) vector = add_words<Word>(undo_zigzag<Word>(vector), load_vector(at - lag * W::size));
+      store_vector(vector, at);
+    }
   }
+  return done;
+}
+
+#else
+
+template <class W>
+std::size_t shuffle_groups(const std::byte*, std::size_t done, std::size_t, std::size_t, const MutablePlanes&) {
+  return done;
+}
+
+template <class W>
+std::size_t unshuffle_groups(const Planes&, std::size_t done, std::size_t, std::size_t, std::byte*) {
   return done;
 }
 
 #endif
 
-void shuffle_kernel(DType dtype, Bytes elements, Bytes base, const MutablePlanes& planes) {
+/// Goes through the elements in order: by groups(done, end, lag), which returns how far it got, and else by one(index).
+template <class Groups, class One>
+HWY_INLINE void for_each_stretch(std::size_t count, std::size_t lag, const Groups& groups, const One& one) {
+  // The first group goes one by one for the sake of the base, and so the others stay aligned.
+  constexpr std::size_t opening = 32;
+  std::size_t done = 0;
+  for (; lag > 0 && done < std::min(count, opening); ++done) one(done);
+  for (const auto& [end, reach] : {std::pair(std::min(count, lag), std::size_t{1}), std::pair(count, lag)}) {
+    for (done = groups(done, end, reach); done < end; ++done) one(done);
+  }
+}
+
+void shuffle_kernel(DType dtype, Bytes elements, const Differences& differences, const MutablePlanes& planes) {
   visit_words(dtype, [&]<class W>(W) HWY_ATTR {
-    const std::size_t count = elements.size() / W::size;
-    std::size_t done = 0;
-#if HWY_TARGET != HWY_SCALAR
-    done = shuffle_groups<W>(elements.data(), count, base, planes);
-#endif
-    for (; done < count; ++done) shuffle_one<W>(elements.data(), done, base, planes);
+    for_each_stretch(
+        elements.size() / W::size, differences.lag,
+        [&](std::size_t done, std::size_t end, std::size_t lag)
+            HWY_ATTR { return shuffle_groups<W>(elements.data(), done, end, lag, planes); },
+        [&](std::size_t index) HWY_ATTR { shuffle_one<W>(elements.data(), index, differences, planes); });
   });
 }
 
-void unshuffle_kernel(DType dtype, const Planes& planes, Bytes base, MutableBytes elements) {
+void unshuffle_kernel(DType dtype, const Planes& planes, const Differences& differences, MutableBytes elements) {
   visit_words(dtype, [&]<class W>(W) HWY_ATTR {
-    const std::size_t count = elements.size() / W::size;
-    std::size_t done = 0;
-#if HWY_TARGET != HWY_SCALAR
-    done = unshuffle_groups<W>(planes, count, base, elements.data());
-#endif
-    for (; done < count; ++done) unshuffle_one<W>(planes, done, base, elements.data());
+    for_each_stretch(
+        elements.size() / W::size, differences.lag,
+        [&](std::size_t done, std::size_t end, std::size_t lag)
+            HWY_ATTR { return unshuffle_groups<W>(planes, done, end, lag, elements.data()); },
+        [&](std::size_t index) HWY_ATTR { unshuffle_one<W>(planes, index, differences, elements.data()); });
   });
 }
 
@@ -233,12 +265,12 @@ namespace tstore {
 HWY_EXPORT(shuffle_kernel);
 HWY_EXPORT(unshuffle_kernel);
 
-void shuffle(DType dtype, Bytes elements, Bytes base, const MutablePlanes& planes) {
-  HWY_DYNAMIC_DISPATCH(shuffle_kernel)(dtype, elements, base, planes);
+void shuffle(DType dtype, Bytes elements, const Differences& differences, const MutablePlanes& planes) {
+  HWY_DYNAMIC_DISPATCH(shuffle_kernel)(dtype, elements, differences, planes);
 }
 
-void unshuffle(DType dtype, const Planes& planes, Bytes base, MutableBytes elements) {
-  HWY_DYNAMIC_DISPATCH(unshuffle_kernel)(dtype, planes, base, elements);
+void unshuffle(DType dtype, const Planes& planes, const Differences& differences, MutableBytes elements) {
+  HWY_DYNAMIC_DISPATCH(unshuffle_kernel)(dtype, planes, differences, elements);
 }
 
 }  // namespace tstore

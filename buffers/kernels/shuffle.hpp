@@ -44,12 +44,18 @@ template <class Word>
   return static_cast<Word>((difference << 1) ^ (Word{0} - (difference >> (sizeof(Word) * 8 - 1))));
 }
 
-/// With a `base` (one element; empty for none), each word is first replaced by its zigzag difference from the same word
-/// of the element before, and `base` stands before the first. Nothing need be aligned, and nothing may overlap.
-void shuffle(DType dtype, std::span<const std::byte> elements, std::span<const std::byte> base,
+/// Each word is replaced by its zigzag difference from the same word of the element `lag` before. An element that has
+/// none takes the one just before it, and `base` stands before the first. With a lag of 0, nothing is replaced.
+struct Differences {
+  std::span<const std::byte> base;
+  std::size_t lag = 0;
+};
+
+/// Nothing need be aligned, and nothing may overlap.
+void shuffle(DType dtype, std::span<const std::byte> elements, const Differences& differences,
              const MutablePlanes& planes);
 
 /// Undoes shuffle.
-void unshuffle(DType dtype, const Planes& planes, std::span<const std::byte> base, std::span<std::byte> elements);
+void unshuffle(DType dtype, const Planes& planes, const Differences& differences, std::span<std::byte> elements);
 
 }  // namespace tstore

@@ -12,6 +12,15 @@ constexpr std::uint8_t record_marker = 0xC5;
 constexpr std::size_t header_bytes = 8;
 constexpr std::size_t checksum_bytes = 8;
 constexpr std::size_t max_number_bytes = 9;
+// Differences between shorter rows cannot be undone a vector at a time.
+constexpr std::size_t long_row_bytes = 32;
+
+/// The elements in the fewest last axes that make a long row, or else in all axes but the first.
+std::size_t row_length(const Shape& chunks, std::size_t item_bytes) {
+  std::size_t length = 1;
+  for (std::size_t axis = chunks.size(); axis > 1 && length * item_bytes < long_row_bytes;) length *= chunks[--axis];
+  return length;
+}
 
 }  // namespace
 
@@ -33,7 +42,7 @@ ChunkFormat::ChunkFormat(const Descriptor& tensor)
       item_bytes(item_size(tensor.dtype)),
       chunk_bytes(byte_count(tensor.chunks, item_bytes)),
       codec_(find_stored_codec(tensor.codec)),
-      elements_{tensor.dtype, tensor.fill_bytes()} {}
+      elements_{tensor.dtype, tensor.fill_bytes(), row_length(tensor.chunks, item_bytes)} {}
 
 std::string ChunkFormat::key(const Shape& coordinates) const { return index::chunk_key(tensor.id, coordinates); }
 
@@ -67,7 +76,7 @@ std::uint32_t ChunkFormat::encode(Encoder& encoder, std::string_view key, Bytes 
   return size;
 }
 
-void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elements) const {
+void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elements, Bytes needed) const {
   const auto header = RecordHeader::parse(record);
   if (!header || header->size != record.size()) fail<Corrupt>("its record has a damaged header");
   const Bytes covered = record.first(record.size() - checksum_bytes);
@@ -75,7 +84,7 @@ void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elemen
   if (header->key != key) fail<Corrupt>("its record belongs to another chunk");
   if (!codec_->available()) fail<Unsupported>("the codec '{}' is not registered", tensor.codec);
   if (header->codec != codec_->id()) fail<Corrupt>("its record belongs to another chunk");
-  codec_->decode(elements_, covered.subspan(header_bytes + key.size()), elements);
+  codec_->decode_part(elements_, covered.subspan(header_bytes + key.size()), elements, needed);
 }
 
 }  // namespace tstore

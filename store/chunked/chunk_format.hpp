@@ -31,8 +31,9 @@ class ChunkFormat {
   [[nodiscard]] std::unique_ptr<Encoder> encoder() const { return codec_->encoder(elements_); }
   /// `record` has room for max_record() bytes. Returns how many were used.
   std::uint32_t encode(Encoder& encoder, std::string_view key, Bytes elements, MutableBytes record) const;
-  /// Throws Corrupt unless `record` is intact and is the chunk at `key`.
-  void decode(std::string_view key, Bytes record, MutableBytes elements) const;
+  /// Throws Corrupt unless `record` is intact and is the chunk at `key`. Decodes at least `needed`, a part of
+  /// `elements`.
+  void decode(std::string_view key, Bytes record, MutableBytes elements, Bytes needed) const;
 
   const Descriptor& tensor;
   const std::size_t item_bytes;

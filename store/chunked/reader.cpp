@@ -50,9 +50,11 @@ class Reader {
       return chunks.decode(i, {memory_ + piece.memory_offset, format_.chunk_bytes});
     }
     Scratch elements = make_scratch(format_.chunk_bytes);
-    chunks.decode(i, {elements.get(), format_.chunk_bytes});
+    const MutableBytes chunk{elements.get(), format_.chunk_bytes};
+    const bool keeps = fills_cache_ && cache.admits(address);
+    chunks.decode_part(i, chunk, keeps ? chunk : piece.extent_in(chunk, format_.item_bytes));
     piece.gather(conversion_, elements.get(), memory_);
-    if (fills_cache_) cache.insert(address, std::move(elements), format_.chunk_bytes);
+    if (keeps) cache.insert(address, std::move(elements), format_.chunk_bytes);
   }
 
   State& state_;

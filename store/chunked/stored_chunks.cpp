@@ -55,12 +55,12 @@ void StoredChunks::read_ahead_if_cold() const {
   }
 }
 
-void StoredChunks::decode(std::size_t i, MutableBytes elements) const {
+void StoredChunks::decode_part(std::size_t i, MutableBytes elements, Bytes needed) const {
   const index::Address& address = addresses_[i];
   if (!address) return fill_with(elements, format_.tensor.fill_bytes());
   try {
     if (records_[i].empty()) fail<Corrupt>("its file is missing or cut short");
-    format_.decode(keys_[i], records_[i], elements);
+    format_.decode(keys_[i], records_[i], elements, needed);
   } catch (Corrupt& error) {
     const Box region = format_.region(format_.coordinates(keys_[i]));
     error.add_context(fmt::format("the chunk of shape {} at {}, stored at byte {} of '{}', is damaged",

@@ -15,7 +15,9 @@ class StoredChunks {
   /// Empty for a chunk that was never written.
   [[nodiscard]] const index::Address& address(std::size_t i) const { return addresses_[i]; }
   /// Gives the fill value for a chunk that was never written. Throws Corrupt, naming the region and the file.
-  void decode(std::size_t i, MutableBytes elements) const;
+  void decode(std::size_t i, MutableBytes elements) const { decode_part(i, elements, elements); }
+  /// May leave out what is not in `needed`, a run of whole elements inside `elements`.
+  void decode_part(std::size_t i, MutableBytes elements, Bytes needed) const;
 
  private:
   /// Returns whether every record is there.

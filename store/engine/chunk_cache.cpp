@@ -1,12 +1,27 @@
 #include "store/engine/chunk_cache.hpp"
 
+#include <algorithm>
+
+#include "mmap/base/checksum.hpp"
+
 namespace tstore {
 namespace {
 
 // Counted so that tiny chunks cannot exceed the bound through their bookkeeping.
 constexpr std::size_t entry_overhead = 192;
+constexpr std::size_t usual_chunk_bytes = 64 << 10;
 
 }  // namespace
+
+ChunkCache::ChunkCache(std::size_t capacity)
+    : capacity_(capacity), missed_(std::clamp<std::size_t>(capacity / usual_chunk_bytes, 64, 1 << 18)) {}
+
+bool ChunkCache::admits(const index::Address& address) {
+  const std::array place{address.segment, address.offset};
+  const std::uint64_t hash = checksum(std::as_bytes(std::span(place)));
+  const auto mark = static_cast<std::uint32_t>(hash >> 32);
+  return missed_[hash % missed_.size()].exchange(mark, std::memory_order_relaxed) == mark;
+}
 
 ChunkCache::Elements ChunkCache::find(const index::Address& address) {
   const std::lock_guard guard(mutex_);

@@ -99,6 +99,21 @@ bool Piece::packed_in_chunk(std::size_t item_size) const { return packed(loops()
 
 bool Piece::packed_in_memory(std::size_t item_size) const { return packed(loops(), &Loop::memory, item_size); }
 
+Bytes Piece::extent_in(Bytes chunk, std::size_t item_size) const {
+  std::int64_t lowest = chunk_offset;
+  std::int64_t highest = chunk_offset;
+  for (const Loop& loop : loops()) {
+    if (loop.listed()) {
+      const auto [least, most] = std::ranges::minmax(std::span(loop.chunk.list, loop.count));
+      lowest += least;
+      highest += most;
+    } else {
+      highest += loop.chunk[loop.count - 1];
+    }
+  }
+  return chunk.subspan(lowest, highest - lowest + item_size);
+}
+
 void Piece::split(std::int64_t max_elements, FunctionRef<void(const Piece&)> visit) const {
   if (elements() <= max_elements || depth == 0) return visit(*this);
   const Loop& outermost = all_loops[0];

@@ -32,6 +32,9 @@ struct Piece {
     return elements() * item_size == chunk_bytes && packed_in_chunk(item_size) && packed_in_memory(item_size);
   }
 
+  /// The part of a chunk from its lowest element to its highest.
+  [[nodiscard]] Bytes extent_in(Bytes chunk, std::size_t item_size) const;
+
   /// Visits, in order, parts of at most `max_elements`.
   void split(std::int64_t max_elements, FunctionRef<void(const Piece&)> visit) const;
 

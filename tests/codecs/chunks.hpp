@@ -37,6 +37,12 @@ inline ByteVector noise(std::size_t size, std::mt19937_64& random) {
   return chunk_of<std::uint8_t>(size, [&](std::size_t) { return random(); });
 }
 
+/// Bytes around 100.
+inline ByteVector bell_curve(std::size_t size, double deviation, std::mt19937_64& random) {
+  std::normal_distribution<double> normal(100, deviation);
+  return chunk_of<std::uint8_t>(size, [&](std::size_t) { return std::lround(normal(random)); });
+}
+
 /// Between them, these call for each filter and each way to store a plane.
 enum class Texture { noise, constant, few_values, ramp, repeated_rows, mostly_fill };
 inline constexpr std::array all_textures{Texture::noise, Texture::constant,      Texture::few_values,
@@ -74,8 +80,10 @@ inline ByteVector decoded(std::string_view codec, DType dtype, const ByteVector&
 /// One encoder, whose every payload is checked by decoding it.
 class RoundTrip {
  public:
-  explicit RoundTrip(DType dtype, std::string_view codec = "zstd")
-      : format_{.dtype = dtype}, codec_(find_codec(codec)), encoder_(codec_->encoder(format_)) {}
+  explicit RoundTrip(DType dtype, std::string_view codec = "zstd", std::size_t row_length = 0)
+      : format_{.dtype = dtype, .row_length = row_length},
+        codec_(find_codec(codec)),
+        encoder_(codec_->encoder(format_)) {}
 
   ByteVector payload(const ByteVector& elements) {
     ByteVector room(codec_->max_payload(format_, elements.size()));

@@ -18,13 +18,52 @@ TEST_CASE("raw and constant planes are written and read as documented") {
 }
 
 TEST_CASE("differences are zigzag numbers that start from the base and wrap") {
-  check_reads_as(DType::uint16, bytes({1, 0xE8, 0x03,  0, 0, 4, 1,  1, 0}), values<std::uint16_t>({1000, 1002, 1001}));
-  check_reads_as(DType::uint8, bytes({1, 254,  0, 2, 4, 255}), bytes({255, 1, 129}));
+  check_reads_as(DType::uint16, bytes({1, 1, 0, 0, 0, 0xE8, 0x03,  0, 0, 4, 1,  1, 0}),
+                 values<std::uint16_t>({1000, 1002, 1001}));
+  check_reads_as(DType::uint8, bytes({1, 1, 0, 0, 0, 254,  0, 2, 4, 255}), bytes({255, 1, 129}));
+}
+
+TEST_CASE("differences reach back by their lag, and in the first row by one") {
+  check_reads_as(DType::uint8, bytes({1, 3, 0, 0, 0, 10,  0, 0, 20, 20, 2, 1, 4, 0}), bytes({10, 20, 30, 11, 19, 32, 11}));
+  CHECK_THROWS_AS(decoded("zstd", DType::uint8, bytes({1, 0, 0, 0, 0, 10,  0, 0}), 1), Corrupt);
+}
+
+TEST_CASE("a packed plane is plain bits, tiers of codes, and the rest") {
+  const auto padded = [](std::initializer_list<std::uint8_t> start, std::size_t size) {
+    ByteVector field = bytes(start);
+    field.resize(size);
+    return field;
+  };
+  const auto joined = [](std::initializer_list<ByteVector> parts) {
+    ByteVector whole;
+    for (const ByteVector& part : parts) whole.insert(whole.end(), part.begin(), part.end());
+    return whole;
+  };
+  // Bytes 32 and 33 are the second row: they share their columns with bytes 0 and 1.
+  const ByteVector payload = joined({bytes({0,  3, 1, 1}), padded({0b01, 0b10, 0, 1}, 32), padded({0, 1}, 32), bytes({2}),
+                                     bytes({1, 0x10}), padded({0b10, 0b01, 1, 1}, 32), bytes({4, 0, 0, 0}),
+                                     bytes({2, 0x20, 0x30, 0x40}), padded({2, 3, 0, 1}, 64), bytes({1, 0, 0, 0}),
+                                     bytes({0x7E})});
+  ByteVector expected(34, std::byte{0x10});
+  std::ranges::copy(bytes({0x11, 0xC0, 0x7E, 0x21}), expected.begin());
+  std::ranges::copy(bytes({0x30, 0x11}), expected.begin() + 32);
+  check_reads_as(DType::uint8, payload, expected);
+
+  // With no tiers, one symbol serves for all. Row 2 of a 3-bit field straddles two bytes of its column.
+  ByteVector bits(96);
+  bits[0] = std::byte{0b11'010'001};
+  bits[32] = std::byte{1};
+  expected.assign(65, std::byte{0x40});
+  expected[0] = std::byte{0x41};
+  expected[32] = std::byte{0x42};
+  expected[64] = std::byte{0x47};
+  check_reads_as(DType::uint8, joined({bytes({0,  3, 3, 0}), bits, bytes({0, 0x40})}), expected);
 }
 
 TEST_CASE("the parts of a complex number have differences of their own") {
   check_reads_as(DType::complex64,
-                 bytes({1, 0xFF, 0xFF, 0xFF, 0xFF, 50, 0, 0, 0,  1, 2,  1, 0,  1, 0,  1, 0,  1, 5,  1, 0,  1, 0,  1, 0}),
+                 bytes({1, 1, 0, 0, 0, 0xFF, 0xFF, 0xFF, 0xFF, 50, 0, 0, 0,
+                        1, 2,  1, 0,  1, 0,  1, 0,  1, 5,  1, 0,  1, 0,  1, 0}),
                  values<std::uint32_t>({0, 47, 1, 44}));
 }
 
@@ -66,7 +105,7 @@ TEST_CASE("a gzip payload is one member of exactly the elements, and any damage 
 
 TEST_CASE("a filter or method from a later version is Unsupported, and named") {
   CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({2, 1, 0}), 1), doctest::Contains("filter 2"), Unsupported);
-  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({0, 3, 0}), 1), doctest::Contains("method 3"), Unsupported);
+  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({0, 4, 0}), 1), doctest::Contains("method 4"), Unsupported);
 }
 
 /// Calls check(dtype, payload, elements) with payloads of every kind.
@@ -79,6 +118,14 @@ void for_each_payload(const Check& check) {
       check(dtype, RoundTrip(dtype).payload(elements), elements);
     }
   }
+  // A raw plane of noise, and a plane of plain bits under a skewed symbol, which packs in several tiers.
+  constexpr std::size_t count = 16000;
+  std::geometric_distribution<int> symbol;
+  const ByteVector packable =
+      chunk_of<std::uint16_t>(count, [&](std::size_t) { return 2048 * symbol(random) + random() % 2048; });
+  const ByteVector packed = RoundTrip(DType::uint16).payload(packable);
+  REQUIRE(packed[2 + count] == std::byte{3});
+  check(DType::uint16, packed, packable);
 }
 
 TEST_CASE("a payload that is cut short anywhere, or runs on, is Corrupt") {

@@ -1,5 +1,7 @@
 // The encoder's choices, seen in the ratio. Each bound lies between what the data's entropy allows and what the wrong
 // choice would give.
+#include <numbers>
+
 #include "tests/codecs/chunks.hpp"
 
 namespace tstore::test {
@@ -88,6 +90,27 @@ TEST_CASE("long runs take differences if they form a staircase, and not if they 
   const ByteVector labels = noise(count, random);
   CHECK(filter_of([](std::size_t i) { return i / 25; }) == 1);
   CHECK(filter_of([&](std::size_t i) { return i / 25 % 2 * static_cast<std::size_t>(labels[i / 50]); }) == 0);
+}
+
+TEST_CASE("rows that resemble each other take differences across rows") {
+  auto random = seeded(9);
+  for (const std::size_t length : {3, 50, 192}) {
+    ByteVector rows = noise(4 * count, random);
+    for (std::size_t at = length; at < rows.size(); ++at)
+      rows[at] = static_cast<std::byte>(static_cast<std::size_t>(rows[at - length]) + random() % 4);
+    CHECK(RoundTrip(DType::uint8, "zstd", length).ratio(rows) > 3.4);
+  }
+}
+
+TEST_CASE("bell curves of any width are stored within 8% of their entropy, and wide ones are packed") {
+  auto random = seeded(10);
+  for (const double deviation : {0.8, 1.5, 3.0, 6.0, 12.0, 17.0, 24.0}) {
+    INFO("deviation ", deviation);
+    const ByteVector payload = RoundTrip(DType::uint8).payload(bell_curve(4 * count, deviation, random));
+    const double entropy = std::log2(2 * std::numbers::pi * std::numbers::e * (deviation * deviation + 1.0 / 12)) / 2;
+    CHECK(8 * static_cast<double>(payload.size()) / (4 * count) < 1.08 * entropy);
+    if (deviation > 10) CHECK(payload[1] == std::byte{3});
+  }
 }
 
 TEST_CASE("complex numbers whose parts drift far apart compress as two smooth series") {

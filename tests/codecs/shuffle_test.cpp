@@ -8,7 +8,7 @@ namespace tstore::test {
 namespace {
 
 /// The planes, end to end.
-ByteVector model_shuffle(DType dtype, Bytes elements, Bytes base) {
+ByteVector model_shuffle(DType dtype, Bytes elements, Bytes base, std::size_t lag) {
   const std::size_t size = item_size(dtype);
   const std::size_t word = kind_of(dtype) == DTypeKind::complex ? size / 2 : size;
   const std::uint64_t all_ones = ~std::uint64_t{0} >> (64 - 8 * word);
@@ -16,9 +16,9 @@ ByteVector model_shuffle(DType dtype, Bytes elements, Bytes base) {
   for (std::size_t at = 0; at < elements.size(); at += word) {
     std::uint64_t value = 0;
     std::memcpy(&value, &elements[at], word);
-    if (!base.empty()) {
+    if (lag > 0) {
       std::uint64_t previous = 0;
-      std::memcpy(&previous, at < size ? &base[at] : &elements[at - size], word);
+      std::memcpy(&previous, at < size ? &base[at] : &elements[at - (at / size < lag ? 1 : lag) * size], word);
       const std::uint64_t rise = (value - previous) & all_ones;
       const std::uint64_t fall = (previous - value) & all_ones;
       value = rise <= all_ones / 2 ? 2 * rise : 2 * fall - 1;
@@ -29,13 +29,13 @@ ByteVector model_shuffle(DType dtype, Bytes elements, Bytes base) {
   return planes;
 }
 
-void check_both_ways(DType dtype, std::size_t count, std::size_t offset, bool differences, std::mt19937_64& random) {
-  INFO(to_string(dtype), ", ", count, " elements at offset ", offset, ", differences ", differences);
+void check_both_ways(DType dtype, std::size_t count, std::size_t offset, std::size_t lag, std::mt19937_64& random) {
+  INFO(to_string(dtype), ", ", count, " elements at offset ", offset, ", lag ", lag);
   const std::size_t size = item_size(dtype);
-  const ByteVector base = noise(differences ? size : 0, random);
+  const ByteVector base = noise(size, random);
   const ByteVector source = noise(offset + count * size, random);
   const Bytes elements = Bytes(source).subspan(offset);
-  const ByteVector expected = model_shuffle(dtype, elements, base);
+  const ByteVector expected = model_shuffle(dtype, elements, base, lag);
 
   // Each output lies between margins that must stay zero.
   const auto with_margins = [&](Bytes bytes) {
@@ -51,8 +51,8 @@ void check_both_ways(DType dtype, std::size_t count, std::size_t offset, bool di
     planes[i] = &shuffled[offset + i * count];
     expected_planes[i] = expected.data() + i * count;
   }
-  shuffle(dtype, elements, base, planes);
-  unshuffle(dtype, expected_planes, base, MutableBytes(restored).subspan(offset, elements.size()));
+  shuffle(dtype, elements, {base, lag}, planes);
+  unshuffle(dtype, expected_planes, {base, lag}, MutableBytes(restored).subspan(offset, elements.size()));
   CHECK((shuffled == with_margins(expected)));
   CHECK((restored == with_margins(elements)));
 }
@@ -63,7 +63,7 @@ TEST_CASE("shuffle and unshuffle match the model at every length and alignment")
     for (const DType dtype : one_dtype_per_layout)
       for (const std::size_t count : {0, 1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 97, 1001})
         for (const std::size_t offset : {0, 1, 7, 18})
-          for (const bool differences : {false, true}) check_both_ways(dtype, count, offset, differences, random);
+          for (const std::size_t lag : {0, 1, 3, 8, 32, 33, 200}) check_both_ways(dtype, count, offset, lag, random);
   });
 }
 
