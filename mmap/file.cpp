@@ -222,6 +222,13 @@ void remove_file(const Path& path) {
   hooked("remove", {FileCall::unlink, path}, [&] { return unlink(path.c_str()) == 0 || errno == ENOENT ? 0 : -1; });
 }
 
+void touch(const Path& path) noexcept {
+  // The kernel's own "now" moves only every few milliseconds, but only the owner may give a time.
+  std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}}};
+  clock_gettime(CLOCK_REALTIME, &times[1]);
+  if (utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+}
+
 void mark_read_only(const Path& path, bool read_only) {
   constexpr mode_t write_bits = S_IWUSR | S_IWGRP | S_IWOTH;
   struct stat file {};

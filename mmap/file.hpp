@@ -107,6 +107,8 @@ class File {
 /// Returns false if it was there already.
 bool make_folder(const Path& folder);
 void sync_folder(const Path& folder);
+/// Sets the time of the last change to now, if that is allowed.
+void touch(const Path& path) noexcept;
 /// A missing file is no error.
 void remove_file(const Path& path);
 /// Takes write permission from everyone, or gives it back as the file's folder has it.

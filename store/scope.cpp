@@ -1,5 +1,7 @@
 #include "store/scope.hpp"
 
+#include <tstore/tensor.hpp>
+
 #include "store/commit/committer.hpp"
 
 namespace tstore {
@@ -18,6 +20,7 @@ Generation commit_and_tidy(Context& context, Draft& draft, FunctionRef<void()> r
     throw;
   }
   release();
+  if (committed.changed) touch(context.engine().folder.path());  // Caches, such as xarray's, go by this time.
   tidy_after(context.engine(), committed);
   return committed.generation;
 }
@@ -168,15 +171,33 @@ void TransactionScope::end(Local& local, const char* why) {
   local.open.reset();
 }
 
+/// One call's turn. A callback, such as a Python signal handler, may read in the middle of another call, but a change
+/// or a commit from there would act on half of that call's work.
+class TransactionScope::Call {
+ public:
+  Call(Local& local, Access access) : local_(local), guard_(local.mutex) {
+    if (access == Access::write && local.calls_under_way > 0)
+      fail<InvalidArgument>("the transaction is in the middle of another call, which has to return first");
+    ++local.calls_under_way;
+  }
+  ~Call() { --local_.calls_under_way; }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+ private:
+  Local& local_;
+  std::lock_guard<std::recursive_mutex> guard_;
+};
+
 void TransactionScope::inspect(FunctionRef<void(State&)> look) {
   Local& local = local_.get();
-  const std::lock_guard guard(local.mutex);
+  const Call call(local, Access::read);
   look(require_open(local)->draft);
 }
 
 void TransactionScope::edit(FunctionRef<void(Draft&)> change) {
   Local& local = local_.get();
-  const std::lock_guard guard(local.mutex);
+  const Call call(local, Access::write);
   const auto open = require_open(local);
   const std::uint64_t changes_before = open->draft.change_count();
   try {
@@ -192,7 +213,7 @@ void TransactionScope::edit(FunctionRef<void(Draft&)> change) {
 
 Generation TransactionScope::commit() {
   Local& local = local_.get();
-  const std::lock_guard guard(local.mutex);
+  const Call call(local, Access::write);
   std::shared_ptr<Open> open = require_open(local);
   const auto context = open->context;
   end(local, "its commit failed");

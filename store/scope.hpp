@@ -122,7 +122,9 @@ class TransactionScope final : public Scope {
     std::recursive_mutex mutex;
     std::shared_ptr<Open> open;
     const char* why_closed = "it belongs to the process that began it";
+    int calls_under_way = 0;
   };
+  class Call;
   [[nodiscard]] static std::shared_ptr<Open> require_open(const Local& local);
   static void end(Local& local, const char* why);
 

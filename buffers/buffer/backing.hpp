@@ -18,6 +18,8 @@ class Backing {
   /// One axis of at least `size` elements that starts with those of `kept`, which stays valid.
   [[nodiscard]] virtual View grow(const View& kept, std::int64_t size) = 0;
   [[nodiscard]] virtual std::uint64_t generation() const { return 0; }
+  /// False for memory that a forked child shares, and that the parent may put to another use.
+  [[nodiscard]] virtual bool survives_fork() const { return true; }
   virtual void flush() {}
   [[nodiscard]] virtual bool persistent() const { return false; }
   virtual void set_persistent(bool persistent);

@@ -13,7 +13,10 @@ DType Buffer::dtype() const { return BufferCore::of(*this).dtype_; }
 std::int64_t Buffer::size() const { return window_ ? window_->length : BufferCore::of(*this).size_.load(); }
 std::int64_t Buffer::capacity() const { return BufferCore::of(*this).capacity_; }
 BackingKind Buffer::backing() const { return BufferCore::of(*this).kind_; }
-bool Buffer::in_scope() const { return !BufferCore::of(*this).expired_; }
+bool Buffer::in_scope() const {
+  const BufferCore& core = BufferCore::of(*this);
+  return !core.expired_ && !core.is_inherited();
+}
 bool Buffer::closed() const { return BufferCore::of(*this).closed_; }
 bool Buffer::constant() const { return BufferCore::of(*this).constant_; }
 
@@ -86,7 +89,7 @@ void Buffer::flush() const {
   auto lock = core.lock_open("flush");
   core.wait_for_writers();
   const std::uint64_t writes = core.writes_;
-  if (core.memory_->writable()) {
+  if (core.memory_->writable() || writes != core.flushed_writes_) {
     const std::shared_ptr<Backing> backing = core.backing_;
     lock.unlock();  // Others go on reading and writing during the sync.
     backing->flush();

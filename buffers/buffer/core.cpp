@@ -1,6 +1,7 @@
 #include "buffers/buffer/core.hpp"
 
 #include "mmap/base/fail.hpp"
+#include "mmap/base/fork.hpp"
 
 namespace tstore {
 
@@ -23,6 +24,7 @@ BufferCore::BufferCore(std::shared_ptr<Backing> backing, const View& memory, boo
       item_bytes_(static_cast<std::int64_t>(item_size(dtype_))),
       kind_(backing->kind()),
       scope_id_(kind_ == BackingKind::workspace ? backing->generation() : 0),
+      only_for_epoch_(backing->survives_fork() ? std::nullopt : std::optional(fork_epoch())),
       backing_(std::move(backing)),
       memory_(memory),
       size_(memory.size()),
@@ -70,8 +72,12 @@ BufferCore::Lock BufferCore::lock_open(std::string_view action) {
     fail<Expired>("cannot {} a buffer of workspace scope {}, which has ended; dup() what must outlive its scope",
                   action, scope_id_);
   }
+  if (is_inherited())
+    fail<Expired>("cannot {} a buffer in the parent process's workspace files; dup() it before the fork", action);
   return lock;
 }
+
+bool BufferCore::is_inherited() const { return only_for_epoch_ && *only_for_epoch_ != fork_epoch(); }
 
 void BufferCore::wait_for_writers() { const std::lock_guard drained(writers_); }
 

@@ -63,6 +63,8 @@ class BufferCore {
   /// Throws if the memory is released.
   [[nodiscard]] Lock lock_open(std::string_view action);
 
+  /// Whether it is the parent process's, and not for this one to use.
+  [[nodiscard]] bool is_inherited() const;
   // These need mutex_.
   void wait_for_writers();
   void release() noexcept;
@@ -77,6 +79,7 @@ class BufferCore {
   const std::int64_t item_bytes_;
   const BackingKind kind_;
   const std::uint64_t scope_id_;
+  const std::optional<std::uint64_t> only_for_epoch_;
 
   std::mutex mutex_;
   /// Writers share it. It is taken only under mutex_, so once they have drained, none starts until mutex_ is free.

@@ -10,7 +10,8 @@ namespace tstore {
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
   explicit Arena(const WorkspaceOptions& options)
-      : source_(options.folder ? file_regions(*options.folder) : anonymous_regions()),
+      : in_files(options.folder.has_value()),
+        source_(options.folder ? file_regions(*options.folder) : anonymous_regions()),
         options_{.name = options.name, .garbage_collection = true, .poison = true} {
     options_.limit = options.limit.value_or(options_.limit);
   }
@@ -28,6 +29,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
     return View(View::Memory{.data = lease->data(), .dtype = dtype, .shape = {size}, .writable = true, .owner = lease});
   }
 
+  const bool in_files;
   std::atomic<std::uint64_t> generation = 0;
 
  private:
@@ -69,6 +71,7 @@ class ScopeBacking final : public Backing {
   [[nodiscard]] const std::shared_ptr<Arena>& arena() const { return arena_; }
   [[nodiscard]] BackingKind kind() const override { return BackingKind::workspace; }
   [[nodiscard]] std::uint64_t generation() const override { return generation_; }
+  [[nodiscard]] bool survives_fork() const override { return !arena_->in_files; }
   [[nodiscard]] View grow(const View& kept, std::int64_t size) override {
     return move_into(arena_->allocate(kept.dtype(), size), kept);
   }

@@ -132,7 +132,7 @@ TEST_CASE("a file-backed workspace reserves disk space and leaves no file") {
   CHECK_THROWS_AS(std::ignore = Scope(Workspace({.folder = folder / "absent"})).allocate(DType::int32, 1), NotFound);
 }
 
-TEST_CASE("a forked child does not allocate in its parent's files") {
+TEST_CASE("a forked child neither uses nor allocates in its parent's files") {
   const ScratchFolder folder;
   const Workspace workspace({.folder = folder.path()});
   const Scope scope(workspace);
@@ -140,9 +140,15 @@ TEST_CASE("a forked child does not allocate in its parent's files") {
   buffer.fill(1);
   const pid_t child = fork();
   if (child == 0) {
+    bool refused = false;
+    try {
+      buffer.fill(3);
+    } catch (const Expired&) {
+      refused = !buffer.in_scope();
+    }
     buffer.destroy();
     scope.allocate(DType::int32, 2).fill(2);
-    _exit(0);
+    _exit(refused ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);

@@ -218,3 +218,44 @@ def test_the_command_comes_with_the_package(store):
     assert subprocess.check_output([command, "get", store.path, "x"], text=True) == "[1, 2]\n"
     assert tstore.__version__ in subprocess.check_output([command, "--version"], text=True)
     assert subprocess.run([command, "get", store.path, "y"], capture_output=True, check=False).returncode == 1
+
+
+class Watched:
+    """A sliceable array that runs a function before each read."""
+
+    def __init__(self, array, before_read):
+        self.shape, self.dtype, self._array, self._before_read = array.shape, array.dtype, array, before_read
+
+    def __getitem__(self, key):
+        self._before_read()
+        return self._array[key]
+
+
+def test_a_streamed_create_that_loses_a_race_keeps_the_winners_tensor(store):
+    def rival():
+        tstore.open(store.path, "r+").create("x", data=[7, 7], exist_ok=True)
+
+    tensor = store.create("x", dtype="int64", data=Watched(np.arange(2), rival), exist_ok=True)
+    assert tensor[...].tolist() == [7, 7]
+
+
+def test_a_tensor_may_be_the_data_of_its_own_replacement(store):
+    tensor = store.create("x", data=[1, 2])
+    assert store.create("x", data=tensor, dtype="f4", overwrite=True)[...].tolist() == [1, 2]
+    assert store.create("m", data=memoryview(b"ab"))[...].tolist() == [97, 98]
+
+
+def test_unusual_numbers_are_never_changed_silently(store):
+    integers, floats = store.create("i", 2, "int64"), store.create("f", 2, "float64")
+    odd = 2**53 + 1
+    for value in (np.array([odd, 0], np.longdouble), [odd, 0j]):
+        integers[...] = value
+        assert integers[...].tolist() == [odd, 0]
+    floats[...] = [np.array(np.inf), np.array(1.0)]
+    assert floats[...].tolist() == [np.inf, 1]
+    with pytest.raises(ValueError, match="does not fit"):
+        floats[0] = np.longdouble("1e400")
+    with pytest.raises(ValueError, match="no mask"):
+        floats[...] = np.ma.array([1, 2], mask=[0, 1])
+    with pytest.raises(TypeError, match="must be a str"):
+        store.attrs["classes"] = [{0: "cat"}]

@@ -105,3 +105,18 @@ def test_a_partitioned_array_survives_a_worker_killed_during_the_next_write(clus
     write_partitioned(array + 1, manifest, stores, storage="mapped")
     np.testing.assert_array_equal(open_partitioned(manifest).compute(), DATA + 1)
     assert [(store.keys(), len(store.tags())) for store in local] == [(["data"], 1)] * 2
+
+
+def test_a_partitioned_write_never_takes_what_is_not_its_own(cluster, tmp_path):
+    array, manifest = da.from_array(DATA, chunks=(30, 20)), tmp_path / "array.json"
+    with pytest.raises(ValueError, match="share the store"):
+        write_partitioned(array, manifest, dict.fromkeys(HOSTS, tmp_path / "shared.tstore"))
+
+    stores = dict.fromkeys(HOSTS, "part.tstore")
+    local = tstore.open(tmp_path / HOSTS[1] / "part.tstore", "x")
+    local.create("data", data=7)
+    with pytest.raises(tstore.ExistsError, match="overwrite"):
+        write_partitioned(array, manifest, stores)
+    assert (local["data"][()], manifest.exists()) == (7, False)
+    write_partitioned(array, manifest, stores, overwrite=True)
+    np.testing.assert_array_equal(open_partitioned(manifest).compute(), DATA)

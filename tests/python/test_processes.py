@@ -5,6 +5,8 @@ import operator
 import pickle
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,3 +102,33 @@ def test_ctrl_c_stops_a_long_call_and_commits_nothing(store, ctrl_c_soon):
     with pytest.raises(KeyboardInterrupt):
         ctrl_c_soon()
         store.wait(1, timeout=30)
+
+
+def test_a_signal_handler_cannot_commit_half_of_a_call(store, ctrl_c_soon):
+    store.create("x", (1 << 35,), "u1")
+    with pytest.raises(ValueError, match="middle of another call"), store.transaction() as transaction:
+        signal.signal(signal.SIGALRM, lambda *_: transaction.commit())
+        ctrl_c_soon()
+        transaction["x"][...] = 1
+    assert store.generation == 1
+
+
+def test_python_exits_while_a_daemon_thread_is_reading(store):
+    store.create("x", data=np.arange(1000))
+    script = """
+import sys, threading, time, tstore
+tensor = tstore.open(sys.argv[1])["x"]
+def read():
+    while True:
+        tensor[...]
+threading.Thread(target=read, daemon=True).start()
+time.sleep(0.05)
+"""
+    for _ in range(3):
+        subprocess.run([sys.executable, "-c", script, store.path], check=True)
+
+
+def test_a_pickled_tag_leaves_out_what_the_tag_does(store):
+    scratch = store.create("scratch", data=1, persistent=False)
+    store.tag("v1")
+    assert scratch.name not in pickle.loads(pickle.dumps(store.snapshot("v1")))

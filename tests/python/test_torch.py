@@ -93,3 +93,12 @@ def test_loads_may_be_partial_and_never_change_the_checkpoint(store):
     with pytest.raises(TypeError):
         save_state_dict(store, {"a": torch.zeros(3), "bad": object()}, "failed")
     assert (store.tags(), store["model/a"][0]) == ({}, 1)
+
+
+def test_a_checkpoint_keeps_module_versions_and_numpy_values(store):
+    state = torch.nn.BatchNorm1d(2).state_dict()
+    save_state_dict(store, {"model": state, "keys": np.arange(3, dtype="u4"), "best": np.float32("inf")})
+    loaded = load_state_dict(store)
+    assert loaded["model"]._metadata == state._metadata == {"": {"version": 2}}
+    np.testing.assert_array_equal(loaded["keys"], np.arange(3, dtype="u4"), strict=True)
+    assert load_state_dict(store, keys="best") == {"best": float("inf")}

@@ -57,3 +57,22 @@ def test_a_failed_write_leaves_nothing(store, dataset):
     with pytest.raises(tstore.ExistsError):
         write_dataset(dataset, store)
     assert store.keys() == ["n"]
+
+
+def test_two_generations_keep_apart_in_one_dask_graph(store):
+    tensor = store.create("v", data=[1, 2])
+    for source in (store, store.path):
+        before = xr.open_dataset(source, engine="tstore", chunks={})
+        tensor[...] += 10
+        assert (xr.open_dataset(source, engine="tstore", chunks={}) - before)["v"].values.tolist() == [10, 10]
+
+
+def test_dask_blocks_are_whole_chunks(store):
+    store.create("v", (1 << 14, 1 << 12), "f8", chunks=(100, 100))
+    assert xr.open_dataset(store.path, engine="tstore", chunks={})["v"].data.chunksize == (2000, 4096)
+
+
+def test_a_write_cannot_leave_a_dimension_with_two_sizes(store):
+    write_dataset(xr.Dataset({"a": ("x", [1, 2]), "b": ("x", [3, 4])}), store)
+    with pytest.raises(ValueError, match="size 3, but 2 in the tensor 'b'"):
+        write_dataset(xr.Dataset({"a": ("x", [1, 2, 3])}), store, overwrite=True)

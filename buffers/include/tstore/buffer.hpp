@@ -87,7 +87,8 @@ class Buffer {
   /// One axis, writable if this buffer is. The View keeps the memory alive whatever becomes of the buffer, but shows
   /// old elements once reallocate() has moved a heap or workspace buffer.
   operator View() const;
-  /// Pointers and spans are valid until the memory is released or reallocated, or its tensor is made constant.
+  /// Pointers and spans are valid until the memory is released or reallocated, or until set_constant() on a tensor,
+  /// even one that fails.
   [[nodiscard]] const std::byte* data() const { return bytes().data(); }
   [[nodiscard]] std::span<const std::byte> bytes() const;
   /// Throws InvalidType unless the elements are T, and ReadOnly unless T is const or the buffer writable.

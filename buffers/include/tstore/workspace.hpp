@@ -20,7 +20,7 @@ struct WorkspaceOptions {
 /// Memory that scopes take their buffers from and give back. It grows as needed, and keeps what it has grown to.
 ///
 /// Cheap to copy, and alive while a scope, or the memory of one of its buffers, is. Threads may share it. A forked
-/// child allocates from memory of its own.
+/// child allocates from memory of its own, and with a `folder` finds the buffers that it inherited out of scope.
 class Workspace {
  public:
   /// One cycle of use. Scopes of a workspace may nest or overlap, on any threads.

@@ -22,7 +22,7 @@ def field() -> Array:
 
 
 def volume() -> Array:
-    return np.random.default_rng(2).poisson(300 + 120 * _wave()).astype(np.uint16)
+    return np.asarray(np.random.default_rng(2).poisson(300 + 120 * _wave()), np.uint16)
 
 
 def rows() -> Array:

@@ -43,7 +43,7 @@ def _make_images(kind: str) -> Array:
 
 def _turn(dataset: Any, images: Array, number: int) -> float:
     order = np.random.default_rng(number).permutation(SAMPLES)[: BATCH * BATCHES].tolist()
-    seconds, batches = timed(partial(list, torch.utils.data.DataLoader(dataset, BATCH, sampler=order)))
+    seconds, batches = timed(lambda: list(torch.utils.data.DataLoader(dataset, BATCH, sampler=order)))
     np.testing.assert_array_equal(torch.cat(batches).numpy(), images[order])
     return seconds / BATCHES
 

@@ -18,9 +18,12 @@ namespace tstore::python {
 class WithoutGil {
  public:
   WithoutGil();
+  ~WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
 
  private:
-  nb::gil_scoped_release release_;
+  PyThreadState* state_;
 };
 inline constexpr nb::call_guard<WithoutGil> without_gil_guard;
 

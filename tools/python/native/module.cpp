@@ -1,4 +1,6 @@
 // The extension module's entry, its errors and its handling of signals.
+#include <unistd.h>
+
 #include <tstore/cli.hpp>
 
 #include "tools/python/native/bindings.hpp"
@@ -49,12 +51,23 @@ int run_command(const std::vector<nb::bytes>& words) {
 
 }  // namespace
 
-WithoutGil::WithoutGil() { next_signal_check = {}; }
+WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) { next_signal_check = {}; }
+
+WithoutGil::~WithoutGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // Python is exiting, and ends this daemon thread by unwinding it. Through a destructor, that would abort.
+    while (true) pause();
+  }
+}
 
 void check_signals() {
   const auto now = Clock::now();
   if (next_signal_check == Clock::time_point()) next_signal_check = now + signal_interval;
   if (now < next_signal_check) return;
+  next_signal_check = now + signal_interval;
+  if (gettid() != getpid()) return;  // Handlers run only on the main thread.
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
   next_signal_check = Clock::now() + signal_interval;

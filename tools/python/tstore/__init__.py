@@ -3,6 +3,7 @@
 `tstore.torch`, `tstore.xarray` and `tstore.dask` need those libraries, and are imported separately.
 """
 
+from ._attrs import Attributes
 from ._core import version as __version__
 from ._errors import (
     BusyError,
@@ -23,6 +24,7 @@ from ._store import Snapshot, Store, Transaction, open
 from ._tensor import Tensor
 
 __all__ = [
+    "Attributes",
     "BusyError",
     "ConflictError",
     "CorruptError",

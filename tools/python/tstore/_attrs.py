@@ -15,11 +15,22 @@ def _plain(value: object) -> object:
     raise TypeError(f"an attribute must be a JSON value, and {type(value).__name__} is none")
 
 
+def _check_keys(value: object) -> None:
+    """JSON would turn other keys into strings without a word."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise TypeError(f"a key in attributes must be a str, and {key!r} is none")
+            _check_keys(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _check_keys(item)
+
+
 def encode_attrs(attrs: Mapping[str, Any]) -> dict[str, str]:
+    _check_keys(attrs)
     encoded = {}
     for key, value in attrs.items():
-        if not isinstance(key, str):
-            raise TypeError(f"an attribute's name must be a str, not {type(key).__name__}")
         try:
             encoded[key] = json.dumps(value, default=_plain, allow_nan=False, ensure_ascii=False)
         except ValueError as error:

@@ -4,10 +4,13 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
+from ._tensor import Tensor
 
-def block_shape(shape: Sequence[int], chunks: Sequence[int] | None, max_elements: int) -> tuple[int, ...]:
-    """The largest block of whole chunks, at least one, within `max_elements`. It fills the last axes first."""
-    unit = chunks or [1] * len(shape)
+
+def blocks_for(tensor: Tensor, block_bytes: int = 64 << 20) -> tuple[int, ...]:
+    """The largest block of whole chunks, at least one, within `block_bytes`. It fills the last axes first."""
+    shape, max_elements = tensor.shape, block_bytes // tensor.dtype.itemsize
+    unit = tensor.chunks or [1] * len(shape)
     block = [max(1, min(extent, step)) for extent, step in zip(shape, unit, strict=True)]
     for axis in reversed(range(len(shape))):
         room = max_elements // (math.prod(block) // block[axis])

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._attrs import Attributes, encode_attrs
-from ._blocks import block_keys, block_shape
+from ._blocks import block_keys, blocks_for
 from ._errors import ReadOnlyError
 from ._tensor import Tensor
 from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
@@ -33,6 +33,9 @@ class Catalog:
 
     def __len__(self) -> int:
         return len(self.keys())
+
+    def __bool__(self) -> bool:
+        return True
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -63,6 +66,13 @@ class Catalog:
 
     def _update_attrs(self, changes: Mapping[str, str | None]) -> None:
         raise ReadOnlyError("a snapshot cannot change; write through the store")
+
+    def __dask_tokenize__(self) -> tuple[object, ...]:
+        return ("tstore", self._identity(), self.generation)
+
+    def _steady(self, tensor: Tensor) -> Tensor:
+        """One of its tensors, held as it is now if its storage allows."""
+        return tensor
 
     def _identity(self) -> object:
         """Equal for two catalogs only if a name and a generation mean the same elements in both."""
@@ -96,8 +106,10 @@ class Editor(Catalog):
 
         With `exist_ok`, a tensor of that name is returned as it is if its dtype and all extents after the first agree.
         """
+        if isinstance(data, Tensor):
+            data = data._source._steady(data)
         is_lazy = not isinstance(data, np.ndarray | np.generic) and all(
-            hasattr(data, a) for a in ("shape", "__getitem__")
+            hasattr(data, a) for a in ("shape", "dtype", "__getitem__")
         )
         if is_lazy and dtype is None:
             dtype = np.asarray(data[(slice(0, 0),) * len(data.shape)]).dtype
@@ -123,11 +135,21 @@ class Editor(Catalog):
             "overwrite": bool(overwrite),
             "exist_ok": bool(exist_ok),
         }
-        if not is_lazy or (exist_ok and name in self):
+        if not is_lazy:
             return Tensor(self._native.create(_checked(name), **options), self)
-        return self._create_atomically(
-            name, lambda editor: Tensor(editor._native.create(_checked(name), **options), editor), data
-        )
+
+        def create_and_fill(transaction: Editor) -> Tensor:
+            is_kept = exist_ok and name in transaction
+            tensor = Tensor(transaction._native.create(_checked(name), **options), transaction)
+            try:
+                if not is_kept:
+                    _stream_into(tensor, data)
+            except BaseException:
+                transaction._native.close()
+                raise
+            return tensor
+
+        return self._create_atomically(name, create_and_fill)
 
     def copy(
         self,
@@ -168,17 +190,17 @@ class Editor(Catalog):
     def _update_attrs(self, changes: Mapping[str, str | None]) -> None:
         self._native.update_attrs(changes)
 
-    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor], data: Any) -> Tensor:
-        """Creates a tensor and streams `data` into it, so that a failure leaves no part of it."""
+    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor]) -> Tensor:
+        """Runs `create` in a transaction, and returns its tensor as this editor sees it."""
         raise NotImplementedError
 
 
-def stream_into(tensor: Tensor, data: Any) -> None:
+def _stream_into(tensor: Tensor, data: Any) -> None:
     shape = tensor.shape
     if 0 in shape:
         return
-    for key in block_keys(shape, block_shape(shape, tensor.chunks, _COPY_BLOCK_BYTES // tensor.dtype.itemsize)):
-        tensor[key] = np.asarray(data[key])
+    for key in block_keys(shape, blocks_for(tensor, _COPY_BLOCK_BYTES)):
+        tensor[key] = data[key]
 
 
 def _checked(name: str) -> str:

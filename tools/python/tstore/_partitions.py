@@ -19,12 +19,15 @@ import numpy as np
 from distributed.comm import get_address_host
 from numpy.typing import NDArray
 
-from ._errors import Error, NotFoundError, UnsupportedError
+from ._catalog import Catalog
+from ._errors import Error, ExistsError, NotFoundError, UnsupportedError
 from ._store import Transaction, open
 from ._values import PathLike
 
 _MANIFEST_FORMAT = 1
 _HOST_CHECK_SECONDS = 1.0
+# The attribute in which a part names its manifest, so that a job replaces only its own tensors.
+_OWNER = "_manifest"
 
 
 @dataclass(frozen=True)
@@ -46,25 +49,36 @@ class _Part:
 
 
 def write_partitioned(
-    array: da.Array, manifest: PathLike, stores: Mapping[str, PathLike], name: str = "data", **options: Any
+    array: da.Array,
+    manifest: PathLike,
+    stores: Mapping[str, PathLike],
+    name: str = "data",
+    *,
+    overwrite: bool = False,
+    **options: Any,
 ) -> None:
     """Computes `array` on the current Dask client, and stores a run of its rows on each host as the tensor `name`.
 
     `stores` gives each host's local store, by the host in its workers' addresses. `options` go to `Store.create`. The
     manifest, a small JSON file, is replaced last, so after a failure it still gives the previous version; after success
-    that version is removed. Only one job may write a manifest at a time.
+    that version is removed. Only one job may write a manifest at a time. A tensor `name` that was not written for this
+    manifest is an ExistsError, unless `overwrite` is set.
     """
     if array.ndim == 0 or not stores or np.isnan(array.shape).any():
         raise ValueError("a partitioned array needs an axis, a known shape and at least one store")
     client = distributed.get_client()
     previous = _read_manifest(manifest)[1] if os.path.exists(manifest) else []
     parts = _plan_parts(array.chunks[0], stores, name)
+    owner = os.path.realpath(manifest)
+    options["attrs"] = {**(options.get("attrs") or {}), _OWNER: owner}
+    _check_stores_differ(client, parts)
     try:
         for part in parts:
-            _call_on_host(client, part, _begin, (part.stop - part.start, *array.shape[1:]), array.dtype, options)
+            shape = (part.stop - part.start, *array.shape[1:])
+            _call_on_host(client, part, _begin, owner, overwrite, shape, array.dtype, options)
         client.gather(client.compute([_writes(array[part.start : part.stop], part) for part in parts]))
         for part in parts:
-            _call_on_host(client, part, _finish)
+            _call_on_host(client, part, _finish, owner, overwrite)
     except BaseException:
         _discard_all(client, parts)
         raise
@@ -103,6 +117,14 @@ def _plan_parts(row_chunks: Sequence[int], stores: Mapping[str, PathLike], name:
         for (host, store), (start, stop) in zip(stores.items(), itertools.pairwise(edges), strict=True)
     ]
     return [part for part in parts if part.stop > part.start] or parts[:1]
+
+
+def _check_stores_differ(client: distributed.Client, parts: Sequence[_Part]) -> None:
+    seen: dict[str, _Part] = {}
+    for part in parts:
+        first = seen.setdefault(_call_on_host(client, part, _identify), part)
+        if first is not part:
+            raise ValueError(f"{first.host} and {part.host} share the store {part.store!r}; give each host its own")
 
 
 def _read_manifest(path: PathLike) -> tuple[dict[str, Any], list[_Part]]:
@@ -178,10 +200,23 @@ def _read_block(part: _Part, block_info: dict[Any, Any]) -> Any:
 # These run on the part's host. Dask may run any of them twice.
 
 
-def _begin(part: _Part, shape: tuple[int, ...], dtype: np.dtype[Any], options: dict[str, Any]) -> None:
+def _identify(part: _Part) -> str:
     with open(part.store, "a") as store:
+        return store._native.id()
+
+
+def _check_replaceable(part: _Part, catalog: Catalog, owner: str, overwrite: bool) -> None:
+    if not overwrite and part.tensor in catalog and catalog[part.tensor].attrs.get(_OWNER) != owner:
+        raise ExistsError(f"cannot write {part}: another tensor has that name; choose a name, or set overwrite")
+
+
+def _begin(
+    part: _Part, owner: str, overwrite: bool, shape: tuple[int, ...], dtype: np.dtype[Any], options: dict[str, Any]
+) -> None:
+    with open(part.store, "r+") as store:
+        _check_replaceable(part, store, owner, overwrite)
         for name in store.keys(f"{part.tensor}@"):
-            if name.endswith(".partial"):
+            if name.endswith(".partial") and store[name].attrs.get(_OWNER) == owner:
                 del store[name]  # Left by a job that failed while this host was down.
         store.create(part.draft, shape, dtype, **options)
 
@@ -191,8 +226,9 @@ def _write(part: _Part, key: tuple[slice, ...], block: NDArray[Any]) -> None:
         store[part.draft][key] = block
 
 
-def _finish(part: _Part) -> None:
+def _finish(part: _Part, owner: str, overwrite: bool) -> None:
     def publish(transaction: Transaction) -> None:
+        _check_replaceable(part, transaction, owner, overwrite)
         transaction[part.draft].freeze()  # So that the tag covers mapped storage too.
         if part.tensor in transaction:
             del transaction[part.tensor]

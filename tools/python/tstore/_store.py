@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from . import _core
-from ._catalog import Catalog, Editor, stream_into
-from ._errors import ConflictError, NotFoundError
+from ._catalog import Catalog, Editor
+from ._errors import ConflictError, NotFoundError, UnsupportedError
 from ._reports import Damage, Held, LogEntry, Usage
 from ._tensor import Tensor
 from ._values import PathLike
@@ -79,7 +79,7 @@ class Store(Editor):
 
     def snapshot(self, tag: str | None = None) -> Snapshot:
         """The store as it is now, or as it was at a tag."""
-        return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self)
+        return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self, tag)
 
     def tag(self, name: str) -> int:
         """Keeps today's data under a name, and returns its generation.
@@ -138,9 +138,15 @@ class Store(Editor):
     def _identity(self) -> object:
         return (str(self.path), self._native.id(), self._writable)
 
-    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor], data: Any) -> Tensor:
+    def _steady(self, tensor: Tensor) -> Tensor:
+        try:
+            return self.snapshot()[tensor.name]
+        except UnsupportedError:
+            return tensor
+
+    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor]) -> Tensor:
         self._update_attrs({})  # Raises if this thread has a transaction open, which the new one would escape.
-        holder = self.retry(lambda transaction: transaction._create_atomically(name, create, data))
+        holder = self.retry(create)
         tensor = self[name]
         del holder  # Only now, or a tensor that is not persistent would be gone.
         return tensor
@@ -188,14 +194,8 @@ class Transaction(Editor):
     def _identity(self) -> object:
         return uuid.uuid4().hex
 
-    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor], data: Any) -> Tensor:
-        tensor = create(self)
-        try:
-            stream_into(tensor, data)
-        except BaseException:
-            self._native.close()
-            raise
-        return tensor
+    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor]) -> Tensor:
+        return create(self)
 
 
 class Snapshot(Catalog):
@@ -207,13 +207,14 @@ class Snapshot(Catalog):
 
     _native: _core.Snapshot
 
-    def __init__(self, native: _core.Snapshot, store: Store) -> None:
+    def __init__(self, native: _core.Snapshot, store: Store, tag: str | None = None) -> None:
         self._native = native
+        self._tag = tag
         self._generation = native.generation()
         self._origin = (str(store.path), store._native.id(), False, store._options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_reopen_snapshot, (self._origin, self._generation))
+        return (_reopen_snapshot, (self._origin, self._generation, self._tag))
 
     def __repr__(self) -> str:
         return f"<tstore.Snapshot {self._origin[0]!r} generation={self._generation}>"
@@ -229,6 +230,8 @@ def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any]) -
     return store
 
 
-def _reopen_snapshot(origin: tuple[str, str, bool, dict[str, Any]], generation: int) -> Snapshot:
+def _reopen_snapshot(origin: tuple[str, str, bool, dict[str, Any]], generation: int, tag: str | None) -> Snapshot:
     store = _reopen(*origin)
+    if tag is not None and store.tags().get(tag) == generation:
+        return store.snapshot(tag)
     return Snapshot(store._native.snapshot_at(generation), store)

@@ -175,7 +175,8 @@ class Tensor:
         """Shares a mapped tensor, and copies a chunked one.
 
         Where the tensor cannot be written, stores go to private copies of their pages, since consumers such as PyTorch
-        do not honour a read-only flag.
+        do not honour a read-only flag. Otherwise it counts as a writable view, so it keeps `freeze` out, and a thread
+        with a transaction open cannot take one.
         """
         if copy or not self._native.mapped():
             if copy is False:

@@ -30,32 +30,46 @@ def as_chunks(chunks: ShapeLike | str | None) -> tuple[Any, ...] | str | None:
 def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bool = False) -> NDArray[Any]:
     """`value` as an array, with no copy if it is one, and without rounding any integer bound for an integer type."""
     array = np.asarray(value)
+    if array is not value and np.ma.is_masked(value):
+        raise ValueError("a tensor has no mask; choose what masked elements hold, with filled()")
     kind = array.dtype.char
-    if kind in "gG":
-        return array.astype(np.float64 if kind == "g" else np.complex128)
     # NumPy makes objects of integers beyond 64 bits, and floats of a list that mixes large integers with others.
-    may_be_rounded = kind == "d" and isinstance(value, list | tuple) and bool((abs(array) >= _EXACT_IN_FLOAT64).any())
-    if kind != "O" and not may_be_rounded:
+    may_be_rounded = kind in "dD" and isinstance(value, list | tuple) and bool((abs(array) >= _EXACT_IN_FLOAT64).any())
+    if kind not in "OgG" and not may_be_rounded:
         return array
-    items = np.asarray(value, dtype=object)
-    for item in items.flat:
-        if not isinstance(item, numbers.Number | np.bool_):
-            raise TypeError(f"a tensor holds numbers, not {type(item).__name__}")
     dtype = target()
+    if kind in "gG" and (dtype is None or dtype.kind not in "iu"):
+        return _narrowed(array, np.complex128 if kind == "G" else np.float64, dtype, cast)
+    items = [_as_number(item) for item in np.asarray(value, dtype=object).flat]
     if dtype is not None and dtype.kind in "iu":
-        return np.array([_as_integer(item, dtype, cast) for item in items.flat], dtype).reshape(items.shape)
+        return np.array([_as_integer(item, dtype, cast) for item in items], dtype).reshape(array.shape)
     if dtype is None and kind == "O":
         raise TypeError("these values have no NumPy type of their own; give a dtype")
+    widest = np.complex128 if any(map(np.iscomplexobj, items)) else np.float64
+    return _narrowed(np.array(items, object).reshape(array.shape), widest, dtype, cast)
+
+
+def _as_number(item: Any) -> Any:
+    number = item[()] if isinstance(item, np.ndarray) else item
+    if not isinstance(number, numbers.Number | np.bool_):
+        raise TypeError(f"a tensor holds numbers, not {type(item).__name__}")
+    return number
+
+
+def _narrowed(array: NDArray[Any], widest: type[Any], dtype: np.dtype[Any] | None, cast: bool) -> NDArray[Any]:
     try:
-        return items.astype(np.complex128 if any(np.iscomplexobj(item) for item in items.flat) else np.float64)
-    except OverflowError as error:
-        raise ValueError(f"a value does not fit {dtype}: {error}") from None
+        with np.errstate(over="ignore" if cast else "raise"):
+            return array.astype(widest)
+    except (OverflowError, FloatingPointError) as error:
+        raise ValueError(f"a value does not fit {dtype or np.dtype(widest)}: {error}") from None
 
 
 def _as_integer(number: Any, dtype: np.dtype[Any], cast: bool) -> int:
     limits = np.iinfo(dtype)
     real = number.real.item() if isinstance(number, np.generic) else number.real
-    nearest = 0 if isinstance(real, float) and math.isnan(real) else int(min(max(real, limits.min), limits.max))
+    nearest = (
+        0 if isinstance(real, float | np.floating) and math.isnan(real) else int(min(max(real, limits.min), limits.max))
+    )
     if not cast and nearest != (number.item() if isinstance(number, np.generic) else number):
         raise ValueError(f"{dtype} cannot hold {number}; a cast would saturate it")
     return nearest

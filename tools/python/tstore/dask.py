@@ -7,16 +7,11 @@ from __future__ import annotations
 
 import dask.array as da
 
-from ._blocks import block_shape
+from ._blocks import blocks_for
 from ._partitions import open_partitioned, write_partitioned
 from ._tensor import Tensor
 
 __all__ = ["blocks_for", "from_tensor", "open_partitioned", "write_partitioned"]
-
-
-def blocks_for(tensor: Tensor, block_bytes: int = 64 << 20) -> tuple[int, ...]:
-    """A shape for Dask's blocks: whole chunks of the tensor, up to `block_bytes`."""
-    return block_shape(tensor.shape, tensor.chunks, block_bytes // tensor.dtype.itemsize)
 
 
 def from_tensor(tensor: Tensor, block_bytes: int = 64 << 20) -> da.Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -70,8 +71,8 @@ def save_state_dict(
 ) -> int:
     """Replaces the checkpoint under `prefix` in one commit, which `tag` names. Returns its generation.
 
-    It may nest dicts, lists and tuples of tensors, numbers, strings and None, as an optimizer's state does. The tensors
-    become constant mapped ones, and the rest goes into the store's attribute `prefix`.
+    It may nest dicts, lists and tuples of tensors, arrays, numbers, strings and None, as an optimizer's state does. The
+    tensors become constant mapped ones, and the rest goes into the store's attribute `prefix`.
     """
 
     def save(transaction: Transaction) -> int:
@@ -89,7 +90,7 @@ def load_state_dict(
     tag: str | None = None,
     *,
     prefix: str = "model/",
-    keys: Iterable[Any] | None = None,
+    keys: str | Iterable[Any] | None = None,
     zero_copy: bool = False,
 ) -> dict[Any, Any]:
     """Loads the checkpoint under `prefix`: the newest, or the one at `tag`. `keys` chooses some of its entries.
@@ -104,25 +105,36 @@ def load_state_dict(
     if not isinstance(layout, dict) or "dict" not in layout:
         raise NotFoundError(f"there is no checkpoint under {prefix!r}")
     entries = dict(layout["dict"])
-    chosen = list(entries if keys is None else keys)
+    chosen = [keys] if isinstance(keys, str) else list(entries if keys is None else keys)
     if missing := [key for key in chosen if key not in entries]:
         raise NotFoundError(f"the checkpoint under {prefix!r} has no entries {missing}")
-    return {key: _unflatten(entries[key], snapshot, zero_copy) for key in chosen}
+    part = {**layout, "dict": [[key, entries[key]] for key in chosen]}
+    loaded: dict[Any, Any] = _unflatten(part, snapshot, zero_copy)
+    return loaded
 
 
 def _flatten(value: Any, path: str, transaction: Transaction) -> Any:
     """Stores the tensors in `value`, and returns the rest as JSON. A container's `path` ends with a separator."""
 
     def inner(key: object, item: Any) -> Any:
-        return _flatten(item, f"{path}{key}" + ("" if isinstance(item, torch.Tensor) else "/"), transaction)
+        return _flatten(
+            item, f"{path}{key}" + ("" if isinstance(item, torch.Tensor | np.ndarray) else "/"), transaction
+        )
 
     if isinstance(value, torch.Tensor):
         transaction.create(path, data=_to_numpy(value), storage="mapped", constant=True)
         return {"tensor": path}
+    if isinstance(value, np.ndarray):
+        transaction.create(path, data=value, storage="mapped", constant=True)
+        return {"tensor": path, "numpy": True}
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, Mapping):
         if not all(isinstance(key, str | int) for key in value):
             raise TypeError(f"the keys under {path!r} must be strings or integers")
-        return {"dict": [[key, inner(key, item)] for key, item in value.items()]}
+        layout = {"dict": [[key, inner(key, item)] for key, item in value.items()]}
+        # A module's state has the versions of its parts here, and loading converts what it takes for an old one.
+        return {**layout, "metadata": value._metadata} if hasattr(value, "_metadata") else layout
     if isinstance(value, list | tuple):
         return {"tuple" if isinstance(value, tuple) else "list": [inner(*entry) for entry in enumerate(value)]}
     if isinstance(value, float) and not math.isfinite(value):
@@ -131,7 +143,13 @@ def _flatten(value: Any, path: str, transaction: Transaction) -> Any:
 
 
 def _unflatten(layout: dict[str, Any], catalog: Catalog, zero_copy: bool) -> Any:
-    ((kind, content),) = layout.items()
+    kind, content = next(iter(layout.items()))
+    if "numpy" in layout:
+        return catalog[content][...]
+    if "metadata" in layout:
+        state = OrderedDict(_unflatten({kind: content}, catalog, zero_copy))
+        state._metadata = layout["metadata"]  # type: ignore[attr-defined]
+        return state
     if kind == "tensor":
         return torch.from_dlpack(catalog[content]) if zero_copy else _to_torch(catalog[content][...])
     if kind == "dict":

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
+from ._blocks import blocks_for
 from ._errors import UnsupportedError
 from ._store import Store, Transaction, open
 from ._tensor import Tensor
@@ -30,13 +31,17 @@ def write_dataset(
 ) -> None:
     """Writes each variable as a tensor named `prefix` plus its name, all in one commit and in bounded memory.
 
-    Times and packed values are encoded by the CF conventions. `options` go to `Store.create`.
+    Times and packed values are encoded by the CF conventions. `overwrite` replaces variables of the same names; others
+    stay, so they must agree on the size of each dimension. `options` go to `Store.create`.
     """
     target = store if isinstance(store, Store) else open(store, "a")
     variables, attrs = xr.conventions.encode_dataset_coordinates(dataset)
     encoded = {str(name): _encode(variable, name) for name, variable in variables.items()}
 
     def write(transaction: Transaction) -> None:
+        for name in transaction.keys(prefix):
+            if name.removeprefix(prefix) not in encoded:
+                _check_sizes(transaction[name], dataset)
         for name, variable in encoded.items():
             transaction.create(
                 prefix + name,
@@ -49,6 +54,15 @@ def write_dataset(
         transaction.attrs.update({prefix + key: value for key, value in _to_json(attrs).items()})
 
     target.retry(write)
+
+
+def _check_sizes(kept: Tensor, dataset: xr.Dataset) -> None:
+    for dim, size in zip(kept.dims or (), kept.shape, strict=False):
+        if dataset.sizes.get(dim, size) != size:
+            raise ValueError(
+                f"the dimension {dim!r} has size {dataset.sizes[dim]}, but {size} in the tensor {kept.name!r};"
+                " delete that, or use another prefix"
+            )
 
 
 def _encode(variable: xr.Variable, name: object) -> xr.Variable:
@@ -111,7 +125,8 @@ def _to_variable(tensor: Tensor, name: str) -> xr.Variable:
     if attrs.pop(_TEXT_MARK, False):
         codes = tensor[...]
         return xr.Variable(dims[:-1], np.strings.decode(codes.view(f"S{codes.shape[-1]}")[..., 0], "utf-8"), attrs)
-    return xr.Variable(dims, indexing.LazilyIndexedArray(_LazyTensor(tensor)), attrs)
+    encoding = {"preferred_chunks": dict(zip(dims, blocks_for(tensor), strict=True))}
+    return xr.Variable(dims, indexing.LazilyIndexedArray(_LazyTensor(tensor)), attrs, encoding)
 
 
 class Backend(xr.backends.BackendEntrypoint):  # type: ignore[misc]
