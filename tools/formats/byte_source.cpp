@@ -16,6 +16,8 @@ class FileSource final : public ByteSource {
     return into.size();
   }
 
+  [[nodiscard]] std::string_view noun() const override { return "file"; }
+
   const File& file_;
   std::uint64_t size_;
 };
@@ -36,13 +38,14 @@ std::size_t ByteSource::read_up_to(MutableBytes into) {
 void ByteSource::read(MutableBytes into) {
   const std::uint64_t end = position_ + into.size();
   if (read_up_to(into) < into.size()) {
-    fail<DamagedFile>("the data is cut short: it ends after {} bytes, and at least {} are needed", position_, end);
+    fail<DamagedFile>("the {} is cut short: it ends after {} bytes, and at least {} are needed", noun(), position_,
+                      end);
   }
 }
 
 void ByteSource::expect_end() {
   std::array<std::byte, 1> extra{};
-  if (read_up_to(extra) != 0) fail<DamagedFile>("the data is longer than its header says");
+  if (read_up_to(extra) != 0) fail<DamagedFile>("the {} is longer than its header says", noun());
 }
 
 std::unique_ptr<ByteSource> file_source(const File& file) { return std::make_unique<FileSource>(file); }

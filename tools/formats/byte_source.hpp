@@ -32,6 +32,8 @@ class ByteSource {
  private:
   /// `into` is not empty. Returns 0 only at the end.
   virtual std::size_t read_some(MutableBytes into) = 0;
+  /// What messages call it.
+  [[nodiscard]] virtual std::string_view noun() const { return "data"; }
 
   std::uint64_t position_ = 0;
 };

@@ -1,7 +1,7 @@
 tstore_require(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module NumPy)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS
+nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   native/arrays.cpp
   native/keys.cpp
   native/module.cpp

@@ -146,7 +146,9 @@ def compare(storage: str, name: str, data: Array, scratch: Path, rounds: int) ->
     is_volume = data.ndim == 3
     # Rows of images are larger than those of weights, so peers may also keep each in a chunk of its own.
     row_counts = (16, 256) if data.ndim == 2 else (1, 16, 256)
-    chunk_shapes: list[Shape] = [(32,) * 3, (64,) * 3] if is_volume else [(count, *data.shape[1:]) for count in row_counts]
+    chunk_shapes: list[Shape] = (
+        [(32,) * 3, (64,) * 3] if is_volume else [(count, *data.shape[1:]) for count in row_counts]
+    )
     ours, *peers = [Chunked(), *compressing_peers(chunk_shapes)] if storage == "chunked" else [Mapped(), Memmap()]
     match = Match(data.copy(), [ours, *peers], scratch, rounds)
 
