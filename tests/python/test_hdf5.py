@@ -277,10 +277,12 @@ def test_exported_attributes_labels_and_fill_value(store, path):
 
 
 @pytest.mark.parametrize("modules", ["tstore, h5py, hdf5plugin, netCDF4", "netCDF4, hdf5plugin, h5py, tstore"])
-def test_other_copies_of_the_library_share_the_process(store, path, modules):
+def test_other_copies_of_the_library_share_the_process(store, path, modules, monkeypatch):
+    # Left unset, netCDF4 points it at plugins for its own libhdf5, on which h5py fails.
+    monkeypatch.setenv("HDF5_PLUGIN_PATH", str(path.parent))
     script = f"""if True:
         import sys, {modules}
-        store, path = tstore.open(sys.argv[1]), sys.argv[2]
+        store, path = tstore.open(sys.argv[1], "r+"), sys.argv[2]
         with h5py.File(path, "w") as file:
             file.create_dataset("x", data=range(1000), **hdf5plugin.Blosc())
         with h5py.File(path) as file:
