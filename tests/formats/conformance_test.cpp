@@ -66,7 +66,7 @@ void check_same(const View& found, const View& expected) {
 
 /// Random bit patterns. Text has one NaN only, so there each is replaced by 0.
 View any_values(DType dtype, bool without_nan) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   View values = View::allocate(dtype, {16, 8});
   const MutableBytes bytes(values.mutable_data(), values.nbytes());
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random() % (dtype == DType::boolean ? 2 : 256));

@@ -1,5 +1,6 @@
 // The bytes as one buffer of a stream, and as an array's file.
 #include <sstream>
+#include <tstore/error.hpp>
 #include <tstore/nd4j.hpp>
 
 #include "tests/formats/fuzz/read_all.hpp"

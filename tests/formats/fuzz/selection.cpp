@@ -1,5 +1,6 @@
 // The text of --slice, and the windows of an export of that slice, which must add up to it.
 #include <cstdlib>
+#include <tstore/error.hpp>
 
 #include "tools/cli/literals.hpp"
 #include "tools/formats/region.hpp"

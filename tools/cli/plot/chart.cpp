@@ -113,8 +113,8 @@ int Axis::label_width() const {
 std::vector<Tick> Axis::ticks(int most) const {
   const std::int64_t last = start + (extent - 1) * step;
   const auto [low, high] = std::minmax(start, last);
-  const auto gap =
-      static_cast<std::int64_t>(round_step(std::max<Wide>((high - low) / std::max(most, 2) + 1, std::abs(step))));
+  const std::int64_t least_gap = std::max((high - low) / std::max(most, 2) + 1, std::abs(step));
+  const auto gap = static_cast<std::int64_t>(round_step(static_cast<Wide>(least_gap)));
   std::vector<Tick> marks;
   for (std::int64_t i = (low + gap - 1) / gap; i <= high / gap; ++i) {
     const Wide element = static_cast<Wide>(i * gap - start) / step;

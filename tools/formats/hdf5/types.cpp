@@ -120,7 +120,8 @@ Handle make_integer(hid_t model, DType dtype) {
 
 Handle make_bool() {
   Handle type(H5Tenum_create(H5T_STD_I8LE));
-  for (const std::int8_t value : {0, 1}) check(H5Tenum_insert(type, value == 0 ? "FALSE" : "TRUE", &value));
+  for (const std::int8_t value : std::array<std::int8_t, 2>{0, 1})
+    check(H5Tenum_insert(type, value == 0 ? "FALSE" : "TRUE", &value));
   return type;
 }
 

@@ -96,7 +96,7 @@ View view_of(nb::handle ndarray) {
                            .dtype = dtype_of_descriptor(PyArray_DESCR(array)),
                            .shape = Shape(std::span(PyArray_DIMS(array), rank)),
                            .strides = Shape(std::span(PyArray_STRIDES(array), rank)),
-                           .writable = PyArray_ISWRITEABLE(array),
+                           .writable = PyArray_ISWRITEABLE(array) != 0,
                            .byte_order = PyArray_ISBYTESWAPPED(array) ? std::endian::big : std::endian::little});
 }
 
