@@ -133,7 +133,7 @@ Chart::Chart(const Arguments& arguments, const Source& source) : summary(source.
   if (element_count(shape) == 0)
     fail<InvalidArgument>("cannot plot '{}': its shape {} is empty", name, to_string(shape));
   std::vector<std::size_t> axes = axes_to_draw(shape);
-  if (axes.size() == 3 && has_colours_first(shape, axes)) std::ranges::rotate(axes, axes.begin() + 1);
+  if (axes.size() == 3 && has_colours_first(shape, axes)) std::rotate(axes.begin(), axes.begin() + 1, axes.end());
   if (axes.size() > 3 || (axes.size() == 3 && !could_be_colours(shape[axes[2]]))) fail_on_shape(source, axes);
   if (axes.size() > 1) rows = make_axis(source.region, axes[0]);
   columns = make_axis(source.region, axes[axes.size() > 1 ? 1 : 0]);
@@ -167,7 +167,9 @@ void Chart::add(const Box& box, const View& window) {
   Cursor across = leftmost;
   std::int64_t row = top;
   std::int64_t in_row = 0;
-  for_each_block(window, [&](std::int64_t, std::span<const double> values) {
+  // Clang 14, which builds the fuzzers, cannot capture structured bindings.
+  for_each_block(window, [&, left = left, width = width, first_channel = first_channel, depth = depth](
+                             std::int64_t, std::span<const double> values) {
     while (!values.empty()) {
       const std::int64_t run_end = std::min(across.end - left, width) * depth;
       const std::int64_t run = std::min(run_end - in_row, std::ssize(values));
