@@ -15,6 +15,7 @@ function(tstore_test name)
   target_link_libraries(test_${name} PRIVATE tstore_test_support ${arg_LIBRARIES})
   # Optimizing the tests themselves would only lengthen the build.
   target_compile_options(test_${name} PRIVATE -Og)
+  tstore_reuse_headers(test_${name})
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}")
   if(threaded IN_LIST arg_LABELS)
