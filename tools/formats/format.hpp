@@ -13,6 +13,9 @@ struct DamagedFile : Corrupt {
   using Corrupt::Corrupt;
 };
 
+/// For a second look at a file that disagrees with the first.
+[[noreturn]] inline void fail_as_changed() { throw DamagedFile("the file changed while it was being read"); }
+
 /// Runs `step`, and puts `context` before the message of any Error that it throws.
 inline void with_context(std::string_view context, FunctionRef<void()> step) {
   try {

@@ -263,7 +263,7 @@ class Importer {
     const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason); };
     for (const Array& array : source.arrays) {
       if (array.index >= members.size() || identity(members[array.index]) != identity(array.member)) {
-        fail<DamagedFile>("the file changed while it was being read");
+        fail_as_changed();
       }
       const Tensor tensor = transaction.tensor(array.name);
       const Target& target = targets_.at(array.name);

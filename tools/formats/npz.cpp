@@ -48,7 +48,7 @@ class EntryReader {
     source_ = archive_.open(entry_);
     const NpyHeader header = read_npy_header(*source_);
     if (first_element_ != 0 && (header.array.shape != array().shape || header.array.dtype != array().dtype)) {
-      fail<DamagedFile>("the file changed while it was being read");
+      fail_as_changed();
     }
     header_ = header;
     first_element_ = source_->position();
@@ -111,7 +111,7 @@ class NpzReader final : public Reader {
       if (!open_entry_ || open_member_ != member) open_entry_.emplace(archive_, entry);
       open_member_ = member;
       if (open_entry_->array().shape != listed.shape || open_entry_->array().dtype != listed.dtype) {
-        fail<DamagedFile>("the file changed while it was being read");
+        fail_as_changed();
       }
       elements = open_entry_->read(box, window_);
     });

@@ -107,7 +107,7 @@ class ShardedReader final : public Reader {
     in_shard(*place.shard, [&] {
       const auto& members = open_shard(*place.shard).contents().members;
       if (place.member >= members.size() || identity(members[place.member]) != identity(contents_.members[member])) {
-        fail<DamagedFile>("the file changed while it was being read");
+        fail_as_changed();
       }
       elements = reader_->read(place.member, box);
     });

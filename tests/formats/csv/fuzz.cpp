@@ -61,10 +61,8 @@ void read_table(std::string_view text, const ImportOptions& options) {
     all = {{0, 0}, reader->contents().members[0].shape};
     if (all.shape[0] > 0) values = reader->read(0, all);
   } catch (const Error& error) {
-    // Only a disagreement between the passes could make this file seem to change. Errors also quote the file.
-    constexpr std::string_view complaint = "changed while it was being read";
-    require(std::string_view(error.what()).find(complaint) == std::string_view::npos ||
-            text.find(complaint) != std::string_view::npos);
+    // Only a disagreement between the passes could make this file seem to change.
+    require(!std::string_view(error.what()).ends_with("changed while it was being read"));
   }
   if (values) check_round_trip(reader->contents(), all, *values);
 }

@@ -38,8 +38,6 @@ long double parse_wide(std::string_view plain) {
   return (plain.starts_with('-') ? -1.0L : 1.0L) * (is_tiny ? 0 : std::numeric_limits<long double>::max());
 }
 
-[[noreturn]] void fail_as_changed() { fail<DamagedFile>("the file changed while it was being read"); }
-
 class TableReader final : public Reader {
  public:
   TableReader(const Path& path, const ImportOptions& options, char delimiter)

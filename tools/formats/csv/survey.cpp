@@ -325,7 +325,7 @@ class Surveyor {
     dialect.skip_lines = place.line - 1;
     dialect.starts_in_comment = false;
     Rows row(file_, std::move(dialect));
-    if (!row.next() || row.size() <= place.column) fail<DamagedFile>("the file changed while it was being read");
+    if (!row.next() || row.size() <= place.column) fail_as_changed();
     return fmt::format("line {} has '{}' in column {}{}", place.line, excerpt(row[place.column]), place.column + 1,
                        header_.empty() ? "" : fmt::format(" ('{}')", excerpt(name_in_cell(header_[place.column]))));
   }

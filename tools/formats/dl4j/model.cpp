@@ -31,7 +31,7 @@ class ModelReader final : public Reader {
       if (!array_ || open_member_ != member) array_.emplace(input(entry));
       open_member_ = member;
       if (array_->member().shape != contents_.members[member].shape) {
-        fail<DamagedFile>("the file changed while it was being read");
+        fail_as_changed();
       }
       elements = array_->read(box);
     });

@@ -106,8 +106,7 @@ View ArrayReader::read_in_sequence(std::int64_t first, const Shape& shape) {
   if (first < next_) {
     const auto before = std::pair(data_->dtype(), layout_.shape);
     start();
-    if (before != std::pair(data_->dtype(), layout_.shape))
-      fail<DamagedFile>("the file changed while it was being read");
+    if (before != std::pair(data_->dtype(), layout_.shape)) fail_as_changed();
   }
   while (next_ < first) next_elements(std::min(first - next_, block_elements));
   return next_elements(element_count(shape)).reshape(shape);
