@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "buffers/codecs/packed_plane.hpp"
 #include "buffers/codecs/zstd_frame.hpp"
@@ -24,9 +23,12 @@ constexpr float packing_may_add = 0.03F;
 constexpr float huffman_excess = 0.05F;
 constexpr float sampling_error = 0.3F;
 
+/// Of what the filter saved, this share may go on skipping the search for matches, and as much again on packing. Each
+/// is several times faster. Neither may take more than the second share of the entropy.
+constexpr float share_of_saving = 0.25F;
+constexpr float most_of_entropy = 0.15F;
+
 constexpr int blocks_per_trial = 32;
-/// A change of entropy by this much means other data, of which the last trial says nothing.
-constexpr float entropy_drift = 1;
 constexpr std::size_t trial_bytes = 4096;
 /// Matches are slower to find and to decode than Huffman codes, so they have to be this much smaller.
 constexpr double matches_must_reach = 0.95;
@@ -36,20 +38,19 @@ bool is_within(std::size_t size, double share, std::size_t whole) {
 }
 
 /// Tries an excerpt, so that a write of one chunk does not pay for compressing it three times.
-bool matches_win_trial(Bytes plane, float entropy, int level) {
+bool matches_win_trial(Bytes plane, bool noise, int level, double must_reach) {
   std::array<std::byte, trial_bytes> excerpt;
   std::array<std::byte, trial_bytes> frame;
   if (plane.size() > trial_bytes) {
     take_excerpt(plane, excerpt);
     plane = excerpt;
   }
-  const bool noise = entropy > noise_entropy;
   // Level -1 is much like level 1 without the Huffman codes, which noise has no use for.
   const std::size_t with_matches =
       compress_frame(plane, noise && level == 1 ? -1 : level, frame).value_or(plane.size());
-  if (!is_within(with_matches, matches_must_reach, plane.size())) return false;
+  if (!is_within(with_matches, must_reach, plane.size())) return false;
   return noise ||
-         is_within(with_matches, matches_must_reach, compress_frame_huffman(plane, frame).value_or(plane.size()));
+         is_within(with_matches, must_reach, compress_frame_huffman(plane, frame).value_or(plane.size()));
 }
 
 /// On noisy planes the higher levels lose to Huffman coding alone, and who asks for them wants the smaller frame.
@@ -64,7 +65,7 @@ bool is_constant(Bytes plane) { return std::memcmp(plane.data(), plane.data() + 
 // Each of these writes the method and its data, or returns false and leaves `out` where it was.
 
 bool put_packed(MutableBytes plane, const PlaneCompressor::Hints& hints, PayloadWriter& out) {
-  const float allowed = hints.sample.entropy + huffman_excess + hints.spare_bits;
+  const float allowed = hints.sample.entropy + huffman_excess + hints.spare.to_pack;
   const PackingPlan plan = plan_packing(hints.sample, plane.size());
   if (plan.bits_per_byte > allowed) return false;
   const float most = std::min(allowed + sampling_error, noise_entropy) / 8 * static_cast<float>(plane.size());
@@ -91,43 +92,51 @@ bool put_frame(Bytes plane, std::optional<int> level, PayloadWriter& out) {
 
 }  // namespace
 
-float spare_bits_per_plane(std::span<const PlaneSample> planes) {
+SpareBits::SpareBits(const Surveyor& survey) {
   float entropy = 0;
-  int packable = 0;
-  for (const PlaneSample& plane : planes) {
+  float packable = 0;
+  for (const PlaneSample& plane : survey.planes()) {
     entropy += plane.entropy;
-    packable += plane.entropy >= sparse_entropy && plane.entropy <= noise_entropy ? 1 : 0;
+    packable += plane.entropy >= sparse_entropy && plane.entropy <= noise_entropy ? 1.0F : 0.0F;
   }
-  return packing_may_add * entropy / static_cast<float>(std::max(packable, 1));
+  packable = std::max(packable, 1.0F);
+  to_skip_matches = std::min(share_of_saving * survey.saved_bits(), most_of_entropy * entropy) / packable;
+  to_pack = to_skip_matches + packing_may_add * entropy / packable;
 }
 
 void PlaneCompressor::compress(MutableBytes plane, const Hints& hints, std::optional<int> level, PayloadWriter& out) {
   if (is_constant(plane)) {
     out.field(PlaneMethod::constant);
-    return out.field(plane.front());
+    out.field(plane.front());
+  } else if (plane.size() < shortest_plane || !put_compressed(plane, hints, level, out)) {
+    out.field(PlaneMethod::raw);
+    out.raw(plane);
   }
-  if (plane.size() >= shortest_plane) {
-    const float entropy = hints.sample.entropy;
-    const bool noise = entropy > noise_entropy;
-    if (hints.repeats || entropy < sparse_entropy || (level && !noise) ||
-        matches_pay(plane, entropy, level.value_or(1))) {
-      if (put_frame(plane, level.value_or(1), out)) return;
-    } else if (!noise && (put_packed(plane, hints, out) || put_frame(plane, std::nullopt, out))) {
-      return;
-    }
-  }
-  out.field(PlaneMethod::raw);
-  out.raw(plane);
 }
 
-bool PlaneCompressor::matches_pay(Bytes plane, float entropy, int level) {
-  if (blocks_until_trial_ == 0 || std::abs(entropy - entropy_at_trial_) > entropy_drift) {
-    matches_won_trial_ = matches_win_trial(plane, entropy, level);
-    entropy_at_trial_ = entropy;
-    blocks_until_trial_ = blocks_per_trial;
+bool PlaneCompressor::put_compressed(MutableBytes plane, const Hints& hints, std::optional<int> level,
+                                     PayloadWriter& out) {
+  const float entropy = hints.sample.entropy;
+  const bool noise = entropy > noise_entropy;
+  const auto put_matches = [&] { return put_frame(plane, level.value_or(1), out); };
+  const bool keeps_all_repeats = level || hints.spare.to_skip_matches == 0;
+  if (entropy < sparse_entropy || (level && !noise) || (hints.repeats && keeps_all_repeats)) return put_matches();
+
+  Verdict& verdict = verdicts_[hints.repeats ? 1 : 0][std::min(static_cast<int>(entropy), 8)];
+  if (verdict.blocks++ % blocks_per_trial == 0) {
+    const double must_reach = matches_must_reach - hints.spare.to_skip_matches / entropy;
+    if (hints.repeats) {
+      // An excerpt would miss distant repeats, so the plane is its own trial.
+      const std::size_t room = out.rest().size();
+      const bool is_put = put_matches();
+      verdict.matches_pay =
+          is_put && is_within(room - out.rest().size(), must_reach * (entropy + huffman_excess) / 8, plane.size());
+      return is_put;
+    }
+    verdict.matches_pay = matches_win_trial(plane, noise, level.value_or(1), must_reach);
   }
-  --blocks_until_trial_;
-  return matches_won_trial_;
+  if (verdict.matches_pay) return put_matches();
+  return !noise && (put_packed(plane, hints, out) || put_frame(plane, std::nullopt, out));
 }
 
 }  // namespace tstore

@@ -11,8 +11,13 @@ namespace tstore {
 /// The numbers are part of the stored format.
 enum class PlaneMethod : std::uint8_t { raw = 0, constant = 1, zstd = 2, packed = 3 };
 
-/// How many bits per byte each of these planes may give up to be faster.
-[[nodiscard]] float spare_bits_per_plane(std::span<const PlaneSample> planes);
+/// How many bits per byte each plane of a block may give up to be faster.
+struct SpareBits {
+  explicit SpareBits(const Surveyor& survey);
+
+  float to_pack;
+  float to_skip_matches;
+};
 
 /// Compresses the same plane of one block after another, and remembers whether searching it for matches pays.
 class PlaneCompressor {
@@ -20,8 +25,8 @@ class PlaneCompressor {
   /// What sampling found.
   struct Hints {
     const PlaneSample& sample;
-    float spare_bits;  ///< From spare_bits_per_plane.
-    bool repeats;      ///< Whether runs of whole elements repeat.
+    SpareBits spare;
+    bool repeats;  ///< Whether runs of whole elements repeat.
   };
 
   /// Writes the method and its data, for which `out` needs one byte more than the plane. With a `level`, the only
@@ -29,11 +34,15 @@ class PlaneCompressor {
   void compress(MutableBytes plane, const Hints& hints, std::optional<int> level, PayloadWriter& out);
 
  private:
-  bool matches_pay(Bytes plane, float entropy, int level);
+  struct Verdict {
+    std::uint8_t blocks = 0;
+    bool matches_pay = false;
+  };
 
-  int blocks_until_trial_ = 0;
-  float entropy_at_trial_ = 0;
-  bool matches_won_trial_ = false;
+  bool put_compressed(MutableBytes plane, const Hints& hints, std::optional<int> level, PayloadWriter& out);
+
+  /// By whether there are repeats, and by whole bits of entropy: a trial says nothing of other kinds of data.
+  std::array<std::array<Verdict, 9>, 2> verdicts_{};
 };
 
 }  // namespace tstore

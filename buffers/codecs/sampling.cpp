@@ -92,15 +92,15 @@ void Surveyor::survey(Bytes elements) {
 
   if (--blocks_until_choice_ > 0 && std::abs(sample(elements, indices_, lag_) - entropy_at_choice_) <= entropy_drift)
     return;
-  choose_lag(elements);
+  const float unfiltered = choose_lag(elements);
   entropy_at_choice_ = sample(elements, indices_, lag_);
+  saved_bits_ = std::max(unfiltered - entropy_at_choice_, 0.0F);
   blocks_until_choice_ = blocks_per_choice;
 }
 
-void Surveyor::choose_lag(Bytes elements) {
-  const auto best_lag = [&](std::span<const std::uint32_t> indices) {
+float Surveyor::choose_lag(Bytes elements) {
+  const auto best_lag = [&](std::span<const std::uint32_t> indices, float least) {
     std::size_t best = 0;
-    float least = sample(elements, indices, 0);
     for (const std::size_t lag : {std::size_t{1}, row_length_}) {
       if (lag <= best || lag >= element_count_) continue;
       const float entropy = sample(elements, indices, lag);
@@ -108,8 +108,9 @@ void Surveyor::choose_lag(Bytes elements) {
     }
     return best;
   };
-  lag_ = best_lag(indices_);
-  if (lag_ == 0) return;
+  const float unfiltered = sample(elements, indices_, 0);
+  lag_ = best_lag(indices_, unfiltered);
+  if (lag_ == 0) return unfiltered;
 
   // Runs flatter the differences, yet become matches under any filter. Where they prevail, only their starts count.
   const std::size_t size = item_size(dtype_);
@@ -117,7 +118,8 @@ void Surveyor::choose_lag(Bytes elements) {
   std::erase_if(starts, [&](std::size_t index) {
     return index == 0 || std::memcmp(&elements[index * size], &elements[(index - 1) * size], size) == 0;
   });
-  if (starts.size() * long_run < indices_.size()) lag_ = starts.empty() ? 0 : best_lag(starts);
+  if (starts.size() * long_run < indices_.size()) lag_ = starts.empty() ? 0 : best_lag(starts, sample(elements, starts, 0));
+  return unfiltered;
 }
 
 float Surveyor::sample(Bytes elements, std::span<const std::uint32_t> indices, std::size_t lag) {

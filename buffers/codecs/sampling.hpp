@@ -35,11 +35,14 @@ class Surveyor {
 
   /// How many elements back the differences should reach, or 0 for no differences.
   [[nodiscard]] std::size_t lag() const { return lag_; }
+  /// The bits per element that the filter saved when it was chosen.
+  [[nodiscard]] float saved_bits() const { return saved_bits_; }
   /// As that filter leaves them.
   [[nodiscard]] std::span<const PlaneSample> planes() const { return planes_; }
 
  private:
-  void choose_lag(Bytes elements);
+  /// Returns the entropy with no filter.
+  float choose_lag(Bytes elements);
   /// Returns the entropy.
   float sample(Bytes elements, std::span<const std::uint32_t> indices, std::size_t lag);
 
@@ -51,6 +54,7 @@ class Surveyor {
   std::size_t lag_ = 0;
 
   float entropy_at_choice_ = 0;
+  float saved_bits_ = 0;
   int blocks_until_choice_ = 0;
 };
 

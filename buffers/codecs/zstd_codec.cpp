@@ -66,9 +66,9 @@ class ZstdEncoder final : public Encoder {
     const auto samples = surveyor_.planes();
     const auto noisiest = std::ranges::max_element(samples, {}, &PlaneSample::entropy) - samples.begin();
     const bool repeats = has_repeats({planes[noisiest], count});
-    const float spare_bits = spare_bits_per_plane(samples);
+    const SpareBits spare(surveyor_);
     for (std::size_t i = 0; i < plane_count_; ++i)
-      compressors_[i].compress({planes[i], count}, {samples[i], spare_bits, repeats}, level_, out);
+      compressors_[i].compress({planes[i], count}, {samples[i], spare, repeats}, level_, out);
   }
 
   DType dtype_;
