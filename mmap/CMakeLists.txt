@@ -8,7 +8,7 @@ tstore_module(tstore_mmap
   mapping.cpp
   paging.cpp)
 target_include_directories(tstore_mmap SYSTEM PRIVATE ${libxxhash_INCLUDE_DIRS})
-target_link_libraries(tstore_mmap PRIVATE Boost::headers spdlog::spdlog Threads::Threads)
+target_link_libraries(tstore_mmap PRIVATE $<BUILD_INTERFACE:Boost::headers> spdlog::spdlog Threads::Threads)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   target_sources(tstore_mmap PRIVATE base/checksum_avx2.cpp)

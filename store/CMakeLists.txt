@@ -52,5 +52,7 @@ tstore_module(tstore_store
   tensor_buffer.cpp
   tensor_handle.cpp)
 target_compile_definitions(tstore_store PRIVATE TSTORE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tstore_store PUBLIC tstore_buffers PRIVATE tstore_index Boost::headers nlohmann_json::nlohmann_json)
+target_link_libraries(tstore_store
+  PUBLIC tstore_buffers
+  PRIVATE tstore_index $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 add_library(tstore::tstore ALIAS tstore_store)

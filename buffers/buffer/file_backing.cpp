@@ -90,16 +90,15 @@ Buffer Buffer::create_file(const std::filesystem::path& path, DType dtype, std::
   return buffer;
 }
 
-Buffer Buffer::open_file(const std::filesystem::path& path, DType dtype, const FileOptions& options) {
+Buffer Buffer::open_file(const std::filesystem::path& path, DType dtype, Access access) {
   std::error_code left_to_open;
   const auto status = std::filesystem::status(path, left_to_open);
   if (exists(status) && !is_regular_file(status)) {
     fail<InvalidArgument>("cannot open '{}' as a buffer: it is not a regular file", path.native());
   }
-  const auto backing = std::make_shared<FileBacking>(path, options.writable ? File::Access::write : File::Access::read);
+  const auto backing =
+      std::make_shared<FileBacking>(path, access == Access::write ? File::Access::write : File::Access::read);
   return BufferCore::make(backing, backing->map(dtype, backing->stored_size(dtype)));
 }
-
-Buffer Buffer::open_file(const std::filesystem::path& path, DType dtype) { return open_file(path, dtype, {}); }
 
 }  // namespace tstore

@@ -1,2 +1,2 @@
 target_sources(tstore_buffers PRIVATE allocator.cpp regions.cpp scratch.cpp)
-target_link_libraries(tstore_buffers PRIVATE Boost::headers)
+target_link_libraries(tstore_buffers PRIVATE $<BUILD_INTERFACE:Boost::headers>)

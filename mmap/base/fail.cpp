@@ -14,8 +14,8 @@ void fail_system(int error, std::string_view action, std::string_view subject) {
     case EROFS: throw ReadOnly(message);
     case ENOSPC:
     case EDQUOT:
-    case EFBIG: throw NoSpace(message + "; free some space and try again");
-    default: throw IoError(message);
+    case EFBIG: throw NoSpace(message + "; free some space and try again", error);
+    default: throw IoError(message, error);
   }
 }
 

@@ -37,7 +37,7 @@ TEST_CASE_FIXTURE(NewFile, "a file holds the bare elements, and is kept") {
   CHECK(reader.persistent());
   CHECK_THROWS_AS(reader.put(0, 1), ReadOnly);
   CHECK_THROWS_AS(reader.set_persistent(false), ReadOnly);
-  Buffer::open_file(path, DType::int16, {.writable = true}).put(2, 7);
+  Buffer::open_file(path, DType::int16, Access::write).put(2, 7);
   CHECK(ints(reader) == Ints{0x6261, 0x6463, 7});
 }
 
@@ -109,7 +109,7 @@ TEST_CASE_FIXTURE(NewFile, "a full disk is an error that leaves things as they w
   CHECK(ints(buffer) == Ints{3, 3});
   CHECK_THROWS_AS(std::ignore = Buffer::create_file(folder / "other", DType::int32, 2), NoSpace);
   CHECK_FALSE(exists(folder / "other"));
-  CHECK_THROWS_AS(std::ignore = Buffer::open_file(path, DType::int32, {.writable = true}), NoSpace);
+  CHECK_THROWS_AS(std::ignore = Buffer::open_file(path, DType::int32, Access::write), NoSpace);
   CHECK(exists(path));
 }
 

@@ -109,7 +109,7 @@ TEST_CASE_FIXTURE(FilesFixture, "raw binary is read by its type, shape, offset a
   const ImportOptions plain{.dtype = DType::int32, .shape = {2, 3}};
   CHECK(values_of(imported(counting(6), plain)) == Integers{0, 1, 2, 3, 4, 5});
   ImportOptions other = plain;
-  other.raw = {.offset = 3, .byte_order = std::endian::big, .fortran_order = true};
+  other.raw = {.offset = 3, .byte_order = std::endian::big, .order = Order::fortran};
   CHECK(values_of(imported("abc" + swapped(counting(6), 4), other)) == Integers{0, 2, 4, 1, 3, 5});
 
   import_file(store, file("magic.raw", "\x93NUMPY"), {.dtype = DType::uint8, .shape = {6}});

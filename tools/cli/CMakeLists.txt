@@ -32,4 +32,5 @@ set_source_files_properties(
 
 add_executable(tstore_program main.cpp)
 set_target_properties(tstore_program PROPERTIES OUTPUT_NAME tstore TSTORE_STATIC_HDF5 ON)
+target_include_directories(tstore_program PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tstore_program PRIVATE tstore_cli)

@@ -1,5 +1,5 @@
 // Choosing the command, and turning its outcome into a message and an exit code.
-#include <tstore/cli.hpp>
+#include "tools/cli/cli.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

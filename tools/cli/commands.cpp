@@ -80,7 +80,9 @@ std::vector<Parameter> with_reading_options(std::vector<Parameter> parameters) {
        {"--missing", "TEXT", "A cell that means NaN, such as ? or -999; may be repeated",
         [](Arguments& to, Text text) { to.csv.missing.emplace_back(text); }, Count::any},
        {"--empty-rows", "skip|nan", "What a row with no values stands for",
-        [](Arguments& to, Text text) { to.csv.keep_empty_rows = parse_either(text, "skip", "nan"); }},
+        [](Arguments& to, Text text) {
+          to.csv.empty_rows = parse_either(text, "skip", "nan") ? EmptyRows::nan : EmptyRows::skip;
+        }},
        {"--encoding", "NAME", "The text's encoding, such as latin1, in place of utf-8",
         [](Arguments& to, Text text) { to.csv.encoding = text; }}});
   add("Raw files, with --dtype and --shape",
@@ -91,7 +93,7 @@ std::vector<Parameter> with_reading_options(std::vector<Parameter> parameters) {
           to.raw.byte_order = parse_either(text, "little", "big") ? std::endian::big : std::endian::little;
         }},
        {"--order", "C|F", "Whether the last axis varies fastest (C, the default) or the first (F)",
-        [](Arguments& to, Text text) { to.raw.fortran_order = parse_either(text, "C", "F"); }}});
+        [](Arguments& to, Text text) { to.raw.order = parse_either(text, "C", "F") ? Order::fortran : Order::c; }}});
   return parameters;
 }
 

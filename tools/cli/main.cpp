@@ -1,3 +1,3 @@
-#include <tstore/cli.hpp>
+#include "tools/cli/cli.hpp"
 
 int main(int argc, char** argv) { return tstore::run_cli(argc, argv); }

@@ -12,9 +12,10 @@ std::unique_ptr<Reader> open(const Path& path, const ImportOptions& options) {
   if (!options.dtype || !options.shape) {
     fail<InvalidArgument>("a raw file does not say what its {} bytes hold; give its --dtype and --shape", size);
   }
-  const auto& [offset, byte_order, fortran_order] = options.raw;
+  const auto& [offset, byte_order, order] = options.raw;
   if (offset > size) fail<InvalidArgument>("the offset is {}, but the file has only {} bytes", offset, size);
-  const Member array{.dtype = *options.dtype, .shape = *options.shape, .sweep = {.fortran_order = fortran_order}};
+  const Member array{
+      .dtype = *options.dtype, .shape = *options.shape, .sweep = {.fortran_order = order == Order::fortran}};
   const std::int64_t needed = byte_count(array.shape, item_size(array.dtype));
   if (std::cmp_not_equal(needed, size - offset)) {
     fail<InvalidArgument>("{} of shape {} takes {} bytes, but the file has {}{}; check --dtype, --shape and --offset",

@@ -30,9 +30,6 @@ class Buffer {
     std::int64_t stride = 1;
   };
   struct Part;
-  struct FileOptions {
-    bool writable = false;
-  };
 
   /// Zeros on the heap. Throws std::bad_alloc.
   [[nodiscard]] static Buffer allocate(DType dtype, std::int64_t size);
@@ -42,8 +39,7 @@ class Buffer {
   /// Zeros in a new file that holds nothing but the elements. Throws Exists, or NoSpace: the space is reserved now.
   [[nodiscard]] static Buffer create_file(const std::filesystem::path& path, DType dtype, std::int64_t size);
   /// Maps such a file, which nobody may then truncate. Throws NotFound, or Corrupt if it ends inside an element.
-  [[nodiscard]] static Buffer open_file(const std::filesystem::path& path, DType dtype, const FileOptions& options);
-  [[nodiscard]] static Buffer open_file(const std::filesystem::path& path, DType dtype);
+  [[nodiscard]] static Buffer open_file(const std::filesystem::path& path, DType dtype, Access access = Access::read);
 
   // What it is. These answer after close() and after its scope too.
 

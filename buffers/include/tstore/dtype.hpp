@@ -8,6 +8,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include <tstore/error.hpp>
+
 namespace tstore {
 
 /// The numbers are part of the stored format.

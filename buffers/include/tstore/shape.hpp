@@ -10,6 +10,8 @@
 #include <span>
 #include <string>
 
+#include <tstore/error.hpp>
+
 namespace tstore {
 
 inline constexpr std::size_t max_rank = 32;

@@ -16,6 +16,9 @@ namespace tstore {
 template <class T>
 class TypedView;
 
+/// What may be done with memory that is handed out.
+enum class Access { read, write };
+
 /// An n-dimensional array somewhere in memory. Copies of a view, and views derived from it, share the elements.
 ///
 /// A view keeps its owner alive; one without an owner is valid as long as the memory is. Threads may share a view, but

@@ -1,9 +1,11 @@
 // The exceptions that tstore throws.
 #pragma once
 
+#include <cerrno>
 #include <exception>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 namespace tstore {
@@ -21,6 +23,23 @@ class Error : public std::exception {
   std::string message_;
 };
 
+/// A failure of the operating system that no other kind covers.
+class IoError : public Error {
+ public:
+  explicit IoError(std::string message, int error_number = EIO)
+      : Error(std::move(message)), error_number_(error_number) {}
+  /// The errno value. It compares with std::errc.
+  [[nodiscard]] std::error_code code() const noexcept { return {error_number_, std::generic_category()}; }
+
+ private:
+  int error_number_;
+};
+
+/// The disk, a quota or a workspace is full.
+struct NoSpace : IoError {
+  explicit NoSpace(std::string message, int error_number = ENOSPC) : IoError(std::move(message), error_number) {}
+};
+
 // clang-format off
 /// No such store, tensor, tag or file.
 struct NotFound : Error { using Error::Error; };
@@ -36,12 +55,8 @@ struct Busy : Error { using Error::Error; };
 struct Expired : Error { using Error::Error; };
 /// Stored bytes or an input file are damaged.
 struct Corrupt : Error { using Error::Error; };
-/// The disk or a quota is full.
-struct NoSpace : Error { using Error::Error; };
 /// The request is valid, but this version, kind of storage or filesystem cannot serve it.
 struct Unsupported : Error { using Error::Error; };
-/// Any other failure of the operating system.
-struct IoError : Error { using Error::Error; };
 /// A wrong shape, value or option, or a handle that is closed.
 struct InvalidArgument : Error { using Error::Error; };
 /// An index that does not fit the shape.

@@ -37,17 +37,19 @@ class Catalog {
   std::shared_ptr<Scope> scope_;
 };
 
-/// Changing the set of tensors. On a Store each call is one commit.
+/// Changing the set of tensors. On a Store each call is one commit, and throws ReadOnly in Mode::read.
 class Editor : public Catalog {
  public:
   /// Throws Exists, InvalidArgument for a bad name or option, or NoSpace if a mapped tensor does not fit the disk.
   Tensor create(std::string_view name, const CreateOptions& options) const;
   /// Copies the elements, fill value, dims and attributes of any tensor of any store, in bounded memory.
+  /// Throws as create() does.
   Tensor copy(const Tensor& source, std::string_view name, const CopyOptions& options = {}) const;
   /// Throws NotFound, or Exists if `to` is taken.
   void rename(std::string_view from, std::string_view to) const;
   /// Throws NotFound.
   void remove(std::string_view name) const;
+  /// Changes the store's own attributes. Throws InvalidArgument for a value that is not JSON.
   void update_attrs(const AttributeChanges& changes) const;
 
  protected:

@@ -21,6 +21,10 @@ using Attributes = std::map<std::string, std::string>;
 /// Attributes to set, or with no value to remove.
 using AttributeChanges = std::map<std::string, std::optional<std::string>>;
 
+/// Called on the calling thread with the bytes done and the bytes in all. Throwing from it cancels the call.
+/// Both are 0 while the call waits for a pipe or does not know the total yet.
+using ProgressCallback = std::function<void(std::uint64_t, std::uint64_t)>;
+
 /// No mode discards what a store holds.
 enum class Mode { read, read_write, create_if_missing, create_new };
 
@@ -47,7 +51,7 @@ enum class Storage : std::uint8_t {
   mapped = 2,   ///< One flat file that behaves like shared memory.
 };
 
-/// How to choose a chunk shape of about 64 KiB.
+/// How to choose a chunk shape: of about 64 KiB, or one item of the first axis if that has 8 KiB or more.
 enum class Chunking {
   automatic,  ///< rows where an item of the first axis is small, otherwise blocks.
   rows,       ///< Whole items of the first axis.
@@ -101,8 +105,7 @@ struct CopyOptions {
   bool persistent = true;
   bool constant = false;
   bool overwrite = false;
-  /// Called on the calling thread with the bytes done and the bytes in all.
-  std::function<void(std::uint64_t, std::uint64_t)> progress;
+  ProgressCallback progress;
 };
 
 struct TransactionOptions {

@@ -49,10 +49,12 @@ class Store : public Editor {
 
   /// Absolute.
   [[nodiscard]] const std::filesystem::path& path() const;
+  /// Whether commits survive power loss; see OpenOptions::sync.
   [[nodiscard]] bool syncs() const;
   /// 32 hexadecimal digits that tell it from any other store, a backup of it included.
   [[nodiscard]] std::string id() const;
 
+  /// Reads the newest generation, and blocks no other writer. Throws ReadOnly in Mode::read.
   [[nodiscard]] Transaction transaction(const TransactionOptions& options = {}) const;
   /// Runs `function(transaction)` and commits, from the start again after each Conflict. Returns what it returned.
   /// A Tensor from the transaction is closed by then.
@@ -68,6 +70,7 @@ class Store : public Editor {
     }
   }
 
+  /// The newest generation.
   [[nodiscard]] Snapshot snapshot() const;
   /// Throws NotFound.
   [[nodiscard]] Snapshot snapshot(std::string_view tag) const;

@@ -18,15 +18,16 @@ struct ReadOptions {
   Cast cast = Cast::checked;
 };
 
-enum class Access { read, write };
-
 /// Cheap to copy. Threads may share it, and it survives fork.
 ///
 /// From a Store it is live: each call sees the newest commit, it follows a rename, and after a delete it throws
 /// NotFound. From a Snapshot or Transaction it sees what they see. Once its source is closed it throws InvalidArgument.
+///
+/// A call that changes it throws ReadOnly if its source is read-only or its elements constant, and NoSpace or IoError
+/// if the disk fails it.
 class Tensor {
  public:
-  /// Everything below as of one generation; separate calls on a live handle may see different ones.
+  /// The calls down to constant() as of one generation; separate calls on a live handle may see different ones.
   [[nodiscard]] TensorInfo info() const;
   [[nodiscard]] std::string name() const;
   [[nodiscard]] DType dtype() const;
@@ -44,7 +45,7 @@ class Tensor {
   [[nodiscard]] bool constant() const { return info().constant; }
 
   [[nodiscard]] Attributes attrs() const;
-  /// Throws InvalidArgument for a value that is not JSON.
+  /// One commit, or part of the handle's transaction. Throws InvalidArgument for a value that is not JSON.
   void update_attrs(const AttributeChanges& changes) const;
 
   /// Returns new memory in C order. Throws InvalidIndex, or Corrupt if a chunk that it needs is damaged.
@@ -60,7 +61,8 @@ class Tensor {
   /// Adds `rows`, whose shape is the tensor's but for the first extent. Returns the index of the first new row.
   /// Concurrent appends take turns; throws Busy after OpenOptions::busy_timeout.
   std::int64_t append(const View& rows, Cast cast = Cast::checked) const;
-  /// Keeps the rank. New elements read as the fill value. A mapped tensor can only grow along its first axis.
+  /// Keeps the rank. New elements read as the fill value. A mapped tensor can only grow along its first axis, and
+  /// otherwise throws Unsupported. It takes turns with appends.
   void resize(const Shape& shape) const;
 
   /// The elements of a mapped tensor, with no copy; Unsupported for a chunked one. Other processes see stores through

@@ -38,7 +38,7 @@ ImportOptions options_from(unsigned low, unsigned high) {
                   .encoding = (high & 0x80) != 0 ? "utf-16le" : "utf-8",
                   .skip_footer = choice<std::int64_t>(high >> 2, 0, 1, 2),
                   .missing = {"?"},
-                  .keep_empty_rows = choice(high >> 4, true, true, false)}};
+                  .empty_rows = choice(high >> 4, EmptyRows::nan, EmptyRows::nan, EmptyRows::skip)}};
 }
 
 void check_round_trip(const Contents& contents, const Box& all, const View& values) {

@@ -3,5 +3,4 @@ tstore_require(libcsv libcsv-dev)
 
 target_sources(tstore_formats PRIVATE
   cells.cpp dialect.cpp format.cpp layout.cpp names.cpp outline.cpp reader.cpp rows.cpp survey.cpp writer.cpp)
-target_include_directories(tstore_formats SYSTEM PRIVATE ${libcsv_INCLUDE_DIR})
-target_link_libraries(tstore_formats PRIVATE ${libcsv_LIBRARY})
+target_link_libraries(tstore_formats PRIVATE libcsv::libcsv)

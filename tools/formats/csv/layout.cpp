@@ -160,7 +160,7 @@ Layout find_layout(const File& file, const CsvOptions& options, char delimiter) 
     refuse_possible_title(sample, layout.dialect.delimiter);
   }
   if (options.header != false) find_header(file, options, sample, layout);
-  layout.dialect.keeps_empty_rows = options.keep_empty_rows == true;
+  layout.dialect.keeps_empty_rows = options.empty_rows == EmptyRows::nan;
   layout.dialect.keeps_blank_lines = layout.dialect.keeps_empty_rows && sample.front().cells.size() == 1;
   return layout;
 }

@@ -189,7 +189,7 @@ class Surveyor {
       fail<Unsupported>("it has no numbers below line {} ('{}'); --header imports that as a table of no rows",
                         widest_.line, widest_.excerpt);
     }
-    if (columns_.size() == 1 && blank_line_ != 0 && !options_.csv.keep_empty_rows.has_value()) {
+    if (columns_.size() == 1 && blank_line_ != 0 && !options_.csv.empty_rows.has_value()) {
       fail<InvalidArgument>(
           "line {} is blank, which in a table of one column may be a missing value; use --empty-rows nan or "
           "--empty-rows skip",
@@ -208,7 +208,7 @@ class Surveyor {
       table_.left_out.emplace_back(
           layout.title, fmt::format("it is above the header, which is on line {}", layout.dialect.skip_lines + 1));
     }
-    if (empty_rows_ > 0 && !options_.csv.keep_empty_rows.has_value()) {
+    if (empty_rows_ > 0 && !options_.csv.empty_rows.has_value()) {
       const std::string others = empty_rows_ == 1 ? "" : fmt::format(", as in {} more", empty_rows_ - 1);
       table_.left_out.emplace_back(fmt::format("line {}", first_empty_row_),
                                    fmt::format("all its cells are empty{}; --empty-rows nan keeps such rows", others));

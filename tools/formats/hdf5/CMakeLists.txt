@@ -28,5 +28,6 @@ endif()
 set(is_static "$<AND:$<BOOL:${hdf5_archive_links}>,$<BOOL:$<TARGET_PROPERTY:TSTORE_STATIC_HDF5>>>")
 target_include_directories(tstore_formats SYSTEM PRIVATE ${hdf5_INCLUDE_DIRS})
 target_link_libraries(tstore_formats
-  PRIVATE "$<${is_static}:${hdf5_static}>" "$<$<NOT:${is_static}>:PkgConfig::hdf5>"
+  PRIVATE "$<BUILD_INTERFACE:$<${is_static}:${hdf5_static}>>" "$<BUILD_INTERFACE:$<$<NOT:${is_static}>:PkgConfig::hdf5>>"
+  PRIVATE $<INSTALL_INTERFACE:PkgConfig::hdf5>
   PRIVATE PkgConfig::blosc PkgConfig::libdeflate PkgConfig::liblzf PkgConfig::libzstd)

@@ -11,4 +11,4 @@ target_sources(tstore_formats PRIVATE
   keys.cpp
   metadata.cpp
   writer.cpp)
-target_link_libraries(tstore_formats PRIVATE Boost::headers PkgConfig::blosc PkgConfig::libdeflate PkgConfig::libzstd)
+target_link_libraries(tstore_formats PRIVATE $<BUILD_INTERFACE:Boost::headers> PkgConfig::blosc PkgConfig::libdeflate PkgConfig::libzstd)

@@ -1,8 +1,7 @@
 // The extension module's entry, its errors and its handling of signals.
 #include <unistd.h>
 
-#include <tstore/cli.hpp>
-
+#include "tools/cli/cli.hpp"
 #include "tools/python/native/bindings.hpp"
 
 namespace tstore::python {
@@ -38,7 +37,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const Error& error) {
     // A path in the message need not be UTF-8.
     const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
-    PyErr_SetObject(class_of(error).ptr(), message.ptr());
+    const auto* io_error = dynamic_cast<const IoError*>(&error);
+    const nb::object arguments =
+        io_error != nullptr ? nb::make_tuple(io_error->code().value(), message) : nb::make_tuple(message);
+    PyErr_SetObject(class_of(error).ptr(), arguments.ptr());
   }
 }
 

@@ -63,6 +63,7 @@ Store open(const Path& path, std::string_view mode, const nb::kwargs& keywords) 
   given.read("sync", options.sync);
   given.read("threads", options.threads);
   given.read("cache_bytes", options.cache_bytes);
+  given.read("busy_timeout", options.busy_timeout);
   given.read("salvage", options.salvage);
   return without_gil([&] { return Store::open(path, options); });
 }
@@ -93,6 +94,12 @@ Tensor copy(const Editor& editor, const Tensor& source, std::string_view name, c
 /// Lets Ctrl-C through while a file is scanned or a pipe is waited for.
 void check_signals_as_progress(std::uint64_t /*done*/, std::uint64_t /*total*/) { check_signals(); }
 
+/// Converts one of two words, which Python has checked.
+template <class Choice>
+auto either(std::string_view word, Choice if_word, Choice otherwise) {
+  return [=](nb::handle given) { return nb::cast<std::string_view>(given) == word ? if_word : otherwise; };
+}
+
 void read_file_options(const Options& given, ImportOptions& options) {
   const auto one_byte = [](nb::handle text) { return nb::cast<std::string>(text).at(0); };
   given.read("delimiter", options.csv.delimiter, one_byte);
@@ -102,11 +109,10 @@ void read_file_options(const Options& given, ImportOptions& options) {
   given.read("encoding", options.csv.encoding);
   given.read("skip_footer", options.csv.skip_footer);
   given.read("missing", options.csv.missing);
-  given.read("keep_empty_rows", options.csv.keep_empty_rows);
+  given.read("empty_rows", options.csv.empty_rows, either("nan", EmptyRows::nan, EmptyRows::skip));
   given.read("offset", options.raw.offset);
-  given.read("big_endian", options.raw.byte_order,
-             [](nb::handle is_big) { return nb::cast<bool>(is_big) ? std::endian::big : std::endian::little; });
-  given.read("fortran_order", options.raw.fortran_order);
+  given.read("byte_order", options.raw.byte_order, either("big", std::endian::big, std::endian::little));
+  given.read("order", options.raw.order, either("F", Order::fortran, Order::c));
 }
 
 /// Returns the names imported, and the warnings.

@@ -1,7 +1,5 @@
 """The exceptions that tstore raises. Bad arguments raise IndexError, ValueError or TypeError, as in NumPy."""
 
-import errno
-
 
 class Error(Exception):
     """The base of tstore's own exceptions."""
@@ -43,12 +41,11 @@ class UnsupportedError(Error):
 
 
 class IoError(Error, OSError):
-    """A failure of the operating system."""
+    """A failure of the operating system, with its `errno`."""
+
+    def __str__(self) -> str:
+        return self.strerror or super().__str__()
 
 
 class NoSpaceError(IoError):
     """The disk or a quota is full."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self.errno = errno.ENOSPC

@@ -91,11 +91,11 @@ def import_file(
         skip_lines=skip_lines,
         skip_footer=skip_footer,
         missing=[missing] if isinstance(missing, str) else list(missing),
-        keep_empty_rows=None if empty_rows is None else empty_rows == "nan",
+        empty_rows=empty_rows,
         encoding=encoding,
         offset=offset,
-        big_endian=byte_order == "big",
-        fortran_order=order == "F",
+        byte_order=byte_order,
+        order=order,
     )
     for warning in skipped:
         warnings.warn(warning, stacklevel=2)

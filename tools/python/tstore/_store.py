@@ -26,6 +26,10 @@ _LONGEST_RETRY_SECONDS = 0.05
 _LONGEST_TIMEOUT_SECONDS = 3e9
 
 
+def _seconds(timeout: float | None) -> float | None:
+    return None if timeout is None else min(float(timeout), _LONGEST_TIMEOUT_SECONDS)
+
+
 def open(
     path: PathLike,
     mode: Mode = "r",
@@ -33,15 +37,17 @@ def open(
     sync: bool | None = None,
     threads: int | None = None,
     cache_bytes: int | None = None,
+    busy_timeout: float | None = None,
     salvage: bool = False,
 ) -> Store:
     """Opens a store: "r" to read, "r+" to write too, "a" to create it if it is missing, "x" to create a new one.
 
     `sync` is fixed at creation: by default commits survive power loss, and with False only a killed process.
     `threads` bounds the threads of one call, and `cache_bytes` the decoded chunks kept for later reads.
+    `busy_timeout` is how many seconds an append or resize waits for another on the same tensor; 30 by default.
     `salvage` opens a store without `sync` even though a reboot damaged it.
     """
-    options = {"threads": threads, "cache_bytes": cache_bytes, "salvage": salvage}
+    options = {"threads": threads, "cache_bytes": cache_bytes, "busy_timeout": _seconds(busy_timeout), "salvage": salvage}
     return Store(_core.open(path, mode, sync=sync, **options), mode != "r", options)
 
 
@@ -60,6 +66,7 @@ class Store(Editor):
 
     @property
     def path(self) -> Path:
+        """The store's folder, as an absolute path."""
         return self._native.path()
 
     def transaction(self, tag: str | None = None) -> Transaction:
@@ -93,6 +100,7 @@ class Store(Editor):
         return self._native.tags()
 
     def untag(self, name: str) -> None:
+        """Removes a tag, and lets go of the data that only it kept. Raises NotFoundError."""
         self._native.untag(name)
 
     def restore(self, tag: str) -> int:
@@ -101,7 +109,7 @@ class Store(Editor):
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
-        return self._native.wait(after, None if timeout is None else min(float(timeout), _LONGEST_TIMEOUT_SECONDS))
+        return self._native.wait(after, _seconds(timeout))
 
     def log(self) -> list[LogEntry]:
         """The last 1,000 commits, oldest first."""
@@ -111,6 +119,7 @@ class Store(Editor):
         ]
 
     def usage(self) -> Usage:
+        """Where the disk space is."""
         live, held, dead, index, holders = self._native.usage()
         return Usage(live, held, dead, index, [Held(*holder) for holder in holders])
 

@@ -5,9 +5,11 @@
 
 namespace tstore {
 
-/// Called on the calling thread with the bytes done and the bytes in all. Throwing from it cancels the call.
-/// Both are 0 while the call waits for a pipe or does not know the total yet.
-using ProgressCallback = std::function<void(std::uint64_t, std::uint64_t)>;
+/// What a row of empty cells, or a blank line in a table of one column, stands for.
+enum class EmptyRows { skip, nan };
+
+/// Whether the last axis varies fastest, or the first.
+enum class Order { c, fortran };
 
 /// How to read CSV and TSV. What is absent is taken from the file, and is an error where the file is ambiguous.
 struct CsvOptions {
@@ -24,15 +26,14 @@ struct CsvOptions {
   std::optional<std::int64_t> skip_footer;
   /// Cells that mean NaN, besides the usual ones.
   std::vector<std::string> missing;
-  /// Whether a row of empty cells, or a blank line in a table of one column, is a row of NaN.
-  std::optional<bool> keep_empty_rows;
+  std::optional<EmptyRows> empty_rows;
 };
 
 /// Where the elements of a raw file are, and in what order. ImportOptions::dtype and shape describe them.
 struct RawOptions {
   std::uint64_t offset = 0;
   std::endian byte_order = std::endian::little;
-  bool fortran_order = false;
+  Order order = Order::c;
 };
 
 struct ImportOptions {
@@ -100,6 +101,7 @@ Transfer import_files(const Store& store, const std::vector<std::filesystem::pat
 /// Opens the store by `open_options`, whose mode is ignored. A missing store appears only if the import succeeds.
 Transfer import_files(const std::filesystem::path& store, const std::vector<std::filesystem::path>& files,
                       const ImportOptions& options = {}, const OpenOptions& open_options = {});
+/// import_files for one file.
 Transfer import_file(const Store& store, const std::filesystem::path& file, const ImportOptions& options = {});
 
 /// Writes tensors, and the store's attributes if the format has metadata. The file appears only when complete and
