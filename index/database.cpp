@@ -8,6 +8,9 @@
 
 #include "mmap/base/checksum.hpp"
 #include "mmap/base/log.hpp"
+#include "mmap/paging.hpp"
+
+static_assert(MDB_VERSION_MAJOR == 0, "the stored format includes the file layout of LMDB 0.9");
 
 namespace tstore::index {
 namespace {
@@ -24,6 +27,10 @@ constexpr std::array<const char*, table_count> table_names{"names",    "tensors"
 
 MDB_val to_lmdb(std::string_view bytes) { return {bytes.size(), const_cast<char*>(bytes.data())}; }
 std::string_view from_lmdb(const MDB_val& value) { return {static_cast<const char*>(value.mv_data), value.mv_size}; }
+
+std::uint64_t entry_checksum(Table table, std::string_view key, std::string_view value) {
+  return checksum(bytes_of(value), checksum(bytes_of(key), static_cast<std::uint64_t>(table)));
+}
 
 Path lock_file_of(const Path& index) { return index.native() + "-lock"; }
 Path length_file_of(const Path& index) { return index.native() + "-length"; }
@@ -67,7 +74,12 @@ void Database::open(Access access, bool sync) {
   check(mdb_env_set_maxreaders(environment_, reader_slots), "open");
   check(mdb_env_set_maxdbs(environment_, table_count), "open");
   unsigned flags = MDB_NOSUBDIR | MDB_NOTLS | (sync ? 0 : MDB_NOSYNC);
-  if (access == Access::read_unlocked) flags |= MDB_RDONLY | MDB_NOLOCK;
+  if (access == Access::read_unlocked) {
+    flags |= MDB_RDONLY | MDB_NOLOCK;
+  } else if (status_of(lock_file_of(path_)).value_or(FileStatus{}).disk_bytes == 0) {
+    // Opening stores to the first page through a mapping, which on a full disk would raise SIGBUS.
+    File::open_or_create(lock_file_of(path_)).allocate({0, page_bytes});
+  }
   check(mdb_env_open(environment_, path_.c_str(), flags, 0666), "open");
   fcntl(descriptor_of(environment_), F_SETFD, FD_CLOEXEC);
 
@@ -89,7 +101,7 @@ void Database::guard_lock_file() {
   lock_guard_.emplace(lock_file_of(path_), File::Access::write, File::InChild::closed);
   while (!lock_guard_->lock(0, LockKind::shared)) {
   }
-  // LMDB stores to this file through a mapping, which on a full disk would raise SIGBUS.
+  // The readers' slots are mapped too.
   const FileStatus status = lock_guard_->status();
   if (status.disk_bytes < status.size) lock_guard_->allocate({0, status.size});
   forget_dead_readers();
@@ -179,9 +191,22 @@ void Database::check(int status, std::string_view action) const {
     case MDB_MAP_FULL:
     case MDB_TXN_FULL: throw NoSpace(message);
     case MDB_READERS_FULL: throw Busy(message);
+    case MDB_MAP_RESIZED: throw Unsupported(message + "; an index so large needs a newer tstore");
     case MDB_PANIC: throw IoError(message + "; close every handle to the store and open it again");
     default: throw Corrupt(message);
   }
+}
+
+void Database::fail_damaged(Table table) const {
+  fail<Corrupt>("an entry of the table '{}' in '{}' is damaged; restore the store from a backup",
+                table_names[static_cast<std::size_t>(table)], path_.native());
+}
+
+Entry Database::checked_entry(Table table, std::string_view key, std::string_view stored) const {
+  if (stored.size() < sizeof(std::uint64_t)) fail_damaged(table);
+  const std::string_view value = stored.substr(0, stored.size() - sizeof(std::uint64_t));
+  if (entry_checksum(table, key, value) != load<std::uint64_t>(&bytes_of(stored)[value.size()])) fail_damaged(table);
+  return {key, value};
 }
 
 Transaction::Transaction(Database& database, Kind kind) : database_(database) {
@@ -202,9 +227,13 @@ std::optional<std::string_view> Transaction::get(Table table, std::string_view k
   MDB_val wanted = to_lmdb(key);
   MDB_val value{};
   const int status = mdb_get(transaction_, handle(table), &wanted, &value);
-  if (status == MDB_NOTFOUND) return std::nullopt;
+  if (status == MDB_NOTFOUND) {
+    Cursor cursor(*this, table);
+    cursor.confirm(key, cursor.probe(key));
+    return std::nullopt;
+  }
   database_.check(status, "read");
-  return from_lmdb(value);
+  return database_.checked_entry(table, key, from_lmdb(value)).value;
 }
 
 void Transaction::scan(Table table, std::string_view prefix, FunctionRef<bool(const Entry&)> visit) const {
@@ -221,7 +250,8 @@ std::optional<std::string> Transaction::first_key(Table table, std::string_view 
 
 void Transaction::put(Table table, std::string_view key, std::string_view value) {
   MDB_val stored_key = to_lmdb(key);
-  MDB_val stored_value = to_lmdb(value);
+  const std::string stored = WireWriter().raw(bytes_of(value)).field(entry_checksum(table, key, value)).finish();
+  MDB_val stored_value = to_lmdb(stored);
   database_.check(mdb_put(transaction_, handle(table), &stored_key, &stored_value, 0), "write");
 }
 
@@ -243,13 +273,27 @@ void Transaction::commit() {
   database_.record_length();
 }
 
-Cursor::Cursor(const Transaction& transaction, Table table) : database_(transaction.database_) {
+Cursor::Cursor(const Transaction& transaction, Table table) : database_(transaction.database_), table_(table) {
   database_.check(mdb_cursor_open(transaction.transaction_, transaction.handle(table), &cursor_), "read");
 }
 
 Cursor::~Cursor() { mdb_cursor_close(cursor_); }
 
-std::optional<Entry> Cursor::seek(std::string_view key) { return move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key); }
+std::optional<Entry> Cursor::seek(std::string_view key) {
+  const auto found = probe(key);
+  if (key.empty() || (found && found->key == key)) return found;
+  confirm(key, found);
+  return probe(key);
+}
+
+std::optional<Entry> Cursor::probe(std::string_view key) { return move(key.empty() ? MDB_FIRST : MDB_SET_RANGE, key); }
+
+// Two intact neighbours on either side of the key leave no room for an entry that the search has missed.
+void Cursor::confirm(std::string_view key, const std::optional<Entry>& found) {
+  const auto before = found ? previous() : last();
+  if ((found && found->key < key) || (before && before->key >= key)) database_.fail_damaged(table_);
+}
+
 std::optional<Entry> Cursor::next() { return move(MDB_NEXT); }
 std::optional<Entry> Cursor::last() { return move(MDB_LAST); }
 std::optional<Entry> Cursor::previous() { return move(MDB_PREV); }
@@ -260,7 +304,7 @@ std::optional<Entry> Cursor::move(int operation, std::string_view key) {
   const int status = mdb_cursor_get(cursor_, &found, &value, static_cast<MDB_cursor_op>(operation));
   if (status == MDB_NOTFOUND) return std::nullopt;
   database_.check(status, "read");
-  return Entry{from_lmdb(found), from_lmdb(value)};
+  return database_.checked_entry(table_, from_lmdb(found), from_lmdb(value));
 }
 
 }  // namespace tstore::index

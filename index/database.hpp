@@ -14,7 +14,7 @@ struct MDB_cursor;
 
 namespace tstore::index {
 
-/// The first four are versioned, and their numbers are part of the stored format. docs/format.md gives the keys.
+/// The first four are versioned. The numbers are part of the stored format, and docs/format.md gives the keys.
 enum class Table : std::uint8_t {
   names = 0,
   tensors = 1,
@@ -34,6 +34,12 @@ enum class Table : std::uint8_t {
 };
 inline constexpr std::size_t table_count = static_cast<std::size_t>(Table::log) + 1;
 
+/// Has passed its checksum, which LMDB lacks. The bytes of both are valid until the transaction ends or next writes.
+struct Entry {
+  std::string_view key;
+  std::string_view value;
+};
+
 /// Open at most once per process. A forked child must neither use nor destroy it.
 class Database {
  public:
@@ -44,6 +50,9 @@ class Database {
     read_unlocked,
   };
   /// Opens the index in a store's folder. Throws Corrupt if it is missing or cut short.
+  ///
+  /// Processes must take turns at this, unless they are `read_unlocked`. If LMDB's first opener fails or dies, one that
+  /// was waiting for it takes the older of the two meta pages for the newest, and so loses a commit.
   Database(const Path& folder, Access access, bool sync);
   ~Database();
   Database(const Database&) = delete;
@@ -75,18 +84,14 @@ class Database {
   [[nodiscard]] std::uint64_t last_page_end() const;
   void record_length();
   void check(int status, std::string_view action) const;
+  [[noreturn]] void fail_damaged(Table table) const;
+  [[nodiscard]] Entry checked_entry(Table table, std::string_view key, std::string_view stored) const;
 
   Path path_;
   MDB_env* environment_ = nullptr;
   std::optional<File> lock_guard_;
   std::array<unsigned, table_count> tables_{};
   std::uint64_t recorded_end_ = 0;
-};
-
-/// The bytes of both are valid until the transaction ends or next writes.
-struct Entry {
-  std::string_view key;
-  std::string_view value;
 };
 
 /// Aborts unless committed. One that writes stays on its thread, and the caller lets only one exist at a time.
@@ -128,6 +133,10 @@ class Cursor {
 
   /// The first entry at or after `key`.
   std::optional<Entry> seek(std::string_view key);
+  /// A faster seek(), which a damaged key can lead past the entry wanted. Unless it returns that, call confirm().
+  std::optional<Entry> probe(std::string_view key);
+  /// Throws Corrupt unless `found`, just returned by probe(), is what seek() would give. Moves the cursor back by one.
+  void confirm(std::string_view key, const std::optional<Entry>& found);
   std::optional<Entry> next();
   std::optional<Entry> last();
   std::optional<Entry> previous();
@@ -136,6 +145,7 @@ class Cursor {
   std::optional<Entry> move(int operation, std::string_view key = {});
 
   const Database& database_;
+  const Table table_;
   MDB_cursor* cursor_ = nullptr;
 };
 

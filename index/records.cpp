@@ -1,6 +1,5 @@
 #include "index/records.hpp"
 
-#include "mmap/base/checksum.hpp"
 #include "mmap/base/wire.hpp"
 
 namespace tstore::index {
@@ -43,7 +42,8 @@ class Input {
   template <class... Fields>
   void block(Fields&... fields) {
     block_length_ = wire_.field<std::uint16_t>();
-    wire_.field<std::uint16_t>();
+    if (const auto version = wire_.field<std::uint16_t>(); version != record_version)
+      fail<Unsupported>("a record in the index has version {}, which needs a newer tstore", version);
     entry_block(fields...);
   }
   template <class Entry, class Layout>
@@ -133,29 +133,17 @@ void layout(auto& io, Is<Commit> auto& commit) {
   text_pairs(io, commit.changes);
 }
 
-// Damage to these would be believed. A wrong address or name fails the checksum of what it leads to.
-template <class Record>
-constexpr bool ends_with_checksum =
-    Is<Record, Tensor> || Is<Record, Attrs> || Is<Record, Header> || Is<Record, Segment>;
-
 }  // namespace
 
 template <class Record>
 std::string encode(const Record& record) {
   Output output;
   layout(output, record);
-  if (ends_with_checksum<Record>) output.wire.field(checksum(output.wire.bytes()));
   return output.wire.finish();
 }
 
 template <class Record>
 Record decode(std::string_view bytes) {
-  if (ends_with_checksum<Record>) {
-    const std::size_t size = bytes.size() - std::min(bytes.size(), sizeof(std::uint64_t));
-    if (size == 0 || checksum(bytes_of(bytes).first(size)) != load<std::uint64_t>(&bytes_of(bytes)[size])) {
-      fail<Corrupt>("a record in the index fails its checksum; restore the store from a backup");
-    }
-  }
   Input input(bytes_of(bytes));
   Record record;
   layout(input, record);

@@ -97,7 +97,7 @@ struct Commit {
 
 template <class Record>
 [[nodiscard]] std::string encode(const Record& record);
-/// Throws Corrupt.
+/// Throws Corrupt, or Unsupported for another version.
 template <class Record>
 [[nodiscard]] Record decode(std::string_view bytes);
 

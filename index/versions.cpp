@@ -27,10 +27,13 @@ std::optional<Version> find_version(Cursor& cursor, std::string_view key, std::u
   if (key.size() + number_bytes >= wanted.size()) return std::nullopt;
   std::memcpy(wanted.data(), key.data(), key.size());
   store_at(&wanted[key.size()], flip(generation));
-  const auto entry = cursor.seek(text_of(Bytes(wanted).first(key.size() + number_bytes)));
-  if (!entry) return std::nullopt;
-  const Version version(*entry);
-  return version.key == key && version.visible_at(generation) ? std::optional(version) : std::nullopt;
+  const std::string_view stored_key = text_of(Bytes(wanted).first(key.size() + number_bytes));
+  const auto entry = cursor.probe(stored_key);
+  if (entry) {
+    if (const Version version(*entry); version.key == key && version.visible_at(generation)) return version;
+  }
+  cursor.confirm(stored_key, entry);
+  return std::nullopt;
 }
 
 std::optional<Version> find_version(const Transaction& transaction, Table table, std::string_view key,
@@ -77,8 +80,13 @@ std::optional<std::string> retire(Transaction& transaction, Table table, std::st
 std::optional<std::string> publish(Transaction& transaction, Table table, std::string_view key, std::uint64_t birth,
                                    std::string_view record) {
   auto replaced = retire(transaction, table, key, birth);
-  rewrite_version(transaction, table, stored_key_of(key, birth), never, record);
+  add_version(transaction, table, key, birth, record);
   return replaced;
+}
+
+void add_version(Transaction& transaction, Table table, std::string_view key, std::uint64_t birth,
+                 std::string_view record) {
+  rewrite_version(transaction, table, stored_key_of(key, birth), never, record);
 }
 
 void rewrite_version(Transaction& transaction, Table table, std::string_view stored_key, std::uint64_t death,

@@ -40,6 +40,9 @@ template <class Record>
 void for_each_version(const Transaction& transaction, Table table, std::string_view prefix,
                       FunctionRef<void(const Version&)> visit);
 
+/// A limit that keeps one read of the index short, so that writers can reuse its pages.
+inline constexpr std::size_t versions_per_read = 16384;
+
 /// Like for_each_version, from the stored key `from` on, and stopping at the first new key after `limit` versions.
 /// Returns where to go on, or nothing at the end.
 std::optional<std::string> visit_some_versions(const Transaction& transaction, Table table, std::string_view prefix,
@@ -51,6 +54,9 @@ std::optional<std::string> retire(Transaction& transaction, Table table, std::st
 /// Retires the living version, returning its record, and adds a new one.
 std::optional<std::string> publish(Transaction& transaction, Table table, std::string_view key, std::uint64_t birth,
                                    std::string_view record);
+/// publish() for a key that has no living version.
+void add_version(Transaction& transaction, Table table, std::string_view key, std::uint64_t birth,
+                 std::string_view record);
 /// Replaces a version in place.
 void rewrite_version(Transaction& transaction, Table table, std::string_view stored_key, std::uint64_t death,
                      std::string_view record);

@@ -44,6 +44,12 @@ FileStatus to_status(const struct stat& status) {
           .marked_read_only = (status.st_mode & S_IWUSR) == 0};
 }
 
+std::uint32_t filesystem_type(const Path& path) {
+  struct statfs disk {};
+  checked("examine", path, [&] { return statfs(path.c_str(), &disk); });
+  return static_cast<std::uint32_t>(disk.f_type);
+}
+
 struct flock lock_request(short type, ByteRange range) {
   return {.l_type = type,
           .l_whence = SEEK_SET,
@@ -240,14 +246,23 @@ void mark_read_only(const Path& path, bool read_only) {
 
 void rename_path(const Path& from, const Path& to, Replace replace) {
   const unsigned flags = replace == Replace::no ? RENAME_NOREPLACE : replace == Replace::yes ? 0 : RENAME_EXCHANGE;
-  hooked(replace == Replace::exchange ? "replace" : "create", {FileCall::rename, to},
-         [&] { return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags); });
+  try {
+    hooked(replace == Replace::exchange ? "replace" : "create", {FileCall::rename, to},
+           [&] { return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags); });
+  } catch (const IoError& error) {
+    // NFS and some others take no flags. There, a file that appears between the look and the rename is replaced.
+    if (flags == 0 || error.code() != std::errc::invalid_argument) throw;
+    if (replace == Replace::exchange)
+      fail<Unsupported>("this filesystem cannot replace '{}' in one step; remove it first", to.native());
+    if (status_of(to)) fail_system(EEXIST, "create", to.native());
+    rename_path(from, to, Replace::yes);
+  }
 }
 
+bool is_on_overlay(const Path& path) { return filesystem_type(path) == OVERLAYFS_SUPER_MAGIC; }
+
 std::optional<std::string_view> network_filesystem(const Path& path) {
-  struct statfs disk {};
-  checked("examine", path, [&] { return statfs(path.c_str(), &disk); });
-  switch (static_cast<std::uint32_t>(disk.f_type)) {
+  switch (filesystem_type(path)) {
     case NFS_SUPER_MAGIC: return "NFS";
     case SMB_SUPER_MAGIC:
     case SMB2_SUPER_MAGIC:

@@ -115,9 +115,13 @@ void remove_file(const Path& path);
 void mark_read_only(const Path& path, bool read_only);
 
 enum class Replace { no, yes, exchange };
-/// Atomic. With Replace::no, throws Exists if `to` is there. With Replace::exchange, what was at `to` moves to `from`.
+/// Atomic. With Replace::no, throws Exists if `to` is there. With Replace::exchange, what was at `to` moves to `from`,
+/// which on some filesystems is Unsupported.
 void rename_path(const Path& from, const Path& to, Replace replace);
 
+/// Whether `path` is on overlayfs, as a container's own files are. There the first opening for writing may copy a file,
+/// which earlier mappings do not follow, and a mapping does not keep its descriptor's locks.
+[[nodiscard]] bool is_on_overlay(const Path& path);
 /// "NFS" or "SMB" if `path` is on such a filesystem.
 [[nodiscard]] std::optional<std::string_view> network_filesystem(const Path& path);
 

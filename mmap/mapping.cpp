@@ -78,6 +78,8 @@ Mapping::~Mapping() {
   live_mappings().erase(address_of(data()) + region_->get_size());
 }
 
+int Mapping::sync() const { return region_->flush(0, 0, false) ? 0 : errno; }
+
 bool share_bytes(Bytes a, Bytes b) {
   if (a.empty() || b.empty()) return false;
   const auto no_fork = hold_off_fork();

@@ -9,7 +9,7 @@
 namespace tstore {
 
 /// The first `size` bytes of a file, shared with every other mapping of it. It outlives the descriptor, and keeps that
-/// descriptor's locks. It may reach past the file's end, where touching it raises SIGBUS.
+/// descriptor's locks, except on overlayfs. It may reach past the file's end, where touching it raises SIGBUS.
 class Mapping {
  public:
   /// With copy_on_write, stores stay in this mapping.
@@ -23,6 +23,9 @@ class Mapping {
 
   [[nodiscard]] std::byte* data() const { return bytes_.data(); }
   [[nodiscard]] MutableBytes bytes() const { return bytes_; }
+  /// Syncs the file. Unlike a newly opened descriptor, it also reports a failed write that another was told of.
+  /// Returns 0 or an errno value.
+  [[nodiscard]] int sync() const;
 
  private:
   struct Region;

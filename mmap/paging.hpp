@@ -8,6 +8,10 @@ namespace tstore {
 inline constexpr std::size_t page_bytes = 4096;
 inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
+[[nodiscard]] constexpr std::uint64_t next_page(std::uint64_t offset) {
+  return (offset + page_bytes - 1) / page_bytes * page_bytes;
+}
+
 /// Whether the mapped page under `address` is in memory. Advice makes warm reads several times slower, so ask first.
 [[nodiscard]] bool is_resident(const std::byte* address) noexcept;
 

@@ -9,6 +9,7 @@ tstore_module(tstore_store
   commit/committer.cpp
   commit/draft.cpp
   commit/length_locks.cpp
+  commit/mapped_files.cpp
   commit/publisher.cpp
   commit/read_set.cpp
   commit/restore.cpp
@@ -25,6 +26,7 @@ tstore_module(tstore_store
   engine/index_access.cpp
   engine/lock_table.cpp
   engine/overlap.cpp
+  engine/pin.cpp
   engine/state.cpp
   engine/text.cpp
   maintenance/backup.cpp

@@ -88,10 +88,12 @@ void Tensor::read_into(const Selection& selection, const View& destination, Cast
 
 void Tensor::write(const Selection& selection, const View& source, Cast cast) const {
   bool done = false;
-  handle_->inspect("write to", [&](State& state, const Descriptor& tensor) {
-    done = handle_->scope->writes_directly() && tensor.mapped();
-    if (done) write_in_place(state.context, tensor, selection, source, cast);
-  });
+  if (handle_->mapped) {
+    handle_->inspect("write to", [&](State& state, const Descriptor& tensor) {
+      done = handle_->scope->writes_directly();
+      if (done) write_in_place(state.context, tensor, selection, source, cast);
+    });
+  }
   if (done) return;
   handle_->edit("write to", [&](Draft& draft, const Descriptor& tensor) {
     write_elements(draft, tensor, selection, source, cast);

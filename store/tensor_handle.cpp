@@ -15,8 +15,8 @@ void explain(std::string_view action, FunctionRef<std::string()> name, FunctionR
 }
 
 TensorHandle::TensorHandle(std::shared_ptr<Scope> scope, State& state, const DescriptorPointer& tensor)
-    : scope(std::move(scope)), id(tensor->id), first_name_(tensor->name) {
-  if (!tensor->mapped()) {
+    : scope(std::move(scope)), id(tensor->id), mapped(tensor->mapped()), first_name_(tensor->name) {
+  if (!mapped) {
     explain(
         "open", [&] { return tensor->name; }, [&] { find_stored_codec(tensor->codec)->check_type(tensor->dtype); });
   }

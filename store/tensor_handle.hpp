@@ -24,6 +24,7 @@ class TensorHandle {
 
   const std::shared_ptr<Scope> scope;
   const Id id;
+  const bool mapped;
 
  private:
   struct Local {

@@ -95,6 +95,8 @@ class MissingCodec final : public Codec {
 
  private:
   [[noreturn]] void refuse() const {
+    // No custom name has a colon, so later built-in codecs are stored under names that do.
+    if (name_.find(':') != std::string::npos) fail<Unsupported>("it needs the codec '{}' of a newer tstore", name_);
     fail<Unsupported>("it needs the codec '{}', which this program has not registered; call register_codec first",
                       name_);
   }

@@ -4,8 +4,10 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
+#include <vector>
 
 #include "buffers/codecs/per_thread.hpp"
 
@@ -32,6 +34,17 @@ struct HuffmanCompressor : Compressor {
   }
 };
 
+/// From here on zstd may split blocks, which in 1.5.0 to 1.5.4 very rarely gives a wrong frame.
+constexpr int first_splitting_level = 13;
+
+bool decodes_to(Bytes frame, Bytes content) {
+  std::vector<std::byte> decoded(content.size());
+  const auto decompressor = per_thread<Decompressor>();
+  return ZSTD_decompressDCtx(decompressor->context.get(), decoded.data(), decoded.size(), frame.data(), frame.size()) ==
+             content.size() &&
+         std::ranges::equal(decoded, content);
+}
+
 std::optional<std::size_t> size_if_it_fit(std::size_t result) {
   switch (ZSTD_getErrorCode(result)) {
     case ZSTD_error_no_error: return result;
@@ -45,8 +58,9 @@ std::optional<std::size_t> size_if_it_fit(std::size_t result) {
 
 std::optional<std::size_t> compress_frame(Bytes content, int level, MutableBytes frame) {
   const auto compressor = per_thread<Compressor>();
-  return size_if_it_fit(
+  const auto size = size_if_it_fit(
       ZSTD_compressCCtx(compressor->context.get(), frame.data(), frame.size(), content.data(), content.size(), level));
+  return size && level >= first_splitting_level && !decodes_to(frame.first(*size), content) ? std::nullopt : size;
 }
 
 std::optional<std::size_t> compress_frame_huffman(Bytes content, MutableBytes frame) {

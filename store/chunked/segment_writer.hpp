@@ -3,14 +3,13 @@
 
 #include <deque>
 
+#include "mmap/paging.hpp"
 #include "store/engine/index_access.hpp"
 
 namespace tstore {
 
-/// Rounds up to 4 KiB. After a sync, writing goes on from there, so that a torn write cannot damage a durable record.
-[[nodiscard]] constexpr std::uint64_t next_page(std::uint64_t offset) { return (offset + 4095) / 4096 * 4096; }
-
 /// It locks each segment that it writes until it is destroyed, and then gives back the space of what was not published.
+/// After a sync it goes on from the next page, so that a torn write cannot damage a durable record.
 class SegmentWriter {
  public:
   enum class Start { anywhere, in_new_segment };

@@ -48,7 +48,11 @@ void publish_tensor(Revision& revision, const TensorEdit& edit) {
   for (const auto& [key, chunk] : edit.chunks) {
     if (chunk.address) revision.update.add_live(chunk.address);
     tensor.stored_bytes += chunk.address.size;
-    tensor.stored_bytes -= revision.put_chunk(key, chunk.address);
+    if (edit.base) {
+      tensor.stored_bytes -= revision.put_chunk(key, chunk.address);
+    } else if (chunk.address) {
+      revision.add_chunk(key, chunk.address);
+    }
   }
   if (edit.attrs) revision.put_attrs(tensor.id, *edit.attrs);
   if (rebinds_name(edit)) revision.bind_name(tensor);

@@ -8,8 +8,6 @@ namespace {
 
 using index::Table;
 
-constexpr std::size_t versions_per_step = 16384;
-
 /// The tensors that a generation sees, by name.
 std::map<std::string, index::Name> tensors_at(const index::Transaction& transaction, Generation generation) {
   std::map<std::string, index::Name> tensors;
@@ -38,7 +36,7 @@ void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
   };
   for (std::optional next = prefix; next;) {
     std::map<std::string, Addresses> chunks;
-    next = visit_some_versions(revision.update.transaction, Table::chunks, prefix, *next, versions_per_step,
+    next = visit_some_versions(revision.update.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                [&](const index::Version& version) {
                                  Addresses& addresses = chunks[std::string(version.key)];
                                  if (version.visible_at(tagged))

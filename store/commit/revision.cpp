@@ -53,6 +53,10 @@ std::uint32_t Revision::put_chunk(std::string_view key, const index::Address& ad
   return size;
 }
 
+void Revision::add_chunk(std::string_view key, const index::Address& address) {
+  add_version(update.transaction, Table::chunks, key, generation, index::encode(address));
+}
+
 void Revision::remove(const Descriptor& tensor) {
   const std::string key = number_key(tensor.id);
   free_name(tensor);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/engine/descriptor.hpp"
-#include "store/engine/index_access.hpp"
+#include "store/engine/pin.hpp"
 #include "store/maintenance/upkeep.hpp"
 
 namespace tstore {
@@ -25,6 +25,8 @@ class Revision {
   void put_attrs(Id owner, Attributes attrs);
   /// An empty address removes the chunk. Returns the size of the record that it replaces.
   std::uint32_t put_chunk(std::string_view key, const index::Address& address);
+  /// put_chunk() for a tensor that this revision creates.
+  void add_chunk(std::string_view key, const index::Address& address);
   /// Takes constant time: the reclaimer retires the chunks afterwards.
   void remove(const Descriptor& tensor);
 

@@ -77,7 +77,12 @@ Engine::Engine(const Folder& folder, const Format& format)
       database(open_database()) {}
 
 index::Database Engine::open_database() const {
-  if (writable) return {folder.path(), index::Database::Access::write, format.sync};
+  if (writable) {
+    const File turn(folder.locks(), File::Access::write, File::InChild::closed);
+    while (!turn.lock(lock_byte::opening, LockKind::exclusive)) {
+    }
+    return {folder.path(), index::Database::Access::write, format.sync};
+  }
   const CommitLock no_writers(*locks, LockKind::shared);
   return {folder.path(), index::Database::Access::read_unlocked, format.sync};
 }

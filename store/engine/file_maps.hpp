@@ -13,7 +13,7 @@ namespace tstore {
 /// A bounded cache of mappings. It holds no descriptors or locks. Thread-safe.
 class FileMaps {
  public:
-  explicit FileMaps(const Folder& folder) : folder_(folder) {}
+  explicit FileMaps(const Folder& folder) : folder_(folder), on_overlay_(is_on_overlay(folder.path())) {}
 
   struct Mapped {
     /// Null if there is no such file.
@@ -22,6 +22,12 @@ class FileMaps {
     std::uint64_t size = 0;
   };
   [[nodiscard]] Mapped get(DataFile kind, Id id, std::uint64_t size, Mapping::Access access = Mapping::Access::read);
+
+  /// Opens a file so that a mapping of it shows what anyone later stores in it.
+  [[nodiscard]] File open(DataFile kind, Id id, Mapping::Access access) const;
+  /// Throws if writing the file back has failed since this process mapped it for writing, whoever else was told.
+  void check_written(Id id);
+  [[nodiscard]] bool on_overlay() const { return on_overlay_; }
 
   /// A removed file keeps its disk space while it is mapped.
   void forget(Id id);
@@ -40,6 +46,7 @@ class FileMaps {
   [[nodiscard]] Mapped refresh(DataFile kind, Id id, Mapping::Access access);
 
   const Folder& folder_;
+  const bool on_overlay_;
   std::mutex mutex_;
   std::unordered_map<Id, Entry> entries_;
   std::uint64_t uses_ = 0;

@@ -79,20 +79,4 @@ inline void settle(Engine& engine) { const Update unused(engine); }
 /// Whether the index has a use for the file. A mapped one is needed while its tensor lives or a constant version does.
 [[nodiscard]] bool is_needed(const index::Transaction& transaction, DataFile kind, Id id);
 
-/// Keeps a generation whole.
-struct Pin {
-  [[nodiscard]] static Pin newest(Engine& engine);
-  /// Throws NotFound.
-  [[nodiscard]] static Pin tagged(Engine& engine, std::string_view tag);
-  /// Throws Expired. Unless something else holds the generation meanwhile, later reads may too.
-  [[nodiscard]] static Pin at(Engine& engine, Generation generation);
-
-  Generation generation = 0;
-  Lock lock;
-};
-
-/// Throws NotFound.
-[[nodiscard]] Generation find_tag(const index::Transaction& transaction, std::string_view tag);
-[[nodiscard]] std::multimap<Generation, std::string> tags_by_generation(const index::Transaction& transaction);
-
 }  // namespace tstore

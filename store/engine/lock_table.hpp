@@ -17,6 +17,8 @@ inline constexpr std::uint64_t range_size = std::uint64_t{1} << 60;
 inline constexpr std::uint64_t commit = 0;
 /// Shared during a backup, and then no file is removed.
 inline constexpr std::uint64_t backup = 1;
+/// Exclusive while a process opens the index with LMDB's locks.
+inline constexpr std::uint64_t opening = 2;
 /// Shared while a generation is being read.
 constexpr std::uint64_t pin(std::uint64_t generation) { return range_size + generation; }
 /// Exclusive on a segment being written or cleaned. Shared on a tensor being created, or held though not persistent.

@@ -7,8 +7,6 @@ namespace {
 
 using index::Table;
 
-constexpr std::size_t versions_per_read = 16384;
-
 // Tags do not keep the chunks of a tensor that is not persistent. Its descriptor is freed no later than they are.
 void check_not_reclaimed(const IndexRead& read, const Descriptor& tensor, Generation generation) {
   if (tensor.persistent || generation >= read.header.floor) return;
@@ -53,7 +51,7 @@ std::vector<std::string> State::keys(std::string_view prefix) {
   for (std::optional<std::string> from = ""; from;) {
     const IndexRead read(engine(), generation_);
     from = visit_some_versions(
-        read.transaction, Table::names, prefix, *from, versions_per_read, [&](const index::Version& version) {
+        read.transaction, Table::names, prefix, *from, index::versions_per_read, [&](const index::Version& version) {
           if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record))) {
             names.emplace_back(index::name_in(version.key));
           }
@@ -89,7 +87,7 @@ void State::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
     {
       const IndexRead read(engine(), generation_);
       check_not_reclaimed(read, tensor, generation_);
-      next = visit_some_versions(read.transaction, Table::chunks, prefix, *next, versions_per_read,
+      next = visit_some_versions(read.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                  [&](const index::Version& version) {
                                    if (version.visible_at(generation_)) keys.emplace_back(version.key);
                                  });

@@ -3,7 +3,7 @@
 
 #include "store/engine/context.hpp"
 #include "store/engine/descriptor.hpp"
-#include "store/engine/index_access.hpp"
+#include "store/engine/pin.hpp"
 #include "store/plan/plan.hpp"
 
 namespace tstore {

@@ -1,7 +1,8 @@
 #include "store/maintenance/live_records.hpp"
 
+#include "mmap/paging.hpp"
 #include "store/chunked/chunk_format.hpp"
-#include "store/chunked/segment_writer.hpp"
+#include "store/engine/index_access.hpp"
 
 namespace tstore {
 namespace {

@@ -1,13 +1,12 @@
 #include "store/maintenance/usage.hpp"
 
+#include "store/engine/pin.hpp"
 #include "store/maintenance/reclaimer.hpp"
 
 namespace tstore {
 namespace {
 
 using index::Table;
-
-constexpr std::size_t versions_per_read = 16384;
 
 std::uint64_t disk_bytes(const Path& path) { return status_of(path).value_or(FileStatus{}).disk_bytes; }
 
@@ -43,7 +42,7 @@ class Ledger {
       // Versions come newest first, and after a restore several share a record.
       std::vector<index::Address> charged;
       next = visit_some_versions(
-          read.transaction, table, {}, *next, versions_per_read, [&](const index::Version& version) {
+          read.transaction, table, {}, *next, index::versions_per_read, [&](const index::Version& version) {
             if (std::exchange(key, version.key) != version.key) charged.clear();
             const auto address =
                 table == Table::chunks ? index::decode<index::Address>(version.record) : index::Address{};

@@ -17,7 +17,9 @@ class Verifier {
 
   void run() {
     report_if_corrupt("", {}, [&] { static_cast<void>(state_.attrs(store_id)); });
-    for (const std::string& name : state_.keys({})) {
+    std::vector<std::string> names;
+    report_if_corrupt("", {}, [&] { names = state_.keys({}); });
+    for (const std::string& name : names) {
       state_.context.check_interrupt();
       DescriptorPointer tensor;
       report_if_corrupt(name, {}, [&] { tensor = state_.find(name); });
@@ -58,16 +60,22 @@ class Verifier {
   void check_chunks(const Descriptor& tensor, const Descriptor* checked) {
     const ChunkFormat format(tensor);
     const std::size_t window = std::max<std::size_t>(window_bytes / format.chunk_bytes, state_.context.threads);
+    std::uint64_t stored_bytes = 0;
     state_.for_each_written(tensor, 0, [&](std::span<const std::string> keys) {
       const auto ours = state_.locate(tensor, keys);
       const auto theirs =
           checked != nullptr ? later_->locate(*checked, keys) : std::vector<index::Address>(keys.size());
       std::vector<std::string> unchecked;
       for (std::size_t i = 0; i < keys.size(); ++i) {
+        stored_bytes += ours[i].size;
         if (ours[i] != theirs[i]) unchecked.push_back(keys[i]);
         if (unchecked.size() == window || i + 1 == keys.size()) check_window(format, std::exchange(unchecked, {}));
       }
     });
+    if (stored_bytes != tensor.stored_bytes) {
+      fail<Corrupt>("the index lists {} of its {} stored bytes; restore the store from a backup", stored_bytes,
+                    tensor.stored_bytes);
+    }
   }
 
   void check_window(const ChunkFormat& format, const std::vector<std::string>& keys) {
@@ -94,12 +102,33 @@ class Verifier {
   std::vector<Damage>& damage_;
 };
 
+/// Reading an entry checks it. Returns where to go on, or nothing at the end.
+std::optional<std::string> read_some_entries(Engine& engine, index::Table table, std::string_view from) {
+  const IndexRead read(engine);
+  index::Cursor cursor(read.transaction, table);
+  auto entry = cursor.seek(from);
+  for (std::size_t i = 0; entry && i < index::versions_per_read; ++i) entry = cursor.next();
+  return entry ? std::optional<std::string>(entry->key) : std::nullopt;
+}
+
+void check_index(Context& context, std::vector<Damage>& damage) {
+  for (std::size_t table = 0; table < index::table_count; ++table) {
+    try {
+      for (std::optional<std::string> next = ""; next; context.check_interrupt())
+        next = read_some_entries(context.engine(), static_cast<index::Table>(table), *next);
+    } catch (const Corrupt& error) {
+      damage.push_back({.cause = error.what()});
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Damage> verify(Context& context) {
   Engine& engine = context.engine();
   engine.maps.distrust();
   std::vector<Damage> damage;
+  check_index(context, damage);
   Pin later = Pin::newest(engine);
   State newest(context, later.generation, State::Kind::live);
   Verifier(newest, nullptr, std::nullopt, damage).run();

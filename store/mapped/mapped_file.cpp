@@ -10,6 +10,12 @@ namespace {
 constexpr std::uint64_t writers_byte = 0;
 constexpr std::size_t checksum_block_bytes = 16 << 20;
 
+struct ViewOwner : Mapping {
+  using Mapping::Mapping;
+  /// Only where the mapping does not keep its lock, since descriptors are scarcer than mappings.
+  std::optional<File> file;
+};
+
 std::string npy_type(DType dtype) {
   const std::size_t size = item_size(dtype);
   const bool numpy_lacks_it = dtype == DType::bfloat16 || (size == 1 && kind_of(dtype) == DTypeKind::floating);
@@ -68,7 +74,7 @@ void MappedFile::grow_from(std::uint64_t old_bytes) const {
 }
 
 void MappedFile::trim(const File& file) const {
-  const std::uint64_t end = (mapped_header_bytes + tensor_.nbytes() + page_bytes - 1) / page_bytes * page_bytes;
+  const std::uint64_t end = next_page(mapped_header_bytes + tensor_.nbytes());
   const std::uint64_t size = file.status().size;
   if (size > end) file.punch({end, size - end + page_bytes});
 }
@@ -95,17 +101,27 @@ MappedElements MappedFile::elements(Mapping::Access access) const {
 View MappedFile::view(Mapping::Access access) const {
   const bool writable = access == Mapping::Access::write;
   std::optional<WritePermit> permit;
-  if (writable) permit.emplace(context_, tensor_);
-  const File file = open(writable ? File::Access::write : File::Access::read);
-  check_size(file.status().size, tensor_.nbytes());
-  // Never unlocked: the mapping keeps the lock, here and in forked children, until the last of them is gone.
-  if (writable) wait_for_freeze(file, context_);
-  auto mapping = std::make_shared<const Mapping>(file, mapped_header_bytes + tensor_.nbytes(), access);
-  return View(View::Memory{.data = mapping->data() + mapped_header_bytes,
+  if (writable) {
+    permit.emplace(context_, tensor_);
+    static_cast<void>(elements(access));  // For FileMaps::check_written.
+  }
+  const FileMaps& maps = context_.engine().maps;
+  std::optional<File> file;
+  try {
+    file = maps.open(DataFile::mapped, tensor_.id, access);
+  } catch (const NotFound&) {
+    fail_missing();
+  }
+  check_size(file->status().size, tensor_.nbytes());
+  auto owner = std::make_shared<ViewOwner>(*file, mapped_header_bytes + tensor_.nbytes(), access);
+  // Never unlocked: the owner keeps the lock, here and in forked children, until the last of them is gone.
+  if (writable) wait_for_freeze(*file, context_);
+  if (writable && maps.on_overlay()) owner->file = std::move(file);
+  return View(View::Memory{.data = owner->data() + mapped_header_bytes,
                            .dtype = tensor_.dtype,
                            .shape = tensor_.shape,
                            .writable = access != Mapping::Access::read,
-                           .owner = std::move(mapping)});
+                           .owner = std::move(owner)});
 }
 
 File MappedFile::lock_for_freezing() const {

@@ -102,6 +102,20 @@ TEST_CASE("rows that resemble each other take differences across rows") {
   }
 }
 
+TEST_CASE("part of what differences save goes on packing, unless a level is asked for") {
+  auto random = seeded(11);
+  ByteVector rows = noise(4 * count, random);
+  const ByteVector steps = bell_curve(rows.size(), 1.5, random);
+  for (std::size_t at = 192; at < rows.size(); ++at)
+    rows[at] = static_cast<std::byte>(static_cast<int>(rows[at - 192]) + static_cast<int>(steps[at]) - 100);
+  const ByteVector fast = RoundTrip(DType::uint8, "zstd", 192).payload(rows);
+  const ByteVector small = RoundTrip(DType::uint8, "zstd:1", 192).payload(rows);
+  constexpr std::size_t method = 6;
+  CHECK(fast[method] == std::byte{3});
+  CHECK(small[method] == std::byte{2});
+  CHECK(static_cast<double>(fast.size()) < 1.2 * static_cast<double>(small.size()));
+}
+
 TEST_CASE("bell curves of any width are stored within 8% of their entropy, and wide ones are packed") {
   auto random = seeded(10);
   for (const double deviation : {0.8, 1.5, 3.0, 6.0, 12.0, 17.0, 24.0}) {

@@ -40,6 +40,58 @@ TEST_CASE("every flipped byte of a segment is caught") {
   CHECK_FALSE(is_reported(s.path, expected));
 }
 
+/// Where each entry's key, value and checksum are in the file, which may also hold copies that LMDB has freed.
+std::vector<std::vector<ByteRange>> places_of_index_entries(const Path& path) {
+  const std::string file = read_file(path / "index.mdb");
+  index::Database database(path, index::Database::Access::read_unlocked, false);
+  const index::Transaction transaction(database, index::Transaction::Kind::read);
+  std::vector<std::vector<ByteRange>> places;
+  for (std::size_t table = 0; table < index::table_count; ++table) {
+    transaction.scan(static_cast<index::Table>(table), {}, [&](const index::Entry& entry) {
+      const std::string bytes = std::string(entry.key) + std::string(entry.value.data(), entry.value.size() + 8);
+      places.emplace_back();
+      for (auto at = file.find(bytes); at != std::string::npos; at = file.find(bytes, at + 1))
+        places.back().push_back({at, bytes.size()});
+      return true;
+    });
+  }
+  return places;
+}
+
+TEST_CASE("every flipped byte of an entry in the index is caught") {
+  const NewStore s;
+  Ints data = arange(40);
+  const Tensor x = s.store.create("x", {.data = data, .chunks = {10}, .attrs = {{"unit", "1"}}});
+  s.store.tag("v1");
+  x.write({15}, data[15] = 7);
+  const Model expected = observe(s.store);
+  s.store.close();
+  const auto entries = places_of_index_entries(s.path);
+  CHECK(entries.size() >= 15);
+  for (const std::vector<ByteRange>& copies : entries) {
+    REQUIRE_FALSE(copies.empty());
+    for (std::uint64_t i = 0; i < copies[0].size; ++i) {
+      CAPTURE(copies[0].offset + i);
+      for (const ByteRange copy : copies) flip_byte(s.path / "index.mdb", copy.offset + i);
+      REQUIRE(is_reported(s.path, expected));
+      for (const ByteRange copy : copies) flip_byte(s.path / "index.mdb", copy.offset + i);
+    }
+  }
+  CHECK_FALSE(is_reported(s.path, expected));
+}
+
+TEST_CASE("verify notices a chunk that the index has lost") {
+  const NewStore s;
+  s.store.create("x", {.data = arange(40), .chunks = {10}});
+  const Folder folder(s.path);
+  {
+    Update update(*Engine::open(folder, folder.open({})));
+    update.transaction.erase(index::Table::chunks, *update.transaction.first_key(index::Table::chunks));
+    update.commit();
+  }
+  CHECK(mentions(s.store.verify().at(0).cause, "the index lists"));
+}
+
 TEST_CASE("cutting or deleting any file is reported, unless the store can do without it") {
   const NewStore s;
   const std::vector steps(every_kind_of_step().begin(), every_kind_of_step().begin() + 12);

@@ -59,6 +59,19 @@ TEST_CASE("a segment whose sync failed is never written again") {
   CHECK(values(x) == Ints{1, 3});
 }
 
+/// Runs `work` in a child, with a filesystem that only the child sees and that ends with it.
+void with_mount(const char* type, const Path& folder, const std::string& options, const std::function<void()>& work) {
+  const auto mounted = shared_counter();
+  CHECK(run_children(1, [&](int) {
+    const bool own_namespace =
+        unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
+    if (!own_namespace || mount(type, folder.c_str(), type, 0, options.c_str()) != 0) return;
+    ++*mounted;
+    work();
+  }));
+  if (*mounted == 0) MESSAGE("skipped: mounting a filesystem needs root");
+}
+
 void fill_the_disk(const Path& path) {
   const Store store = Store::open(path, {.mode = Mode::create_new});
   const Tensor x = store.create("x", {.data = Ints{1, 2, 3}});
@@ -87,16 +100,59 @@ void fill_the_disk(const Path& path) {
 
 TEST_CASE("a disk that really is full gives NoSpace, and recovers") {
   const ScratchFolder folder;
-  const auto mounted = shared_counter();
-  CHECK(run_children(1, [&](int) {
-    // A filesystem that only this process sees, and that ends with it.
-    const bool own_namespace =
-        unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
-    if (!own_namespace || mount("tmpfs", folder.path().c_str(), "tmpfs", 0, "size=8m") != 0) return;
-    ++*mounted;
-    fill_the_disk(folder.path());
-  }));
-  if (*mounted == 0) MESSAGE("skipped: mounting a small filesystem needs root");
+  with_mount("tmpfs", folder.path(), "size=8m", [&] { fill_the_disk(folder.path()); });
+}
+
+TEST_CASE("the first opening of a backup on a full disk is NoSpace") {
+  const NewStore s;
+  const ScratchFolder folder;
+  with_mount("tmpfs", folder.path(), "size=1m", [&] {
+    s.store.backup(folder / "backup");
+    const File filler(folder / "filler", File::Access::create_new);
+    filler.allocate({0, std::filesystem::space(folder.path()).available});
+    expect(mentions(error_of([&] { std::ignore = Store::open(folder / "backup"); }), "the disk has 0 free"),
+           "it opened");
+  });
+}
+
+TEST_CASE("a failed flush says that flushing again is not enough") {
+  const NewStore s({.sync = true});
+  const Tensor m = s.store.create("m", {.data = Ints{1}, .storage = Storage::mapped});
+  const ScopedFileHook hook([](const FileEvent& event) { return event.call == FileCall::sync ? EIO : 0; });
+  CHECK_THROWS_WITH_AS(m.flush(), doctest::Contains("must be stored again"), IoError);
+}
+
+TEST_CASE("a backup works on a filesystem whose rename takes no flags") {
+  const NewStore s;
+  s.store.create("x", {.data = Ints{1}});
+  int renames = 0;
+  const ScopedFileHook hook(
+      [&](const FileEvent& event) { return event.call == FileCall::rename && renames++ % 2 == 0 ? EINVAL : 0; });
+  s.store.backup(s.folder / "backup");
+  CHECK(values(Store::open(s.folder / "backup")["x"]) == Ints{1});
+  CHECK_THROWS_AS(rename_path(s.path / "FORMAT", s.path / "locks", Replace::no), Exists);
+}
+
+TEST_CASE("a store in the lower layer of an overlay, as in a container's image, can be read and then changed") {
+  const NewStore s;
+  s.store.create("x", {.data = Ints{1, 2}});
+  s.store.create("m", {.data = Ints{1, 2}, .storage = Storage::mapped});
+  s.store.close();
+  for (const char* name : {"upper", "work", "merged"}) make_folder(s.folder / name);
+  const std::string layers = fmt::format("lowerdir={},upperdir={},workdir={}", s.path.native(),
+                                         (s.folder / "upper").native(), (s.folder / "work").native());
+  with_mount("overlay", s.folder / "merged", layers, [&] {
+    const Store store = Store::open(s.folder / "merged", {.mode = Mode::read_write});
+    const View early = store["m"].view();
+    for (const char* name : {"x", "m"}) {
+      expect(values(store[name]) == Ints{1, 2}, "the old values are wrong");
+      store[name].write({0}, 3);
+      expect(values(store[name]) == Ints{3, 2}, "the write is not seen");
+    }
+    expect(early.to_vector<std::int32_t>() == Ints{3, 2}, "an earlier view is stale");
+    const View writable = store["m"].view(Access::write);
+    expect(mentions(error_of([&] { store["m"].freeze(); }), "writable view"), "it froze under a writable view");
+  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Many processes on one store.
 #include <linux/capability.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -284,6 +285,25 @@ TEST_CASE("the rows of a killed append to a mapped tensor are given back") {
   CHECK(s.data_bytes() <= 8192);
   CHECK(values(s.store["m"]) == Ints{1});
 }
+
+#ifndef __SANITIZE_ADDRESS__  // It cannot run with little address space.
+TEST_CASE("a process that fails to open the index does not make another see an older commit") {
+  const NewStore s;
+  s.store.close();
+  const auto failures = shared_counter();
+  const Child failing([&] {
+    const rlimit too_little_for_the_index{16ULL << 30, 16ULL << 30};
+    expect(setrlimit(RLIMIT_AS, &too_little_for_the_index) == 0, "the limit was refused");
+    while (!error_of([&] { std::ignore = s.reopen(); }).empty()) ++*failures;
+  });
+  wait_for(*failures, 1);
+  for (int commits = 0; commits < rounds(600, 6000); ++commits) {
+    const Store store = s.reopen();
+    REQUIRE(store.generation() == commits);
+    store.update_attrs({{"commits", std::to_string(commits)}});
+  }
+}
+#endif
 
 }  // namespace
 }  // namespace tstore::testing

@@ -33,6 +33,7 @@ enum class DType : std::uint8_t {
   complex128 = 17,
 };
 
+/// Later versions may add to it.
 inline constexpr std::array all_dtypes{
     DType::boolean, DType::int8,          DType::int16,       DType::int32,     DType::int64,     DType::uint8,
     DType::uint16,  DType::uint32,        DType::uint64,      DType::float16,   DType::bfloat16,  DType::float32,

@@ -60,6 +60,7 @@ struct Usage {
 
 /// A region of a tensor that cannot be read.
 struct Damage {
+  /// Empty for damage to the index, which belongs to no one tensor.
   std::string tensor;
   Box region;
   std::string cause;

@@ -32,9 +32,11 @@ struct Index : std::variant<std::int64_t, Slice, Ellipsis, NewAxis, Indices, Mas
   using variant::variant;
   /// An unsigned value too large for any axis stays out of range, and never wraps.
   template <std::unsigned_integral T>
-  Index(T position)
+  requires(sizeof(T) == sizeof(std::int64_t)) Index(T position)
       : variant(
             static_cast<std::int64_t>(std::min<std::uint64_t>(position, std::numeric_limits<std::int64_t>::max()))) {}
+  /// To NumPy a bool is a Mask, not a position.
+  Index(bool) = delete;
 };
 
 /// Axes that it does not mention are taken whole, so `{}` is the whole tensor. It borrows what its views borrow.

@@ -182,6 +182,7 @@ class Editor(Catalog):
         return Tensor(native, self)
 
     def rename(self, old: str, new: str) -> None:
+        """Raises NotFoundError, or ExistsError if `new` is taken. Live tensors follow."""
         self._native.rename(_checked(old), _checked(new))
 
     def __delitem__(self, name: str) -> None:

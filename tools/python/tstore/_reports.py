@@ -37,7 +37,10 @@ class Usage:
 
 @dataclass(frozen=True)
 class Damage:
-    """A region that cannot be read. `store[tensor][region] = values` repairs it, unless only `tag` has it."""
+    """A region that cannot be read. `store[tensor][region] = values` repairs it, unless only `tag` has it.
+
+    `tensor` is empty for damage to the index.
+    """
 
     tensor: str
     region: tuple[slice, ...]

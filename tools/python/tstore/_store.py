@@ -47,7 +47,12 @@ def open(
     `busy_timeout` is how many seconds an append or resize waits for another on the same tensor; 30 by default.
     `salvage` opens a store without `sync` even though a reboot damaged it.
     """
-    options = {"threads": threads, "cache_bytes": cache_bytes, "busy_timeout": _seconds(busy_timeout), "salvage": salvage}
+    options = {
+        "threads": threads,
+        "cache_bytes": cache_bytes,
+        "busy_timeout": _seconds(busy_timeout),
+        "salvage": salvage,
+    }
     return Store(_core.open(path, mode, sync=sync, **options), mode != "r", options)
 
 
