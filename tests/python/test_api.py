@@ -1,8 +1,10 @@
 """Stores, tensors, transactions and snapshots, as a Python user sees them."""
 
+import concurrent.futures
 import errno
 import gc
 import os
+import pickle
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -58,7 +60,8 @@ def test_errors_have_their_classes_and_plain_messages(store, tmp_path):
     with pytest.raises(OSError, match=r"^cannot create 'big'") as full:
         store.create("big", 2**55, "u1", storage="mapped")
     assert isinstance(full.value, tstore.NoSpaceError)
-    assert full.value.errno == errno.ENOSPC
+    copy = pickle.loads(pickle.dumps(full.value))
+    assert (copy.errno, str(copy)) == (errno.ENOSPC, str(full.value))
     for error, call in [
         (tstore.ExistsError, lambda: store.create("x", data=[1])),
         (tstore.ExistsError, lambda: tstore.open(store.path, "x")),
@@ -259,3 +262,13 @@ def test_unusual_numbers_are_never_changed_silently(store):
         floats[...] = np.ma.array([1, 2], mask=[0, 1])
     with pytest.raises(TypeError, match="must be a str"):
         store.attrs["classes"] = [{0: "cat"}]
+
+
+def test_an_append_waits_for_another_only_until_the_busy_timeout(store):
+    store.create("x", data=[1])
+    impatient = tstore.open(store.path, "r+", busy_timeout=0.01)["x"]
+    with store.transaction() as transaction, concurrent.futures.ThreadPoolExecutor() as pool:
+        transaction["x"].append([2])
+        with pytest.raises(tstore.BusyError):
+            pool.submit(impatient.append, [3]).result(timeout=20)
+    assert impatient.append([3]) == 2

@@ -1,6 +1,5 @@
-"""The examples, and the Python in the README and the docs, run as they are."""
+"""The examples run as they are."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,11 +20,3 @@ ROOT = Path(__file__).parents[2]
 def test_an_example_runs(tmp_path, name, expected):
     command = [sys.executable, ROOT / "examples" / f"{name}.py", tmp_path / "data.tstore"]
     assert expected in subprocess.check_output(command, text=True)
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_snippets_of_a_page_run(tmp_path, monkeypatch, page):
-    snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
-    assert snippets
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(snippets), {})

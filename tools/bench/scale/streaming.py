@@ -3,6 +3,7 @@
 import filecmp
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def _round_trip(store: Path, source: Path, extension: str) -> tuple[int, int]:
     return imported, exported
 
 
-def _print_table(heading: list[str], *rows: list[object]) -> None:
+def _print_table(heading: Sequence[str], *rows: Sequence[object]) -> None:
     print()
     for cells in (heading, ["---"] + ["--:"] * (len(heading) - 1), *rows):
         print("|", " | ".join(map(str, cells)), "|", flush=True)
