@@ -13,6 +13,8 @@ constexpr std::int64_t usual_max_chunks = 4 << 20;
 constexpr std::int64_t small_item_bytes = 256 << 10;
 // From this size on an item compresses well alone, and then a gather decodes nothing that it does not need.
 constexpr std::int64_t lone_item_bytes = 8 << 10;
+// A commit holds about 200 bytes for each chunk that it writes.
+constexpr std::int64_t max_lone_items = 1 << 20;
 // A short tensor gets a small chunk, but not so small that appending to it would make millions of them.
 constexpr std::int64_t smallest_default_bytes = 16 << 10;
 
@@ -37,7 +39,7 @@ Shape row_chunks(const Shape& shape, std::size_t item_size) {
     return static_cast<std::int64_t>(
         std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(bytes / item_bytes, 1))));
   };
-  if (item_bytes >= lone_item_bytes && shape[0] <= usual_max_chunks) return chunks;
+  if (item_bytes >= lone_item_bytes && shape[0] <= max_lone_items) return chunks;
   chunks[0] = rows_in(target_bytes(shape, item_size) * 5 / 4);
   if (shape[0] > 0) chunks[0] = std::min(chunks[0], std::max(shape[0], rows_in(smallest_default_bytes)));
   return chunks;

@@ -131,6 +131,7 @@ TEST_CASE("default chunks are whole small items, or else near-cubic") {
   CHECK(chunks({0, 64, 64}, DType::uint8) == "(16, 64, 64)");
   CHECK(chunks({100'000, 768}, DType::float16) == "(32, 768)");
   CHECK(chunks({1000, 64, 64, 3}, DType::uint8) == "(1, 64, 64, 3)");
+  CHECK(chunks({2'000'000, 64, 64, 3}, DType::uint8) == "(4, 64, 64, 3)");
   CHECK(chunks({5000, 224, 224, 3}, DType::uint8) == "(1, 224, 224, 3)");
   CHECK(chunks({256, 384, 448}, DType::uint16) == "(32, 32, 32)");
   CHECK(chunks({256, 384, 448}, DType::uint16, Chunking::rows) == "(1, 384, 448)");

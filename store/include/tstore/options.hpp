@@ -51,7 +51,7 @@ enum class Storage : std::uint8_t {
   mapped = 2,   ///< One flat file that behaves like shared memory.
 };
 
-/// How to choose a chunk shape: of about 64 KiB, or one item of the first axis if that has 8 KiB or more.
+/// How to choose a chunk shape: of about 64 KiB, or for up to 2^20 items of 8 KiB or more, one item of the first axis.
 enum class Chunking {
   automatic,  ///< rows where an item of the first axis is small, otherwise blocks.
   rows,       ///< Whole items of the first axis.

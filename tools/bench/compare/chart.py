@@ -26,7 +26,7 @@ def draw(results: Sequence[Result], file: Path) -> None:
         panel.bar_label(bars, [f"{lead:.1f}" for lead in leads.values()], padding=2)
         panel.set_xscale("log", base=2)
         panel.xaxis.set_major_formatter("{x:g}\N{MULTIPLICATION SIGN}")
-        panel.set_xlim(0.5, 1.3 * max(leads.values(), default=1))
+        panel.set_xlim(0.8 * min([0.7, *leads.values()]), 1.3 * max(leads.values(), default=1))
         panel.set_ylim(len(leads) - 0.4, -0.6)
         panel.axvline(1, color="black", linewidth=0.8)
         panel.spines[["top", "right"]].set_visible(False)

@@ -1,4 +1,4 @@
-"""A tensor a quarter larger than memory, on each kind of storage in turn. Every value read is checked."""
+"""A tensor that on disk is at least a quarter larger than memory, on each kind of storage in turn. Every value read is checked."""
 
 import math
 import os
@@ -14,6 +14,7 @@ import tstore
 from .noise import Noise
 from .steps import print_heading, step
 
+MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 COLUMNS = 4096
 ROW_STEP = 16
 RAMP_ROW_STEP = 1001
@@ -40,7 +41,7 @@ def _try_storage(path: Path, storage: Any, noise: Noise) -> None:
             noise.check_rows(source, rows)
 
     step(f"{storage}: write, as one commit", lambda: tstore.open(path, "x").create("x", data=noise, storage=storage))
-    if (stored := tstore.open(path).usage().live_bytes) < noise.nbytes:
+    if (stored := tstore.open(path).usage().live_bytes) < 1.25 * MEMORY:
         raise AssertionError(f"only {stored} bytes are on disk")
 
     def assign(key: Any, value: Any) -> None:
@@ -57,8 +58,7 @@ def _try_storage(path: Path, storage: Any, noise: Noise) -> None:
 
 
 def run(scratch: Path) -> None:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    noise = Noise(math.ceil(1.25 * memory / COLUMNS / Noise.dtype.itemsize), COLUMNS)
-    print_heading(f"{noise.nbytes / 2**30:.1f} GiB, with {memory / 2**30:.1f} GiB of memory")
+    noise = Noise(math.ceil(1.3 * MEMORY / COLUMNS / Noise.dtype.itemsize), COLUMNS)
+    print_heading(f"{noise.nbytes / 2**30:.1f} GiB, with {MEMORY / 2**30:.1f} GiB of memory")
     for storage in ("chunked", "mapped"):
         _try_storage(scratch / storage, storage, noise)

@@ -11,7 +11,7 @@ BLOCK_BYTES = 16 << 20
 
 
 class Noise:
-    """No two rows are alike, and nothing compresses, so it takes its full size on disk."""
+    """No two rows are alike, and it compresses by only a few percent."""
 
     dtype = np.dtype(np.uint32)
 
