@@ -16,7 +16,8 @@ tstore_module(tstore_buffers
   kernels/transpose.cpp
   loops.cpp
   shape.cpp
-  view.cpp)
+  view.cpp
+  view_memory.cpp)
 target_link_libraries(tstore_buffers PUBLIC tstore_mmap PRIVATE PkgConfig::libhwy)
 
 # Lets the compiler vectorize choices between floats. No result changes.

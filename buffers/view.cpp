@@ -1,14 +1,12 @@
 #include <tstore/view.hpp>
 
 #include "buffers/copy.hpp"
+#include "buffers/view_memory.hpp"
 #include "mmap/base/fail.hpp"
 #include "mmap/mapping.hpp"
-#include "mmap/paging.hpp"
 
 namespace tstore {
 namespace {
-
-constexpr std::size_t cache_line_bytes = 64;
 
 /// After this, no offset within the view overflows.
 void check_strides(const Shape& shape, const Shape& strides, std::size_t item_size) {
@@ -120,15 +118,8 @@ View::View(const Memory& memory)
 }
 
 View View::allocate(DType dtype, const Shape& shape) {
-  const auto size = static_cast<std::size_t>(byte_count(shape, item_size(dtype)));
-  const bool is_large = size >= 2 * huge_page_bytes;
-  const std::size_t alignment = is_large ? huge_page_bytes : cache_line_bytes;
-  // The elements share one allocation with their reference count.
-  std::size_t space = size + alignment;
-  auto block = std::make_shared_for_overwrite<std::byte[]>(space);
-  void* data = block.get();
-  std::align(alignment, size, data, space);
-  if (is_large) prefer_huge_pages({static_cast<std::byte*>(data), size});
+  auto block = allocate_view_memory(byte_count(shape, item_size(dtype)));
+  const std::byte* data = block.get();
   return View({.data = data, .dtype = dtype, .shape = shape, .writable = true, .owner = std::move(block)});
 }
 

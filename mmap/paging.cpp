@@ -28,6 +28,10 @@ void prefer_huge_pages(Bytes memory) noexcept {
   madvise(first, memory.data() + memory.size() - first, MADV_HUGEPAGE);
 }
 
+void offer_huge_pages(MutableBytes memory) noexcept {
+  madvise(memory.data(), memory.size() / huge_page_bytes * huge_page_bytes, MADV_FREE);
+}
+
 void ReadAhead::add(Bytes range) noexcept {
   const std::byte* first = page_of(range.data());
   const std::byte* last = range.data() + range.size();

@@ -1,4 +1,4 @@
-// Paging advice. None of it can fail or change a result.
+// Paging advice. None of it can fail.
 #pragma once
 
 #include "mmap/base/wire.hpp"
@@ -17,6 +17,10 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 /// Asks for huge pages: fresh memory then fills, and a cold file is scanned, several times faster.
 void prefer_huge_pages(Bytes memory) noexcept;
+
+/// Lets the kernel take the whole huge pages of private memory that starts on one. Until it is next written, each may
+/// turn to zeros.
+void offer_huge_pages(MutableBytes memory) noexcept;
 
 /// Starts reading ranges of a mapping from disk. Neighbouring ranges become one request; the last goes on destruction.
 class ReadAhead {

@@ -12,6 +12,16 @@ constexpr std::int64_t max_gap_bytes = 16 << 10;
 constexpr std::int64_t max_probes = 8;
 constexpr std::int64_t pages_per_probe = 16;
 
+/// A probe is a fifth of a small warm read's time. So a thread that keeps finding such reads warm probes only some.
+bool is_small_read_cold(const std::byte* address) {
+  constexpr unsigned trusted_streak = 32;
+  constexpr unsigned reads_per_probe = 8;
+  thread_local unsigned streak = 0;
+  if (++streak > trusted_streak && streak % reads_per_probe != 0) return false;
+  if (!is_resident(address)) streak = 0;
+  return streak == 0;
+}
+
 /// A piece seen as equal runs of file bytes, each dense enough to be read whole.
 class Runs {
  public:
@@ -36,7 +46,9 @@ class Runs {
   [[nodiscard]] bool is_cold(Bytes elements) const {
     const std::int64_t pages = count_ * (bytes_ / static_cast<std::int64_t>(page_bytes) + 1);
     // A read of a page or two could not gain what a probe costs.
-    const std::int64_t probes = pages <= 2 ? 0 : std::min(pages / pages_per_probe + 1, max_probes);
+    if (pages <= 2) return false;
+    if (pages < pages_per_probe) return is_small_read_cold(&run(elements, count_ / 2)[bytes_ / 2]);
+    const std::int64_t probes = std::min(pages / pages_per_probe + 1, max_probes);
     for (std::int64_t probe = 0; probe < probes; ++probe) {
       const auto share = [&](std::int64_t total) { return total / (2 * probes) * (2 * probe + 1); };
       const std::int64_t number = count_ >= 2 * probes ? share(count_) : probe % count_;

@@ -240,5 +240,20 @@ TEST_CASE_FIXTURE(RandomViews, "a reshape keeps the order of the elements, or is
   CHECK(reshaped > 100);
 }
 
+TEST_CASE("a large block is reused only once its last view is gone, and only if it is large enough") {
+  constexpr std::int64_t size = 40 << 20;
+  std::optional<View> part = View::allocate(DType::uint8, {size}).slice(0, {0, 1});
+  const std::byte* first = part->data();
+  part->assign(7);
+  const View other = View::allocate(DType::uint8, {size});
+  CHECK(other.data() != first);
+  CHECK(part->item<int>() == 7);
+  part.reset();
+  CHECK(View::allocate(DType::uint8, {size - 100}).data() == first);
+  const View larger = View::allocate(DType::uint8, {2 * size});
+  larger.assign(1);
+  CHECK(larger.take(0, -1).item<int>() == 1);
+}
+
 }  // namespace
 }  // namespace tstore

@@ -1,0 +1,12 @@
+// The memory of new views.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tstore {
+
+/// Uninitialized, and aligned to a cache line or more. Throws std::bad_alloc.
+[[nodiscard]] std::shared_ptr<std::byte> allocate_view_memory(std::size_t size);
+
+}  // namespace tstore
