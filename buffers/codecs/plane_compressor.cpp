@@ -49,8 +49,7 @@ bool matches_win_trial(Bytes plane, bool noise, int level, double must_reach) {
   const std::size_t with_matches =
       compress_frame(plane, noise && level == 1 ? -1 : level, frame).value_or(plane.size());
   if (!is_within(with_matches, must_reach, plane.size())) return false;
-  return noise ||
-         is_within(with_matches, must_reach, compress_frame_huffman(plane, frame).value_or(plane.size()));
+  return noise || is_within(with_matches, must_reach, compress_frame_huffman(plane, frame).value_or(plane.size()));
 }
 
 /// On noisy planes the higher levels lose to Huffman coding alone, and who asks for them wants the smaller frame.

@@ -118,7 +118,8 @@ float Surveyor::choose_lag(Bytes elements) {
   std::erase_if(starts, [&](std::size_t index) {
     return index == 0 || std::memcmp(&elements[index * size], &elements[(index - 1) * size], size) == 0;
   });
-  if (starts.size() * long_run < indices_.size()) lag_ = starts.empty() ? 0 : best_lag(starts, sample(elements, starts, 0));
+  if (starts.size() * long_run < indices_.size())
+    lag_ = starts.empty() ? 0 : best_lag(starts, sample(elements, starts, 0));
   return unfiltered;
 }
 
