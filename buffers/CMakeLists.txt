@@ -25,3 +25,10 @@ set_source_files_properties(kernels/convert.cpp PROPERTIES COMPILE_OPTIONS -fno-
 
 add_subdirectory(codecs)
 add_subdirectory(memory)
+
+# Highway's dispatch is right only if it is inlined: otherwise the linker keeps one copy of it for all files, the user's
+# included, whatever instruction sets each has. So the kernels are optimized in any build.
+get_target_property(kernels tstore_buffers SOURCES)
+list(FILTER kernels INCLUDE REGEX "(^|/)kernels/[^/]+$")
+set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
+             $<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>)

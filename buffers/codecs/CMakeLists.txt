@@ -23,9 +23,3 @@ target_link_libraries(tstore_buffers PRIVATE PkgConfig::libzstd PkgConfig::libde
 # Lets the compiler vectorize choices between floats. No result changes.
 set_source_files_properties(../kernels/quantize.cpp TARGET_DIRECTORY tstore_buffers
                             PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
-
-if(TSTORE_SANITIZE)
-  # Instrumenting the fully unrolled kernels would more than double their compile time.
-  set_property(SOURCE ../kernels/quantize.cpp ../kernels/shuffle.cpp TARGET_DIRECTORY tstore_buffers
-               APPEND PROPERTY COMPILE_OPTIONS -O1)
-endif()
