@@ -17,7 +17,8 @@ bool is_small_read_cold(const std::byte* address) {
   constexpr unsigned trusted_streak = 32;
   constexpr unsigned reads_per_probe = 8;
   thread_local unsigned streak = 0;
-  if (++streak > trusted_streak && streak % reads_per_probe != 0) return false;
+  ++streak;
+  if (streak > trusted_streak && streak % reads_per_probe != 0) return false;
   if (!is_resident(address)) streak = 0;
   return streak == 0;
 }

@@ -132,7 +132,9 @@ TEST_CASE("DL4J's updates") {
   CHECK((stats.learning_rate == 0.5 && (*stats.summaries.begin()).value == 0.25 && seen.n_bins == 2));
   CHECK((seen.stat_type == StatType::gradients && seen.min_value == -1 && seen.max_value == 1));
   Group<std::uint32_t>::Iterator count = seen.counts.begin();
-  CHECK((*count++ == 3 && *count == 4 && ++count == seen.counts.end() && seen.counts.acting_block_length() == 4));
+  CHECK(*count++ == 3);
+  CHECK((*count == 4 && seen.counts.acting_block_length() == 4));
+  CHECK(++count == seen.counts.end());
   CHECK((update.data_set_metadata().size() == 1 && update.data_set_metadata_class_name() == "class"));
   CHECK((update.session_id() == "run" && update.type_id() == "type" && update.worker_id() == "worker"));
   CHECK(to_string(update).find("young") != std::string::npos);

@@ -1,4 +1,4 @@
-"""A tensor that on disk is at least a quarter larger than memory, on each kind of storage in turn. Every value read is checked."""
+"""A tensor whose files are a quarter larger than memory, on each kind of storage in turn. Every read is checked."""
 
 import math
 import os
