@@ -18,10 +18,14 @@ class Catalog {
   [[nodiscard]] bool contains(std::string_view name) const;
   /// The names that start with `prefix`, in byte order.
   [[nodiscard]] std::vector<std::string> keys(std::string_view prefix = {}) const;
+  /// How many tensors there are.
+  [[nodiscard]] std::size_t size() const;
   /// Describes any tensor without opening it. Throws NotFound.
   [[nodiscard]] TensorInfo info(std::string_view name) const;
   /// The store's own attributes.
   [[nodiscard]] Attributes attrs() const;
+  /// One of them, or nothing. A transaction then relies on that one alone.
+  [[nodiscard]] std::optional<std::string> attr(std::string_view key) const;
   /// The newest commit that this object sees.
   [[nodiscard]] Generation generation() const;
 

@@ -37,7 +37,7 @@ struct OpenOptions {
   unsigned threads = 0;
   /// The bound on decoded chunks kept for later reads.
   std::size_t cache_bytes = std::size_t{32} << 20;
-  /// How long an append or resize waits for another on the same tensor before it throws Busy.
+  /// How long a call waits for another writer that makes no progress, before it throws Busy.
   std::chrono::milliseconds busy_timeout{30'000};
   /// Called often during long calls, on the calling thread. It cancels the call by throwing, and nothing is committed.
   std::function<void()> check_interrupt;
@@ -106,6 +106,14 @@ struct CopyOptions {
   bool constant = false;
   bool overwrite = false;
   ProgressCallback progress;
+};
+
+/// What to do about mapped tensors that are not constant.
+enum class Mapped { keep, skip };
+
+struct RestoreOptions {
+  /// With `skip`, those whose elements the tag lacks are left as they are.
+  Mapped mapped = Mapped::keep;
 };
 
 struct TransactionOptions {

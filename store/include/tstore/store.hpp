@@ -40,7 +40,7 @@ class Transaction : public Editor {
 /// A folder of named tensors, which any number of processes and threads may use at once.
 ///
 /// Cheap to copy, and survives fork. Reads never wait for writers. While a Transaction that a thread began is open, its
-/// writes through this Store or its Tensors throw InvalidArgument, since a rollback would not undo them.
+/// writes through any Store or live Tensor of that folder throw InvalidArgument, since a rollback would not undo them.
 class Store : public Editor {
  public:
   /// Throws NotFound, Exists, ReadOnly, Corrupt, InvalidArgument for a path that holds something else, or Unsupported
@@ -83,9 +83,10 @@ class Store : public Editor {
   [[nodiscard]] std::map<std::string, Generation> tags() const;
   /// Throws NotFound.
   void untag(std::string_view name) const;
-  /// Commits a generation equal to the tag's, copying no data. What tags leave out is left alone, and if it has a name
-  /// that the tag needs, this throws Exists.
-  Generation restore(std::string_view tag) const;
+  /// Commits a generation equal to the tag's, copying no data. A constant tensor stays constant. Throws Unsupported,
+  /// naming them, if the tag lacks the elements of mapped tensors. Tensors that no tag could hold are left alone, and
+  /// if one has a name that the tag needs, this throws Exists.
+  Generation restore(std::string_view tag, const RestoreOptions& options = {}) const;
 
   /// Returns the newest generation as soon as it is later than `after`, or nothing once the timeout has passed.
   std::optional<Generation> wait(Generation after, std::optional<std::chrono::nanoseconds> timeout = {}) const;
@@ -99,8 +100,9 @@ class Store : public Editor {
   [[nodiscard]] std::vector<Damage> verify() const;
   /// Gives back all dead space now. Writers do most of this as they go.
   void compact() const;
-  /// Copies the store with its tags to a new folder, which appears only when complete. Throws Exists. Mapped tensors
-  /// that are being written meanwhile are copied as found; all else is as of one generation.
+  /// Copies the newest generation and the tags to a new folder, which appears only when complete, and has no wider
+  /// permissions. Throws Exists, or Corrupt naming what is damaged. Mapped tensors that are being written meanwhile are
+  /// copied as found.
   void backup(const std::filesystem::path& destination) const;
 
  private:

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include <functional>
 #include <tstore/options.hpp>
 #include <tstore/reports.hpp>
 #include <tstore/selection.hpp>
@@ -45,14 +46,23 @@ class Tensor {
   [[nodiscard]] bool constant() const { return info().constant; }
 
   [[nodiscard]] Attributes attrs() const;
+  /// One attribute, or nothing. A transaction then relies on that one alone.
+  [[nodiscard]] std::optional<std::string> attr(std::string_view key) const;
   /// One commit, or part of the handle's transaction. Throws InvalidArgument for a value that is not JSON.
   void update_attrs(const AttributeChanges& changes) const;
 
-  /// Returns new memory in C order. Throws InvalidIndex, or Corrupt if a chunk that it needs is damaged.
+  /// Returns new memory in C order. Throws InvalidIndex, or Corrupt if a chunk that it needs is damaged, or if it reads
+  /// all of a constant mapped tensor that is.
   [[nodiscard]] View read(const Selection& selection = {}, const ReadOptions& options = {}) const;
   /// Converts to the type of `destination`, which has the result's shape. A failure may leave it partly written.
   void read_into(const Selection& selection, const View& destination, Cast cast = Cast::checked) const;
 
+  /// Visits the boxes outside which every element is the fill value: each stored chunk, in C order and cut off at the
+  /// tensor's edges, or all of a mapped tensor. It takes time in proportion to their number. `visit` may read.
+  void for_each_written(const std::function<void(const Box&)>& visit) const;
+  /// Throws Corrupt if the tensor is constant and mapped, and fails its checksum, which covers all elements at once. So
+  /// call this before reading such a tensor in parts or through a view. For any other it does nothing.
+  void verify_checksum() const;
   /// Broadcasts and converts `source`, as if it were copied first. With repeated indices the last value wins.
   ///
   /// On chunked storage this is one commit, or part of the handle's transaction. On mapped storage the elements change
@@ -76,8 +86,7 @@ class Tensor {
   /// Syncs what was stored in a mapped tensor, if the store syncs, and commits a new generation. A chunked one needs
   /// none.
   void flush() const;
-  /// Makes the elements and shape constant. Throws Busy while any process has a writable view. Nothing undoes it,
-  /// except that restoring an earlier tag brings a chunked tensor back as it was then.
+  /// Makes the elements and shape constant, for good. Throws Busy while any process has a writable view.
   void freeze() const;
   /// A tensor that is not persistent lasts while it has a holder: a handle whose Store is open. A handle that another
   /// Store opened while it was persistent, or that a forked child inherited, becomes a holder when it is next used.
