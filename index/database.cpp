@@ -248,6 +248,12 @@ std::optional<std::string> Transaction::first_key(Table table, std::string_view 
   return std::string(entry->key);
 }
 
+std::size_t Transaction::count(Table table) const {
+  MDB_stat statistics{};
+  database_.check(mdb_stat(transaction_, handle(table), &statistics), "read");
+  return statistics.ms_entries;
+}
+
 void Transaction::put(Table table, std::string_view key, std::string_view value) {
   MDB_val stored_key = to_lmdb(key);
   const std::string stored = WireWriter().raw(bytes_of(value)).field(entry_checksum(table, key, value)).finish();

@@ -109,6 +109,9 @@ class Transaction {
   /// The first key that starts with `prefix`, copied so that the caller can write.
   [[nodiscard]] std::optional<std::string> first_key(Table table, std::string_view prefix = {}) const;
 
+  /// How many entries the table has by LMDB's own count.
+  [[nodiscard]] std::size_t count(Table table) const;
+
   void put(Table table, std::string_view key, std::string_view value);
   /// Returns whether the key was there.
   bool erase(Table table, std::string_view key);

@@ -63,6 +63,22 @@ std::optional<std::string> visit_some_versions(const Transaction& transaction, T
   return std::nullopt;
 }
 
+std::size_t count_living(const Transaction& transaction, Table table) {
+  std::size_t living = transaction.count(table);
+  for (const Table queue : {Table::retired, Table::held}) {
+    Cursor cursor(transaction, queue);
+    for (auto entry = cursor.seek({}); entry;) {
+      const std::uint64_t generation = leading_number(entry->key);
+      transaction.scan(queue, QueuedVersion{generation, table}.key(), [&](const Entry&) {
+        --living;
+        return true;
+      });
+      entry = cursor.seek(number_key(generation + 1));
+    }
+  }
+  return living;
+}
+
 std::optional<std::string> retire(Transaction& transaction, Table table, std::string_view key, std::uint64_t death) {
   const auto living = find_version(transaction, table, key, death);
   if (!living) return std::nullopt;

@@ -49,6 +49,9 @@ std::optional<std::string> visit_some_versions(const Transaction& transaction, T
                                                std::string_view from, std::size_t limit,
                                                FunctionRef<void(const Version&)> visit);
 
+/// How many keys have a living version, in a table other than `chunks`. It looks only at the dead ones.
+[[nodiscard]] std::size_t count_living(const Transaction& transaction, Table table);
+
 /// Ends the life of the key's living version, if it has one, and lists it in Table::retired. Returns its record.
 std::optional<std::string> retire(Transaction& transaction, Table table, std::string_view key, std::uint64_t death);
 /// Retires the living version, returning its record, and adds a new one.

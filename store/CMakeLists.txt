@@ -17,6 +17,7 @@ tstore_module(tstore_store
   commit/staging.cpp
   copy_operation.cpp
   element_operations.cpp
+  engine/attribute_cache.cpp
   engine/chunk_cache.cpp
   engine/context.cpp
   engine/descriptor.cpp

@@ -36,6 +36,10 @@ std::vector<std::string> Catalog::keys(std::string_view prefix) const {
   return inspected(*scope_, [&](State& state) { return state.keys(prefix); });
 }
 
+std::size_t Catalog::size() const {
+  return inspected(*scope_, [](State& state) { return state.count(); });
+}
+
 TensorInfo Catalog::info(std::string_view name) const {
   return inspected(*scope_, [&](State& state) {
     const DescriptorPointer tensor = state.require(name);
@@ -46,6 +50,10 @@ TensorInfo Catalog::info(std::string_view name) const {
 
 Attributes Catalog::attrs() const {
   return inspected(*scope_, [](State& state) { return state.attrs(store_id); });
+}
+
+std::optional<std::string> Catalog::attr(std::string_view key) const {
+  return inspected(*scope_, [&](State& state) { return state.attr(store_id, key); });
 }
 
 Generation Catalog::generation() const {

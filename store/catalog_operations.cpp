@@ -13,6 +13,10 @@ void check_reusable(const Descriptor& existing, const Descriptor& wanted) {
   }
 }
 
+std::int64_t size_of_entry(const std::string& key, const std::optional<std::string>& value) {
+  return value ? std::ssize(key) + std::ssize(*value) : 0;
+}
+
 }  // namespace
 
 DescriptorPointer create_tensor(Draft& draft, std::string_view name, const CreateOptions& options,
@@ -32,9 +36,11 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
     check_cast(*options.data, wanted.dtype);
   }
 
-  TensorEdit& edit = draft.add(std::move(wanted));
-  DescriptorPointer tensor = edit.current;
-  edit.attrs = options.attrs;
+  DescriptorPointer tensor = draft.add(std::move(wanted)).current;
+  if (!options.attrs.empty()) {
+    draft.attribute_edits[tensor->id] = {{options.attrs.begin(), options.attrs.end()},
+                                         static_cast<std::int64_t>(size_of(options.attrs))};
+  }
   if (tensor->mapped()) MappedFile(draft.context, *tensor).create();
   if (options.data) {
     write_elements(draft, *tensor, {}, *options.data, Cast::saturate);
@@ -49,6 +55,7 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
 
 void remove_tensor(Draft& draft, const Descriptor& tensor) {
   draft.edit(tensor, Action::remove).chunks.clear();
+  draft.attribute_edits.erase(tensor.id);
   draft.bind(tensor.name, store_id);
 }
 
@@ -63,18 +70,28 @@ void rename_tensor(Draft& draft, std::string_view from, std::string_view to) {
 }
 
 void update_attributes(Draft& draft, const Descriptor* tensor, const AttributeChanges& changes) {
-  const Attributes before = draft.attrs(tensor != nullptr ? tensor->id : store_id);
-  Attributes attrs = before;
+  const Id owner = tensor != nullptr ? tensor->id : store_id;
+  AttributeEdit added;
   for (const auto& [key, value] : changes) {
-    if (value) {
-      attrs[key] = *value;
-    } else {
-      attrs.erase(key);
+    const auto before = draft.peek_attr(owner, key);
+    if (value == before) {
+      static_cast<void>(draft.attr(owner, key));  // Leaving it out is right only while nobody else changes it.
+      continue;
     }
+    if (value) check_attribute(key, *value);
+    added.changes.emplace(key, value);
+    added.growth += size_of_entry(key, value) - size_of_entry(key, before);
   }
-  if (attrs == before) return;
-  check_attributes(attrs);
-  (tensor != nullptr ? draft.edit(*tensor, Action::attrs).attrs : draft.store_attrs) = std::move(attrs);
+  if (added.changes.empty()) return;
+  if (const auto earlier = draft.attribute_edits.find(owner); earlier != draft.attribute_edits.end())
+    added.growth += earlier->second.growth;
+  const auto committed = draft.context.attributes.get(draft.engine(), owner, draft.generation());
+  check_attribute_bytes(std::max<std::int64_t>(static_cast<std::int64_t>(committed->bytes) + added.growth, 0));
+
+  if (tensor != nullptr) draft.edit(*tensor, Action::attrs);
+  AttributeEdit& edit = draft.attribute_edits[owner];
+  edit.growth = added.growth;
+  for (auto& [key, value] : added.changes) edit.changes[key] = std::move(value);
 }
 
 }  // namespace tstore

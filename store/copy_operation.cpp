@@ -1,5 +1,4 @@
 // Copying a tensor in blocks of bounded size.
-#include "store/chunked/chunk_format.hpp"
 #include "store/operations.hpp"
 #include "store/plan/blocks.hpp"
 
@@ -50,7 +49,7 @@ Shape copy_block(const Descriptor& source, const Descriptor& copy) {
 /// The blocks, numbered in C order, that hold anything but the fill value. A sparse tensor may have few of very many.
 std::set<std::int64_t> written_blocks(State& from, const Descriptor& source, const Shape& block, const Shape& grid) {
   std::set<std::int64_t> numbers;
-  const auto add = [&](const Box& region) {
+  for_each_written_box(from, source, [&](const Box& region) {
     Shape first;
     Shape counts;
     for (std::size_t axis = 0; axis < grid.size(); ++axis) {
@@ -64,14 +63,6 @@ std::set<std::int64_t> written_blocks(State& from, const Descriptor& source, con
         number = number * grid[axis] + first[axis] + position[axis];
       numbers.insert(number);
     } while (advance(position, counts));
-  };
-  if (source.mapped()) {
-    add({Shape::filled(grid.size(), 0), source.shape});
-    return numbers;
-  }
-  const ChunkFormat format(source);
-  from.for_each_written(source, 0, [&](std::span<const std::string> keys) {
-    for (const std::string& key : keys) add(format.region(format.coordinates(key)));
   });
   return numbers;
 }
@@ -91,6 +82,7 @@ void copy_elements(Draft& draft, State& from, const Descriptor& source, const De
   const std::set<std::int64_t> numbers = written_blocks(from, source, block, grid);
   for (const std::int64_t number : numbers) total += byte_count(box_of(number).shape, item_size(source.dtype));
 
+  if (numbers.size() > 1) verify_if_checksummed(from, source);  // A single read does that by itself.
   const View buffer = View::allocate(source.dtype, {element_count(block)});
   std::uint64_t done = 0;
   for (const std::int64_t number : numbers) {

@@ -1,4 +1,5 @@
 // Reading, writing and resizing, on either kind of storage.
+#include "store/chunked/chunk_format.hpp"
 #include "store/chunked/reader.hpp"
 #include "store/commit/committer.hpp"
 #include "store/commit/staging.hpp"
@@ -72,8 +73,23 @@ void read_elements(State& state, const Descriptor& tensor, const Selection& sele
   state.note_extents(tensor, resolved.extent_axes);
   const View memory = destination(resolved.result_shape);
   detach_indices(resolved, extent_of(memory), state.context);
-  if (tensor.mapped()) return read_mapped(state.context, tensor, resolved, memory, cast);
-  read_chunked(state, tensor, resolved, memory, cast);
+  if (!tensor.mapped()) return read_chunked(state, tensor, resolved, memory, cast);
+  if (memory.size() >= element_count(tensor.shape)) verify_if_checksummed(state, tensor);
+  read_mapped(state.context, tensor, resolved, memory, cast);
+}
+
+void for_each_written_box(State& state, const Descriptor& tensor, FunctionRef<void(const Box&)> visit) {
+  state.note_extents(tensor, all_axes);
+  if (tensor.nbytes() == 0) return;
+  if (tensor.mapped()) return visit({Shape::filled(tensor.shape.size(), 0), tensor.shape});
+  const ChunkFormat format(tensor);
+  state.for_each_written(tensor, 0, [&](std::span<const std::string> keys) {
+    for (const std::string& key : keys) visit(format.region(format.coordinates(key)));
+  });
+}
+
+void verify_if_checksummed(State& state, const Descriptor& tensor) {
+  if (state.has_checksum(tensor)) MappedFile(state.context, tensor).verify_checksum();
 }
 
 void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,

@@ -10,6 +10,10 @@ namespace tstore {
 /// `destination` is called once the result's shape is known.
 void read_elements(State& state, const Descriptor& tensor, const Selection& selection, Cast cast,
                    FunctionRef<View(const Shape&)> destination);
+/// The boxes outside which all is the fill value, in C order.
+void for_each_written_box(State& state, const Descriptor& tensor, FunctionRef<void(const Box&)> visit);
+/// Throws Corrupt if a constant mapped tensor fails its checksum.
+void verify_if_checksummed(State& state, const Descriptor& tensor);
 /// For a mapped tensor that can change, outside any transaction.
 void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,
                     Cast cast);

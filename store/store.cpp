@@ -29,13 +29,13 @@ Path full_path(const Path& path) {
 }
 
 Generation commit_tag_change(LiveScope& scope, std::string_view action, std::string_view tag,
-                             std::optional<std::string> Draft::*change) {
+                             FunctionRef<void(Draft&)> change) {
   Generation generation = 0;
   explain(
       action, [&] { return std::string(tag); },
       [&] {
         check_name(tag);
-        generation = scope.commit_edit([&](Draft& draft) { draft.*change = tag; });
+        generation = scope.commit_edit(change);
       });
   return generation;
 }
@@ -124,15 +124,18 @@ Snapshot Store::snapshot(Generation generation) const {
 }
 
 Generation Store::tag(std::string_view name) const {
-  return commit_tag_change(live(scope()), "add the tag", name, &Draft::new_tag);
+  return commit_tag_change(live(scope()), "add the tag", name, [&](Draft& draft) { draft.new_tag = name; });
 }
 
 void Store::untag(std::string_view name) const {
-  commit_tag_change(live(scope()), "remove the tag", name, &Draft::removed_tag);
+  commit_tag_change(live(scope()), "remove the tag", name, [&](Draft& draft) { draft.removed_tag = name; });
 }
 
-Generation Store::restore(std::string_view tag) const {
-  return commit_tag_change(live(scope()), "restore", tag, &Draft::restored_tag);
+Generation Store::restore(std::string_view tag, const RestoreOptions& options) const {
+  return commit_tag_change(live(scope()), "restore", tag, [&](Draft& draft) {
+    draft.restored_tag = tag;
+    draft.restore_options = options;
+  });
 }
 
 std::map<std::string, Generation> Store::tags() const {

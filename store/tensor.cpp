@@ -53,6 +53,13 @@ Attributes Tensor::attrs() const {
   return attrs;
 }
 
+std::optional<std::string> Tensor::attr(std::string_view key) const {
+  std::optional<std::string> value;
+  handle_->inspect("read the attributes of",
+                   [&](State& state, const Descriptor& tensor) { value = state.attr(tensor.id, key); });
+  return value;
+}
+
 void Tensor::update_attrs(const AttributeChanges& changes) const {
   handle_->edit("change the attributes of",
                 [&](Draft& draft, const Descriptor& tensor) { update_attributes(draft, &tensor, changes); });
@@ -84,6 +91,18 @@ void Tensor::read_into(const Selection& selection, const View& destination, Cast
   const bool repeatable = !indices_overlap(selection, extent_of(destination));
   handle_->explained("read",
                      [&] { repeatable ? handle_->scope->inspect(read) : handle_->scope->inspect_pinned(read); });
+}
+
+void Tensor::for_each_written(const std::function<void(const Box&)>& visit) const {
+  handle_->explained("read", [&] {
+    handle_->scope->inspect_pinned(
+        [&](State& state) { for_each_written_box(state, *handle_->describe(state), visit); });
+  });
+}
+
+void Tensor::verify_checksum() const {
+  if (handle_->mapped)
+    handle_->inspect("read", [](State& state, const Descriptor& tensor) { verify_if_checksummed(state, tensor); });
 }
 
 void Tensor::write(const Selection& selection, const View& source, Cast cast) const {

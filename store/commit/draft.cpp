@@ -88,12 +88,35 @@ std::vector<std::string> Draft::keys(std::string_view prefix) {
   return names;
 }
 
+std::size_t Draft::count() {
+  reads.prefixes.emplace();
+  std::size_t names = State::count();
+  for (const auto& [name, tensor] : names_) {
+    if (tensor != store_id) ++names;
+    if (State::find(name)) --names;
+  }
+  return names;
+}
+
 Attributes Draft::attrs(Id owner) {
-  const TensorEdit* edit = find_edit(owner);
-  if (edit != nullptr && edit->attrs) return *edit->attrs;
-  if (owner == store_id && store_attrs) return *store_attrs;
   reads.attrs.insert(owner);
-  return State::attrs(owner);
+  Attributes attrs = State::attrs(owner);
+  if (const auto edit = attribute_edits.find(owner); edit != attribute_edits.end())
+    apply_changes(attrs, edit->second.changes);
+  return attrs;
+}
+
+std::optional<std::string> Draft::attr(Id owner, std::string_view key) {
+  const std::string wanted(key);
+  const auto edit = attribute_edits.find(owner);
+  if (edit == attribute_edits.end() || !edit->second.changes.contains(wanted)) reads.attr_keys[owner].insert(wanted);
+  return peek_attr(owner, wanted);
+}
+
+std::optional<std::string> Draft::peek_attr(Id owner, const std::string& key) {
+  const auto edit = attribute_edits.find(owner);
+  if (edit != attribute_edits.end() && edit->second.changes.contains(key)) return edit->second.changes.at(key);
+  return State::attr(owner, key);
 }
 
 std::vector<index::Address> Draft::locate(const Descriptor& tensor, std::span<const std::string> keys) {
@@ -118,13 +141,16 @@ void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
        chunk != edit->chunks.end(); ++chunk) {
     if (chunk->second.address) staged.push_back(chunk->first);
   }
+  auto unvisited = staged.begin();
   State::for_each_written(tensor, from, [&](std::span<const std::string> keys) {
-    std::vector<std::string> unstaged;
-    std::ranges::copy_if(keys, std::back_inserter(unstaged),
-                         [&](const std::string& key) { return !edit->chunks.contains(key); });
-    visit(unstaged);
+    std::vector<std::string> merged;
+    for (const std::string& key : keys) {
+      for (; unvisited != staged.end() && *unvisited <= key; ++unvisited) merged.push_back(*unvisited);
+      if (!edit->chunks.contains(key)) merged.push_back(key);
+    }
+    visit(merged);
   });
-  visit(staged);
+  visit({unvisited, staged.end()});
 }
 
 void Draft::check_elements_visible(const Descriptor& tensor, std::int64_t first_row) {
@@ -133,6 +159,11 @@ void Draft::check_elements_visible(const Descriptor& tensor, std::int64_t first_
       edit != nullptr && (!edit->base || (edit->changed_shape() && first_row >= edit->base->shape[0]));
   // A freeze shuts writers out only at the commit.
   if (!only_ours) State::check_elements_visible(edit != nullptr ? *edit->base : tensor, first_row);
+}
+
+bool Draft::has_checksum(const Descriptor& tensor) const {
+  const TensorEdit* edit = find_edit(tensor.id);
+  return edit == nullptr ? State::has_checksum(tensor) : edit->base && State::has_checksum(*edit->base);
 }
 
 void Draft::note_read(const Descriptor& tensor, const PlanPointer& plan) {
@@ -175,7 +206,7 @@ TensorEdit& Draft::add(Descriptor tensor) {
   const Id id = tensor.id = new_id(engine());
   Lock claim = tensor.mapped() || !tensor.persistent ? engine().locks->share(lock_byte::owner(id)) : Lock();
   const auto added = std::make_shared<const Descriptor>(std::move(tensor));
-  edits.emplace(id, TensorEdit{.current = added, .attrs = Attributes{}, .claim = std::move(claim)});
+  edits.emplace(id, TensorEdit{.current = added, .claim = std::move(claim)});
   return edit(*added, Action::create);
 }
 
@@ -184,7 +215,9 @@ void Draft::bind(std::string_view name, Id tensor) {
   names_.insert_or_assign(std::string(name), tensor);
 }
 
-bool Draft::empty() const { return edits.empty() && !store_attrs && !new_tag && !removed_tag && !restored_tag; }
+bool Draft::empty() const {
+  return edits.empty() && attribute_edits.empty() && !new_tag && !removed_tag && !restored_tag;
+}
 
 void Draft::move_to(Pin pin) {
   State::move_to(pin.generation);

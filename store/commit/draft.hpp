@@ -38,10 +38,16 @@ struct TensorEdit {
   DescriptorPointer current;
   std::bitset<action_count> actions;
   bool shrunk = false;
-  std::optional<Attributes> attrs;
   std::map<std::string, StagedChunk, std::less<>> chunks;
   /// Keeps a new file from being swept, and a tensor that is not persistent from being reclaimed.
   Lock claim;
+};
+
+/// Applied at the commit to the attributes as they are then, so writers of different keys do not conflict.
+struct AttributeEdit {
+  AttributeChanges changes;
+  /// What they add to the size of the attributes.
+  std::int64_t growth = 0;
 };
 
 /// For one thread at a time. Unless it is published, destroying it gives back all the disk space that it took.
@@ -59,12 +65,17 @@ class Draft : public State {
   [[nodiscard]] DescriptorPointer find(std::string_view name) override;
   [[nodiscard]] DescriptorPointer descriptor(Id tensor) override;
   [[nodiscard]] std::vector<std::string> keys(std::string_view prefix) override;
+  [[nodiscard]] std::size_t count() override;
   [[nodiscard]] Attributes attrs(Id owner) override;
+  [[nodiscard]] std::optional<std::string> attr(Id owner, std::string_view key) override;
+  /// attr(), without relying on the answer.
+  [[nodiscard]] std::optional<std::string> peek_attr(Id owner, const std::string& key);
   [[nodiscard]] std::vector<index::Address> locate(const Descriptor& tensor,
                                                    std::span<const std::string> keys) override;
   /// `visit` may stage the chunks that it is given.
   void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) override;
   void check_elements_visible(const Descriptor& tensor, std::int64_t first_row) override;
+  [[nodiscard]] bool has_checksum(const Descriptor& tensor) const override;
   void note_read(const Descriptor& tensor, const PlanPointer& plan) override;
   void note_extents(const Descriptor& tensor, std::uint32_t axes) override;
 
@@ -92,10 +103,12 @@ class Draft : public State {
   SegmentWriter segments;
   ReadSet reads;
   std::map<Id, TensorEdit> edits;
-  std::optional<Attributes> store_attrs;
+  /// By their owner.
+  std::map<Id, AttributeEdit> attribute_edits;
   std::optional<std::string> new_tag;
   std::optional<std::string> removed_tag;
   std::optional<std::string> restored_tag;
+  RestoreOptions restore_options;
 
  private:
   Draft(Context& context, Purpose purpose, LengthLocks& length_locks, Pin pin);

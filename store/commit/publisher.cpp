@@ -54,7 +54,6 @@ void publish_tensor(Revision& revision, const TensorEdit& edit) {
       revision.add_chunk(key, chunk.address);
     }
   }
-  if (edit.attrs) revision.put_attrs(tensor.id, *edit.attrs);
   if (rebinds_name(edit)) revision.bind_name(tensor);
   revision.put_descriptor(tensor);
 
@@ -80,6 +79,16 @@ void publish_tensors(Revision& revision, const Draft& draft) {
   }
 }
 
+void publish_attributes(Revision& revision, const Draft& draft) {
+  for (const auto& [owner, edit] : draft.attribute_edits) {
+    Attributes attrs = find_attributes(revision.update.transaction, owner, revision.generation);
+    apply_changes(attrs, edit.changes);
+    check_attribute_bytes(size_of(attrs));
+    revision.put_attrs(owner, std::move(attrs));
+    if (owner == store_id) revision.log("attrs", {});
+  }
+}
+
 }  // namespace
 
 void commit_removal_of_abandoned(Engine& engine) {
@@ -97,12 +106,9 @@ Committed publish_draft(Update& update, const Draft& draft) {
   Revision revision(update);
   remove_abandoned_tensors(revision);
   publish_tensors(revision, draft);
-  if (draft.store_attrs) {
-    revision.put_attrs(store_id, *draft.store_attrs);
-    revision.log("attrs", {});
-  }
+  publish_attributes(revision, draft);
   if (draft.restored_tag) {
-    restore(revision, find_tag(update.transaction, *draft.restored_tag));
+    restore(revision, find_tag(update.transaction, *draft.restored_tag), draft.restore_options, draft.context);
     revision.log("restore", *draft.restored_tag);
   }
   if (draft.removed_tag) {

@@ -56,10 +56,20 @@ void ReadSet::check_unchanged(const index::Transaction& transaction, Generation 
     });
   }
   index::Cursor attrs_cursor(transaction, Table::attrs);
-  for (const Id owner : attrs) {
-    if (!differs(attrs_cursor, index::number_key(owner), from, to)) continue;
+  const auto fail_attribute = [&](std::string_view what, Id owner) {
     const DescriptorPointer tensor = find_descriptor(transaction, owner, from);
-    fail_conflict("an attribute of", tensor ? tensor->name : "the store");
+    fail_conflict(what, tensor ? tensor->name : "the store");
+  };
+  for (const Id owner : attrs) {
+    if (differs(attrs_cursor, index::number_key(owner), from, to)) fail_attribute("an attribute of", owner);
+  }
+  for (const auto& [owner, keys] : attr_keys) {
+    if (!differs(attrs_cursor, index::number_key(owner), from, to)) continue;
+    const Attributes before = find_attributes(transaction, owner, from);
+    const Attributes now = find_attributes(transaction, owner, to);
+    for (const std::string& key : keys) {
+      if (value_in(before, key) != value_in(now, key)) fail_attribute("the attribute " + quote(key) + " of", owner);
+    }
   }
   for (const auto& [id, reads] : tensors) check_tensor(transaction, id, reads, from, to);
 }

@@ -22,7 +22,9 @@ struct ReadSet {
 
   std::set<std::string, std::less<>> names;
   std::set<std::string, std::less<>> prefixes;
+  /// The owners of which it read all attributes, and those of which it read single ones.
   std::set<Id> attrs;
+  std::map<Id, std::set<std::string>> attr_keys;
   std::map<Id, OfTensor> tensors;
 };
 

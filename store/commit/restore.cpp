@@ -21,12 +21,21 @@ std::map<std::string, index::Name> tensors_at(const index::Transaction& transact
 bool tags_leave_out(const DescriptorPointer& tensor) { return tensor && (!tensor->persistent || !tensor->versioned()); }
 
 void restore_attrs(Revision& revision, Id owner, Generation tagged) {
-  auto attrs =
-      index::find_record<index::Attrs>(revision.update.transaction, Table::attrs, index::number_key(owner), tagged);
-  revision.put_attrs(owner, attrs ? std::move(attrs->values) : Attributes{});
+  revision.put_attrs(owner, find_attributes(revision.update.transaction, owner, tagged));
 }
 
-void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
+[[noreturn]] void fail_lacking(const std::vector<std::string>& names) {
+  constexpr std::size_t most_named = 10;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(names.size(), most_named); ++i) list += (i > 0 ? ", " : "") + quote(names[i]);
+  if (names.size() > most_named) list += fmt::format(" and {} more", names.size() - most_named);
+  fail<Unsupported>(
+      "the tag lacks the elements of {}: mapped, and not constant when it was made. To restore all else and leave "
+      "those as they are, set the option mapped to skip",
+      list);
+}
+
+void restore_chunks(Revision& revision, Id tensor, Generation tagged, const Context& context) {
   const std::string prefix = index::number_key(tensor);
   // If the tensor was deleted, its chunks that are not yet retired simply live on.
   revision.update.transaction.erase(Table::dropped, prefix);
@@ -34,7 +43,7 @@ void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
     index::Address then;
     index::Address now;
   };
-  for (std::optional next = prefix; next;) {
+  for (std::optional next = prefix; next; context.check_interrupt()) {
     std::map<std::string, Addresses> chunks;
     next = visit_some_versions(revision.update.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                [&](const index::Version& version) {
@@ -52,20 +61,25 @@ void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
 
 }  // namespace
 
-void restore(Revision& revision, Generation tagged) {
+void restore(Revision& revision, Generation tagged, const RestoreOptions& options, const Context& context) {
   const index::Transaction& transaction = revision.update.transaction;
   const auto at_tag = [&](Id id) { return find_descriptor(transaction, id, tagged); };
   std::map<std::string, Id> wanted;
   std::set<Id> left_out_then;
+  std::vector<std::string> lacking;
   for (const auto& [name, then] : tensors_at(transaction, tagged)) {
+    context.check_interrupt();
     if (!then.persistent || tags_leave_out(at_tag(then.tensor))) {
       left_out_then.insert(then.tensor);
+      if (then.persistent) lacking.push_back(name);
     } else if (!tags_leave_out(revision.find(then.tensor))) {
       wanted.emplace(name, then.tensor);
     }
   }
 
+  if (!lacking.empty() && options.mapped != Mapped::skip) fail_lacking(lacking);
   for (const auto& [name, named] : tensors_at(transaction, revision.generation)) {
+    context.check_interrupt();
     const DescriptorPointer then = at_tag(named.tensor);
     const DescriptorPointer now = revision.find(named.tensor);
     if (left_out_then.contains(named.tensor) || tags_leave_out(now)) {
@@ -82,12 +96,14 @@ void restore(Revision& revision, Generation tagged) {
   }
 
   for (const auto& [name, id] : wanted) {
+    context.check_interrupt();
     Descriptor tensor = *at_tag(id);
+    if (const DescriptorPointer now = revision.find(id)) tensor.constant |= now->constant;
     tensor.reset = revision.generation;
     revision.bind_name(tensor);
     revision.put_descriptor(tensor);
     restore_attrs(revision, id, tagged);
-    if (!tensor.mapped()) restore_chunks(revision, id, tagged);
+    if (!tensor.mapped()) restore_chunks(revision, id, tagged, context);
   }
   restore_attrs(revision, store_id, tagged);
 }

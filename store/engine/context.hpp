@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "store/engine/attribute_cache.hpp"
 #include "store/engine/chunk_cache.hpp"
 #include "store/engine/engine.hpp"
 
@@ -36,6 +37,7 @@ class Context {
   const OpenOptions options;
   const unsigned threads;
   ChunkCache cache;
+  AttributeCache attributes;
 
  private:
   const std::shared_ptr<Engine> engine_;

@@ -2,6 +2,7 @@
 
 #include "buffers/codecs/codec.hpp"
 #include "index/versions.hpp"
+#include "store/engine/attribute_cache.hpp"
 #include "store/engine/text.hpp"
 #include "store/plan/chunk_shape.hpp"
 
@@ -109,15 +110,20 @@ void check_shape(const Shape& shape, DType dtype) {
   }
 }
 
-void check_attributes(const Attributes& attributes) {
-  std::size_t bytes = 0;
-  for (const auto& [key, value] : attributes) bytes += key.size() + value.size();
+void check_attribute_bytes(std::size_t bytes) {
   if (bytes > max_attribute_bytes)
     fail<InvalidArgument>("the attributes have {} bytes, and the limit is 16 MiB; store large data as a tensor", bytes);
-  for (const auto& [key, value] : attributes) {
-    if (!is_utf8(key)) fail<InvalidArgument>("the attribute name {} is not UTF-8", quote(key));
-    if (!is_json(value)) fail<InvalidArgument>("the attribute {} is not JSON; text needs quotes around it", quote(key));
-  }
+}
+
+void check_attribute(std::string_view key, std::string_view value) {
+  check_attribute_bytes(key.size() + value.size());
+  if (!is_utf8(key)) fail<InvalidArgument>("the attribute name {} is not UTF-8", quote(key));
+  if (!is_json(value)) fail<InvalidArgument>("the attribute {} is not JSON; text needs quotes around it", quote(key));
+}
+
+void check_attributes(const Attributes& attributes) {
+  check_attribute_bytes(size_of(attributes));
+  for (const auto& [key, value] : attributes) check_attribute(key, value);
 }
 
 bool same_rows(const Shape& a, const Shape& b) {

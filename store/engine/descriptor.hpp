@@ -52,6 +52,8 @@ inline constexpr std::size_t max_name_bytes = 400;
 /// These throw InvalidArgument.
 void check_name(std::string_view name);
 void check_shape(const Shape& shape, DType dtype);
+void check_attribute_bytes(std::size_t bytes);
+void check_attribute(std::string_view key, std::string_view value);
 void check_attributes(const Attributes& attributes);
 
 /// Whether two shapes differ at most in their first extent.

@@ -45,25 +45,42 @@ DescriptorPointer State::require(std::string_view name) {
   return tensor;
 }
 
-std::vector<std::string> State::keys(std::string_view prefix) {
-  std::vector<std::string> names;
-  if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos) return names;
+void State::for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const {
+  if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos) return;
   for (std::optional<std::string> from = ""; from;) {
     const IndexRead read(engine(), generation_);
     from = visit_some_versions(
         read.transaction, Table::names, prefix, *from, index::versions_per_read, [&](const index::Version& version) {
-          if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record))) {
-            names.emplace_back(index::name_in(version.key));
-          }
+          if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record)))
+            visit(index::name_in(version.key));
         });
   }
+}
+
+std::vector<std::string> State::keys(std::string_view prefix) {
+  std::vector<std::string> names;
+  for_each_name(prefix, [&](std::string_view name) { names.emplace_back(name); });
   return names;
 }
 
-Attributes State::attrs(Id owner) {
-  const IndexRead read(engine(), generation_);
-  auto found = index::find_record<index::Attrs>(read.transaction, Table::attrs, index::number_key(owner), generation_);
-  return found ? std::move(found->values) : Attributes{};
+std::size_t State::count() {
+  if (const IndexRead read(engine(), generation_); read.header.generation == generation_) {
+    std::size_t living = index::count_living(read.transaction, Table::names);
+    read.transaction.scan(Table::scratch, {}, [&](const index::Entry& entry) {
+      if (!shows(read.transaction, {index::leading_number(entry.key), false})) --living;
+      return true;
+    });
+    return living;
+  }
+  std::size_t names = 0;
+  for_each_name({}, [&](std::string_view) { ++names; });
+  return names;
+}
+
+Attributes State::attrs(Id owner) { return context.attributes.get(engine(), owner, generation_)->values; }
+
+std::optional<std::string> State::attr(Id owner, std::string_view key) {
+  return value_in(context.attributes.get(engine(), owner, generation_)->values, key);
 }
 
 std::vector<index::Address> State::locate(const Descriptor& tensor, std::span<const std::string> keys) {
@@ -92,6 +109,7 @@ void State::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
                                    if (version.visible_at(generation_)) keys.emplace_back(version.key);
                                  });
     }
+    context.check_interrupt();
     visit(keys);
   }
 }

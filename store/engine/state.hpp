@@ -36,7 +36,10 @@ class State {
   /// Throws NotFound.
   [[nodiscard]] DescriptorPointer require(std::string_view name);
   [[nodiscard]] virtual std::vector<std::string> keys(std::string_view prefix);
+  /// How many names keys() has in all.
+  [[nodiscard]] virtual std::size_t count();
   [[nodiscard]] virtual Attributes attrs(Id owner);
+  [[nodiscard]] virtual std::optional<std::string> attr(Id owner, std::string_view key);
 
   /// The address of each chunk, empty for one that was never written.
   [[nodiscard]] virtual std::vector<index::Address> locate(const Descriptor& tensor, std::span<const std::string> keys);
@@ -46,6 +49,8 @@ class State {
 
   /// Throws Unsupported if this state cannot show the tensor's elements, from a position on the first axis on.
   virtual void check_elements_visible(const Descriptor& tensor, std::int64_t first_row);
+  /// Whether the tensor is constant and mapped as of a commit, which gave it its checksum.
+  [[nodiscard]] virtual bool has_checksum(const Descriptor& tensor) const { return tensor.mapped() && tensor.constant; }
   /// Says that the caller relies on these chunks, or on the extents of the axes whose bits are set.
   virtual void note_read(const Descriptor& /*tensor*/, const PlanPointer& /*plan*/) {}
   virtual void note_extents(const Descriptor& /*tensor*/, std::uint32_t /*axes*/) {}
@@ -58,6 +63,7 @@ class State {
 
  private:
   [[nodiscard]] bool shows(const index::Transaction& transaction, const index::Name& name) const;
+  void for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const;
 
   Generation generation_;
   const Kind kind_;

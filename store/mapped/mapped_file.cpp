@@ -148,6 +148,11 @@ std::uint64_t MappedFile::content_checksum() const {
   return sum;
 }
 
+void MappedFile::verify_checksum() const {
+  if (content_checksum() != tensor_.content_checksum)
+    fail<Corrupt>("its file '{}' fails its checksum", path().native());
+}
+
 void MappedFile::fail_missing() const {
   if (!is_needed(IndexRead(context_.engine()).transaction, DataFile::mapped, tensor_.id)) {
     fail<NotFound>("it has been deleted");

@@ -47,6 +47,8 @@ class MappedFile {
   /// Keeps writers out until the result is closed, and marks the file as constant. Throws Busy.
   [[nodiscard]] File lock_for_freezing() const;
   [[nodiscard]] std::uint64_t content_checksum() const;
+  /// For a constant tensor. Throws Corrupt.
+  void verify_checksum() const;
 
  private:
   [[noreturn]] void fail_missing() const;
