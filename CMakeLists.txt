@@ -88,6 +88,12 @@ tstore_require(fmt libfmt-dev)
 tstore_require(spdlog libspdlog-dev)
 tstore_require(nlohmann_json nlohmann-json3-dev)
 tstore_require(lmdb liblmdb-dev PKG_CONFIG)
+# The previews of LMDB 1.0 call themselves 0.9.90.
+if(lmdb_VERSION VERSION_GREATER_EQUAL 0.9.90)
+  message(FATAL_ERROR "tstore needs LMDB 0.9, whose files LMDB ${lmdb_VERSION} cannot read. Install a 0.9 release, such as "
+    "Debian 12's liblmdb-dev or conda-forge's lmdb=0.9, put the folder of its lmdb.pc first in PKG_CONFIG_PATH, and "
+    "configure a new build folder")
+endif()
 tstore_require(libzstd libzstd-dev PKG_CONFIG)
 tstore_require(libhwy libhwy-dev PKG_CONFIG)
 tstore_require(libxxhash libxxhash-dev PKG_CONFIG)

@@ -67,7 +67,7 @@ struct Address {
   std::uint32_t size = 0;
 
   explicit operator bool() const { return size != 0; }
-  bool operator==(const Address&) const = default;
+  auto operator<=>(const Address&) const = default;
 };
 
 struct Segment {

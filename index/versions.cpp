@@ -8,11 +8,15 @@ constexpr std::size_t number_bytes = sizeof(std::uint64_t);
 // Inverted and high byte first, so that the newest sorts first. Applying it twice gives the birth back.
 std::uint64_t flip(std::uint64_t birth) { return __builtin_bswap64(~birth); }
 
+}  // namespace
+
 std::string stored_key_of(std::string_view key, std::uint64_t birth) {
   return WireWriter().raw(bytes_of(key)).field(flip(birth)).finish();
 }
 
-}  // namespace
+std::string stored_value_of(std::uint64_t death, std::string_view record) {
+  return WireWriter().field(death).raw(bytes_of(record)).finish();
+}
 
 Version::Version(const Entry& entry) : stored_key(entry.key) {
   if (entry.key.size() <= number_bytes || entry.value.size() < number_bytes) fail<Corrupt>("the index is damaged");
@@ -28,12 +32,12 @@ std::optional<Version> find_version(Cursor& cursor, std::string_view key, std::u
   std::memcpy(wanted.data(), key.data(), key.size());
   store_at(&wanted[key.size()], flip(generation));
   const std::string_view stored_key = text_of(Bytes(wanted).first(key.size() + number_bytes));
-  const auto entry = cursor.probe(stored_key);
-  if (entry) {
-    if (const Version version(*entry); version.key == key && version.visible_at(generation)) return version;
-  }
-  cursor.confirm(stored_key, entry);
-  return std::nullopt;
+  std::optional<Version> found;
+  cursor.seek(stored_key, [&](const Entry& entry) {
+    if (const Version version(entry); version.key == key && version.visible_at(generation)) found = version;
+    return found.has_value();
+  });
+  return found;
 }
 
 std::optional<Version> find_version(const Transaction& transaction, Table table, std::string_view key,
@@ -51,13 +55,13 @@ std::optional<std::string> visit_some_versions(const Transaction& transaction, T
                                                std::string_view from, std::size_t limit,
                                                FunctionRef<void(const Version&)> visit) {
   Cursor cursor(transaction, table);
-  std::string_view last_key;
+  std::string last_key;
   std::size_t visited = 0;
   for (auto entry = cursor.seek(std::max(prefix, from)); entry && entry->key.starts_with(prefix);
        entry = cursor.next()) {
     const Version version(*entry);
     if (visited++ >= limit && version.key != last_key) return std::string(version.key);
-    last_key = version.key;
+    if (visited >= limit) last_key = version.key;
     visit(version);
   }
   return std::nullopt;
@@ -107,7 +111,7 @@ void add_version(Transaction& transaction, Table table, std::string_view key, st
 
 void rewrite_version(Transaction& transaction, Table table, std::string_view stored_key, std::uint64_t death,
                      std::string_view record) {
-  transaction.put(table, stored_key, WireWriter().field(death).raw(bytes_of(record)).finish());
+  transaction.put(table, stored_key, stored_value_of(death, record));
 }
 
 QueuedVersion QueuedVersion::parse(std::string_view key) {

@@ -3,14 +3,17 @@
 
 #include <limits>
 
-#include "index/database.hpp"
 #include "index/key.hpp"
 #include "index/records.hpp"
+#include "index/transaction.hpp"
 
 namespace tstore::index {
 
 /// The death of a version that is alive.
 inline constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
+
+/// As a generation, sees the living versions of whichever commit is read.
+inline constexpr std::uint64_t now = never - 1;
 
 /// Stored under its key followed by its birth, newest first. The views are valid as an Entry's are.
 struct Version {
@@ -23,6 +26,9 @@ struct Version {
   std::uint64_t birth;
   std::uint64_t death;
 };
+
+[[nodiscard]] std::string stored_key_of(std::string_view key, std::uint64_t birth);
+[[nodiscard]] std::string stored_value_of(std::uint64_t death, std::string_view record);
 
 /// The cursor makes lookups of neighbouring keys cheap.
 [[nodiscard]] std::optional<Version> find_version(Cursor& cursor, std::string_view key, std::uint64_t generation);
@@ -40,7 +46,7 @@ template <class Record>
 void for_each_version(const Transaction& transaction, Table table, std::string_view prefix,
                       FunctionRef<void(const Version&)> visit);
 
-/// A limit that keeps one read of the index short, so that writers can reuse its pages.
+/// How many versions to take at once from a table of any size.
 inline constexpr std::size_t versions_per_read = 16384;
 
 /// Like for_each_version, from the stored key `from` on, and stopping at the first new key after `limit` versions.
@@ -50,6 +56,7 @@ std::optional<std::string> visit_some_versions(const Transaction& transaction, T
                                                FunctionRef<void(const Version&)> visit);
 
 /// How many keys have a living version, in a table other than `chunks`. It looks only at the dead ones.
+/// The answer means nothing if the transaction moved on meanwhile.
 [[nodiscard]] std::size_t count_living(const Transaction& transaction, Table table);
 
 /// Ends the life of the key's living version, if it has one, and lists it in Table::retired. Returns its record.

@@ -3,10 +3,13 @@ tstore_module(tstore_mmap
   base/fail.cpp
   base/fork.cpp
   base/log.cpp
+  base/machine.cpp
   base/parallel.cpp
   file.cpp
+  filesystem.cpp
   mapping.cpp
-  paging.cpp)
+  paging.cpp
+  permissions.cpp)
 target_include_directories(tstore_mmap SYSTEM PRIVATE ${libxxhash_INCLUDE_DIRS})
 target_link_libraries(tstore_mmap PRIVATE $<BUILD_INTERFACE:Boost::headers> spdlog::spdlog Threads::Threads)
 

@@ -1,7 +1,6 @@
 #include "mmap/file.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -13,6 +12,11 @@
 
 namespace tstore {
 namespace {
+
+constexpr unsigned everyone = 0666;
+constexpr unsigned only_owner = 0600;
+// A smaller reservation that fails harms nobody, and root may have room where others have none.
+constexpr std::uint64_t least_guarded_bytes = 1 << 20;
 
 constinit std::function<int(const FileEvent&)>* file_hook = nullptr;
 
@@ -44,10 +48,8 @@ FileStatus to_status(const struct stat& status) {
           .marked_read_only = (status.st_mode & S_IWUSR) == 0};
 }
 
-std::uint32_t filesystem_type(const Path& path) {
-  struct statfs disk {};
-  checked("examine", path, [&] { return statfs(path.c_str(), &disk); });
-  return static_cast<std::uint32_t>(disk.f_type);
+bool may_list(const Path& folder) {
+  return faccessat(AT_FDCWD, folder.c_str(), R_OK, AT_EACCESS) == 0 || errno != EACCES;
 }
 
 struct flock lock_request(short type, ByteRange range) {
@@ -66,10 +68,11 @@ void set_file_hook(std::function<int(const FileEvent&)> hook) {
 
 int announce(const FileEvent& event) { return file_hook == nullptr ? 0 : (*file_hook)(event); }
 
-File::File(Path path, Access access, InChild in_child) : File(std::move(path), flags_for(access), in_child) {}
+File::File(Path path, Access access, InChild in_child)
+    : File(std::move(path), flags_for(access), access == Access::create_private ? only_owner : everyone, in_child) {}
 
-File::File(Path path, int flags, InChild in_child) : path_(std::move(path)) {
-  const auto open_path = [&] { return open(path_.c_str(), flags | O_CLOEXEC, 0666); };
+File::File(Path path, int flags, unsigned mode, InChild in_child) : path_(std::move(path)) {
+  const auto open_path = [&] { return open(path_.c_str(), flags | O_CLOEXEC, mode); };
   const bool creates = (flags & O_CREAT) != 0;
   const auto no_fork = in_child == InChild::closed ? hold_off_fork() : std::unique_lock<std::mutex>();
   descriptor_ = creates ? hooked("create", {FileCall::create, path_}, open_path) : checked("open", path_, open_path);
@@ -79,9 +82,21 @@ File::File(Path path, int flags, InChild in_child) : path_(std::move(path)) {
   }
 }
 
-File File::open_or_create(Path path) { return {std::move(path), O_RDWR | O_CREAT, InChild::kept}; }
+File File::open_or_create(Path path) { return {std::move(path), O_RDWR | O_CREAT, everyone, InChild::kept}; }
 
-File File::temporary(const Path& folder) { return {folder, O_RDWR | O_TMPFILE, InChild::kept}; }
+File File::temporary(const Path& folder) {
+  try {
+    return {folder, O_RDWR | O_TMPFILE, only_owner, InChild::kept};
+  } catch (const IoError& error) {
+    // As on NFS, and on overlayfs before Linux 6.10.
+    if (error.code() != std::errc::operation_not_supported && error.code() != std::errc::is_a_directory) throw;
+  }
+  std::uint64_t random = 0;
+  if (getentropy(&random, sizeof random) != 0) fail_system(errno, "name a file in", folder.native());
+  File file(folder / fmt::format(".tstore-{:016x}", random), Access::create_private);
+  remove_file(file.path());
+  return file;
+}
 
 File::File(File&& other) noexcept { *this = std::move(other); }
 
@@ -133,8 +148,10 @@ void File::allocate(ByteRange range) const {
   // A doomed fallocate would fill the disk for everyone before it failed.
   struct statfs disk {};
   checked("examine", path_, [&] { return fstatfs(descriptor_, &disk); });
-  const std::uint64_t available = disk.f_bfree * static_cast<std::uint64_t>(disk.f_bsize);
-  if (disk.f_blocks != 0 && range.size > available + status().disk_bytes) {
+  const std::uint64_t available = disk.f_bavail * static_cast<std::uint64_t>(disk.f_frsize);
+  const FileStatus file = status();
+  const std::uint64_t maybe_reserved = std::min(file.disk_bytes, file.size - std::min(file.size, range.offset));
+  if (disk.f_blocks != 0 && range.size >= least_guarded_bytes && range.size > available + maybe_reserved) {
     fail<NoSpace>("cannot reserve {} bytes for '{}': the disk has {} free", range.size, path_.native(), available);
   }
   hooked("reserve space for", {FileCall::allocate, path_, range.offset, range.size}, [&] {
@@ -164,17 +181,15 @@ void File::sync() const {
   hooked("sync", {FileCall::sync, path_}, [&] { return fdatasync(descriptor_); });
 }
 
-bool File::set_lock(int command, std::uint64_t byte, LockKind kind) const {
+bool File::try_lock(std::uint64_t byte, LockKind kind) const {
   if (const int error = announce({FileCall::lock, path_, byte, 1})) fail_system(error, "lock", path_.native());
   auto request = lock_request(kind == LockKind::shared ? F_RDLCK : F_WRLCK, {byte, 1});
-  if (fcntl(descriptor_, command, &request) == 0) return true;
-  if (errno != EAGAIN && errno != EACCES && errno != EINTR) fail_system(errno, "lock", path_.native());
-  return false;
+  while (fcntl(descriptor_, F_OFD_SETLK, &request) != 0) {
+    if (errno == EAGAIN || errno == EACCES) return false;
+    if (errno != EINTR) fail_system(errno, "lock", path_.native());
+  }
+  return true;
 }
-
-bool File::try_lock(std::uint64_t byte, LockKind kind) const { return set_lock(F_OFD_SETLK, byte, kind); }
-
-bool File::lock(std::uint64_t byte, LockKind kind) const { return set_lock(F_OFD_SETLKW, byte, kind); }
 
 void File::unlock(std::uint64_t byte) const noexcept {
   auto request = lock_request(F_UNLCK, {byte, 1});
@@ -200,10 +215,11 @@ std::optional<FileStatus> status_of(const Path& path) {
 
 bool may_write(const Path& path) { return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0; }
 
-std::vector<std::string> list_folder(const Path& folder) {
+std::vector<std::string> list_folder(const Path& folder, std::size_t limit) {
   std::vector<std::string> names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (names.size() == limit) break;
     names.push_back(entry->path().filename());
   }
   if (error && error.value() != ENOENT) fail_system(error.value(), "list", folder.native());
@@ -220,8 +236,18 @@ bool make_folder(const Path& folder) {
 }
 
 void sync_folder(const Path& folder) {
+  if (!may_list(folder)) {
+    // One that may be entered but not listed cannot be opened. On Linux this call waits for every filesystem.
+    return ::sync();
+  }
   const File opened(folder, File::Access::read);
   hooked("sync", {FileCall::sync_folder, folder}, [&] { return fsync(opened.descriptor()); });
+}
+
+void sync_name_of_folder(const Path& folder) {
+  if (may_list(folder / "..")) return sync_folder(folder / "..");
+  const File opened(folder, File::Access::read);
+  hooked("sync", {FileCall::sync_folder, folder}, [&] { return syncfs(opened.descriptor()); });
 }
 
 void remove_file(const Path& path) {
@@ -233,15 +259,6 @@ void touch(const Path& path) noexcept {
   std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}}};
   clock_gettime(CLOCK_REALTIME, &times[1]);
   if (utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
-}
-
-void mark_read_only(const Path& path, bool read_only) {
-  constexpr mode_t write_bits = S_IWUSR | S_IWGRP | S_IWOTH;
-  struct stat file {};
-  struct stat folder {};
-  checked("examine", path, [&] { return stat(path.c_str(), &file) | stat(path.parent_path().c_str(), &folder); });
-  const mode_t mode = read_only ? file.st_mode & ~write_bits : file.st_mode | S_IWUSR | (folder.st_mode & write_bits);
-  checked("change the permissions of", path, [&] { return chmod(path.c_str(), mode & ALLPERMS); });
 }
 
 void rename_path(const Path& from, const Path& to, Replace replace) {
@@ -256,18 +273,6 @@ void rename_path(const Path& from, const Path& to, Replace replace) {
       fail<Unsupported>("this filesystem cannot replace '{}' in one step; remove it first", to.native());
     if (status_of(to)) fail_system(EEXIST, "create", to.native());
     rename_path(from, to, Replace::yes);
-  }
-}
-
-bool is_on_overlay(const Path& path) { return filesystem_type(path) == OVERLAYFS_SUPER_MAGIC; }
-
-std::optional<std::string_view> network_filesystem(const Path& path) {
-  switch (filesystem_type(path)) {
-    case NFS_SUPER_MAGIC: return "NFS";
-    case SMB_SUPER_MAGIC:
-    case SMB2_SUPER_MAGIC:
-    case CIFS_SUPER_MAGIC: return "SMB";
-    default: return std::nullopt;
   }
 }
 

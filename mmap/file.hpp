@@ -52,7 +52,8 @@ struct ByteRange {
 /// An open descriptor, closed on exec. Failures throw as fail_system does.
 class File {
  public:
-  enum class Access { read, write, create_new };
+  /// With create_private, only the owner can use the new file.
+  enum class Access { read, write, create_new, create_private };
   /// Whether a forked child keeps the descriptor, and with it a share in its locks.
   enum class InChild { kept, closed };
 
@@ -83,15 +84,12 @@ class File {
 
   /// Byte locks belong to this descriptor (OFD locks), are not counted, and end with the process.
   [[nodiscard]] bool try_lock(std::uint64_t byte, LockKind kind) const;
-  /// Waits for the lock. Returns false if a signal arrived first.
-  [[nodiscard]] bool lock(std::uint64_t byte, LockKind kind) const;
   void unlock(std::uint64_t byte) const noexcept;
   /// Any one lock that another descriptor holds in `range`, not necessarily the lowest.
   [[nodiscard]] std::optional<ByteRange> find_lock(ByteRange range) const;
 
  private:
-  File(Path path, int flags, InChild in_child);
-  [[nodiscard]] bool set_lock(int command, std::uint64_t byte, LockKind kind) const;
+  File(Path path, int flags, unsigned mode, InChild in_child);
 
   Path path_;
   int descriptor_ = -1;
@@ -102,27 +100,21 @@ class File {
 [[nodiscard]] std::optional<FileStatus> status_of(const Path& path);
 /// Whether this process has permission to write the file.
 [[nodiscard]] bool may_write(const Path& path);
-/// The names in a folder, in no order. Empty if there is no such folder.
-[[nodiscard]] std::vector<std::string> list_folder(const Path& folder);
+/// The names in a folder, in no order, or any `limit` of them. Empty if there is no such folder.
+[[nodiscard]] std::vector<std::string> list_folder(const Path& folder, std::size_t limit = SIZE_MAX);
 /// Returns false if it was there already.
 bool make_folder(const Path& folder);
 void sync_folder(const Path& folder);
+/// Makes a folder's own name durable.
+void sync_name_of_folder(const Path& folder);
 /// Sets the time of the last change to now, if that is allowed.
 void touch(const Path& path) noexcept;
 /// A missing file is no error.
 void remove_file(const Path& path);
-/// Takes write permission from everyone, or gives it back as the file's folder has it.
-void mark_read_only(const Path& path, bool read_only);
 
 enum class Replace { no, yes, exchange };
 /// Atomic. With Replace::no, throws Exists if `to` is there. With Replace::exchange, what was at `to` moves to `from`,
 /// which on some filesystems is Unsupported.
 void rename_path(const Path& from, const Path& to, Replace replace);
-
-/// Whether `path` is on overlayfs, as a container's own files are. There the first opening for writing may copy a file,
-/// which earlier mappings do not follow, and a mapping does not keep its descriptor's locks.
-[[nodiscard]] bool is_on_overlay(const Path& path);
-/// "NFS" or "SMB" if `path` is on such a filesystem.
-[[nodiscard]] std::optional<std::string_view> network_filesystem(const Path& path);
 
 }  // namespace tstore

@@ -6,6 +6,8 @@
 #include <map>
 
 #include "mmap/base/fork.hpp"
+#include "mmap/base/machine.hpp"
+#include "mmap/paging.hpp"
 
 namespace tstore {
 namespace {
@@ -63,11 +65,20 @@ Mapping::Mapping(const File& file, std::uint64_t size, Access access, File::InCh
     region_ = std::make_unique<Region>(Mappable{file.descriptor()}, mode, 0, std::max<std::uint64_t>(size, 1), nullptr,
                                        MAP_NORESERVE);
   } catch (const ipc::interprocess_exception& error) {
+    if (const auto limit = address_space_limit(); limit && error.get_native_error() == ENOMEM) {
+      throw IoError(fmt::format("cannot map {} bytes of '{}': `ulimit -v` lets this process map {} in all; raise that "
+                                "limit, or use chunked storage",
+                                size, file.path().native(), *limit),
+                    ENOMEM);
+    }
     fail_system(error.get_native_error(), "map", file.path().native());
   }
   bytes_ = {static_cast<std::byte*>(region_->get_address()), size};
 
-  const MappedSpan span{address_of(data()), file.status().identity, in_child == File::InChild::kept};
+  const FileStatus status = file.status();
+  // Nothing is in memory this far past the end, so a kernel that says otherwise says so of every page.
+  hides_residency_ = size > status.size + huge_page_bytes && tstore::is_resident(&bytes_.back());
+  const MappedSpan span{address_of(data()), status.identity, in_child == File::InChild::kept};
   const auto no_fork = hold_off_fork();
   if (!span.inherited) madvise(data(), region_->get_size(), MADV_DONTFORK);
   live_mappings().emplace(span.start + region_->get_size(), span);
@@ -76,6 +87,10 @@ Mapping::Mapping(const File& file, std::uint64_t size, Access access, File::InCh
 Mapping::~Mapping() {
   const auto no_fork = hold_off_fork();
   live_mappings().erase(address_of(data()) + region_->get_size());
+}
+
+bool Mapping::is_resident(const std::byte* address) const noexcept {
+  return hides_residency_ ? loads_without_waiting(address) : tstore::is_resident(address);
 }
 
 int Mapping::sync() const { return region_->flush(0, 0, false) ? 0 : errno; }

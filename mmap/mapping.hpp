@@ -23,6 +23,9 @@ class Mapping {
 
   [[nodiscard]] std::byte* data() const { return bytes_.data(); }
   [[nodiscard]] MutableBytes bytes() const { return bytes_; }
+  /// Whether the page under `address`, which is inside the file, is in memory. Linux tells only those who own the file
+  /// or may write it. For others this finds out by loading the page, if the mapping reaches well past the file's end.
+  [[nodiscard]] bool is_resident(const std::byte* address) const noexcept;
   /// Syncs the file. Unlike a newly opened descriptor, it also reports a failed write that another was told of.
   /// Returns 0 or an errno value.
   [[nodiscard]] int sync() const;
@@ -31,6 +34,7 @@ class Mapping {
   struct Region;
   std::unique_ptr<Region> region_;
   MutableBytes bytes_;
+  bool hides_residency_ = false;
 };
 
 /// Whether two runs of memory share a byte, either by address or as two Mappings of one file.

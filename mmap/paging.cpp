@@ -1,6 +1,7 @@
 #include "mmap/paging.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,6 +22,16 @@ std::byte* page_of(const std::byte* address) {
 bool is_resident(const std::byte* address) noexcept {
   unsigned char state = 0;
   return mincore(page_of(address), 1, &state) != 0 || (state & 1) != 0;
+}
+
+bool loads_without_waiting(const std::byte* address) noexcept {
+  rusage before{};
+  rusage after{};
+  getrusage(RUSAGE_THREAD, &before);
+  madvise(page_of(address), 1, MADV_WILLNEED);  // A fault alone would also read all that is around the page.
+  [[maybe_unused]] const std::byte loaded = *static_cast<const volatile std::byte*>(address);
+  getrusage(RUSAGE_THREAD, &after);
+  return after.ru_inblock == before.ru_inblock && after.ru_majflt == before.ru_majflt;
 }
 
 void prefer_huge_pages(Bytes memory) noexcept {

@@ -15,6 +15,9 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 /// Whether the mapped page under `address` is in memory. Advice makes warm reads several times slower, so ask first.
 [[nodiscard]] bool is_resident(const std::byte* address) noexcept;
 
+/// Loads the page under `address` and no other. Returns whether that needed no disk.
+[[nodiscard]] bool loads_without_waiting(const std::byte* address) noexcept;
+
 /// Asks for huge pages: fresh memory then fills, and a cold file is scanned, several times faster.
 void prefer_huge_pages(Bytes memory) noexcept;
 

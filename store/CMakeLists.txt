@@ -18,7 +18,10 @@ tstore_module(tstore_store
   copy_operation.cpp
   element_operations.cpp
   engine/attribute_cache.cpp
+  engine/audit.cpp
+  engine/background.cpp
   engine/chunk_cache.cpp
+  engine/commit_lock.cpp
   engine/context.cpp
   engine/descriptor.cpp
   engine/engine.cpp
@@ -27,11 +30,14 @@ tstore_module(tstore_store
   engine/index_access.cpp
   engine/lock_table.cpp
   engine/overlap.cpp
+  engine/patience.cpp
   engine/pin.cpp
   engine/state.cpp
   engine/text.cpp
+  engine/writer_marks.cpp
   maintenance/backup.cpp
   maintenance/cleaner.cpp
+  maintenance/kept_versions.cpp
   maintenance/live_records.cpp
   maintenance/reboot.cpp
   maintenance/reclaimer.cpp

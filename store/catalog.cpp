@@ -60,7 +60,10 @@ Generation Catalog::generation() const {
   return inspected(*scope_, [](const State& state) { return state.generation(); });
 }
 
-void Catalog::close() const { scope_->close(); }
+void Catalog::close() const {
+  explain(
+      "close", [&] { return scope_->opening->path.native(); }, [&] { scope_->close(); });
+}
 
 Tensor Editor::create(std::string_view name, const CreateOptions& options) const {
   std::shared_ptr<const TensorHandle> handle;

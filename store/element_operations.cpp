@@ -33,7 +33,7 @@ void write_resolved(Draft& draft, TensorEdit& edit, const Resolved& selection, c
 
 bool shape_is_outdated(const Draft& draft, Id tensor) {
   const IndexRead read(draft.engine());
-  const DescriptorPointer newest = find_descriptor(read.transaction, tensor, read.header.generation);
+  const DescriptorPointer newest = find_descriptor(read.transaction, tensor, index::now);
   const DescriptorPointer base = find_descriptor(read.transaction, tensor, draft.generation());
   return !newest || newest->shape != base->shape || newest->reset != base->reset;
 }
@@ -41,7 +41,7 @@ bool shape_is_outdated(const Draft& draft, Id tensor) {
 /// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
 DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
   if (tensor.generation != 0) {
-    if (draft.length_locks.acquire(draft.context, tensor)) settle(draft.engine());
+    draft.length_locks.acquire(draft.context, tensor);
     if (shape_is_outdated(draft, tensor.id)) rebase(draft);
   }
   DescriptorPointer locked = draft.descriptor(tensor.id);
@@ -94,7 +94,9 @@ void verify_if_checksummed(State& state, const Descriptor& tensor) {
 
 void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,
                     Cast cast) {
-  write_mapped(context, tensor, check_write(tensor, selection, source, cast), source);
+  const Resolved resolved = check_write(tensor, selection, source, cast);
+  if (tensor.persistent) context.note_written(tensor.id);
+  write_mapped(context, tensor, resolved, source);
 }
 
 void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast) {

@@ -21,7 +21,7 @@ Generation commit_and_tidy(Context& context, Draft& draft, FunctionRef<void()> r
   }
   release();
   if (committed.changed) touch(context.engine().folder.path());  // Caches, such as xarray's, go by this time.
-  tidy_after(context.engine(), committed);
+  tidy_after(context, committed);
   return committed.generation;
 }
 
@@ -56,7 +56,8 @@ std::shared_ptr<Context> LiveScope::writable_context() {
 
 std::shared_ptr<Context> LiveScope::context_for_writing() {
   auto context = writable_context();
-  if (context->has_transaction(std::this_thread::get_id())) {
+  if (context->engine().with_notes(
+          [](const Engine::Notes& notes) { return notes.transactions.contains(std::this_thread::get_id()); })) {
     fail<InvalidArgument>(
         "this thread has a transaction open, whose rollback would not undo this; write through the transaction");
   }
@@ -84,12 +85,13 @@ void LiveScope::inspect_pinned(FunctionRef<void(State&)> look) {
 Generation LiveScope::commit_edit(FunctionRef<void(Draft&)> change) {
   const auto context = context_for_writing();
   Engine& engine = context->engine();
+  const WriterMarks::AtWork at_work(engine.marks);
   prepare_to_write(*context);
   // Kept across tries, so that none is ever waited for under the commit lock.
   LengthLocks length_locks;
   std::optional<CommitLock> turn;
   for (int tries = 0;; ++tries) {
-    if (tries == tries_without_lock) turn.emplace(*engine.locks, LockKind::exclusive, context->options.check_interrupt);
+    if (tries == tries_without_lock) turn.emplace(engine, context->patience);
     std::optional<Draft> draft(std::in_place, *context, Draft::Purpose::one_call, length_locks);
     try {
       change(*draft);
@@ -99,7 +101,7 @@ Generation LiveScope::commit_edit(FunctionRef<void(Draft&)> change) {
         length_locks = {};
       });
     } catch (const Conflict&) {
-      // Under the lock, only a commit that a killed writer left unseen can conflict, and only once.
+      // Under the lock, only what another holder of a tensor that is not persistent does can conflict, and only once.
       if (tries > tries_without_lock) throw;
     }
   }
@@ -107,9 +109,14 @@ Generation LiveScope::commit_edit(FunctionRef<void(Draft&)> change) {
 
 void LiveScope::close() {
   Local& local = local_.get();
-  const std::lock_guard guard(local.mutex);
+  std::unique_lock guard(local.mutex);
   closed_ = true;
-  if (const auto context = std::exchange(local.context, nullptr)) context->release_holds();
+  const auto context = std::exchange(local.context, nullptr);
+  guard.unlock();
+  if (!context) return;
+  context->release_holds();
+  context->sync_written();
+  finish_upkeep(*context);
 }
 
 SnapshotScope::SnapshotScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context, Pin pin,
@@ -146,15 +153,18 @@ void SnapshotScope::close() {
 
 TransactionScope::Open::Open(std::shared_ptr<Context> context)
     : context(std::move(context)), draft(*this->context, Draft::Purpose::transaction, length_locks) {
-  this->context->add_transaction(thread);
+  draft.engine().with_notes([&](Engine::Notes& notes) { notes.transactions.insert(thread); });
 }
 
-TransactionScope::Open::~Open() { context->remove_transaction(thread); }
+TransactionScope::Open::~Open() {
+  draft.engine().with_notes([&](Engine::Notes& notes) { notes.transactions.erase(notes.transactions.find(thread)); });
+}
 
 TransactionScope::TransactionScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context,
                                    const TransactionOptions& options)
     : Scope(std::move(opening)) {
   if (options.tag) check_name(*options.tag);
+  const WriterMarks::AtWork at_work(context->engine().marks);
   prepare_to_write(*context);
   local_->open = std::make_shared<Open>(std::move(context));
   local_->open->draft.new_tag = options.tag;
@@ -216,6 +226,7 @@ Generation TransactionScope::commit() {
   const Call call(local, Access::write);
   std::shared_ptr<Open> open = require_open(local);
   const auto context = open->context;
+  const WriterMarks::AtWork at_work(context->engine().marks);
   end(local, "its commit failed");
   const Generation generation = commit_and_tidy(*context, open->draft, [&] { open.reset(); });
   local.why_closed = "it has been committed; get the tensor from the store";

@@ -114,6 +114,7 @@ class TransactionScope final : public Scope {
 
     const std::shared_ptr<Context> context;
     const std::thread::id thread = std::this_thread::get_id();
+    const WriterMarks::AtWork at_work{context->engine().marks};
     LengthLocks length_locks;
     Draft draft;
   };

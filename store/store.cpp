@@ -181,7 +181,8 @@ void Store::compact() const {
       "compact", [&] { return path().native(); },
       [&] {
         const auto context = live(scope()).writable_context();
-        commit_removal_of_abandoned(context->engine());
+        const WriterMarks::AtWork at_work(context->engine().marks);
+        commit_removal_of_abandoned(*context);
         tstore::compact(*context);
       });
 }

@@ -3,27 +3,54 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <condition_variable>
 #include <thread>
 
 #include "mmap/base/fork.hpp"
+#include "mmap/base/log.hpp"
+#include "mmap/base/machine.hpp"
 
 namespace tstore {
 namespace {
+
+// Each thread takes address space for its stack and, in glibc, for a heap of its own.
+constexpr std::uint64_t address_space_per_thread = 512 << 20;
 
 struct Cores {
   Cores() {
     cpu_set_t allowed;
     const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    count = std::max(1U, known ? static_cast<unsigned>(CPU_COUNT(&allowed)) : std::thread::hardware_concurrency());
+    const std::uint64_t cores = known ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
+    const std::uint64_t room = address_space_limit().value_or(UINT64_MAX) / address_space_per_thread;
+    count = std::max<unsigned>(1, std::min({cores, room, std::uint64_t{cpu_quota().value_or(cores)}}));
   }
   unsigned count;
 };
 
-struct Pool {
-  boost::asio::thread_pool threads{std::max(1U, available_threads() - 1)};
+/// As many threads as the system grants, which may be none. It is never destroyed, so they run until the process ends.
+class Pool {
+ public:
+  void post(std::size_t count, const std::function<void()>& task) {
+    std::call_once(started_, [&] { start(); });
+    for (std::size_t i = 0; i < std::min(count, threads_); ++i) boost::asio::post(tasks_, task);
+  }
+
+ private:
+  void start() {
+    try {
+      for (; threads_ + 1 < available_threads(); ++threads_) std::thread([this] { tasks_.run(); }).detach();
+    } catch (const std::system_error& error) {
+      log(LogLevel::info, "working with {} threads, since another cannot start: {}", threads_ + 1, error.what());
+    }
+  }
+
+  boost::asio::io_context tasks_;
+  boost::asio::executor_work_guard<boost::asio::io_context::executor_type> never_idle_{tasks_.get_executor()};
+  std::once_flag started_;
+  std::size_t threads_ = 0;
 };
 
 /// One parallel_for. The caller waits only for helpers that have joined, so a busy or sleeping pool never delays it.
@@ -80,7 +107,7 @@ void parallel_for(std::size_t count, unsigned threads, FunctionRef<void(std::siz
     return;
   }
   const auto loop = std::make_shared<Loop>(count, task);
-  for (std::size_t i = 1; i < workers; ++i) boost::asio::post(process_wide<Pool>().threads, [loop] { loop->help(); });
+  process_wide<Pool>().post(workers - 1, [loop] { loop->help(); });
   loop->run();
 }
 

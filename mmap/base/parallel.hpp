@@ -7,7 +7,7 @@
 
 namespace tstore {
 
-/// The cores that this process may run on.
+/// The cores that this process may run on, within its CPU quota and its limit on address space.
 [[nodiscard]] unsigned available_threads();
 
 /// Calls task(i) for each i below `count`, on the calling thread and on up to `threads` - 1 others. Returns when all

@@ -76,15 +76,21 @@ std::uint32_t ChunkFormat::encode(Encoder& encoder, std::string_view key, Bytes 
   return size;
 }
 
-void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elements, Bytes needed) const {
+RecordHeader ChunkFormat::check(std::string_view key, Bytes record) {
   const auto header = RecordHeader::parse(record);
   if (!header || header->size != record.size()) fail<Corrupt>("its record has a damaged header");
   const Bytes covered = record.first(record.size() - checksum_bytes);
   if (checksum(covered) != load<std::uint64_t>(&record[covered.size()])) fail<Corrupt>("its record fails its checksum");
   if (header->key != key) fail<Corrupt>("its record belongs to another chunk");
+  return *header;
+}
+
+void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elements, Bytes needed) const {
+  const RecordHeader header = check(key, record);
   if (!codec_->available()) fail<Unsupported>("the codec '{}' is not registered", tensor.codec);
-  if (header->codec != codec_->id()) fail<Corrupt>("its record belongs to another chunk");
-  codec_->decode_part(elements_, covered.subspan(header_bytes + key.size()), elements, needed);
+  if (header.codec != codec_->id()) fail<Corrupt>("its record belongs to another chunk");
+  codec_->decode_part(elements_, record.first(record.size() - checksum_bytes).subspan(header_bytes + key.size()),
+                      elements, needed);
 }
 
 }  // namespace tstore

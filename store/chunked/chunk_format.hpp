@@ -27,12 +27,14 @@ class ChunkFormat {
   /// The part of the chunk that is inside the tensor.
   [[nodiscard]] Box region(const Shape& coordinates) const;
 
+  [[nodiscard]] bool lossy() const { return codec_->lossy(); }
   [[nodiscard]] std::size_t max_record() const;
   [[nodiscard]] std::unique_ptr<Encoder> encoder() const { return codec_->encoder(elements_); }
   /// `record` has room for max_record() bytes. Returns how many were used.
   std::uint32_t encode(Encoder& encoder, std::string_view key, Bytes elements, MutableBytes record) const;
-  /// Throws Corrupt unless `record` is intact and is the chunk at `key`. Decodes at least `needed`, a part of
-  /// `elements`.
+  /// Throws Corrupt unless `record` is intact and is the chunk at `key`.
+  static RecordHeader check(std::string_view key, Bytes record);
+  /// Checks the record, and decodes at least `needed`, a part of `elements`.
   void decode(std::string_view key, Bytes record, MutableBytes elements, Bytes needed) const;
 
   const Descriptor& tensor;

@@ -42,6 +42,7 @@ class Reader {
   }
 
   void read_piece(const Piece& piece, const StoredChunks& chunks, std::size_t i) const {
+    if (const std::byte* open = chunks.in_memory(i)) return piece.gather(conversion_, open, memory_);
     const index::Address& address = chunks.address(i);
     if (!address) return piece.gather_constant(conversion_, format_.tensor.fill_value.data(), memory_);
     ChunkCache& cache = state_.context.cache;

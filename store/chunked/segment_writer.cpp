@@ -8,11 +8,8 @@ namespace {
 constexpr std::size_t max_open_files = 8;
 constexpr std::size_t max_candidates = 32;
 constexpr std::size_t early_sync_bytes = 256 << 10;
-
-/// Small segments keep cleaning cheap and dead space low, and large ones keep their number down.
-std::uint64_t full_segment_size(std::uint64_t store_bytes) {
-  return std::clamp<std::uint64_t>(store_bytes / 32, 4 << 20, 1 << 30);
-}
+constexpr std::size_t max_record_header_bytes = 512;
+constexpr std::size_t least_discarded_bytes = 8 << 10;
 
 std::vector<Id> newest_unfilled_segments(Engine& engine, std::uint64_t full_size) {
   std::vector<Id> ids;
@@ -27,12 +24,17 @@ std::vector<Id> newest_unfilled_segments(Engine& engine, std::uint64_t full_size
 
 }  // namespace
 
+std::uint64_t full_segment_size(std::uint64_t store_bytes) {
+  return std::clamp<std::uint64_t>(store_bytes / 32, 4 << 20, 1 << 30);
+}
+
 SegmentWriter::~SegmentWriter() {
   for (Lease& lease : leases_) {
     try {
       if (!published_) give_back(lease);
     } catch (const std::exception& error) {
       failed_ = true;
+      engine_.marks.leave_for_sweep();
       log(LogLevel::warn, "{}", error.what());
     }
   }
@@ -104,7 +106,7 @@ std::optional<SegmentWriter::Lease> SegmentWriter::try_adopt(Id id, std::optiona
 }
 
 SegmentWriter::Lease SegmentWriter::create() {
-  const Id id = new_id(engine_);
+  const Id id = new_id(engine_, patience_);
   // Locked first, since a sweep removes unlocked files that the index does not know.
   Lock lock = engine_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
   if (!lock) fail<Busy>("another program has locked '{}'", engine_.folder.locks().native());
@@ -125,6 +127,14 @@ index::Address SegmentWriter::append(Bytes records) {
   failed_ = failed_before;
   if (engine_.format.sync && range.size >= early_sync_bytes) lease.file->start_sync(range);
   return {lease.id, range.offset, 0};
+}
+
+// The header stays, so that a scan of the segment can still step over the record.
+void SegmentWriter::discard(const index::Address& address) {
+  const std::uint64_t first = next_page(address.offset + max_record_header_bytes);
+  const std::uint64_t end = (address.offset + address.size) / page_bytes * page_bytes;
+  if (end >= first + least_discarded_bytes)
+    File(engine_.folder.file(DataFile::segment, address.segment), File::Access::write).punch({first, end - first});
 }
 
 void SegmentWriter::sync(Lease& lease) {

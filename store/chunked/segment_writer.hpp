@@ -8,12 +8,17 @@
 
 namespace tstore {
 
+/// Small segments keep cleaning cheap and dead space low, and large ones keep their number down.
+[[nodiscard]] std::uint64_t full_segment_size(std::uint64_t store_bytes);
+
 /// It locks each segment that it writes until it is destroyed, and then gives back the space of what was not published.
 /// After a sync it goes on from the next page, so that a torn write cannot damage a durable record.
 class SegmentWriter {
  public:
   enum class Start { anywhere, in_new_segment };
-  explicit SegmentWriter(Engine& engine, Start start = Start::anywhere) : engine_(engine), start_(start) {}
+  /// Borrows `patience`.
+  SegmentWriter(Engine& engine, const Patience& patience, Start start = Start::anywhere)
+      : engine_(engine), patience_(patience), start_(start) {}
   ~SegmentWriter();
   SegmentWriter(const SegmentWriter&) = delete;
   SegmentWriter& operator=(const SegmentWriter&) = delete;
@@ -22,6 +27,8 @@ class SegmentWriter {
   void prepare();
   /// Returns the address of the first byte. Threads may append at once.
   index::Address append(Bytes records);
+  /// Gives back most of the space of a record that it appended and that nothing will point to.
+  void discard(const index::Address& address);
   /// Makes all that was appended durable, if the store syncs.
   void sync();
 
@@ -48,6 +55,7 @@ class SegmentWriter {
   void give_back(Lease& lease);
 
   Engine& engine_;
+  const Patience& patience_;
   const Start start_;
   std::deque<Lease> leases_;
   std::mutex append_mutex_;

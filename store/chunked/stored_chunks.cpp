@@ -10,7 +10,11 @@ constexpr std::size_t max_probes = 8;
 }  // namespace
 
 StoredChunks::StoredChunks(State& state, const ChunkFormat& format, std::span<const std::string> keys)
-    : engine_(state.engine()), format_(format), keys_(keys), addresses_(state.locate(format.tensor, keys)) {
+    : engine_(state.engine()),
+      format_(format),
+      keys_(keys),
+      addresses_(state.locate(format.tensor, keys)),
+      in_memory_(state.find_open(format.tensor, keys)) {
   // A cleaner may have moved the records since the lookup. If nothing moved, what is missing is damage.
   while (!map_records()) {
     auto again = state.locate(format.tensor, keys);
@@ -22,50 +26,82 @@ StoredChunks::StoredChunks(State& state, const ChunkFormat& format, std::span<co
 
 bool StoredChunks::map_records() {
   records_.assign(addresses_.size(), {});
+  homes_.assign(addresses_.size(), nullptr);
   mappings_.clear();
+  copies_.clear();
   bool complete = true;
   Id segment = 0;
   FileMaps::Mapped mapped;
   for (std::size_t i = 0; i < addresses_.size(); ++i) {
     const index::Address& address = addresses_[i];
-    if (!address) continue;
+    if (!address || in_memory(i) != nullptr) continue;
     const std::uint64_t end = address.offset + address.size;
     if (address.segment != segment || mapped.size < end) {
+      if (!engine_.maps.has_room_for(address.segment)) {
+        records_[i] = read_record(address);
+        complete &= !records_[i].empty();
+        continue;
+      }
       segment = address.segment;
       mapped = engine_.maps.get(DataFile::segment, segment, end);
       mappings_.push_back(mapped.mapping);
     }
-    if (address.offset < end && end <= mapped.size)
+    if (address.offset < end && end <= mapped.size) {
       records_[i] = mapped.mapping->bytes().subspan(address.offset, address.size);
+      homes_[i] = mapped.mapping.get();
+    }
     complete &= !records_[i].empty();
   }
   return complete;
 }
 
+Bytes StoredChunks::read_record(const index::Address& address) try {
+  const File file(engine_.folder.file(DataFile::segment, address.segment), File::Access::read);
+  const MutableBytes record{copies_.emplace_back(make_scratch(address.size)).get(), address.size};
+  file.read(address.offset, record);
+  return record;
+} catch (const NotFound&) {
+  return {};
+} catch (const Corrupt&) {
+  return {};
+}
+
 void StoredChunks::read_ahead_if_cold() const {
   const std::size_t step = records_.size() / max_probes + 1;
   bool cold = false;
-  for (std::size_t i = 0; i < records_.size() && !cold; i += step) {
-    cold = !records_[i].empty() && !is_resident(&records_[i][records_[i].size() / 2]);
-  }
+  for (std::size_t i = 0; i < records_.size() && !cold; i += step)
+    cold = homes_[i] != nullptr && !homes_[i]->is_resident(&records_[i][records_[i].size() / 2]);
   if (!cold) return;
   ReadAhead ahead;
-  for (const Bytes record : records_) {
-    if (!record.empty()) ahead.add(record);
+  for (std::size_t i = 0; i < records_.size(); ++i) {
+    if (homes_[i] != nullptr) ahead.add(records_[i]);
   }
 }
 
 void StoredChunks::decode_part(std::size_t i, MutableBytes elements, Bytes needed) const {
-  const index::Address& address = addresses_[i];
-  if (!address) return fill_with(elements, format_.tensor.fill_bytes());
+  if (const std::byte* open = in_memory(i)) {
+    std::copy_n(open, elements.size(), elements.data());
+  } else if (!addresses_[i]) {
+    fill_with(elements, format_.tensor.fill_bytes());
+  } else {
+    naming_damage(i, [&](Bytes record) { format_.decode(keys_[i], record, elements, needed); });
+  }
+}
+
+Bytes StoredChunks::checked_record(std::size_t i) const {
+  naming_damage(i, [&](Bytes record) { ChunkFormat::check(keys_[i], record); });
+  return records_[i];
+}
+
+void StoredChunks::naming_damage(std::size_t i, FunctionRef<void(Bytes)> use_record) const {
   try {
     if (records_[i].empty()) fail<Corrupt>("its file is missing or cut short");
-    format_.decode(keys_[i], records_[i], elements, needed);
+    use_record(records_[i]);
   } catch (Corrupt& error) {
     const Box region = format_.region(format_.coordinates(keys_[i]));
     error.add_context(fmt::format("the chunk of shape {} at {}, stored at byte {} of '{}', is damaged",
-                                  to_string(region.shape), to_string(region.origin), address.offset,
-                                  engine_.folder.file(DataFile::segment, address.segment).native()));
+                                  to_string(region.shape), to_string(region.origin), addresses_[i].offset,
+                                  engine_.folder.file(DataFile::segment, addresses_[i].segment).native()));
     throw;
   }
 }

@@ -14,6 +14,10 @@ class StoredChunks {
 
   /// Empty for a chunk that was never written.
   [[nodiscard]] const index::Address& address(std::size_t i) const { return addresses_[i]; }
+  /// The elements of a chunk that a draft has in memory, or null. Its address then means nothing.
+  [[nodiscard]] const std::byte* in_memory(std::size_t i) const { return in_memory_.empty() ? nullptr : in_memory_[i]; }
+  /// The record of a written chunk, once it has passed its checksum. Throws as decode() does.
+  [[nodiscard]] Bytes checked_record(std::size_t i) const;
   /// Gives the fill value for a chunk that was never written. Throws Corrupt, naming the region and the file.
   void decode(std::size_t i, MutableBytes elements) const { decode_part(i, elements, elements); }
   /// May leave out what is not in `needed`, a run of whole elements inside `elements`.
@@ -22,14 +26,20 @@ class StoredChunks {
  private:
   /// Returns whether every record is there.
   bool map_records();
+  [[nodiscard]] Bytes read_record(const index::Address& address);
   void read_ahead_if_cold() const;
+  void naming_damage(std::size_t i, FunctionRef<void(Bytes)> use_record) const;
 
   Engine& engine_;
   const ChunkFormat& format_;
   std::span<const std::string> keys_;
   std::vector<index::Address> addresses_;
   std::vector<Bytes> records_;
+  std::vector<const std::byte*> in_memory_;
+  /// For each record, the mapping that it is in, or null for one that was read into `copies_`.
+  std::vector<const Mapping*> homes_;
   std::vector<std::shared_ptr<const Mapping>> mappings_;
+  std::vector<Scratch> copies_;
 };
 
 }  // namespace tstore

@@ -26,10 +26,11 @@ MovedChunks compare(const Draft& draft, const index::Transaction& transaction, G
 
 std::optional<Committed> try_publish(Draft& draft) {
   draft.context.check_interrupt();
-  Update update(draft.engine(), draft.context.options.check_interrupt);
+  Update update(draft.engine(), draft.context.patience, index_bytes_of(draft));
   if (!compare(draft, update.transaction, update.header.generation).empty()) return std::nullopt;
   draft.unpin();
   const Committed committed = publish_draft(update, draft);
+  update.check_interrupt();
   draft.hand_over(update);
   update.commit();
   return committed;
@@ -39,15 +40,15 @@ std::optional<Committed> try_publish(Draft& draft) {
 
 Committed commit(Draft& draft) {
   if (draft.empty()) return {.generation = draft.generation()};
+  write_open_chunks(draft);
   const std::vector<File> frozen = sync_mapped_files(draft);
   std::optional<CommitLock> turn;
   for (int tries = 0;; ++tries) {
-    if (tries == tries_without_lock)
-      turn.emplace(*draft.engine().locks, LockKind::exclusive, draft.context.options.check_interrupt);
+    if (tries == tries_without_lock) turn.emplace(draft.engine(), draft.context.patience);
     rebase(draft);
     draft.segments.sync();
     if (const auto committed = try_publish(draft)) {
-      update_mapped_headers(draft, frozen);
+      show_mapped_files(draft);
       return *committed;
     }
   }

@@ -34,7 +34,7 @@ Draft::Draft(Context& context, Purpose purpose, LengthLocks& length_locks)
 Draft::Draft(Context& context, Purpose purpose, LengthLocks& length_locks, Pin pin)
     : State(context, pin.generation, purpose == Purpose::one_call ? Kind::live : Kind::snapshot),
       length_locks(length_locks),
-      segments(context.engine()),
+      segments(context.engine(), context.patience),
       pin_(std::move(pin.lock)) {}
 
 Draft::~Draft() {
@@ -43,6 +43,7 @@ Draft::~Draft() {
       if (edit.current->mapped()) give_back_mapped(edit);
     } catch (const std::exception& error) {
       log(LogLevel::warn, "{}", error.what());
+      engine().marks.leave_for_sweep();
     }
   }
 }
@@ -130,6 +131,17 @@ std::vector<index::Address> Draft::locate(const Descriptor& tensor, std::span<co
   return addresses;
 }
 
+std::vector<const std::byte*> Draft::find_open(const Descriptor& tensor, std::span<const std::string> keys) const {
+  std::vector<const std::byte*> open;
+  if (!open_chunks.contains(tensor.id)) return open;
+  const auto& staged = edits.at(tensor.id).chunks;
+  for (const std::string& key : keys) {
+    const auto chunk = staged.find(key);
+    open.push_back(chunk == staged.end() ? nullptr : chunk->second.elements.get());
+  }
+  return open;
+}
+
 void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
   reads.tensors[tensor.id].everything = true;
   const TensorEdit* edit = find_edit(tensor.id);
@@ -139,7 +151,7 @@ void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
   for (auto chunk = from == 0 ? edit->chunks.begin()
                               : edit->chunks.lower_bound(index::chunk_key(tensor.id, {&from, 1}));
        chunk != edit->chunks.end(); ++chunk) {
-    if (chunk->second.address) staged.push_back(chunk->first);
+    if (chunk->second.address || chunk->second.elements) staged.push_back(chunk->first);
   }
   auto unvisited = staged.begin();
   State::for_each_written(tensor, from, [&](std::span<const std::string> keys) {
@@ -203,7 +215,7 @@ TensorEdit& Draft::resume_edit(Id tensor) {
 }
 
 TensorEdit& Draft::add(Descriptor tensor) {
-  const Id id = tensor.id = new_id(engine());
+  const Id id = tensor.id = new_id(engine(), context.patience);
   Lock claim = tensor.mapped() || !tensor.persistent ? engine().locks->share(lock_byte::owner(id)) : Lock();
   const auto added = std::make_shared<const Descriptor>(std::move(tensor));
   edits.emplace(id, TensorEdit{.current = added, .claim = std::move(claim)});

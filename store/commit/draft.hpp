@@ -3,6 +3,7 @@
 
 #include <bitset>
 
+#include "buffers/memory/scratch.hpp"
 #include "store/chunked/segment_writer.hpp"
 #include "store/commit/length_locks.hpp"
 #include "store/commit/read_set.hpp"
@@ -20,6 +21,8 @@ struct StagedChunk {
   index::Address address;
   /// If there are any, the other elements came from the base generation, and must be merged if it has moved.
   std::vector<Patch> patches;
+  /// Set while the chunk is open: its elements are then here, and `address` is that of an earlier record.
+  Scratch elements;
 };
 
 /// In the order in which the log names them.
@@ -72,6 +75,8 @@ class Draft : public State {
   [[nodiscard]] std::optional<std::string> peek_attr(Id owner, const std::string& key);
   [[nodiscard]] std::vector<index::Address> locate(const Descriptor& tensor,
                                                    std::span<const std::string> keys) override;
+  [[nodiscard]] std::vector<const std::byte*> find_open(const Descriptor& tensor,
+                                                        std::span<const std::string> keys) const override;
   /// `visit` may stage the chunks that it is given.
   void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) override;
   void check_elements_visible(const Descriptor& tensor, std::int64_t first_row) override;
@@ -103,6 +108,9 @@ class Draft : public State {
   SegmentWriter segments;
   ReadSet reads;
   std::map<Id, TensorEdit> edits;
+  /// The keys of the chunks that were opened, by tensor, and their size in all. Some may have been replaced since.
+  std::map<Id, std::set<std::string>> open_chunks;
+  std::size_t open_bytes = 0;
   /// By their owner.
   std::map<Id, AttributeEdit> attribute_edits;
   std::optional<std::string> new_tag;

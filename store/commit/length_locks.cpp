@@ -1,7 +1,5 @@
 #include "store/commit/length_locks.hpp"
 
-#include <sys/random.h>
-
 #include "store/engine/text.hpp"
 
 namespace tstore {
@@ -14,22 +12,15 @@ constexpr auto poll_interval = 300us;
 
 }  // namespace
 
-std::chrono::nanoseconds jittered(std::chrono::nanoseconds longest) {
-  // From the kernel, since forked processes would share a generator's state.
-  std::uint8_t random = 0;
-  static_cast<void>(getentropy(&random, sizeof random) == 0);
-  return longest / 2 + longest / 2 * random / UINT8_MAX;
-}
-
-bool LengthLocks::acquire(Context& context, const Descriptor& tensor) {
-  if (locks_.contains(tensor.id)) return false;
+void LengthLocks::acquire(Context& context, const Descriptor& tensor) {
+  if (locks_.contains(tensor.id)) return;
   const auto start = std::chrono::steady_clock::now();
   const auto patience = locks_.empty() ? context.options.busy_timeout
                                        : duration_cast<std::chrono::milliseconds>(jittered(deadlock_timeout));
   while (true) {
     if (Lock lock = context.engine().locks->try_lock(lock_byte::length(tensor.id), LockKind::exclusive)) {
       locks_.emplace(tensor.id, std::move(lock));
-      return true;
+      return;
     }
     if (duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >= patience) break;
     context.check_interrupt();

@@ -9,15 +9,12 @@ namespace tstore {
 /// Holds every lock that it takes until it is destroyed.
 class LengthLocks {
  public:
-  /// Returns false if it has the lock already. Throws Busy after the context's timeout, or much sooner Conflict if it
+  /// Does nothing if it has the lock already. Throws Busy after the context's timeout, or much sooner Conflict if it
   /// holds another, since two transactions could then be waiting for each other.
-  bool acquire(Context& context, const Descriptor& tensor);
+  void acquire(Context& context, const Descriptor& tensor);
 
  private:
   std::map<Id, Lock> locks_;
 };
-
-/// Between half of `longest` and all of it, so that rivals fall out of step.
-[[nodiscard]] std::chrono::nanoseconds jittered(std::chrono::nanoseconds longest);
 
 }  // namespace tstore

@@ -7,7 +7,7 @@ namespace tstore {
 
 /// Returns the locks that keep writers away from existing files being frozen. Nobody else can reach a new one.
 [[nodiscard]] std::vector<File> sync_mapped_files(Draft& draft);
-/// Shows the committed shapes to other programs. Failures are only logged.
-void update_mapped_headers(const Draft& draft, const std::vector<File>& frozen);
+/// Shows other programs the committed shapes, and which files are constant. Failures are only logged.
+void show_mapped_files(const Draft& draft);
 
 }  // namespace tstore

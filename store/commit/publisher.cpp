@@ -1,5 +1,6 @@
 #include "store/commit/publisher.hpp"
 
+#include "mmap/base/log.hpp"
 #include "store/commit/restore.hpp"
 #include "store/maintenance/reclaimer.hpp"
 
@@ -9,6 +10,8 @@ namespace {
 constexpr std::array<std::string_view, action_count> action_names{"create", "append", "resize", "write",   "rename",
                                                                   "attrs",  "flush",  "freeze", "persist", "delete"};
 
+constexpr std::size_t chunks_per_interrupt_check = 1024;
+
 /// Each commit frees several times what it retires, so a backlog shrinks while no commit does unbounded work.
 std::size_t reclaim_budget(const Draft& draft) {
   std::size_t versions = 256;
@@ -16,20 +19,37 @@ std::size_t reclaim_budget(const Draft& draft) {
   return 4 * versions;
 }
 
+/// Null for one that cannot be read, which then stays, so that it fails no other's commit.
+DescriptorPointer find_abandoned(const Revision& revision, Id id) try {
+  DescriptorPointer tensor = revision.find(id);
+  if (tensor) revision.check_removable(*tensor);
+  return tensor;
+} catch (const Error& error) {
+  log(LogLevel::warn, "cannot remove tensor {}, which has lost its holder: {}", id, error.what());
+  return nullptr;
+}
+
 /// Returns whether there were any. A draft holds the tensors that it changes.
 bool remove_abandoned_tensors(Revision& revision) {
   std::vector<Id> abandoned;
-  revision.update.transaction.scan(index::Table::scratch, {}, [&](const index::Entry& entry) {
-    const Id id = index::leading_number(entry.key);
-    if (!revision.update.engine.locks->is_locked(lock_byte::owner(id))) abandoned.push_back(id);
-    return true;
-  });
-  for (const Id id : abandoned) {
-    const DescriptorPointer tensor = revision.find(id);
-    revision.remove(*tensor);
-    revision.log(action_names.back(), tensor->name);
+  try {
+    revision.update.transaction.scan(index::Table::scratch, {}, [&](const index::Entry& entry) {
+      const Id id = index::leading_number(entry.key);
+      if (!revision.update.engine.locks->is_locked(lock_byte::owner(id))) abandoned.push_back(id);
+      return true;
+    });
+  } catch (const Corrupt& error) {
+    log(LogLevel::warn, "{}", error.what());
   }
-  return !abandoned.empty();
+  bool removed = false;
+  for (const Id id : abandoned) {
+    if (const DescriptorPointer tensor = find_abandoned(revision, id)) {
+      revision.remove(*tensor);
+      revision.log(action_names.back(), tensor->name);
+      removed = true;
+    }
+  }
+  return removed;
 }
 
 DescriptorPointer committed_version(const Revision& revision, const TensorEdit& edit) {
@@ -45,7 +65,9 @@ bool rebinds_name(const TensorEdit& edit) {
 void publish_tensor(Revision& revision, const TensorEdit& edit) {
   Descriptor tensor = edit.base ? edit.applied_to(*committed_version(revision, edit)) : *edit.current;
   if (edit.shrunk || edit.did(Action::freeze)) tensor.reset = revision.generation;
+  std::size_t published = 0;
   for (const auto& [key, chunk] : edit.chunks) {
+    if (published++ % chunks_per_interrupt_check == 0) revision.update.check_interrupt();
     if (chunk.address) revision.update.add_live(chunk.address);
     tensor.stored_bytes += chunk.address.size;
     if (edit.base) {
@@ -55,7 +77,7 @@ void publish_tensor(Revision& revision, const TensorEdit& edit) {
     }
   }
   if (rebinds_name(edit)) revision.bind_name(tensor);
-  revision.put_descriptor(tensor);
+  edit.base ? revision.put_descriptor(tensor) : revision.add_descriptor(tensor);
 
   for (std::size_t action = 0; action < action_count; ++action) {
     if (!edit.actions[action]) continue;
@@ -66,6 +88,7 @@ void publish_tensor(Revision& revision, const TensorEdit& edit) {
 
 void publish_tensors(Revision& revision, const Draft& draft) {
   for (const auto& [id, edit] : draft.edits) {
+    revision.update.check_interrupt();
     if (!edit.base) continue;
     if (edit.did(Action::remove)) {
       revision.remove(*revision.find(id));
@@ -81,18 +104,36 @@ void publish_tensors(Revision& revision, const Draft& draft) {
 
 void publish_attributes(Revision& revision, const Draft& draft) {
   for (const auto& [owner, edit] : draft.attribute_edits) {
-    Attributes attrs = find_attributes(revision.update.transaction, owner, revision.generation);
+    const bool is_new = owner != store_id && !draft.edits.at(owner).base;
+    Attributes attrs = is_new ? Attributes() : find_attributes(revision.update.transaction, owner, revision.generation);
     apply_changes(attrs, edit.changes);
     check_attribute_bytes(size_of(attrs));
-    revision.put_attrs(owner, std::move(attrs));
+    is_new ? revision.add_attrs(owner, std::move(attrs)) : revision.put_attrs(owner, std::move(attrs));
     if (owner == store_id) revision.log("attrs", {});
   }
 }
 
 }  // namespace
 
-void commit_removal_of_abandoned(Engine& engine) {
-  Update update(engine);
+std::uint64_t index_bytes_of(const Draft& draft) {
+  constexpr std::uint64_t bytes_per_tensor = 4096;
+  constexpr std::uint64_t bytes_per_chunk = 64;
+  // Pages may be half empty, and the version that an entry replaces is queued under its key.
+  constexpr std::uint64_t overhead = 4;
+  std::uint64_t bytes = 0;
+  for (const auto& [id, edit] : draft.edits) {
+    bytes += bytes_per_tensor;
+    if (!edit.chunks.empty()) bytes += edit.chunks.size() * (bytes_per_chunk + edit.chunks.rbegin()->first.size());
+  }
+  for (const auto& [owner, edit] : draft.attribute_edits) {
+    for (const auto& [key, value] : edit.changes)
+      bytes += sizeof(std::uint64_t) + key.size() + (value ? value->size() : 0);
+  }
+  return overhead * bytes;
+}
+
+void commit_removal_of_abandoned(Context& context) {
+  Update update(context.engine(), context.patience);
   Revision revision(update);
   if (!remove_abandoned_tensors(revision)) return;
   static_cast<void>(revision.finish());
@@ -108,7 +149,7 @@ Committed publish_draft(Update& update, const Draft& draft) {
   publish_tensors(revision, draft);
   publish_attributes(revision, draft);
   if (draft.restored_tag) {
-    restore(revision, find_tag(update.transaction, *draft.restored_tag), draft.restore_options, draft.context);
+    restore(revision, find_tag(update.transaction, *draft.restored_tag), draft.restore_options);
     revision.log("restore", *draft.restored_tag);
   }
   if (draft.removed_tag) {

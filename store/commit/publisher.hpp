@@ -6,10 +6,13 @@
 
 namespace tstore {
 
+/// A bound on what publishing the draft adds to the index.
+[[nodiscard]] std::uint64_t index_bytes_of(const Draft& draft);
+
 /// The draft must agree with the newest generation. Throws Exists or NotFound for a tag. The caller commits.
 [[nodiscard]] Committed publish_draft(Update& update, const Draft& draft);
 
 /// Deletes the tensors that are not persistent and have no holder, as every commit does. Commits only if there are any.
-void commit_removal_of_abandoned(Engine& engine);
+void commit_removal_of_abandoned(Context& context);
 
 }  // namespace tstore

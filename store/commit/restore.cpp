@@ -35,7 +35,7 @@ void restore_attrs(Revision& revision, Id owner, Generation tagged) {
       list);
 }
 
-void restore_chunks(Revision& revision, Id tensor, Generation tagged, const Context& context) {
+void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
   const std::string prefix = index::number_key(tensor);
   // If the tensor was deleted, its chunks that are not yet retired simply live on.
   revision.update.transaction.erase(Table::dropped, prefix);
@@ -43,7 +43,7 @@ void restore_chunks(Revision& revision, Id tensor, Generation tagged, const Cont
     index::Address then;
     index::Address now;
   };
-  for (std::optional next = prefix; next; context.check_interrupt()) {
+  for (std::optional next = prefix; next; revision.update.check_interrupt()) {
     std::map<std::string, Addresses> chunks;
     next = visit_some_versions(revision.update.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                [&](const index::Version& version) {
@@ -61,14 +61,14 @@ void restore_chunks(Revision& revision, Id tensor, Generation tagged, const Cont
 
 }  // namespace
 
-void restore(Revision& revision, Generation tagged, const RestoreOptions& options, const Context& context) {
+void restore(Revision& revision, Generation tagged, const RestoreOptions& options) {
   const index::Transaction& transaction = revision.update.transaction;
   const auto at_tag = [&](Id id) { return find_descriptor(transaction, id, tagged); };
   std::map<std::string, Id> wanted;
   std::set<Id> left_out_then;
   std::vector<std::string> lacking;
   for (const auto& [name, then] : tensors_at(transaction, tagged)) {
-    context.check_interrupt();
+    revision.update.check_interrupt();
     if (!then.persistent || tags_leave_out(at_tag(then.tensor))) {
       left_out_then.insert(then.tensor);
       if (then.persistent) lacking.push_back(name);
@@ -79,7 +79,7 @@ void restore(Revision& revision, Generation tagged, const RestoreOptions& option
 
   if (!lacking.empty() && options.mapped != Mapped::skip) fail_lacking(lacking);
   for (const auto& [name, named] : tensors_at(transaction, revision.generation)) {
-    context.check_interrupt();
+    revision.update.check_interrupt();
     const DescriptorPointer then = at_tag(named.tensor);
     const DescriptorPointer now = revision.find(named.tensor);
     if (left_out_then.contains(named.tensor) || tags_leave_out(now)) {
@@ -96,14 +96,14 @@ void restore(Revision& revision, Generation tagged, const RestoreOptions& option
   }
 
   for (const auto& [name, id] : wanted) {
-    context.check_interrupt();
+    revision.update.check_interrupt();
     Descriptor tensor = *at_tag(id);
     if (const DescriptorPointer now = revision.find(id)) tensor.constant |= now->constant;
     tensor.reset = revision.generation;
     revision.bind_name(tensor);
     revision.put_descriptor(tensor);
     restore_attrs(revision, id, tagged);
-    if (!tensor.mapped()) restore_chunks(revision, id, tagged, context);
+    if (!tensor.mapped()) restore_chunks(revision, id, tagged);
   }
   restore_attrs(revision, store_id, tagged);
 }

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "store/commit/revision.hpp"
-#include "store/engine/context.hpp"
 
 namespace tstore {
 
 /// New versions share the records of the tagged ones. Throws Unsupported if the tag lacks a mapped tensor's elements,
 /// and Exists if a tensor that tags leave out is in the way.
-void restore(Revision& revision, Generation tagged, const RestoreOptions& options, const Context& context);
+void restore(Revision& revision, Generation tagged, const RestoreOptions& options);
 
 }  // namespace tstore

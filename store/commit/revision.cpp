@@ -53,8 +53,25 @@ std::uint32_t Revision::put_chunk(std::string_view key, const index::Address& ad
   return size;
 }
 
+void Revision::add_descriptor(const Descriptor& tensor) {
+  add_version(update.transaction, Table::tensors, number_key(tensor.id), generation, tensor.encode());
+}
+
+void Revision::add_attrs(Id owner, Attributes attrs) {
+  if (attrs.empty()) return;
+  add_version(update.transaction, Table::attrs, number_key(owner), generation,
+              index::encode(index::Attrs{std::move(attrs)}));
+}
+
 void Revision::add_chunk(std::string_view key, const index::Address& address) {
   add_version(update.transaction, Table::chunks, key, generation, index::encode(address));
+}
+
+void Revision::check_removable(const Descriptor& tensor) const {
+  const std::string key = number_key(tensor.id);
+  static_cast<void>(find_version(update.transaction, Table::names, index::name_key(tensor.name), generation));
+  static_cast<void>(find_version(update.transaction, Table::attrs, key, generation));
+  if (tensor.mapped()) for_each_version(update.transaction, Table::tensors, key, [](const index::Version&) {});
 }
 
 void Revision::remove(const Descriptor& tensor) {

@@ -25,8 +25,12 @@ class Revision {
   void put_attrs(Id owner, Attributes attrs);
   /// An empty address removes the chunk. Returns the size of the record that it replaces.
   std::uint32_t put_chunk(std::string_view key, const index::Address& address);
-  /// put_chunk() for a tensor that this revision creates.
+  /// These three are for a tensor that this revision creates, and look at no other's entries.
+  void add_descriptor(const Descriptor& tensor);
+  void add_attrs(Id owner, Attributes attrs);
   void add_chunk(std::string_view key, const index::Address& address);
+  /// Throws if an entry that remove() needs cannot be read.
+  void check_removable(const Descriptor& tensor) const;
   /// Takes constant time: the reclaimer retires the chunks afterwards.
   void remove(const Descriptor& tensor);
 

@@ -6,17 +6,31 @@
 namespace tstore {
 namespace {
 
-void stage(TensorEdit& edit, const std::string& key, const index::Address& address, std::optional<Patch> patch = {}) {
-  if (!edit.base && !address) {
-    edit.chunks.erase(key);
-    return;
-  }
+constexpr std::size_t max_open_bytes = 64 << 20;
+// Below this, visiting each chunk of a selection is quick, and unlike a search for the written ones conflicts with no
+// other writer.
+constexpr std::int64_t least_searched_chunks = 16384;
+constexpr std::uint64_t least_record_bytes = 16;
+
+/// Records which elements a write set. Without a patch, it set them all.
+StagedChunk& note_write(TensorEdit& edit, const std::string& key, std::optional<Patch> patch) {
   const std::size_t count_before = edit.chunks.size();
   StagedChunk& chunk = edit.chunks.try_emplace(edit.chunks.end(), key)->second;
-  chunk.address = address;
   const bool replaced_whole_before = edit.chunks.size() == count_before && chunk.patches.empty();
   if (!patch) chunk.patches.clear();
   if (patch && !replaced_whole_before) chunk.patches.push_back(std::move(*patch));
+  return chunk;
+}
+
+void set_record(Draft& draft, StagedChunk& chunk, const index::Address& address) {
+  chunk.elements.reset();
+  if (const index::Address earlier = std::exchange(chunk.address, address)) draft.segments.discard(earlier);
+}
+
+void stage(Draft& draft, TensorEdit& edit, const std::string& key, const index::Address& address,
+           std::optional<Patch> patch = {}) {
+  set_record(draft, note_write(edit, key, std::move(patch)), address);
+  if (!edit.base && !address) edit.chunks.erase(key);
 }
 
 void for_each_batch(std::span<const std::string> keys, std::size_t size, State::KeyVisitor visit) {
@@ -33,27 +47,34 @@ class PlanWriter {
         format_(format),
         plan_(plan),
         memory_(source.data()),
-        conversion_{encoding_of(source), {format.tensor.dtype}, Cast::saturate} {}
+        conversion_{encoding_of(source), {format.tensor.dtype}, Cast::saturate},
+        is_small_(
+            std::cmp_less_equal(plan->size(), std::max<std::size_t>(max_open_bytes / 2 / format.chunk_bytes, 1))) {}
 
-  void write(ChunkWriter& writer, std::int64_t first, std::int64_t count) {
+  void write(ChunkWriter& writer, std::span<const std::int64_t> pieces) {
     std::vector<std::string> keys;
     std::vector<std::string> base_keys;
     std::vector<Job> jobs;
-    for (std::int64_t number = first; number < first + count; ++number) {
+    for (const std::int64_t number : pieces) {
       const Shape coordinates = plan_->coordinates(number);
       const std::int64_t inside = element_count(format_.region(coordinates).shape);
       const bool covers = plan_->piece(number).touches(inside);
-      keys.push_back(format_.key(coordinates));
       // An edge chunk is never whole: a concurrent append may put elements in the rest of it.
-      jobs.push_back({number, covers && inside * format_.item_bytes == format_.chunk_bytes,
-                      covers ? std::nullopt : std::optional(base_keys.size())});
-      if (!covers) base_keys.push_back(keys.back());
+      const Job job{number, covers && inside * format_.item_bytes == format_.chunk_bytes,
+                    covers ? std::nullopt : std::optional(base_keys.size())};
+      std::string key = format_.key(coordinates);
+      if (is_small_ && edit_.chunks.contains(key)) {
+        write_in_memory(job, key);
+        continue;
+      }
+      if (!covers) base_keys.push_back(key);
+      keys.push_back(std::move(key));
+      jobs.push_back(job);
     }
-
     const StoredChunks bases(draft_, format_, base_keys);
     const auto addresses =
         writer.write(keys, [&](std::size_t i, MutableBytes scratch) { return assemble(jobs[i], bases, scratch); });
-    for (std::size_t i = 0; i < keys.size(); ++i) stage(edit_, keys[i], addresses[i], patch_for(jobs[i]));
+    for (std::size_t i = 0; i < keys.size(); ++i) stage(draft_, edit_, keys[i], addresses[i], patch_for(jobs[i]));
   }
 
  private:
@@ -63,6 +84,18 @@ class PlanWriter {
     /// Absent if the piece sets every element inside the tensor, so that even a damaged chunk can be replaced.
     std::optional<std::size_t> base;
   };
+
+  void write_in_memory(const Job& job, const std::string& key) {
+    StagedChunk& chunk = note_write(edit_, key, patch_for(job));
+    if (!chunk.elements) {
+      Scratch elements = make_scratch(format_.chunk_bytes);
+      StoredChunks(draft_, format_, {&key, 1}).decode(0, {elements.get(), format_.chunk_bytes});
+      chunk.elements = std::move(elements);
+      draft_.open_chunks[format_.tensor.id].insert(key);
+      draft_.open_bytes += format_.chunk_bytes;
+    }
+    plan_->piece(job.piece).scatter(conversion_, memory_, chunk.elements.get());
+  }
 
   [[nodiscard]] Bytes assemble(const Job& job, const StoredChunks& bases, MutableBytes scratch) const {
     const Piece piece = plan_->piece(job.piece);
@@ -90,6 +123,7 @@ class PlanWriter {
   const PlanPointer& plan_;
   const std::byte* memory_;
   const Conversion conversion_;
+  const bool is_small_;
   std::optional<bool> plan_kept_;
 };
 
@@ -111,6 +145,22 @@ void fill_outside(const Shape& shape, const Box& region, const Descriptor& tenso
     chunk.slice(axis, {shape[axis] - region.origin[axis]}).assign(tensor.fill_view());
 }
 
+/// Whether every element of `source` is one that the tensor would store as its fill value.
+bool is_only_fill(const View& source, const Descriptor& tensor) {
+  View one = source;
+  for (std::size_t axis = source.ndim(); axis-- > 0;) {
+    if (source.shape()[axis] == 0 || (source.shape()[axis] > 1 && source.strides()[axis] != 0)) return false;
+    one = one.take(static_cast<int>(axis), 0);
+  }
+  return is_filled_with(extent_of(one.copy(tensor.dtype, Cast::saturate)), tensor.fill_bytes());
+}
+
+/// A bound on the chunks that Draft::for_each_written goes through.
+std::uint64_t most_written_chunks(const Draft& draft, const TensorEdit& edit) {
+  const std::uint64_t in_store = IndexRead(draft.engine()).transaction.count(index::Table::chunks);
+  return edit.chunks.size() + std::min(in_store, edit.current->stored_bytes / least_record_bytes);
+}
+
 }  // namespace
 
 void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source) {
@@ -118,12 +168,49 @@ void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, cons
   const ChunkFormat format(*tensor);
   const View memory = source.broadcast_to(selection.result_shape);
   ChunkWriter writer(draft.context, draft.segments, format);
-  const auto batch = static_cast<std::int64_t>(writer.batch_size());
   for_each_plan(selection, tensor->chunks, format.item_bytes, memory.strides(), [&](const PlanPointer& plan) {
-    PlanWriter pieces(draft, edit, format, plan, memory);
-    for (std::int64_t first = 0; first < plan->size(); first += batch)
-      pieces.write(writer, first, std::min(batch, plan->size() - first));
+    // Before the write and not after it, so that one chunk larger than the limit can stay open too.
+    if (draft.open_bytes > std::max(max_open_bytes, format.chunk_bytes)) write_open_chunks(draft);
+    PlanWriter plan_writer(draft, edit, format, plan, memory);
+    std::vector<std::int64_t> batch;
+    const auto add = [&](std::int64_t piece) {
+      batch.push_back(piece);
+      if (batch.size() == writer.batch_size()) plan_writer.write(writer, std::exchange(batch, {}));
+    };
+    // The fill value changes only the chunks that were written, of which a sparse tensor has few.
+    if (plan->size() > least_searched_chunks && is_only_fill(source, *tensor) &&
+        std::cmp_less(most_written_chunks(draft, edit), plan->size())) {
+      draft.for_each_written(*tensor, 0, [&](std::span<const std::string> keys) {
+        for (const std::string& key : keys) {
+          if (const auto piece = plan->find(format.coordinates(key))) add(*piece);
+        }
+      });
+    } else {
+      for (std::int64_t piece = 0; piece < plan->size(); ++piece) add(piece);
+    }
+    plan_writer.write(writer, batch);
   });
+}
+
+void write_open_chunks(Draft& draft) {
+  for (const auto& [id, opened] : draft.open_chunks) {
+    TensorEdit& edit = draft.resume_edit(id);
+    std::vector<std::string> keys;
+    std::ranges::copy_if(opened, std::back_inserter(keys), [&](const std::string& key) {
+      return edit.chunks.contains(key) && edit.chunks.at(key).elements;
+    });
+    const DescriptorPointer tensor = edit.current;
+    const ChunkFormat format(*tensor);
+    ChunkWriter writer(draft.context, draft.segments, format);
+    for_each_batch(keys, writer.batch_size(), [&](std::span<const std::string> batch) {
+      const auto addresses = writer.write(batch, [&](std::size_t i, MutableBytes) {
+        return Bytes(edit.chunks.at(batch[i]).elements.get(), format.chunk_bytes);
+      });
+      for (std::size_t i = 0; i < batch.size(); ++i) set_record(draft, edit.chunks.at(batch[i]), addresses[i]);
+    });
+  }
+  draft.open_chunks.clear();
+  draft.open_bytes = 0;
 }
 
 void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape) {
@@ -139,7 +226,7 @@ void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape) {
         std::vector<std::string> cut;
         for (const std::string& key : keys) {
           const Fate fate = fate_under(shape, region_of(key));
-          if (fate == Fate::dropped) stage(edit, key, {});
+          if (fate == Fate::dropped) stage(draft, edit, key, {});
           if (fate == Fate::cut) cut.push_back(key);
         }
         for_each_batch(cut, writer.batch_size(), [&](std::span<const std::string> batch) {
@@ -149,7 +236,7 @@ void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape) {
             fill_outside(shape, region_of(batch[i]), *tensor, scratch);
             return scratch;
           });
-          for (std::size_t i = 0; i < batch.size(); ++i) stage(edit, batch[i], addresses[i]);
+          for (std::size_t i = 0; i < batch.size(); ++i) stage(draft, edit, batch[i], addresses[i]);
         });
       });
 }
@@ -169,7 +256,7 @@ void stage_merge(Draft& draft, TensorEdit& edit, std::span<const std::string> ke
         plan->piece(piece).transfer(tensor->dtype, written.get(), scratch.data());
       return scratch;
     });
-    for (std::size_t i = 0; i < batch.size(); ++i) edit.chunks.at(batch[i]).address = addresses[i];
+    for (std::size_t i = 0; i < batch.size(); ++i) set_record(draft, edit.chunks.at(batch[i]), addresses[i]);
   });
 }
 

@@ -1,4 +1,5 @@
-// Turning writes to a chunked tensor into staged chunks. Each function writes the new records to disk as it goes.
+// Turning writes to a chunked tensor into staged chunks. Their records go to disk at once, except that a chunk which
+// small writes keep changing stays open in memory, or each write would leave a record of it behind.
 #pragma once
 
 #include "store/commit/draft.hpp"
@@ -7,6 +8,9 @@ namespace tstore {
 
 /// Broadcasts `source`, and saturates.
 void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source);
+
+/// Gives each open chunk its record.
+void write_open_chunks(Draft& draft);
 
 /// Sets everything outside `shape` to the fill value, so that growing again cannot bring it back.
 void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape);

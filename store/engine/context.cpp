@@ -1,14 +1,24 @@
 #include "store/engine/context.hpp"
 
+#include "mmap/base/log.hpp"
 #include "mmap/base/parallel.hpp"
 
 namespace tstore {
 
 Context::Context(std::shared_ptr<Engine> engine, const OpenOptions& options)
     : options(options),
+      patience{options.busy_timeout, options.check_interrupt},
       threads(options.threads == 0 ? available_threads() : std::min(options.threads, available_threads())),
       cache(options.cache_bytes),
       engine_(std::move(engine)) {}
+
+Context::~Context() {
+  try {
+    sync_written();
+  } catch (const std::exception& error) {
+    log(LogLevel::warn, "{}", error.what());
+  }
+}
 
 std::shared_ptr<Context::Hold> Context::hold_on(Id tensor) {
   const std::lock_guard guard(mutex_);
@@ -38,19 +48,23 @@ void Context::release_holds() {
   }
 }
 
-void Context::add_transaction(std::thread::id thread) {
+void Context::note_written(Id tensor) {
+  if (!engine_->format.sync) return;
   const std::lock_guard guard(mutex_);
-  transactions_.insert(thread);
+  written_.insert(tensor);
 }
 
-void Context::remove_transaction(std::thread::id thread) {
-  const std::lock_guard guard(mutex_);
-  transactions_.erase(transactions_.find(thread));
-}
-
-bool Context::has_transaction(std::thread::id thread) {
-  const std::lock_guard guard(mutex_);
-  return transactions_.contains(thread);
+void Context::sync_written() {
+  std::unique_lock guard(mutex_);
+  const std::set<Id> written = std::exchange(written_, {});
+  guard.unlock();
+  for (const Id tensor : written) {
+    try {
+      if (!engine_->maps.sync_if_mapped(tensor))
+        File(engine_->folder.file(DataFile::mapped, tensor), File::Access::read).sync();
+    } catch (const NotFound&) {  // NOLINT(bugprone-empty-catch): it has been deleted.
+    }
+  }
 }
 
 }  // namespace tstore

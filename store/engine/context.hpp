@@ -13,8 +13,12 @@ namespace tstore {
 class Context {
  public:
   Context(std::shared_ptr<Engine> engine, const OpenOptions& options);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
 
   [[nodiscard]] Engine& engine() const { return *engine_; }
+  [[nodiscard]] const std::shared_ptr<Engine>& shared_engine() const { return engine_; }
   void check_interrupt() const {
     if (options.check_interrupt) options.check_interrupt();
   }
@@ -29,12 +33,13 @@ class Context {
   bool take(Hold& hold, bool needs_company);
   void release_holds();
 
-  /// Which threads have a transaction open.
-  void add_transaction(std::thread::id thread);
-  void remove_transaction(std::thread::id thread);
-  [[nodiscard]] bool has_transaction(std::thread::id thread);
+  /// Notes a mapped tensor that is being changed in place.
+  void note_written(Id tensor);
+  /// Makes what was stored in those durable, if the store syncs. The destructor does so too, but cannot report failure.
+  void sync_written();
 
   const OpenOptions options;
+  const Patience patience;
   const unsigned threads;
   ChunkCache cache;
   AttributeCache attributes;
@@ -44,7 +49,7 @@ class Context {
   std::mutex mutex_;
   std::map<Id, std::weak_ptr<Hold>> holds_;
   std::size_t holds_to_prune_at_ = 0;
-  std::multiset<std::thread::id> transactions_;
+  std::set<Id> written_;
 };
 
 }  // namespace tstore

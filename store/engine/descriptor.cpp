@@ -150,7 +150,8 @@ Descriptor describe_new(std::string_view name, const CreateOptions& options) {
   }
   const auto codec = find_codec(options.codec);
   if (!tensor.mapped()) {
-    tensor.chunks = choose_chunks(options.chunks, tensor.shape, item_size(tensor.dtype));
+    tensor.chunks =
+        choose_chunks(options.chunks, tensor.shape, item_size(tensor.dtype), tensor.dims.empty() ? "" : tensor.dims[0]);
     codec->check_type(tensor.dtype);
     tensor.codec = codec->name();
   } else if (std::holds_alternative<Shape>(options.chunks)) {

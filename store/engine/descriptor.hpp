@@ -3,7 +3,7 @@
 
 #include <tstore/reports.hpp>
 
-#include "index/database.hpp"
+#include "index/transaction.hpp"
 #include "store/engine/folder.hpp"
 
 namespace tstore {

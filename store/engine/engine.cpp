@@ -4,6 +4,8 @@
 #include <map>
 
 #include "mmap/base/fork.hpp"
+#include "mmap/filesystem.hpp"
+#include "store/engine/commit_lock.hpp"
 
 namespace tstore {
 namespace {
@@ -23,9 +25,9 @@ struct OpenEngines {
   std::map<Key, std::weak_ptr<Engine>> engines;
 };
 
-std::shared_ptr<LockTable> open_locks(const Folder& folder, bool writable) {
+std::shared_ptr<LockTable> open_locks(const Folder& folder, bool writable, bool on_network) {
   try {
-    return std::make_shared<LockTable>(folder.locks(), writable ? File::Access::write : File::Access::read);
+    return std::make_shared<LockTable>(folder.locks(), writable ? File::Access::write : File::Access::read, on_network);
   } catch (const NotFound&) {
     // A new file would not exclude processes that still hold the old one.
     fail<Corrupt>("'{}' is missing; stop every program that uses the store, then create it as an empty file",
@@ -72,19 +74,38 @@ std::shared_ptr<Engine> Engine::open(const Folder& folder, const Format& format)
 Engine::Engine(const Folder& folder, const Format& format)
     : folder(folder),
       format(format),
-      writable(may_write(index::Database::file_in(folder.path())) && !network_filesystem(folder.path())),
-      locks(open_locks(folder, writable)),
+      on_network(network_filesystem(folder.path()).has_value()),
+      writable(!on_network && may_write(index::Database::file_in(folder.path())) && may_write(folder.locks())),
+      locks(open_locks(folder, writable, on_network)),
       database(open_database()) {}
 
 index::Database Engine::open_database() const {
-  if (writable) {
-    const File turn(folder.locks(), File::Access::write, File::InChild::closed);
-    while (!turn.lock(lock_byte::opening, LockKind::exclusive)) {
-    }
-    return {folder.path(), index::Database::Access::write, format.sync};
-  }
-  const CommitLock no_writers(*locks, LockKind::shared);
-  return {folder.path(), index::Database::Access::read_unlocked, format.sync};
+  Lock no_writers;
+  const auto exclude_writers = [&] {
+    no_writers = locks->try_lock(lock_byte::commit, LockKind::shared);
+    return static_cast<bool>(no_writers);
+  };
+  if (on_network && !Patience().wait_until(exclude_writers)) fail<Busy>("a writer has not finished its commit");
+  return {folder.path(), format.sync, *this};
+}
+
+void Engine::take_turn_to_open(FunctionRef<void()> open) const {
+  Lock turn;
+  const auto take_turn = [&] {
+    turn = locks->try_lock(lock_byte::opening, LockKind::exclusive);
+    return static_cast<bool>(turn);
+  };
+  if (!Patience().wait_until(take_turn)) fail<Busy>("another process has not finished opening the index");
+  open();
+}
+
+void Engine::announce_commit(std::uint64_t id, FunctionRef<void()> commit) const {
+  const Lock announced = locks->try_lock(lock_byte::committing(id), LockKind::exclusive);
+  commit();
+}
+
+bool Engine::is_committing(std::uint64_t id) const {
+  return !on_network && locks->is_locked_alone(lock_byte::committing(id));
 }
 
 void Engine::check_still_at(const Folder& opened) {
@@ -93,6 +114,12 @@ void Engine::check_still_at(const Folder& opened) {
     fail<Busy>("this process has it open as '{}', and it was moved or hard-linked since; close those handles first",
                folder.path().native());
   }
+  look_again();
+}
+
+void Engine::look_again() {
+  std::optional<CommitLock> no_writers;
+  if (on_network) no_writers.emplace(*this, Patience());
   database.check_length();
   maps.distrust();
 }

@@ -13,7 +13,7 @@ namespace tstore {
 /// A bounded cache of mappings. It holds no descriptors or locks. Thread-safe.
 class FileMaps {
  public:
-  explicit FileMaps(const Folder& folder) : folder_(folder), on_overlay_(is_on_overlay(folder.path())) {}
+  explicit FileMaps(const Folder& folder);
 
   struct Mapped {
     /// Null if there is no such file.
@@ -25,8 +25,11 @@ class FileMaps {
 
   /// Opens a file so that a mapping of it shows what anyone later stores in it.
   [[nodiscard]] File open(DataFile kind, Id id, Mapping::Access access) const;
-  /// Throws if writing the file back has failed since this process mapped it for writing, whoever else was told.
-  void check_written(Id id);
+  /// Whether a segment is mapped, or can be without pushing others out of a limited address space.
+  [[nodiscard]] bool has_room_for(Id segment);
+  /// Syncs a file that this process has mapped for writing, or else returns false. Throws if writing it back has failed
+  /// since it was mapped, whoever else was told.
+  bool sync_if_mapped(Id id);
   [[nodiscard]] bool on_overlay() const { return on_overlay_; }
 
   /// A removed file keeps its disk space while it is mapped.
@@ -45,8 +48,13 @@ class FileMaps {
   };
   [[nodiscard]] Mapped refresh(DataFile kind, Id id, Mapping::Access access);
 
+  [[nodiscard]] std::uint64_t mapped_bytes() const;
+  void make_room_for(std::uint64_t bytes);
+
   const Folder& folder_;
   const bool on_overlay_;
+  /// This cache's share of a limited address space.
+  const std::optional<std::uint64_t> max_bytes_;
   std::mutex mutex_;
   std::unordered_map<Id, Entry> entries_;
   std::uint64_t uses_ = 0;

@@ -4,10 +4,13 @@
 
 #include <charconv>
 
-#include "index/database.hpp"
 #include "index/records.hpp"
+#include "index/transaction.hpp"
 #include "mmap/base/checksum.hpp"
+#include "mmap/filesystem.hpp"
+#include "mmap/permissions.hpp"
 #include "store/engine/lock_table.hpp"
+#include "store/engine/patience.hpp"
 
 namespace tstore {
 namespace {
@@ -19,10 +22,6 @@ constexpr std::uint64_t max_format_bytes = 4096;
 constexpr std::string_view format_name = "FORMAT";
 // While this file exists the store is being created, and holds nothing.
 constexpr std::string_view unfinished_name = "FORMAT.new";
-
-std::string file_name(DataFile kind, Id id) {
-  return fmt::format("{}.{}", id, kind == DataFile::segment ? "seg" : "npy");
-}
 
 void write_new_format(const Path& path, bool sync) {
   std::array<std::byte, 16> uuid{};
@@ -37,8 +36,8 @@ void write_new_format(const Path& path, bool sync) {
 }
 
 void create_index(const Path& folder) {
-  index::Database::remove(folder);
-  index::Database database(folder, index::Database::Access::create, true);
+  index::Database::create(folder);
+  index::Database database(folder, true);
   index::Transaction transaction(database, index::Transaction::Kind::write);
   transaction.put(index::Table::header, index::Header::key, index::encode(index::Header{}));
   transaction.commit();
@@ -51,6 +50,10 @@ void refuse_network(const Path& path) {
 }
 
 }  // namespace
+
+std::string Folder::file_name(DataFile kind, Id id) {
+  return fmt::format("{}.{}", id, kind == DataFile::segment ? "seg" : "npy");
+}
 
 Folder Folder::bound_to(FileIdentity index) const {
   Folder bound = *this;
@@ -83,8 +86,11 @@ std::vector<Id> Folder::list(DataFile kind) const {
 File Folder::create_file(DataFile kind, Id id) const {
   Path path = file(kind, id);
   // Git and some archivers drop empty folders.
-  if (!status_of(subfolder(kind)) && make_folder(subfolder(kind))) sync_folder(path_);
-  return {std::move(path), File::Access::create_new};
+  if (!status_of(subfolder(kind)) && make_folder(subfolder(kind))) {
+    permit_like(subfolder(kind), path_);
+    sync_folder(path_);
+  }
+  return create_like(std::move(path), index::Database::file_in(path_));
 }
 
 Format Folder::open(const OpenOptions& options) const {
@@ -94,7 +100,7 @@ Format Folder::open(const OpenOptions& options) const {
     fail<InvalidArgument>("it exists and is not a store; choose a new path or an empty folder");
   if (found == Content::damaged_store) fail<Corrupt>("its FORMAT file is missing; restore the store from a backup");
   if (found == Content::nothing && !may_create) fail<NotFound>("there is no store there");
-  const bool created = found == Content::nothing && create(options.sync.value_or(true));
+  const bool created = found == Content::nothing && create(options);
   if (options.mode == Mode::create_new && !created) fail<Exists>("a store is there already");
 
   const Format format = read_format();
@@ -125,22 +131,25 @@ Folder::Content Folder::content() const {
 }
 
 // Built in place, since the folder may be a mount point, and under the commit lock, since creators may race.
-bool Folder::create(bool sync) const {
+bool Folder::create(const OpenOptions& options) const {
+  refuse_network(status_of(path_) ? path_ : path_.parent_path());
   make_folder(path_);
-  refuse_network(path_);
   static_cast<void>(File::open_or_create(locks()));
   const File lock(locks(), File::Access::write, File::InChild::closed);
-  while (!lock.lock(lock_byte::commit, LockKind::exclusive)) {
-  }
+  const auto is_ours_or_done = [&] {
+    return lock.try_lock(lock_byte::commit, LockKind::exclusive) || status_of(path_ / format_name);
+  };
+  if (!Patience{options.busy_timeout, options.check_interrupt}.wait_until(is_ours_or_done))
+    fail<Busy>("another process has not finished creating it, and may be stopped; resume or end it, and try again");
   if (content() != Content::nothing) return false;
 
-  write_new_format(path_ / unfinished_name, sync);
+  write_new_format(path_ / unfinished_name, options.sync.value_or(true));
   sync_folder(path_);
   create_index(path_);
   make_folder(subfolder(DataFile::segment));
   make_folder(subfolder(DataFile::mapped));
   sync_folder(path_);
-  sync_folder(path_ / "..");
+  sync_name_of_folder(path_);
   rename_path(path_ / unfinished_name, path_ / format_name, Replace::no);
   sync_folder(path_);
   return true;

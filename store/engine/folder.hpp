@@ -36,9 +36,11 @@ class Folder {
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] Path locks() const { return path_ / "locks"; }
   [[nodiscard]] Path subfolder(DataFile kind) const { return path_ / (kind == DataFile::segment ? "data" : "mapped"); }
+  [[nodiscard]] static std::string file_name(DataFile kind, Id id);
   [[nodiscard]] Path file(DataFile kind, Id id) const;
   /// The IDs of the files of one kind. Files with other names are not ours, and are left out.
   [[nodiscard]] std::vector<Id> list(DataFile kind) const;
+  /// Whoever can use the index can use the file, and nobody else.
   [[nodiscard]] File create_file(DataFile kind, Id id) const;
 
   /// Creates the store if the mode asks for it, then reads FORMAT. Throws as Store::open does.
@@ -50,7 +52,7 @@ class Folder {
   enum class Content { nothing, store, damaged_store, other };
   [[nodiscard]] Content content() const;
   /// Returns false if another process was first.
-  [[nodiscard]] bool create(bool sync) const;
+  [[nodiscard]] bool create(const OpenOptions& options) const;
   [[nodiscard]] Format read_format() const;
 
   Path path_;

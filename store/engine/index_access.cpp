@@ -1,6 +1,7 @@
 #include "store/engine/index_access.hpp"
 
 #include "mmap/base/log.hpp"
+#include "store/engine/audit.hpp"
 
 namespace tstore {
 namespace {
@@ -9,7 +10,8 @@ using index::Table;
 
 // Reserving IDs costs a commit, so a process takes many at once.
 constexpr Id ids_per_reservation = 1000;
-constexpr Generation commits_per_reader_check = 64;
+// A callback cannot write from inside an update, so an ordinary one is over before it would call any.
+constexpr std::chrono::milliseconds uninterrupted_time{10};
 
 index::Header read_header(const index::Transaction& transaction) {
   const auto bytes = transaction.get(Table::header, index::Header::key);
@@ -17,37 +19,60 @@ index::Header read_header(const index::Transaction& transaction) {
   return index::decode<index::Header>(*bytes);
 }
 
-std::optional<CommitLock> exclude_writers(const Engine& engine) {
-  if (engine.writable) return std::nullopt;
-  return std::optional<CommitLock>(std::in_place, *engine.locks, LockKind::shared);
+std::optional<CommitLock> exclude_writers(Engine& engine) {
+  if (!engine.on_network) return std::nullopt;
+  return std::optional<CommitLock>(std::in_place, engine, Patience());
+}
+
+/// LMDB opens the index by its path, where another store's must not be.
+index::Database& database_in_place(Engine& engine) {
+  engine.folder.check_in_place();
+  return engine.database;
+}
+
+[[noreturn]] void fail_expired(Generation generation) {
+  fail<Expired>("generation {} has been reclaimed; keep a snapshot of it open, or tag it", generation);
+}
+
+bool is_surely_needed(const index::Transaction& transaction, DataFile kind, Id id) try {
+  return is_needed(transaction, kind, id);
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
 
 IndexRead::IndexRead(Engine& engine)
     : no_writers_(exclude_writers(engine)),
-      transaction(engine.database, index::Transaction::Kind::read),
+      transaction_(engine.database, index::Transaction::Kind::read),
       header(read_header(transaction)) {
   if (engine.removals_seen.load(std::memory_order_relaxed) < header.removals) {
     engine.removals_seen = header.removals;
-    engine.maps.forget_if([&](DataFile kind, Id id) { return !is_needed(transaction, kind, id); });
+    engine.maps.forget_if([&](DataFile kind, Id id) { return !is_surely_needed(transaction, kind, id); });
   }
 }
 
 IndexRead::IndexRead(Engine& engine, Generation generation) : IndexRead(engine) {
   if (generation > header.generation)
     fail<NotFound>("there is no generation {}; the newest is {}", generation, header.generation);
-  if (!is_whole(transaction, header, generation)) {
-    fail<Expired>("generation {} has been reclaimed; keep a snapshot of it open, or tag it", generation);
-  }
+  const auto check_whole = [this, generation] {
+    if (!transaction.at_one_moment([&] { return is_whole(transaction, read_header(transaction), generation); }))
+      fail_expired(generation);
+  };
+  if (!is_whole(transaction, header, generation) || !is_at_header()) check_whole();
+  transaction_.check_after_moving(check_whole);
 }
 
-Update::Update(Engine& engine, const std::function<void()>& on_signal)
+Update::Update(Engine& engine, const Patience& patience, std::uint64_t added_bytes)
     : engine(engine),
-      commit_lock_(std::in_place, *engine.locks, LockKind::exclusive, on_signal),
-      transaction(engine.database, index::Transaction::Kind::write),
-      header(read_header(transaction)) {
-  engine.folder.check_in_place();
+      patience_(patience),
+      commit_lock_(std::in_place, engine, patience),
+      transaction(database_in_place(engine), index::Transaction::Kind::write, added_bytes),
+      header(read_header(transaction)) {}
+
+void Update::check_interrupt() const {
+  if (patience_.check_interrupt && std::chrono::steady_clock::now() - start_ > uninterrupted_time)
+    patience_.check_interrupt();
 }
 
 index::Segment& Update::segment(Id id) {
@@ -71,8 +96,8 @@ void Update::give_segment(Id id, Lock lock) {
 }
 
 void Update::commit() {
-  if (header.generation % commits_per_reader_check == 0) engine.database.forget_dead_readers();
   write_segments();
+  audit_removals();
   if (!removals_.empty()) ++header.removals;
   transaction.put(Table::header, index::Header::key, index::encode(header));
   transaction.commit();
@@ -96,24 +121,44 @@ void Update::write_segments() {
   }
 }
 
+void Update::audit_removals() {
+  const auto removes = [&](DataFile kind) {
+    return std::ranges::count(removals_, kind, &std::pair<DataFile, Id>::first) > 0;
+  };
+  try {
+    if (removes(DataFile::segment)) audit_segments(transaction, header);
+    if (!removes(DataFile::mapped)) return;
+    audit_count(engine, transaction, Table::tensors);
+    // Unlike LMDB, a read checks the pages around the tensor's versions.
+    const index::Transaction committed(engine.database, index::Transaction::Kind::read);
+    for (const auto& [kind, id] : removals_) static_cast<void>(is_needed(committed, kind, id));
+  } catch (const Corrupt& error) {
+    log(LogLevel::warn, "removing no file, since {}", error.what());
+    removals_.clear();
+    engine.marks.leave_for_sweep();
+  }
+}
+
 // The commit stands whatever happens here, and a later sweep removes what is left.
 void Update::remove_files() noexcept {
   try {
-    if (removals_.empty() || engine.locks->is_locked(lock_byte::backup)) return;
+    if (removals_.empty()) return;
+    if (engine.locks->is_locked(lock_byte::backup)) return engine.marks.leave_for_sweep();
     for (const auto& [kind, id] : removals_) {
       engine.maps.forget(id);
       remove_file(engine.folder.file(kind, id));
     }
   } catch (const std::exception& error) {
     log(LogLevel::warn, "{}", error.what());
+    engine.marks.leave_for_sweep();
   }
 }
 
-Id new_id(Engine& engine) {
+Id new_id(Engine& engine, const Patience& patience) {
   const Id reserved =
       engine.with_notes([](Engine::Notes& notes) { return notes.next_id < notes.end_id ? notes.next_id++ : 0; });
   if (reserved != 0) return reserved;
-  Update update(engine);
+  Update update(engine, patience);
   const Id first = update.header.next_id;
   update.header.next_id += ids_per_reservation;
   update.commit();
@@ -140,10 +185,11 @@ std::optional<index::Segment> find_segment(const index::Transaction& transaction
 
 bool is_needed(const index::Transaction& transaction, DataFile kind, Id id) {
   if (kind == DataFile::segment) return find_segment(transaction, id).has_value();
+  if (find_version(transaction, Table::tensors, index::number_key(id), index::now)) return true;
   bool needed = false;
   transaction.scan(Table::tensors, index::number_key(id), [&](const index::Entry& entry) {
     const index::Version version(entry);
-    needed = version.death == index::never || index::decode<index::Tensor>(version.record).constant;
+    needed = index::decode<index::Tensor>(version.record).constant;
     return !needed;
   });
   return needed;

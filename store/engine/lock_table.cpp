@@ -26,8 +26,21 @@ bool Lock::is_shared() const {
   return table_->held_.at(byte_).count > 1 || table_->holder_.find_lock({byte_, 1}).has_value();
 }
 
-LockTable::LockTable(const Path& path, File::Access access)
-    : holder_(path, access, File::InChild::closed), prober_(path, File::Access::read, File::InChild::closed) {}
+LockTable::LockTable(const Path& path, File::Access access, bool may_lack_locks)
+    : holder_(path, access, File::InChild::closed), prober_(path, File::Access::read, File::InChild::closed) {
+  if (!may_lack_locks) return;
+  try {
+    if (holder_.try_lock(lock_byte::all_tags, LockKind::shared)) holder_.unlock(lock_byte::all_tags);
+  } catch (const IoError& error) {
+    const std::array unsupported{ENOSYS, ENOLCK, EOPNOTSUPP, EINVAL};
+    if (std::ranges::count(unsupported, error.code().value()) == 0) throw;
+    has_locks_ = false;
+  }
+}
+
+std::optional<ByteRange> LockTable::find_lock(ByteRange range) const {
+  return has_locks_ && range.size > 0 ? prober_.find_lock(range) : std::nullopt;
+}
 
 Lock LockTable::try_lock(std::uint64_t byte, LockKind kind) {
   const std::lock_guard guard(mutex_);
@@ -35,7 +48,7 @@ Lock LockTable::try_lock(std::uint64_t byte, LockKind kind) {
     if (kind == LockKind::exclusive || entry->second.kind == LockKind::exclusive) return {};
     ++entry->second.count;
   } else {
-    if (!holder_.try_lock(byte, kind)) return {};
+    if (has_locks_ && !holder_.try_lock(byte, kind)) return {};
     held_.emplace(byte, Holders{kind, 1});
   }
   return {shared_from_this(), byte};
@@ -47,7 +60,12 @@ Lock LockTable::share(std::uint64_t byte) {
   return lock;
 }
 
-bool LockTable::is_locked(std::uint64_t byte) const { return prober_.find_lock({byte, 1}).has_value(); }
+bool LockTable::is_locked(std::uint64_t byte) const { return find_lock({byte, 1}).has_value(); }
+
+bool LockTable::is_locked_alone(std::uint64_t byte) const {
+  const auto found = find_lock({byte, 2});
+  return found && found->end() == byte + 1;
+}
 
 std::vector<std::uint64_t> LockTable::locked_bytes(ByteRange range) const {
   std::vector<std::uint64_t> bytes;
@@ -55,7 +73,7 @@ std::vector<std::uint64_t> LockTable::locked_bytes(ByteRange range) const {
   while (!unsearched.empty()) {
     const ByteRange next = unsearched.back();
     unsearched.pop_back();
-    const auto found = next.size == 0 ? std::nullopt : prober_.find_lock(next);
+    const auto found = find_lock(next);
     if (!found) continue;
     // Our own locks merge only where each byte was locked, so a huge one is a whole-file lock by something else.
     if (found->size > UINT32_MAX) fail<Busy>("another program has locked '{}'", holder_.path().native());
@@ -65,18 +83,6 @@ std::vector<std::uint64_t> LockTable::locked_bytes(ByteRange range) const {
   }
   std::ranges::sort(bytes);
   return bytes;
-}
-
-CommitLock::CommitLock(LockTable& table, LockKind kind, const std::function<void()>& on_signal)
-    : table_(table), among_threads_(table.commit_mutex_) {
-  while (table.commit_depth_ == 0 && !table.holder_.lock(lock_byte::commit, kind)) {
-    if (on_signal) on_signal();
-  }
-  ++table.commit_depth_;
-}
-
-CommitLock::~CommitLock() {
-  if (--table_.commit_depth_ == 0) table_.holder_.unlock(lock_byte::commit);
 }
 
 }  // namespace tstore

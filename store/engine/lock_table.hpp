@@ -13,18 +13,24 @@ namespace tstore {
 /// Which byte stands for what. These numbers are part of the stored format.
 namespace lock_byte {
 inline constexpr std::uint64_t range_size = std::uint64_t{1} << 60;
-/// Exclusive around each write to the index; shared around each read by a process that cannot use LMDB's locks.
+/// Exclusive around each write to the index; shared around each read on a network filesystem.
 inline constexpr std::uint64_t commit = 0;
 /// Shared during a backup, and then no file is removed.
 inline constexpr std::uint64_t backup = 1;
-/// Exclusive while a process opens the index with LMDB's locks.
+/// Exclusive while a process opens LMDB.
 inline constexpr std::uint64_t opening = 2;
+/// Shared while every tag is being read, and then what a removed tag held is not yet freed.
+inline constexpr std::uint64_t all_tags = 3;
+/// Exclusive for as long as a process has that byte of the file `writers` as its own.
+constexpr std::uint64_t writer(std::uint64_t offset) { return 4096 + offset; }
 /// Shared while a generation is being read.
 constexpr std::uint64_t pin(std::uint64_t generation) { return range_size + generation; }
 /// Exclusive on a segment being written or cleaned. Shared on a tensor being created, or held though not persistent.
 constexpr std::uint64_t owner(std::uint64_t id) { return 2 * range_size + id; }
 /// Exclusive from an append, resize or freeze until its commit.
 constexpr std::uint64_t length(std::uint64_t tensor) { return 3 * range_size + tensor; }
+/// Exclusive while LMDB writes and syncs the commit with this ID.
+constexpr std::uint64_t committing(std::uint64_t id) { return 4 * range_size + id; }
 }  // namespace lock_byte
 
 class LockTable;
@@ -53,46 +59,36 @@ class Lock {
 /// The kernel neither counts a descriptor's locks nor sets them against each other, so this does both. Thread-safe.
 class LockTable : public std::enable_shared_from_this<LockTable> {
  public:
-  LockTable(const Path& path, File::Access access);
+  /// With `may_lack_locks`, a filesystem that has none grants every lock. That is safe where nobody can write.
+  LockTable(const Path& path, File::Access access, bool may_lack_locks);
 
   /// No lock if another holder, in any process, is in the way.
   [[nodiscard]] Lock try_lock(std::uint64_t byte, LockKind kind);
   /// For bytes that nobody locks exclusively.
   [[nodiscard]] Lock share(std::uint64_t byte);
-  /// These two see this process's locks too.
+  /// These three see this process's locks too.
   [[nodiscard]] bool is_locked(std::uint64_t byte) const;
+  /// Leaves out a lock that goes on to the next byte, as another program's on the whole file does.
+  [[nodiscard]] bool is_locked_alone(std::uint64_t byte) const;
   /// In ascending order.
   [[nodiscard]] std::vector<std::uint64_t> locked_bytes(ByteRange range) const;
 
  private:
   friend class Lock;
-  friend class CommitLock;
   struct Holders {
     LockKind kind;
     std::size_t count;
   };
 
+  [[nodiscard]] std::optional<ByteRange> find_lock(ByteRange range) const;
+
+  /// One descriptor holds them all, so a killed process loses them all at once.
   const File holder_;
   /// A descriptor does not see its own locks.
   const File prober_;
+  bool has_locks_ = true;
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, Holders> held_;
-  std::recursive_mutex commit_mutex_;
-  std::size_t commit_depth_ = 0;
-};
-
-/// Waits for the commit byte. The thread that holds it may take it again. A process uses only one kind.
-class CommitLock {
- public:
-  /// `on_signal`, if set, runs when a signal interrupts the wait, and may throw.
-  CommitLock(LockTable& table, LockKind kind, const std::function<void()>& on_signal = {});
-  ~CommitLock();
-  CommitLock(const CommitLock&) = delete;
-  CommitLock& operator=(const CommitLock&) = delete;
-
- private:
-  LockTable& table_;
-  std::unique_lock<std::recursive_mutex> among_threads_;
 };
 
 }  // namespace tstore

@@ -7,13 +7,16 @@ namespace {
 
 using index::Table;
 
-// Tags do not keep the chunks of a tensor that is not persistent. Its descriptor is freed no later than they are.
+// Tags do not keep the chunks of a tensor that is not persistent. Its descriptor is freed no later than they are, so if
+// that is there after they were looked up, none was missing.
 void check_not_reclaimed(const IndexRead& read, const Descriptor& tensor, Generation generation) {
-  if (tensor.persistent || generation >= read.header.floor) return;
+  if (tensor.persistent || (read.is_at_header() && generation >= read.header.floor)) return;
   if (!index::find_version(read.transaction, Table::tensors, index::number_key(tensor.id), generation)) {
     fail<Expired>("generation {} of this tensor has been reclaimed, since it is not persistent", generation);
   }
 }
+
+constexpr int tries_to_count_quickly = 3;
 
 }  // namespace
 
@@ -64,13 +67,16 @@ std::vector<std::string> State::keys(std::string_view prefix) {
 }
 
 std::size_t State::count() {
-  if (const IndexRead read(engine(), generation_); read.header.generation == generation_) {
+  for (int tries = 0; tries < tries_to_count_quickly; ++tries) {
+    const IndexRead read(engine());
+    if (kind_ != Kind::live && read.header.generation != generation_) break;
     std::size_t living = index::count_living(read.transaction, Table::names);
     read.transaction.scan(Table::scratch, {}, [&](const index::Entry& entry) {
-      if (!shows(read.transaction, {index::leading_number(entry.key), false})) --living;
+      if (kind_ == Kind::tag || !engine().locks->is_locked(lock_byte::owner(index::leading_number(entry.key))))
+        --living;
       return true;
     });
-    return living;
+    if (read.is_at_header()) return living;
   }
   std::size_t names = 0;
   for_each_name({}, [&](std::string_view) { ++names; });
@@ -87,12 +93,12 @@ std::vector<index::Address> State::locate(const Descriptor& tensor, std::span<co
   std::vector<index::Address> addresses(keys.size());
   if (tensor.generation == 0 || keys.empty()) return addresses;
   const IndexRead read(engine(), generation_);
-  check_not_reclaimed(read, tensor, generation_);
   index::Cursor cursor(read.transaction, Table::chunks);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (const auto version = find_version(cursor, keys[i], generation_))
       addresses[i] = index::decode<index::Address>(version->record);
   }
+  check_not_reclaimed(read, tensor, generation_);
   return addresses;
 }
 
@@ -103,11 +109,11 @@ void State::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
     std::vector<std::string> keys;
     {
       const IndexRead read(engine(), generation_);
-      check_not_reclaimed(read, tensor, generation_);
       next = visit_some_versions(read.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                  [&](const index::Version& version) {
                                    if (version.visible_at(generation_)) keys.emplace_back(version.key);
                                  });
+      check_not_reclaimed(read, tensor, generation_);
     }
     context.check_interrupt();
     visit(keys);

@@ -43,6 +43,11 @@ class State {
 
   /// The address of each chunk, empty for one that was never written.
   [[nodiscard]] virtual std::vector<index::Address> locate(const Descriptor& tensor, std::span<const std::string> keys);
+  /// For each chunk, its elements if they are only in memory so far, or null. Empty if none is.
+  [[nodiscard]] virtual std::vector<const std::byte*> find_open(const Descriptor& /*tensor*/,
+                                                                std::span<const std::string> /*keys*/) const {
+    return {};
+  }
   /// Visits the keys of the written chunks in batches, from a coordinate on the first axis on.
   using KeyVisitor = FunctionRef<void(std::span<const std::string>)>;
   virtual void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit);

@@ -1,102 +1,296 @@
+// A backup is a new store that holds only what the newest generation and the tags see:
+//
+// 1. Each version that one of them sees goes into a new index, with its birth and death.
+// 2. Each record and constant file that those point to is checked and copied.
+// 3. All is synced and given the source's permissions, and only then does the folder get its name.
 #include "store/maintenance/backup.hpp"
 
 #include <unistd.h>
 
+#include "mmap/base/checksum.hpp"
+#include "mmap/permissions.hpp"
+#include "store/chunked/segment_writer.hpp"
+#include "store/engine/text.hpp"
+#include "store/maintenance/kept_versions.hpp"
 #include "store/mapped/mapped_file.hpp"
 
 namespace tstore {
 namespace {
 
+namespace fs = std::filesystem;
+using index::number_key;
 using index::Table;
 
-constexpr std::uint64_t copy_window_bytes = 4 << 20;
+constexpr std::size_t buffer_bytes = 4 << 20;
+constexpr std::size_t entries_per_commit = 16384;
+
+/// Fills a new index, in commits of bounded size.
+class IndexBuilder {
+ public:
+  explicit IndexBuilder(const Path& folder) : database_(folder, false) {}
+
+  void put(Table table, std::string_view key, std::string_view value) {
+    entries_.push_back({table, std::string(key), std::string(value)});
+    bytes_ += key.size() + value.size();
+    if (entries_.size() >= entries_per_commit || bytes_ >= buffer_bytes) commit();
+  }
+
+  void finish() {
+    commit();
+    database_.sync();
+  }
+
+ private:
+  struct Entry {
+    Table table;
+    std::string key;
+    std::string value;
+  };
+
+  void commit() {
+    index::Transaction transaction(database_, index::Transaction::Kind::write, 4 * std::exchange(bytes_, 0));
+    for (const auto& [table, key, value] : std::exchange(entries_, {})) transaction.put(table, key, value);
+    transaction.commit();
+  }
+
+  index::Database database_;
+  std::vector<Entry> entries_;
+  std::size_t bytes_ = 0;
+};
+
+/// Packs records into new segments, and counts those in the index and its header.
+class SegmentBuilder {
+ public:
+  SegmentBuilder(const Folder& folder, IndexBuilder& index, index::Header& header, std::uint64_t full_size)
+      : folder_(folder), index_(index), header_(header), full_size_(full_size) {}
+
+  index::Address add(Bytes record) {
+    if (size_ >= full_size_) finish();
+    if (!file_) {
+      id_ = header_.next_id++;
+      file_ = folder_.create_file(DataFile::segment, id_);
+    }
+    const index::Address address{id_, size_, static_cast<std::uint32_t>(record.size())};
+    buffer_.insert(buffer_.end(), record.begin(), record.end());
+    size_ += record.size();
+    if (buffer_.size() >= buffer_bytes) flush();
+    return address;
+  }
+
+  void finish() {
+    if (!file_) return;
+    flush();
+    std::exchange(file_, std::nullopt)->sync();
+    index_.put(Table::segments, number_key(id_), index::encode(index::Segment{size_, size_}));
+    header_.segment_bytes += size_;
+    header_.live_bytes += std::exchange(size_, 0);
+  }
+
+ private:
+  void flush() {
+    const ByteRange range{size_ - buffer_.size(), buffer_.size()};
+    file_->write(range.offset, buffer_);
+    file_->start_sync(range);
+    buffer_.clear();
+  }
+
+  const Folder& folder_;
+  IndexBuilder& index_;
+  index::Header& header_;
+  const std::uint64_t full_size_;
+  std::optional<File> file_;
+  Id id_ = 0;
+  std::uint64_t size_ = 0;
+  std::vector<std::byte> buffer_;
+};
 
 class Backup {
  public:
   Backup(Context& context, const Folder& copy) : context_(context), engine_(context.engine()), copy_(copy) {}
 
   void run() {
-    // Records are never overwritten, so it is enough that no file is removed from here on.
-    const Lock keep_files = engine_.locks->share(lock_byte::backup);
-    copy_index();
-    make_folder(copy_.subfolder(DataFile::segment));
-    make_folder(copy_.subfolder(DataFile::mapped));
-    index::Database database(copy_.path(), index::Database::Access::read_unlocked, true);
-    const index::Transaction copied(database, index::Transaction::Kind::read);
-    copy_segments(copied);
-    copy_mapped_files(copied);
-    copy_.write_format(engine_.format.sync);
-    for (const Path& folder : {copy_.subfolder(DataFile::segment), copy_.subfolder(DataFile::mapped), copy_.path()})
-      sync_folder(folder);
+    std::map<Id, std::string> names;
+    kept_.for_each_seen(Table::names, {}, [&](const index::Version& version, Generation seen_at) {
+      const auto name = index::decode<index::Name>(version.record);
+      if (!name.persistent) return;
+      names.try_emplace(name.tensor, index::name_in(version.key));
+      put_version(Table::names, version, seen_at);
+    });
+    kept_.for_each_seen(Table::attrs, number_key(store_id), [&](const index::Version& version, Generation seen_at) {
+      put_version(Table::attrs, version, seen_at);
+    });
+    for (const auto& [id, name] : names) {
+      try {
+        copy_tensor(KeptTensor(kept_, id, false));
+      } catch (Corrupt& error) {
+        error.add_context(fmt::format("{} is damaged, and verify lists all that is", quote(name)));
+        throw;
+      }
+    }
+    copy_tags_and_log();
+    segments_.finish();
+    index_.put(Table::header, index::Header::key, index::encode(header_));
+    index_.finish();
   }
 
  private:
-  void copy_index() const {
-    const IndexRead keeps_writers_out_if_it_must(engine_);
-    engine_.database.copy_to(copy_.path());
+  void put_version(Table table, const index::Version& version, Generation seen_at) {
+    put_version(table, version.key, version.birth, version.death, version.record, seen_at);
   }
 
-  void copy_segments(const index::Transaction& copied) {
-    copied.scan(Table::segments, {}, [&](const index::Entry& entry) {
-      const auto segment = index::decode<index::Segment>(entry.value);
-      if (segment.live > 0) copy_file(DataFile::segment, index::leading_number(entry.key), segment.end).sync();
+  void put_version(Table table, std::string_view key, Generation birth, Generation death, std::string_view record,
+                   Generation seen_at) {
+    const bool lives = seen_at == kept_.newest();
+    const std::string stored_key = index::stored_key_of(key, birth);
+    index_.put(table, stored_key, index::stored_value_of(lives ? index::never : death, record));
+    if (!lives) index_.put(Table::held, index::QueuedVersion{seen_at, table, stored_key}.key(), {});
+  }
+
+  void copy_tensor(const KeptTensor& tensor) {
+    if (tensor.versions.empty()) fail<Corrupt>("the index has lost its description");
+    const std::string key = number_key(tensor.id);
+    for (const auto& [descriptor, death, seen_at] : tensor.versions)
+      put_version(Table::tensors, key, descriptor.generation, death, descriptor.encode(), seen_at);
+    // The parts of a tensor outlive it in the source if it was just deleted, or is no longer persistent.
+    const KeptTensor::Version& latest = tensor.versions.front();
+    kept_.for_each_seen(Table::attrs, key, [&](const index::Version& version, Generation) {
+      if (const auto place = tensor.seen_in(version)) {
+        put_version(Table::attrs, key, version.birth, std::min(version.death, latest.death), version.record,
+                    tensor.versions[*place].seen_at);
+      }
+    });
+    if (!latest.descriptor.mapped()) {
+      tensor.for_each_batch([&](std::span<const KeptChunk> batch) { copy_chunks(tensor, batch); });
+    } else if (latest.descriptor.constant || latest.seen_at == kept_.newest()) {
+      copy_mapped(latest.descriptor);
+    }
+  }
+
+  void copy_chunks(const KeptTensor& tensor, std::span<const KeptChunk> batch) {
+    std::vector<index::Address> addresses(batch.size());
+    tensor.for_each_window(batch,
+                           [&](const ChunkFormat&, const StoredChunks& chunks, std::span<const std::size_t> places) {
+                             for (std::size_t i = 0; i < places.size(); ++i)
+                               addresses[places[i]] = segments_.add(chunks.checked_record(i));
+                           });
+    for (const KeptChunk& chunk : batch) {
+      put_version(Table::chunks, chunk.key, chunk.birth, std::min(chunk.death, tensor.versions.front().death),
+                  index::encode(addresses[chunk.record_of]), tensor.versions[chunk.seen_in].seen_at);
+    }
+  }
+
+  void copy_mapped(const Descriptor& tensor) {
+    const MappedFile source(context_, tensor);
+    const File from = source.open_whole();
+    const File to = copy_.create_file(DataFile::mapped, tensor.id);
+    source.write_header(to);
+    std::uint64_t sum = 0;
+    for (std::uint64_t done = 0; done < tensor.nbytes(); done += buffer_.size()) {
+      context_.check_interrupt();
+      buffer_.resize(std::min(tensor.nbytes() - done, checksum_block_bytes));
+      from.read(mapped_header_bytes + done, buffer_);
+      if (tensor.constant) sum = checksum(buffer_, sum);
+      to.write(mapped_header_bytes + done, buffer_);
+      to.start_sync({mapped_header_bytes + done, buffer_.size()});
+    }
+    if (tensor.constant) source.verify_checksum(sum);
+    if (tensor.constant) mark_read_only(to.path(), true);
+    restrict_like(to.path(), from.path());
+    to.sync();
+  }
+
+  void copy_tags_and_log() {
+    for (const auto& [generation, name] : kept_.tags()) {
+      const IndexRead still_whole(engine_, generation);
+      index_.put(Table::tags, name, index::encode(index::Tag{generation}));
+      index_.put(Table::tagged, number_key(generation) + name, {});
+    }
+    IndexRead(engine_).transaction.scan(Table::log, {}, [&](const index::Entry& entry) {
+      if (index::leading_number(entry.key) > kept_.newest()) return false;
+      index_.put(Table::log, entry.key, entry.value);
       return true;
     });
-  }
-
-  void copy_mapped_files(const index::Transaction& copied) {
-    Id last_copied = 0;
-    for_each_version(copied, Table::tensors, {}, [&](const index::Version& version) {
-      const auto tensor = Descriptor::decode(index::leading_number(version.key), version.birth, version.record);
-      const bool needed = tensor.mapped() && tensor.persistent && (version.death == index::never || tensor.constant);
-      if (!needed || std::exchange(last_copied, tensor.id) == tensor.id) return;
-      const File file = copy_file(DataFile::mapped, tensor.id, mapped_header_bytes + tensor.nbytes());
-      MappedFile(context_, tensor).write_header(file);
-      if (tensor.constant) mark_read_only(file.path(), true);
-      file.sync();
-    });
-  }
-
-  File copy_file(DataFile kind, Id id, std::uint64_t size) {
-    const Path path = engine_.folder.file(kind, id);
-    if (!status_of(path)) fail<Corrupt>("'{}' is missing; run verify to see what is lost", path.native());
-    const File from(path, File::Access::read);
-    File to = copy_.create_file(kind, id);
-    for (std::uint64_t offset = 0; offset < size; offset += buffer_.size()) {
-      context_.check_interrupt();
-      buffer_.resize(std::min(size - offset, copy_window_bytes));
-      from.read(offset, buffer_);
-      to.write(offset, buffer_);
-      to.start_sync({offset, buffer_.size()});
-    }
-    return to;
   }
 
   Context& context_;
   Engine& engine_;
   const Folder& copy_;
+  /// No pin keeps the file of a mapped tensor that can change.
+  const Lock keep_files_ = engine_.locks->share(lock_byte::backup);
+  const KeptGenerations kept_{context_};
+  const index::Header source_ = IndexRead(engine_).header;
+  index::Header header_{.generation = kept_.newest(), .floor = kept_.newest(), .next_id = source_.next_id};
+  IndexBuilder index_{copy_.path()};
+  SegmentBuilder segments_{copy_, index_, header_, full_segment_size(source_.live_bytes)};
   std::vector<std::byte> buffer_;
 };
+
+/// Data files take their permissions from the index, so this comes before any is made.
+void make_empty_copy(const Folder& source, const Folder& copy) {
+  index::Database::create(copy.path());
+  const Path index = index::Database::file_in(copy.path());
+  restrict_like(index, index::Database::file_in(source.path()));
+  for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
+    make_folder(copy.subfolder(kind));
+    restrict_like(copy.subfolder(kind), status_of(source.subfolder(kind)) ? source.subfolder(kind) : source.path());
+  }
+}
+
+/// A record may have come from any of the source's segments, so the new ones get what the narrowest of those allows.
+void restrict_segments(const Folder& source, const Folder& copy) {
+  const std::vector<Id> copies = copy.list(DataFile::segment);
+  if (copies.empty()) return;
+  const Path first = copy.file(DataFile::segment, copies[0]);
+  for (const Id id : source.list(DataFile::segment)) {
+    try {
+      restrict_like(first, source.file(DataFile::segment, id));
+    } catch (const NotFound&) {  // NOLINT(bugprone-empty-catch): a sweep has removed it.
+    }
+  }
+  for (const Id id : copies) restrict_like(copy.file(DataFile::segment, id), first);
+}
+
+void fill(Context& context, const Folder& copy) {
+  const Folder& source = context.engine().folder;
+  restrict_like(copy.path(), source.path());
+  const fs::perms final_permissions = fs::status(copy.path()).permissions();
+  std::error_code unsupported;
+  fs::permissions(copy.path(), fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, unsupported);
+
+  make_empty_copy(source, copy);
+  Backup(context, copy).run();
+  copy.write_format(context.engine().format.sync);
+
+  restrict_segments(source, copy);
+  for (const std::string& name : list_folder(copy.path())) {
+    if (fs::is_regular_file(copy.path() / name))
+      restrict_like(copy.path() / name, index::Database::file_in(copy.path()));
+  }
+  fs::permissions(copy.path(), final_permissions, unsupported);
+  for (const Path& folder : {copy.subfolder(DataFile::segment), copy.subfolder(DataFile::mapped), copy.path()})
+    sync_folder(folder);
+}
 
 }  // namespace
 
 void back_up(Context& context, const Path& destination) {
   if (status_of(destination)) fail<Exists>("'{}' exists; choose a new path", destination.native());
+  context.engine().look_again();
   Path unfinished;
   int attempt = 0;
   do {
     unfinished = fmt::format("{}.unfinished-{}-{}", destination.native(), getpid(), attempt++);
   } while (!make_folder(unfinished));
   try {
-    const Folder copy(unfinished);
-    Backup(context, copy).run();
+    fill(context, Folder(unfinished));
+    context.check_interrupt();
     rename_path(unfinished, destination, Replace::no);
   } catch (...) {
     std::error_code ignored;
-    std::filesystem::remove_all(unfinished, ignored);
+    fs::remove_all(unfinished, ignored);
     throw;
   }
-  sync_folder(destination.parent_path());
+  sync_name_of_folder(destination);
 }
 
 }  // namespace tstore

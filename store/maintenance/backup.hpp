@@ -5,7 +5,7 @@
 
 namespace tstore {
 
-/// Copies the index as of one commit, then the files that the copy needs. Throws Exists, or Corrupt if one is cut.
+/// Throws Exists, or Corrupt at the first damage.
 void back_up(Context& context, const Path& destination);
 
 }  // namespace tstore

@@ -29,7 +29,7 @@ struct Candidate {
 };
 
 std::vector<Candidate> segments_emptiest_first(Engine& engine) {
-  const std::set<Id> stuck = engine.with_notes([](const Engine::Notes& notes) { return notes.stuck_segments; });
+  const std::set<Id> stuck = engine.with_notes([](const Engine::Notes& notes) { return notes.stuck; });
   std::vector<Candidate> candidates;
   IndexRead(engine).transaction.scan(Table::segments, {}, [&](const index::Entry& entry) {
     const Id id = index::leading_number(entry.key);
@@ -43,7 +43,8 @@ std::vector<Candidate> segments_emptiest_first(Engine& engine) {
 /// One commit that empties some segments. It makes no new generation, since no element changes.
 class Cleaning {
  public:
-  explicit Cleaning(Engine& engine) : engine_(engine), writer_(engine, SegmentWriter::Start::in_new_segment) {}
+  Cleaning(Engine& engine, const Patience& patience)
+      : engine_(engine), patience_(patience), writer_(engine, patience, SegmentWriter::Start::in_new_segment) {}
 
   [[nodiscard]] bool is_full() const {
     return writer_.bytes_written() >= step_bytes || victims_.size() >= step_segments;
@@ -58,7 +59,7 @@ class Cleaning {
     const Bytes bytes = mapped.mapping ? mapped.mapping->bytes().first(std::min(mapped.size, segment->end)) : Bytes();
     for (LiveRecord& record : find_live_records(engine_, id, bytes)) {
       if (record.address.offset > bytes.size() || record.address.size > bytes.size() - record.address.offset) {
-        engine_.with_notes([&](Engine::Notes& notes) { notes.stuck_segments.insert(id); });
+        engine_.with_notes([&](Engine::Notes& notes) { notes.stuck.insert(id); });
         continue;
       }
       const Bytes stored = bytes.subspan(record.address.offset, record.address.size);
@@ -72,8 +73,12 @@ class Cleaning {
   void commit() {
     if (victims_.empty()) return;
     writer_.sync();
-    Update update(engine_);
-    for (const Move& move : moves_) swap_address(update, move);
+    std::ranges::stable_sort(moves_, {}, [](const Move& move) -> const std::string& { return move.from.key; });
+    Update update(engine_, patience_);
+    for (auto first = moves_.begin(), end = first; first != moves_.end(); first = end) {
+      end = std::find_if(first, moves_.end(), [&](const Move& move) { return move.from.key != first->from.key; });
+      swap_addresses(update, {first, end});
+    }
     for (auto& [id, lock] : victims_) update.give_segment(id, std::move(lock));
     writer_.publish(update);
     update.commit();
@@ -105,21 +110,26 @@ class Cleaning {
     buffer_.clear();
   }
 
-  /// Only versions that still point at the old record change.
-  static void swap_address(Update& update, const Move& move) {
-    std::vector<std::pair<std::string, Generation>> pointing;
-    for_each_version(update.transaction, Table::chunks, move.from.key, [&](const index::Version& version) {
-      if (index::decode<index::Address>(version.record) == move.from.address)
-        pointing.emplace_back(version.stored_key, version.death);
+  /// For the records of one chunk. Only versions that still point at an old record change.
+  static void swap_addresses(Update& update, std::span<const Move> moves) {
+    std::map<index::Address, index::Address> targets;
+    for (const Move& move : moves) targets.emplace(move.from.address, move.to);
+    std::vector<std::tuple<std::string, Generation, index::Address>> pointing;
+    for_each_version(update.transaction, Table::chunks, moves[0].from.key, [&](const index::Version& version) {
+      if (const auto address = index::decode<index::Address>(version.record); targets.contains(address))
+        pointing.emplace_back(version.stored_key, version.death, address);
     });
-    if (pointing.empty()) return;
-    for (const auto& [stored_key, death] : pointing)
-      rewrite_version(update.transaction, Table::chunks, stored_key, death, index::encode(move.to));
-    update.drop_live(move.from.address);
-    update.add_live(move.to);
+    std::set<index::Address> moved;
+    for (const auto& [stored_key, death, from] : pointing) {
+      rewrite_version(update.transaction, Table::chunks, stored_key, death, index::encode(targets.at(from)));
+      if (!moved.insert(from).second) continue;
+      update.drop_live(from);
+      update.add_live(targets.at(from));
+    }
   }
 
   Engine& engine_;
+  const Patience& patience_;
   SegmentWriter writer_;
   std::vector<std::pair<Id, Lock>> victims_;
   std::vector<Move> moves_;
@@ -128,13 +138,15 @@ class Cleaning {
 };
 
 /// Cleans candidates in order for as long as `go_on`, which is shown each one that was taken, returns true.
-void clean(Engine& engine, const std::vector<Candidate>& candidates, FunctionRef<bool(const Candidate&)> go_on) {
-  std::optional<Cleaning> cleaning(std::in_place, engine);
+void clean(Engine& engine, const Patience& patience, const std::vector<Candidate>& candidates,
+           FunctionRef<bool(const Candidate&)> go_on) {
+  std::optional<Cleaning> cleaning(std::in_place, engine, patience);
   for (const Candidate& candidate : candidates) {
     if (cleaning->is_full()) {
       cleaning->commit();
-      cleaning.emplace(engine);
+      cleaning.emplace(engine, patience);
     }
+    if (patience.check_interrupt) patience.check_interrupt();
     if (cleaning->add(candidate.id) && !go_on(candidate)) break;
   }
   cleaning->commit();
@@ -142,7 +154,7 @@ void clean(Engine& engine, const std::vector<Candidate>& candidates, FunctionRef
 
 }  // namespace
 
-void clean_as_needed(Engine& engine, std::uint64_t turnover_bytes) {
+void clean_as_needed(Engine& engine, const Patience& patience, std::uint64_t turnover_bytes) {
   const index::Header header = IndexRead(engine).header;
   const auto tolerated =
       tolerated_dead_bytes + static_cast<std::uint64_t>(tolerated_dead_share * static_cast<double>(header.live_bytes));
@@ -152,24 +164,21 @@ void clean_as_needed(Engine& engine, std::uint64_t turnover_bytes) {
   std::vector<Candidate> candidates = segments_emptiest_first(engine);
   std::erase_if(candidates, [](const Candidate& candidate) { return candidate.live_share() >= worth_cleaning_below; });
   std::uint64_t copied = 0;
-  clean(engine, candidates, [&](const Candidate& taken) {
+  clean(engine, patience, candidates, [&](const Candidate& taken) {
     dead -= std::min(dead, taken.segment.end - taken.segment.live);
     copied += taken.segment.live;
     return dead > tolerated && copied <= copied_per_turnover * turnover_bytes;
   });
 }
 
-void clean_everything(Engine& engine, FunctionRef<void()> between_steps) {
+void clean_everything(Engine& engine, const Patience& patience) {
   std::vector<Candidate> candidates = segments_emptiest_first(engine);
   const auto is_dense = [](const Candidate& candidate) { return candidate.live_share() >= compact_below; };
   std::erase_if(candidates, [&](const Candidate& candidate) {
     return is_dense(candidate) && candidate.segment.end >= small_segment_bytes;
   });
   if (candidates.size() == 1 && is_dense(candidates[0])) return;
-  clean(engine, candidates, [&](const Candidate&) {
-    between_steps();
-    return true;
-  });
+  clean(engine, patience, candidates, [](const Candidate&) { return true; });
 }
 
 }  // namespace tstore

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "store/engine/engine.hpp"
+#include "store/engine/patience.hpp"
 
 namespace tstore {
 
 /// Cleans the emptiest segments while the store has too much dead space. Past the first segment, it copies no more
 /// than a few times `turnover_bytes`.
-void clean_as_needed(Engine& engine, std::uint64_t turnover_bytes);
+void clean_as_needed(Engine& engine, const Patience& patience, std::uint64_t turnover_bytes);
 
 /// Cleans every segment that has dead space to speak of, and joins small ones. Skips those that writers have.
-void clean_everything(Engine& engine, FunctionRef<void()> between_steps);
+void clean_everything(Engine& engine, const Patience& patience);
 
 }  // namespace tstore

@@ -27,14 +27,21 @@ std::vector<LiveRecord> search_segment(Engine& engine, Id segment, Bytes bytes) 
   for (std::uint64_t offset = 0; offset < bytes.size();) {
     std::vector<LiveRecord> records = next_records(segment, bytes, offset);
     const IndexRead read(engine);
-    for (LiveRecord& record : records) {
-      bool used = false;
-      read.transaction.scan(Table::chunks, record.key, [&](const index::Entry& entry) {
+    // Under many tags a chunk has many versions, and many of them in one segment, so each key is looked up once.
+    std::set<std::string_view> keys;
+    for (const LiveRecord& record : records) keys.insert(record.key);
+    std::set<index::Address> used;
+    for (const std::string_view key : keys) {
+      read.transaction.scan(Table::chunks, key, [&](const index::Entry& entry) {
         const index::Version version(entry);
-        used = version.key == record.key && index::decode<index::Address>(version.record) == record.address;
-        return !used && version.key == record.key;
+        if (version.key != key) return false;
+        if (const auto address = index::decode<index::Address>(version.record); address.segment == segment)
+          used.insert(address);
+        return true;
       });
-      if (used) live.push_back(std::move(record));
+    }
+    for (LiveRecord& record : records) {
+      if (used.contains(record.address)) live.push_back(std::move(record));
     }
   }
   return live;

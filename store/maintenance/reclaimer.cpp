@@ -3,6 +3,10 @@
 // therefore in Table::released.
 #include "store/maintenance/reclaimer.hpp"
 
+#include "mmap/base/checksum.hpp"
+#include "mmap/base/log.hpp"
+#include "store/engine/audit.hpp"
+
 #include <algorithm>
 
 namespace tstore {
@@ -17,6 +21,8 @@ class Reclaimer {
   Reclaimer(Update& update, std::size_t budget) : update_(update), transaction_(update.transaction), budget_(budget) {}
 
   Reclaimed run() {
+    // If damage hid a tag, its data would look unused.
+    if (!despite_damage([&] { audit_count(update_.engine, transaction_, Table::tagged); })) return done_;
     raise_floor();
     drain_released();
     drain(Table::retired, {});
@@ -26,6 +32,19 @@ class Reclaimer {
 
  private:
   [[nodiscard]] bool has_budget() const { return done_.versions < budget_; }
+
+  /// What cannot be understood stays where it is, and so fails no commit. Returns whether all went well.
+  static bool despite_damage(FunctionRef<void()> work) {
+    try {
+      work();
+      return true;
+    } catch (const Corrupt& error) {
+      log(LogLevel::warn, "some space cannot be reclaimed: {}", error.what());
+    } catch (const Unsupported& error) {
+      log(LogLevel::warn, "some space cannot be reclaimed: {}", error.what());
+    }
+    return false;
+  }
 
   /// Makes Table::kept the pinned generations that are still whole. Reading any other below the floor is Expired.
   void raise_floor() {
@@ -39,12 +58,19 @@ class Reclaimer {
     for (const Generation pin : pins_) {
       if (!std::ranges::binary_search(kept, pin)) transaction_.put(Table::kept, number_key(pin), {});
     }
+    if (!std::ranges::includes(pins_, kept) && update_.engine.locks->is_locked(lock_byte::all_tags)) {
+      std::vector<Generation> both;
+      std::ranges::set_union(pins_, kept, std::back_inserter(both));
+      pins_ = std::move(both);
+    }
     for (const Generation generation : kept) {
       if (std::ranges::binary_search(pins_, generation)) continue;
       transaction_.erase(Table::kept, number_key(generation));
       if (is_tagged(transaction_, generation)) {
-        requeue_held(generation, Table::tensors, {},
-                     [&](const QueuedVersion& held) { return !is_persistent(held.stored_key); });
+        despite_damage([&] {
+          requeue_held(generation, Table::tensors, {},
+                       [&](const QueuedVersion& held) { return !is_persistent(held.stored_key); });
+        });
       } else {
         transaction_.put(Table::released, number_key(generation), {});
       }
@@ -53,9 +79,14 @@ class Reclaimer {
   }
 
   [[nodiscard]] bool is_persistent(const std::string& stored_key) const {
-    return index::decode<index::Tensor>(
-               index::Version({stored_key, *transaction_.get(Table::tensors, stored_key)}).record)
-        .persistent;
+    const std::string value = value_of(Table::tensors, stored_key);
+    return index::decode<index::Tensor>(index::Version({stored_key, value}).record).persistent;
+  }
+
+  [[nodiscard]] std::string value_of(Table table, const std::string& stored_key) const {
+    const auto value = transaction_.get(table, stored_key);
+    if (!value) fail<Corrupt>("the index has lost a retired version; restore the store from a backup");
+    return std::string(*value);
   }
 
   /// Has the chosen versions that `holder` holds, of the keys with `prefix`, looked at again before any others.
@@ -81,7 +112,7 @@ class Reclaimer {
       if (!key) return true;
       transaction_.erase(queue, *key);
       const QueuedVersion queued = QueuedVersion::parse(*key);
-      free_or_hold(queued.table, queued.stored_key);
+      despite_damage([&] { free_or_hold(queued.table, queued.stored_key); });
     }
     return false;
   }
@@ -94,59 +125,107 @@ class Reclaimer {
   }
 
   void retire_dropped() {
-    while (has_budget()) {
-      const auto tensor = transaction_.first_key(Table::dropped);
-      if (!tensor) return;
-      auto dropped = index::decode<index::Dropped>(*transaction_.get(Table::dropped, *tensor));
-      std::vector<std::pair<std::string, std::string>> living;
-      const auto resume = visit_some_versions(transaction_, Table::chunks, *tensor, dropped.resume_key,
-                                              budget_ - done_.versions, [&](const index::Version& version) {
-                                                if (version.death == index::never)
-                                                  living.emplace_back(version.stored_key, version.record);
-                                                ++done_.versions;
-                                              });
-      for (const auto& [stored_key, record] : living) {
-        rewrite_version(transaction_, Table::chunks, stored_key, dropped.death, record);
-        free_or_hold(Table::chunks, stored_key);
-      }
-      if (resume) {
-        transaction_.put(Table::dropped, *tensor, index::encode(index::Dropped{dropped.death, *resume}));
+    for (Id from = 0; has_budget();) {
+      const auto entry = index::Cursor(transaction_, Table::dropped).seek(number_key(from));
+      if (!entry) return;
+      const Id tensor = index::leading_number(entry->key);
+      const auto dropped = index::decode<index::Dropped>(entry->value);
+      from = tensor + 1;
+      if (update_.engine.with_notes([&](const Engine::Notes& notes) { return notes.stuck.contains(tensor); })) continue;
+      if (!despite_damage([&] { retire_chunks(number_key(tensor), dropped); }))
+        update_.engine.with_notes([&](Engine::Notes& notes) { notes.stuck.insert(tensor); });
+    }
+  }
+
+  void retire_chunks(const std::string& tensor, const index::Dropped& dropped) {
+    struct Living {
+      std::string stored_key;
+      std::string value;
+      bool is_only_version = true;
+    };
+    std::vector<Living> living;
+    const auto resume = visit_some_versions(
+        transaction_, Table::chunks, tensor, dropped.resume_key, budget_ - done_.versions,
+        [&](const index::Version& version) {
+          ++done_.versions;
+          if (version.death == index::never) {
+            living.push_back({std::string(version.stored_key), index::stored_value_of(dropped.death, version.record)});
+          } else if (!living.empty() && living.back().stored_key.starts_with(version.key)) {
+            living.back().is_only_version = false;
+          }
+        });
+    for (const auto& [stored_key, value, is_only_version] : living) {
+      const index::Version version({stored_key, value});
+      if (hold(Table::chunks, version)) {
+        transaction_.put(Table::chunks, stored_key, value);
       } else {
-        transaction_.erase(Table::dropped, *tensor);
-        ++done_.versions;
+        transaction_.erase(Table::chunks, stored_key);
+        free_record(version, !is_only_version);
       }
     }
+    if (resume) return transaction_.put(Table::dropped, tensor, index::encode(index::Dropped{dropped.death, *resume}));
+    transaction_.erase(Table::dropped, tensor);
+    ++done_.versions;
   }
 
   void free_or_hold(Table table, const std::string& stored_key) {
-    const auto stored = transaction_.get(table, stored_key);
-    if (!stored) fail<Corrupt>("the index has lost a retired version; restore the store from a backup");
-    const std::string value(*stored);
+    const std::string value = value_of(table, stored_key);
     const index::Version version({stored_key, value});
-    if (const auto holder = find_holder(table, version)) {
-      return transaction_.put(Table::held, QueuedVersion{*holder, table, stored_key}.key(), {});
-    }
+    if (hold(table, version)) return;
     transaction_.erase(table, stored_key);
-    if (table == Table::chunks) free_record(version);
+    if (table == Table::chunks)
+      free_record(version, version.birth <= last_restore_of(index::leading_number(stored_key)));
     if (table == Table::tensors) free_descriptor(version);
   }
 
-  /// Visits the tagged generations that see the version, until `visit` returns false.
-  void for_each_tag(const index::Version& version, FunctionRef<bool(Generation)> visit) const {
+  /// Lists the version under a generation that needs it, if there is one.
+  bool hold(Table table, const index::Version& version) {
+    const auto holder = find_holder(table, version);
+    if (holder) transaction_.put(Table::held, QueuedVersion{*holder, table, std::string(version.stored_key)}.key(), {});
+    return holder.has_value();
+  }
+
+  /// No version born after this shares its record with another.
+  [[nodiscard]] Generation last_restore_of(Id tensor) {
+    const auto [known, is_new] = last_restores_.try_emplace(tensor, index::never);
+    if (!is_new) return known->second;
+    const auto living = index::find_record<index::Tensor>(transaction_, Table::tensors, number_key(tensor), index::now);
+    return living ? known->second = living->reset : known->second;
+  }
+
+  /// Visits the tagged generations from `from` on that see the version, until `visit` returns false.
+  void for_each_tag(const index::Version& version, Generation from, FunctionRef<bool(Generation)> visit) const {
     index::Cursor tags(transaction_, Table::tagged);
-    for (auto tag = tags.seek(number_key(version.birth)); tag; tag = tags.next()) {
+    for (auto tag = tags.seek(number_key(from)); tag; tag = tags.next()) {
       const Generation generation = index::leading_number(tag->key);
       if (generation >= version.death || !visit(generation)) return;
     }
   }
 
-  [[nodiscard]] std::optional<Generation> find_holder(Table table, const index::Version& version) const {
-    std::optional<Generation> holder;
-    for_each_tag(version, [&](Generation tag) {
-      if (tag_covers(tag, table, version)) holder = tag;
-      return !holder;
+  [[nodiscard]] std::optional<Generation> first_tag_that_covers(Table table, const index::Version& version,
+                                                                Generation from) const {
+    std::optional<Generation> found;
+    for_each_tag(version, from, [&](Generation tag) {
+      if (tag_covers(tag, table, version)) found = tag;
+      return !found;
     });
-    if (holder) return holder;
+    return found;
+  }
+
+  /// For a version that some tag sees.
+  [[nodiscard]] Generation last_tag_that_sees(const index::Version& version) const {
+    index::Cursor tags(transaction_, Table::tagged);
+    const auto last = tags.seek(number_key(version.death)) ? tags.previous() : tags.last();
+    return index::leading_number(last->key);
+  }
+
+  [[nodiscard]] std::optional<Generation> find_holder(Table table, const index::Version& version) const {
+    if (const auto first = first_tag_that_covers(table, version, version.birth)) {
+      // One at random, so that a version moves only a few times in whatever order many tags are removed.
+      const std::uint64_t choices = last_tag_that_sees(version) - *first + 1;
+      const Generation from = *first + checksum(bytes_of(version.stored_key), update_.header.generation) % choices;
+      return from == *first ? first : first_tag_that_covers(table, version, from).value_or(*first);
+    }
     const auto pin = std::ranges::lower_bound(pins_, version.birth);
     return pin != pins_.end() && *pin < version.death ? std::optional(*pin) : std::nullopt;
   }
@@ -159,12 +238,15 @@ class Reclaimer {
            find_version(transaction_, Table::tensors, number_key(index::leading_number(version.key)), tag);
   }
 
-  void free_record(const index::Version& version) {
+  /// After a restore, several versions of a chunk may have one record.
+  void free_record(const index::Version& version, bool may_be_shared) {
     const auto address = index::decode<index::Address>(version.record);
-    bool shared = false;  // After a restore.
-    for_each_version(transaction_, Table::chunks, version.key, [&](const index::Version& other) {
-      shared |= index::decode<index::Address>(other.record) == address;
-    });
+    bool shared = false;
+    if (may_be_shared) {
+      for_each_version(transaction_, Table::chunks, version.key, [&](const index::Version& other) {
+        shared |= index::decode<index::Address>(other.record) == address;
+      });
+    }
     if (shared) return;
     update_.drop_live(address);
     done_.bytes += address.size;
@@ -178,7 +260,7 @@ class Reclaimer {
       update_.remove_after_commit(DataFile::mapped, id);
     if (mapped || tensor.persistent) return;
     // While a pin kept this descriptor, tags kept its chunks.
-    for_each_tag(version, [&](Generation tag) {
+    for_each_tag(version, version.birth, [&](Generation tag) {
       requeue_held(tag, Table::chunks, version.key, [](const QueuedVersion&) { return true; });
       return true;
     });
@@ -188,6 +270,7 @@ class Reclaimer {
   index::Transaction& transaction_;
   const std::size_t budget_;
   std::vector<Generation> pins_;
+  std::map<Id, Generation> last_restores_;
   Reclaimed done_;
 };
 

@@ -2,28 +2,42 @@
 
 #include "mmap/base/log.hpp"
 #include "mmap/paging.hpp"
+#include "store/engine/audit.hpp"
 #include "store/mapped/mapped_file.hpp"
 
 namespace tstore {
 namespace {
 
+constexpr std::size_t few_files = 64;
+
 /// Whether a file that the index needs has bytes past its committed end.
-bool has_tail(const index::Transaction& transaction, Generation newest, DataFile kind, Id id, const FileStatus& file) {
-  if (kind == DataFile::segment) return file.size > next_page(find_segment(transaction, id)->end);
-  const DescriptorPointer tensor = find_descriptor(transaction, id, newest);
+bool has_tail(const index::Transaction& transaction, DataFile kind, Id id, const FileStatus& file) {
+  if (kind == DataFile::segment) {
+    const auto segment = find_segment(transaction, id);
+    return segment && file.size > next_page(segment->end);
+  }
+  const DescriptorPointer tensor = find_descriptor(transaction, id, index::now);
   return tensor && !tensor->constant && !file.marked_read_only && file.size > mapped_header_bytes + tensor->nbytes();
 }
 
+/// A file whose entries cannot be understood is left alone.
+bool is_suspect(const index::Transaction& transaction, DataFile kind, Id id, const FileStatus& file) try {
+  return !is_needed(transaction, kind, id) || has_tail(transaction, kind, id, file);
+} catch (const Error& error) {
+  log(LogLevel::warn, "{}", error.what());
+  return false;
+}
+
 /// The files that may hold garbage. Finding them takes long in a large store, so no lock is held.
-std::vector<std::pair<DataFile, Id>> find_suspects(Engine& engine) {
+std::vector<std::pair<DataFile, Id>> find_suspects(Context& context) {
+  Engine& engine = context.engine();
   std::vector<std::pair<DataFile, Id>> suspects;
   for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
+    std::size_t seen = 0;
     for (const Id id : engine.folder.list(kind)) {
+      if (++seen % few_files == 0) context.check_interrupt();
       const auto file = status_of(engine.folder.file(kind, id));
-      const IndexRead read(engine);
-      if (file && (!is_needed(read.transaction, kind, id) ||
-                   has_tail(read.transaction, read.header.generation, kind, id, *file)))
-        suspects.emplace_back(kind, id);
+      if (file && is_suspect(IndexRead(engine).transaction, kind, id, *file)) suspects.emplace_back(kind, id);
     }
   }
   return suspects;
@@ -46,21 +60,23 @@ void free_uncommitted_records(const Update& update, Id id) {
   }
 }
 
-}  // namespace
-
-void sweep(Context& context) {
+void sweep_all(Context& context) {
   Engine& engine = context.engine();
-  settle(engine);
-  const auto files = find_suspects(engine);
+  const auto files = find_suspects(context);
   // A writer keeps its lock until it has committed, and cannot commit during this. So unlocked and unknown is garbage.
-  const Update update(engine);
+  const Update update(engine, context.patience);
+  if (!files.empty()) {
+    for (const auto& [kind, id] : files) audit_file(engine.folder, kind, id, update.header);
+    audit_segments(update.transaction, update.header);
+    update.transaction.check_count(index::Table::tensors);
+  }
   engine.database.trim();
-  if (engine.locks->is_locked(lock_byte::backup)) return;
+  if (engine.locks->is_locked(lock_byte::backup)) return engine.marks.leave_for_sweep();
   bool index_synced = false;
   for (const auto& [kind, id] : files) {
     if (is_needed(update.transaction, kind, id)) {
       const FileStatus file = status_of(engine.folder.file(kind, id)).value_or(FileStatus{});
-      if (!has_tail(update.transaction, update.header.generation, kind, id, file)) continue;
+      if (!has_tail(update.transaction, kind, id, file)) continue;
       kind == DataFile::segment ? free_uncommitted_records(update, id) : free_uncommitted_rows(update, context, id);
     } else if (!engine.locks->is_locked(lock_byte::owner(id))) {
       // The commit that gave the file up may have been killed before it was durable.
@@ -70,6 +86,24 @@ void sweep(Context& context) {
       remove_file(engine.folder.file(kind, id));
     }
   }
+}
+
+bool has_few_files(const Folder& folder) {
+  return std::ranges::all_of(std::array{DataFile::segment, DataFile::mapped}, [&](DataFile kind) {
+    return list_folder(folder.subfolder(kind), few_files).size() < few_files;
+  });
+}
+
+}  // namespace
+
+void sweep(Context& context) try { sweep_all(context); } catch (...) {
+  context.engine().marks.leave_for_sweep();
+  throw;
+}
+
+void sweep_if_needed(Context& context) {
+  Engine& engine = context.engine();
+  if (engine.marks.take_sweep() || has_few_files(engine.folder)) sweep(context);
 }
 
 }  // namespace tstore

@@ -15,6 +15,9 @@ constexpr std::size_t versions_per_update = 32768;
 constexpr std::size_t versions_per_small_update = 256;
 // Less than this can wait for the next commit, which frees it at no extra cost.
 constexpr std::uint64_t urgent_retired_bytes = 4 << 20;
+constexpr std::uint64_t most_bytes_cleaned_at_once = 256 << 20;
+// Long enough for a writer that has been waiting through a step to try the lock again.
+constexpr auto pause_for_other_writers = std::chrono::milliseconds(10);
 constexpr Clock::duration least_sweep_interval = std::chrono::seconds(5);
 constexpr int sweep_interval_per_duration = 100;
 
@@ -26,62 +29,113 @@ void quietly(FunctionRef<void()> work) noexcept {
   }
 }
 
-/// In steps, between which other writers get their turn. Returns the bytes freed.
-std::uint64_t reclaim_all(Engine& engine, FunctionRef<void()> between_steps) {
-  std::size_t budget = versions_per_update;
-  for (std::uint64_t bytes = 0;; between_steps()) {
+/// One update. Returns whether there is more to do, and adds the bytes freed to `turnover`.
+bool reclaim_step(Engine& engine, const Patience& patience, std::uint64_t& turnover) {
+  for (std::size_t budget = versions_per_update;; budget = versions_per_small_update) {
     try {
-      Update update(engine);
+      Update update(engine, patience);
       const Reclaimed reclaimed = reclaim(update, budget);
       if (reclaimed.versions > 0) update.commit();
-      bytes += reclaimed.bytes;
-      if (reclaimed.versions < budget) return bytes;
+      turnover += reclaimed.bytes;
+      return reclaimed.versions >= budget;
     } catch (const NoSpace&) {
       // On a full disk, smaller steps fit in the room that the index keeps.
-      if (std::exchange(budget, versions_per_small_update) == versions_per_small_update) throw;
+      if (budget == versions_per_small_update) throw;
     }
   }
+}
+
+void tidy_in_background(Engine& engine, std::uint64_t turnover) {
+  engine.background.start([&engine, turnover]() mutable {
+    const auto check_cancelled = [&] {
+      if (engine.background.is_cancelled()) throw std::runtime_error("it was cancelled");
+    };
+    quietly([&] {
+      const WriterMarks::AtWork at_work(engine.marks);
+      const Patience patience{.check_interrupt = check_cancelled};
+      while (reclaim_step(engine, patience, turnover)) {
+        check_cancelled();
+        std::this_thread::sleep_for(pause_for_other_writers);
+      }
+      clean_as_needed(engine, patience, turnover);
+    });
+  });
 }
 
 void sweep_if_due(Context& context) {
   Engine& engine = context.engine();
   const auto start = Clock::now();
+  const auto set_next = [&](Clock::time_point next) {
+    engine.with_notes([&](Engine::Notes& notes) { notes.next_sweep = next; });
+  };
   const bool due = engine.with_notes([&](Engine::Notes& notes) {
     if (start < notes.next_sweep) return false;
     notes.next_sweep = start + least_sweep_interval;
     return true;
   });
   if (!due) return;
-  sweep(context);
-  const auto next = start + (Clock::now() - start) * sweep_interval_per_duration;
-  engine.with_notes([&](Engine::Notes& notes) { notes.next_sweep = std::max(notes.next_sweep, next); });
+  try {
+    sweep_if_needed(context);
+    set_next(start + std::max(least_sweep_interval, (Clock::now() - start) * sweep_interval_per_duration));
+  } catch (const IoError& error) {
+    log(LogLevel::warn, "the sweep will be tried again later: {}", error.what());
+  } catch (const NotFound& error) {
+    log(LogLevel::warn, "the sweep will be tried again later: {}", error.what());
+  } catch (...) {
+    set_next(start);
+    throw;
+  }
 }
 
 }  // namespace
 
 void prepare_to_write(Context& context) {
-  note_unsynced_use(context.engine());
-  quietly([&] { sweep_if_due(context); });
+  context.engine().background.wait_for_own([&] { context.check_interrupt(); });
+  note_unsynced_use(context);
+  sweep_if_due(context);
 }
 
-void tidy_after(Engine& engine, const Committed& committed) noexcept {
+void tidy_after(Context& context, const Committed& committed) noexcept {
   if (!committed.changed) return;
+  Engine& engine = context.engine();
   quietly([&] {
+    const Patience briefly{.timeout = {}};
     std::uint64_t turnover = committed.turnover_bytes;
-    if (committed.let_go || committed.retired_bytes >= urgent_retired_bytes) turnover += reclaim_all(engine, [] {});
-    clean_as_needed(engine, turnover);
+    try {
+      const bool frees = committed.let_go || committed.retired_bytes >= urgent_retired_bytes;
+      const bool more = frees && reclaim_step(engine, briefly, turnover);
+      if (!more && turnover - committed.turnover_bytes < most_bytes_cleaned_at_once)
+        return clean_as_needed(engine, briefly, turnover);
+    } catch (const Busy& error) {
+      log(LogLevel::debug, "{}", error.what());
+    }
+    tidy_in_background(engine, turnover);
   });
 }
 
+void finish_upkeep(Context& context) try {
+  context.engine().background.wait_for_own([&] { context.check_interrupt(); });
+} catch (...) {
+  context.engine().background.cancel();
+  throw;
+}
+
 void tidy_after_failure(Context& context) noexcept {
-  quietly([&] { sweep(context); });
+  quietly([&] {
+    Context uninterrupted(context.shared_engine(), {.cache_bytes = 0, .busy_timeout = {}});
+    sweep(uninterrupted);
+  });
 }
 
 void compact(Context& context) {
-  const auto check_interrupt = [&] { context.check_interrupt(); };
+  Engine& engine = context.engine();
+  engine.background.wait([&] { context.check_interrupt(); });
   sweep(context);
-  reclaim_all(context.engine(), check_interrupt);
-  clean_everything(context.engine(), check_interrupt);
+  for (std::uint64_t freed = 0; reclaim_step(engine, context.patience, freed);) {
+    context.check_interrupt();
+    std::this_thread::sleep_for(pause_for_other_writers);
+  }
+  clean_everything(engine, context.patience);
 }
 
 }  // namespace tstore

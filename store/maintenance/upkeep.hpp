@@ -16,11 +16,18 @@ struct Committed {
   std::uint64_t turnover_bytes = 0;
 };
 
-/// Before a write: notes that an unsynced store is in use, and now and then removes what killed writers left behind.
+// The caller of each is WriterMarks::AtWork.
+
+/// Before a write: notes that an unsynced store is in use, waits for the space that this thread has given up, and now
+/// and then removes what killed writers left behind. Throws Corrupt if it finds that the index does not add up.
 void prepare_to_write(Context& context);
 
-/// After a commit, with no lock held. The commit stands, so failures are only logged.
-void tidy_after(Engine& engine, const Committed& committed) noexcept;
+/// After a commit, with no lock held. The commit stands, so failures are only logged and nothing can cancel this. What
+/// would take long therefore goes on in the background.
+void tidy_after(Context& context, const Committed& committed) noexcept;
+/// Waits for that. An interrupt stops it instead, and leaves the rest to later commits.
+void finish_upkeep(Context& context);
+
 /// After a commit whose outcome is unknown, with no lock held: gives back its space if the index does not have it.
 void tidy_after_failure(Context& context) noexcept;
 

@@ -38,17 +38,17 @@ class Ledger {
     for (std::optional<std::string> next = ""; next;) {
       context_.check_interrupt();
       const IndexRead read(engine_);
-      std::string_view key;
+      std::string key;
       // Versions come newest first, and after a restore several share a record.
-      std::vector<index::Address> charged;
+      std::set<index::Address> charged;
       next = visit_some_versions(
           read.transaction, table, {}, *next, index::versions_per_read, [&](const index::Version& version) {
-            if (std::exchange(key, version.key) != version.key) charged.clear();
+            if (key != version.key) charged.clear();
+            key = version.key;
             const auto address =
                 table == Table::chunks ? index::decode<index::Address>(version.record) : index::Address{};
             Usage::Held* holder = newest_holder(read.transaction, table, version);
-            if (holder == nullptr || std::ranges::find(charged, address) != charged.end()) return;
-            charged.push_back(address);
+            if (holder == nullptr || !charged.insert(address).second) return;
             holder->bytes += table == Table::chunks ? address.size : mapped_bytes(version);
           });
     }
@@ -79,6 +79,7 @@ class Ledger {
 
 Usage measure_usage(Context& context) {
   const Folder& folder = context.engine().folder;
+  context.engine().background.wait_for_own([&] { context.check_interrupt(); });
   Usage usage = Ledger(context).usage();
   std::uint64_t data_bytes = 0;
   for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {

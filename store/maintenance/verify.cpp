@@ -1,88 +1,140 @@
 #include "store/maintenance/verify.hpp"
 
 #include "mmap/base/parallel.hpp"
-#include "store/chunked/stored_chunks.hpp"
+#include "store/engine/audit.hpp"
+#include "store/maintenance/kept_versions.hpp"
 #include "store/mapped/mapped_file.hpp"
 
 namespace tstore {
 namespace {
 
-constexpr std::size_t window_bytes = 32 << 20;
+using index::Table;
 
-/// Checks one generation, but for what it shares with a later one that has been checked.
+constexpr int tries_at_one_commit = 16;
+
+Box all_of(const Descriptor& tensor) { return {Shape::filled(tensor.shape.size(), 0), tensor.shape}; }
+
+/// Reading an entry checks it. Returns where to go on, or nothing at the end.
+std::optional<std::string> read_some_entries(const IndexRead& read, Table table, std::string_view from) {
+  index::Cursor cursor(read.transaction, table);
+  auto entry = cursor.seek(from);
+  for (std::size_t i = 0; entry && i < index::versions_per_read; ++i) entry = cursor.next();
+  return entry ? std::optional<std::string>(entry->key) : std::nullopt;
+}
+
 class Verifier {
  public:
-  Verifier(State& state, State* later, std::optional<std::string> tag, std::vector<Damage>& damage)
-      : state_(state), later_(later), tag_(std::move(tag)), damage_(damage) {}
+  explicit Verifier(Context& context) : context_(context), engine_(context.engine()) {}
 
-  void run() {
-    report_if_corrupt("", {}, [&] { static_cast<void>(state_.attrs(store_id)); });
-    std::vector<std::string> names;
-    report_if_corrupt("", {}, [&] { names = state_.keys({}); });
-    for (const std::string& name : names) {
-      state_.context.check_interrupt();
-      DescriptorPointer tensor;
-      report_if_corrupt(name, {}, [&] { tensor = state_.find(name); });
-      if (tensor)
-        report_if_corrupt(name, {Shape::filled(tensor->shape.size(), 0), tensor->shape}, [&] { check(*tensor); });
-    }
+  std::vector<Damage> run() && {
+    for (std::size_t table = 0; table < index::table_count; ++table)
+      report_failure({}, [&] { check_table(static_cast<Table>(table)); });
+    report_failure(
+        {}, [&] { at_one_commit([](const IndexRead& read) { audit_segments(read.transaction, read.header); }); });
+    report_failure({}, [&] { check_files(); });
+    report_failure({}, [&] { check_tensors(KeptGenerations(context_)); });
+    std::ranges::stable_sort(damage_, {}, [](const Damage& damage) { return std::tie(damage.tag, damage.tensor); });
+    return std::move(damage_);
   }
 
  private:
-  void report_if_corrupt(const std::string& name, const Box& region, FunctionRef<void()> check) {
+  void report_failure(Damage where, FunctionRef<void()> check) {
     try {
-      check();
+      return check();
+    } catch (const NotFound&) {  // A mapped tensor was deleted meanwhile.
+      return;
     } catch (const Corrupt& error) {
-      damage_.push_back({name, region, error.what(), tag_});
-    } catch (const NotFound&) {  // NOLINT(bugprone-empty-catch): a mapped tensor was deleted meanwhile.
+      where.cause = error.what();
+    } catch (const Unsupported& error) {
+      if (where.tensor.empty()) throw;
+      where.cause = error.what();
     }
+    const auto says_the_same = [&](const Damage& other) { return other.tensor.empty() && other.cause == where.cause; };
+    if (!where.tensor.empty() || std::ranges::none_of(damage_, says_the_same)) damage_.push_back(std::move(where));
   }
 
-  void check(const Descriptor& tensor) {
-    DescriptorPointer checked = later_ != nullptr ? later_->descriptor(tensor.id) : nullptr;
-    if (checked && !checked->persistent) checked = nullptr;
-    if (checked && checked->generation == tensor.generation) return;
-    if (!tensor.mapped()) {
-      check_chunks(tensor, checked.get());
-    } else if (!checked && (!tag_ || tensor.constant)) {
-      check_mapped(tensor);
-    }
-    static_cast<void>(state_.attrs(tensor.id));
-  }
-
-  void check_mapped(const Descriptor& tensor) const {
-    const MappedFile file(state_.context, tensor);
-    static_cast<void>(file.elements(Mapping::Access::read));
-    if (tensor.constant && file.content_checksum() != tensor.content_checksum)
-      fail<Corrupt>("its file '{}' fails its checksum", file.path().native());
-  }
-
-  void check_chunks(const Descriptor& tensor, const Descriptor* checked) {
-    const ChunkFormat format(tensor);
-    const std::size_t window = std::max<std::size_t>(window_bytes / format.chunk_bytes, state_.context.threads);
-    std::uint64_t stored_bytes = 0;
-    state_.for_each_written(tensor, 0, [&](std::span<const std::string> keys) {
-      const auto ours = state_.locate(tensor, keys);
-      const auto theirs =
-          checked != nullptr ? later_->locate(*checked, keys) : std::vector<index::Address>(keys.size());
-      std::vector<std::string> unchecked;
-      for (std::size_t i = 0; i < keys.size(); ++i) {
-        stored_bytes += ours[i].size;
-        if (ours[i] != theirs[i]) unchecked.push_back(keys[i]);
-        if (unchecked.size() == window || i + 1 == keys.size()) check_window(format, std::exchange(unchecked, {}));
+  /// Sums hold within one commit only. Where writers overtake every try, it is left to their own audits.
+  void at_one_commit(FunctionRef<void(const IndexRead&)> check) const {
+    for (int tries = 0; tries < tries_at_one_commit; ++tries) {
+      const IndexRead read(engine_);
+      try {
+        check(read);
+        if (read.is_at_header()) return;
+      } catch (const Corrupt&) {
+        if (read.is_at_header() && engine_.database.last_commit_id() == read.transaction.commit_id()) throw;
       }
-    });
-    if (stored_bytes != tensor.stored_bytes) {
-      fail<Corrupt>("the index lists {} of its {} stored bytes; restore the store from a backup", stored_bytes,
-                    tensor.stored_bytes);
     }
   }
 
-  void check_window(const ChunkFormat& format, const std::vector<std::string>& keys) {
-    state_.context.check_interrupt();
-    const StoredChunks chunks(state_, format, keys);
-    std::vector<std::string> causes(keys.size());
-    parallel_for(keys.size(), state_.context.threads, [&](std::size_t i) {
+  void check_table(Table table) const {
+    for (std::optional<std::string> next = ""; next; context_.check_interrupt())
+      next = read_some_entries(IndexRead(engine_), table, *next);
+    at_one_commit([&](const IndexRead& read) { read.transaction.check_count(table); });
+  }
+
+  void check_files() const {
+    for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
+      const std::vector<Id> ids = engine_.folder.list(kind);
+      if (!ids.empty()) audit_file(engine_.folder, kind, std::ranges::max(ids), IndexRead(engine_).header);
+    }
+  }
+
+  void check_tensors(const KeptGenerations& kept) {
+    struct Name {
+      std::string text;
+      Generation seen_at;
+    };
+    std::map<Id, Name> named;
+    report_failure({}, [&] {
+      kept.for_each_seen(Table::names, {}, [&](const index::Version& version, Generation seen_at) {
+        const auto name = index::decode<index::Name>(version.record);
+        const bool is_newest = seen_at == kept.newest();
+        if (!name.persistent && !(is_newest && engine_.locks->is_locked(lock_byte::owner(name.tensor)))) return;
+        if (is_newest || !named.contains(name.tensor))
+          named[name.tensor] = {std::string(index::name_in(version.key)), seen_at};
+      });
+    });
+    for (const auto& [id, name] : named) {
+      std::optional<KeptTensor> tensor;
+      report_failure({.tensor = name.text, .tag = kept.tag_of(name.seen_at)},
+                     [&, id = id, is_newest = name.seen_at == kept.newest()] { tensor.emplace(kept, id, is_newest); });
+      if (!tensor || tensor->versions.empty()) continue;
+      const Descriptor& latest = tensor->versions.front().descriptor;
+      report_failure({latest.name, all_of(latest), {}, kept.tag_of(tensor->versions.front().seen_at)},
+                     [&] { latest.mapped() ? check_mapped(kept, *tensor) : check_chunks(kept, *tensor); });
+    }
+  }
+
+  void check_mapped(const KeptGenerations& kept, const KeptTensor& tensor) const {
+    const auto& [descriptor, death, seen_at] = tensor.versions.front();
+    const MappedFile file(context_, descriptor);
+    if (descriptor.constant) {
+      file.verify_checksum();
+    } else if (seen_at == kept.newest()) {
+      static_cast<void>(file.open_whole());
+    }
+  }
+
+  void check_chunks(const KeptGenerations& kept, const KeptTensor& tensor) {
+    tensor.for_each_batch([&](std::span<const KeptChunk> batch) {
+      tensor.for_each_window(
+          batch, [&](const ChunkFormat& format, const StoredChunks& chunks, std::span<const std::size_t> places) {
+            const std::vector<std::string> causes = decode_all(format, chunks, places.size());
+            for (std::size_t i = 0; i < places.size(); ++i) {
+              if (causes[i].empty()) continue;
+              const KeptChunk& chunk = batch[places[i]];
+              damage_.push_back({format.tensor.name, format.region(format.coordinates(chunk.key)), causes[i],
+                                 kept.tag_of(tensor.versions[chunk.seen_in].seen_at)});
+            }
+          });
+    });
+  }
+
+  /// What is wrong with each chunk, or nothing.
+  [[nodiscard]] std::vector<std::string> decode_all(const ChunkFormat& format, const StoredChunks& chunks,
+                                                    std::size_t count) const {
+    std::vector<std::string> causes(count);
+    parallel_for(count, context_.threads, [&](std::size_t i) {
       try {
         chunks.decode(i, {make_scratch(format.chunk_bytes).get(), format.chunk_bytes});
       } catch (const Corrupt& error) {
@@ -90,63 +142,19 @@ class Verifier {
       } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): its checksum is right, but we lack its codec.
       }
     });
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (!causes[i].empty())
-        damage_.push_back({format.tensor.name, format.region(format.coordinates(keys[i])), causes[i], tag_});
-    }
+    return causes;
   }
 
-  State& state_;
-  State* later_;
-  const std::optional<std::string> tag_;
-  std::vector<Damage>& damage_;
+  Context& context_;
+  Engine& engine_;
+  std::vector<Damage> damage_;
 };
-
-/// Reading an entry checks it. Returns where to go on, or nothing at the end.
-std::optional<std::string> read_some_entries(Engine& engine, index::Table table, std::string_view from) {
-  const IndexRead read(engine);
-  index::Cursor cursor(read.transaction, table);
-  auto entry = cursor.seek(from);
-  for (std::size_t i = 0; entry && i < index::versions_per_read; ++i) entry = cursor.next();
-  return entry ? std::optional<std::string>(entry->key) : std::nullopt;
-}
-
-void check_index(Context& context, std::vector<Damage>& damage) {
-  for (std::size_t table = 0; table < index::table_count; ++table) {
-    try {
-      for (std::optional<std::string> next = ""; next; context.check_interrupt())
-        next = read_some_entries(context.engine(), static_cast<index::Table>(table), *next);
-    } catch (const Corrupt& error) {
-      damage.push_back({.cause = error.what()});
-    }
-  }
-}
 
 }  // namespace
 
 std::vector<Damage> verify(Context& context) {
-  Engine& engine = context.engine();
-  engine.maps.distrust();
-  std::vector<Damage> damage;
-  check_index(context, damage);
-  Pin later = Pin::newest(engine);
-  State newest(context, later.generation, State::Kind::live);
-  Verifier(newest, nullptr, std::nullopt, damage).run();
-
-  const auto tags = tags_by_generation(IndexRead(engine).transaction);
-  for (auto tag = tags.rbegin(); tag != tags.rend(); ++tag) {
-    Pin pin;
-    try {
-      pin = Pin::tagged(engine, tag->second);
-    } catch (const NotFound&) {
-      continue;
-    }
-    State tagged(context, pin.generation, State::Kind::tag);
-    State checked(context, later.generation, State::Kind::tag);
-    Verifier(tagged, &checked, tag->second, damage).run();
-    later = std::move(pin);
-  }
-  return damage;
+  context.engine().look_again();
+  return Verifier(context).run();
 }
 
 }  // namespace tstore

@@ -13,13 +13,13 @@ constexpr std::int64_t max_probes = 8;
 constexpr std::int64_t pages_per_probe = 16;
 
 /// A probe is a fifth of a small warm read's time. So a thread that keeps finding such reads warm probes only some.
-bool is_small_read_cold(const std::byte* address) {
+bool is_small_read_cold(const Mapping& mapping, const std::byte* address) {
   constexpr unsigned trusted_streak = 32;
   constexpr unsigned reads_per_probe = 8;
   thread_local unsigned streak = 0;
   ++streak;
   if (streak > trusted_streak && streak % reads_per_probe != 0) return false;
-  if (!is_resident(address)) streak = 0;
+  if (!mapping.is_resident(address)) streak = 0;
   return streak == 0;
 }
 
@@ -44,16 +44,16 @@ class Runs {
     return elements.subspan(offset, bytes_);
   }
 
-  [[nodiscard]] bool is_cold(Bytes elements) const {
+  [[nodiscard]] bool is_cold(const MappedElements& mapped) const {
     const std::int64_t pages = count_ * (bytes_ / static_cast<std::int64_t>(page_bytes) + 1);
     // A read of a page or two could not gain what a probe costs.
     if (pages <= 2) return false;
-    if (pages < pages_per_probe) return is_small_read_cold(&run(elements, count_ / 2)[bytes_ / 2]);
+    if (pages < pages_per_probe) return is_small_read_cold(*mapped.mapping, &run(mapped.bytes, count_ / 2)[bytes_ / 2]);
     const std::int64_t probes = std::min(pages / pages_per_probe + 1, max_probes);
     for (std::int64_t probe = 0; probe < probes; ++probe) {
       const auto share = [&](std::int64_t total) { return total / (2 * probes) * (2 * probe + 1); };
       const std::int64_t number = count_ >= 2 * probes ? share(count_) : probe % count_;
-      if (!is_resident(&run(elements, number)[share(bytes_)])) return true;
+      if (!mapped.mapping->is_resident(&run(mapped.bytes, number)[share(bytes_)])) return true;
     }
     return false;
   }
@@ -78,7 +78,7 @@ void for_each_advised_window(const MappedElements& mapped, const Piece& piece, s
                              FunctionRef<void(const Piece&)> visit) {
   piece.split(window_bytes / static_cast<std::int64_t>(item_size), [&](const Piece& window) {
     const Runs runs(window, item_size);
-    if (!runs.is_cold(mapped.bytes)) return visit(window);
+    if (!runs.is_cold(mapped)) return visit(window);
     const std::int64_t runs_at_once = std::clamp<std::int64_t>(window_bytes / runs.bytes(), 1, max_window_runs);
     window.split(window.elements() / runs.count() * runs_at_once, [&](const Piece& part) {
       advise(mapped, Runs(part, item_size));

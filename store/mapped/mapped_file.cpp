@@ -2,13 +2,13 @@
 
 #include "mmap/base/checksum.hpp"
 #include "mmap/paging.hpp"
+#include "mmap/permissions.hpp"
 
 namespace tstore {
 namespace {
 
 /// Writers share this byte of the tensor's own file, and a freeze takes it alone.
 constexpr std::uint64_t writers_byte = 0;
-constexpr std::size_t checksum_block_bytes = 16 << 20;
 
 struct ViewOwner : Mapping {
   using Mapping::Mapping;
@@ -23,13 +23,21 @@ std::string npy_type(DType dtype) {
   return fmt::format("{}{}{}", size == 1 ? '|' : '<', kind, size);
 }
 
-DescriptorPointer newest_version(Engine& engine, Id tensor) {
-  const IndexRead read(engine);
-  return find_descriptor(read.transaction, tensor, read.header.generation);
+/// A killed process loses its lock on a mapped file and its other locks in no fixed order. So a freeze that has let go
+/// of the file may be committed, and yet seem to be under way until the commit lock is free.
+DescriptorPointer newest_version(Context& context, Id tensor) {
+  Engine& engine = context.engine();
+  std::optional<IndexRead> read(std::in_place, engine);
+  if (engine.database.last_commit_id() != read->transaction.commit_id()) {
+    if (engine.locks->is_locked(lock_byte::length(tensor))) static_cast<void>(CommitLock(engine, context.patience));
+    read.emplace(engine);
+  }
+  return find_descriptor(read->transaction, tensor, index::now);
 }
 
 void wait_for_freeze(const File& file, const Context& context) {
-  while (!file.lock(writers_byte, LockKind::shared)) context.check_interrupt();
+  if (!context.patience.wait_until([&] { return file.try_lock(writers_byte, LockKind::shared); }))
+    fail<Busy>("another writer has been freezing it for {} ms", context.patience.timeout.count());
 }
 
 }  // namespace
@@ -37,15 +45,12 @@ void wait_for_freeze(const File& file, const Context& context) {
 WritePermit::WritePermit(Context& context, const Descriptor& tensor)
     : file_(MappedFile(context, tensor).open(File::Access::read, File::InChild::closed)) {
   wait_for_freeze(file_, context);
-  // A freeze marks the file before it commits. If it was killed, only an Update can tell whether the commit was made.
-  const bool marked = file_.status().marked_read_only;
-  if (marked) settle(context.engine());
   if (tensor.generation != 0) {
-    const DescriptorPointer newest = newest_version(context.engine(), tensor.id);
+    const DescriptorPointer newest = newest_version(context, tensor.id);
     if (!newest) fail<NotFound>("it has been deleted");
     if (newest->constant) fail<ReadOnly>("it is constant; copy it to get one that can change");
   }
-  if (marked) mark_read_only(file_.path(), false);
+  if (file_.status().marked_read_only) mark_read_only(file_.path(), false);
 }
 
 Path MappedFile::path() const { return context_.engine().folder.file(DataFile::mapped, tensor_.id); }
@@ -56,6 +61,12 @@ File MappedFile::open(File::Access access, File::InChild in_child) const {
   } catch (const NotFound&) {
     fail_missing();
   }
+}
+
+File MappedFile::open_whole() const {
+  File file = open(File::Access::read);
+  check_size(file.status().size, tensor_.nbytes());
+  return file;
 }
 
 void MappedFile::create() const {
@@ -103,7 +114,8 @@ View MappedFile::view(Mapping::Access access) const {
   std::optional<WritePermit> permit;
   if (writable) {
     permit.emplace(context_, tensor_);
-    static_cast<void>(elements(access));  // For FileMaps::check_written.
+    static_cast<void>(elements(access));  // For FileMaps::sync_if_mapped.
+    if (tensor_.persistent) context_.note_written(tensor_.id);
   }
   const FileMaps& maps = context_.engine().maps;
   std::optional<File> file;
@@ -125,13 +137,12 @@ View MappedFile::view(Mapping::Access access) const {
 }
 
 File MappedFile::lock_for_freezing() const {
-  static_cast<void>(WritePermit(context_, tensor_));  // Undoes the mark of a freeze that never committed.
+  static_cast<void>(WritePermit(context_, tensor_));
   File file = open(File::Access::write, File::InChild::closed);
   if (!file.try_lock(writers_byte, LockKind::exclusive)) {
     fail<Busy>("'{}' is being written or has a writable view, perhaps in another process; release it first",
                tensor_.name);
   }
-  mark_read_only(path(), true);
   return file;
 }
 
@@ -148,9 +159,8 @@ std::uint64_t MappedFile::content_checksum() const {
   return sum;
 }
 
-void MappedFile::verify_checksum() const {
-  if (content_checksum() != tensor_.content_checksum)
-    fail<Corrupt>("its file '{}' fails its checksum", path().native());
+void MappedFile::verify_checksum(std::uint64_t found) const {
+  if (found != tensor_.content_checksum) fail<Corrupt>("its file '{}' fails its checksum", path().native());
 }
 
 void MappedFile::fail_missing() const {

@@ -6,6 +6,8 @@
 namespace tstore {
 
 inline constexpr std::uint64_t mapped_header_bytes = 4096;
+/// A constant tensor's checksum goes over runs of this size, each seeded with the result so far.
+inline constexpr std::size_t checksum_block_bytes = 16 << 20;
 
 /// The elements of a mapped tensor, and what keeps them mapped.
 struct MappedElements {
@@ -31,6 +33,9 @@ class MappedFile {
   [[nodiscard]] Path path() const;
   [[nodiscard]] File open(File::Access access, File::InChild in_child = File::InChild::kept) const;
 
+  /// For reading, once it is known to hold all the elements.
+  [[nodiscard]] File open_whole() const;
+
   /// These reserve the disk space, so that no store through a mapping can fail. New elements are zero bytes.
   void create() const;
   void grow_from(std::uint64_t old_bytes) const;
@@ -44,11 +49,12 @@ class MappedFile {
   /// A mapping of its own. A writable one keeps the tensor from being frozen for as long as any process has it.
   [[nodiscard]] View view(Mapping::Access access) const;
 
-  /// Keeps writers out until the result is closed, and marks the file as constant. Throws Busy.
+  /// Keeps writers out until the result is closed. Throws Busy.
   [[nodiscard]] File lock_for_freezing() const;
   [[nodiscard]] std::uint64_t content_checksum() const;
   /// For a constant tensor. Throws Corrupt.
-  void verify_checksum() const;
+  void verify_checksum() const { verify_checksum(content_checksum()); }
+  void verify_checksum(std::uint64_t found) const;
 
  private:
   [[noreturn]] void fail_missing() const;

@@ -1,5 +1,7 @@
 #include "store/plan/chunk_shape.hpp"
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include "mmap/base/fail.hpp"
 #include "store/plan/blocks.hpp"
 
@@ -17,6 +19,7 @@ constexpr std::int64_t lone_item_bytes = 8 << 10;
 constexpr std::int64_t max_lone_items = 1 << 20;
 // A short tensor gets a small chunk, but not so small that appending to it would make millions of them.
 constexpr std::int64_t smallest_default_bytes = 16 << 10;
+constexpr std::int64_t max_first_items = 16;
 
 std::int64_t target_bytes(const Shape& shape, std::size_t item_size) {
   const auto per_chunk = static_cast<std::uint64_t>(byte_count(shape, item_size) / usual_max_chunks);
@@ -46,9 +49,8 @@ Shape row_chunks(const Shape& shape, std::size_t item_size) {
 }
 
 /// Doubles the shortest side, the last of equals, until the chunk is large enough or holds the whole tensor.
-Shape block_chunks(const Shape& shape, std::size_t item_size) {
+Shape block_chunks(const Shape& shape, std::size_t item_size, std::int64_t target) {
   Shape chunks = Shape::filled(shape.size(), 1);
-  const std::int64_t target = target_bytes(shape, item_size);
   while (byte_count(chunks, item_size) * 3 / 2 <= target) {
     std::optional<std::size_t> shortest;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -60,6 +62,21 @@ Shape block_chunks(const Shape& shape, std::size_t item_size) {
     if (shape[*shortest] > 0) chunks[*shortest] = std::min(chunks[*shortest], shape[*shortest]);
   }
   return chunks;
+}
+
+/// Tiles of one item, so that appending an item rewrites nothing. They are evened out, since each is padded to full
+/// size.
+Shape step_chunks(const Shape& shape, std::size_t item_size) {
+  const Shape item = item_of(shape);
+  Shape chunks = block_chunks(item, item_size, target_bytes(shape, item_size));
+  for (std::size_t axis = 0; axis < item.size(); ++axis)
+    chunks[axis] = divide_up(item[axis], divide_up(item[axis], chunks[axis]));
+  return chunks;
+}
+
+/// Whether a tensor is likely to be appended to: it has next to no items yet, or they are steps in time.
+bool will_grow(const Shape& shape, std::string_view first_dim) {
+  return shape[0] <= max_first_items || boost::algorithm::icontains(first_dim, "time", std::locale::classic());
 }
 
 void check_chunks(const Shape& chunks, const Shape& shape, std::size_t item_size) {
@@ -75,7 +92,7 @@ void check_chunks(const Shape& chunks, const Shape& shape, std::size_t item_size
 
 }  // namespace
 
-Shape choose_chunks(const Chunks& request, const Shape& shape, std::size_t item_size) {
+Shape choose_chunks(const Chunks& request, const Shape& shape, std::size_t item_size, std::string_view first_dim) {
   if (const auto* chunks = std::get_if<Shape>(&request)) {
     check_chunks(*chunks, shape, item_size);
     return *chunks;
@@ -83,8 +100,9 @@ Shape choose_chunks(const Chunks& request, const Shape& shape, std::size_t item_
   if (shape.empty()) return {};
   const Chunking rule = std::get<Chunking>(request);
   const bool small_items = byte_count(item_of(shape), item_size) < small_item_bytes;
-  const bool rows = rule == Chunking::rows || (rule == Chunking::automatic && small_items);
-  return rows ? row_chunks(shape, item_size) : block_chunks(shape, item_size);
+  if (rule == Chunking::rows || (rule == Chunking::automatic && small_items)) return row_chunks(shape, item_size);
+  if (rule == Chunking::automatic && will_grow(shape, first_dim)) return step_chunks(shape, item_size);
+  return block_chunks(shape, item_size, target_bytes(shape, item_size));
 }
 
 }  // namespace tstore

@@ -5,7 +5,9 @@
 
 namespace tstore {
 
-/// Applies a rule, or checks a shape that the user gave. Throws InvalidArgument.
-[[nodiscard]] Shape choose_chunks(const Chunks& request, const Shape& shape, std::size_t item_size);
+/// Applies a rule, or checks a shape that the user gave. `first_dim` is the name of the first axis, if any. Throws
+/// InvalidArgument.
+[[nodiscard]] Shape choose_chunks(const Chunks& request, const Shape& shape, std::size_t item_size,
+                                  std::string_view first_dim);
 
 }  // namespace tstore

@@ -50,6 +50,22 @@ void place(Shape& coordinates, const Points& points, std::int64_t bucket) {
   }
 }
 
+std::optional<std::int64_t> find_bucket(const Plan::Range& range, const Shape& coordinates) {
+  const auto [start, step, count] = range.positions;
+  const std::int64_t origin = coordinates[range.axis] * range.chunk_extent;
+  const std::int64_t first = origin <= start ? 0 : divide_up(origin - start, step);
+  if (first >= count || (start + first * step) / range.chunk_extent != coordinates[range.axis]) return std::nullopt;
+  return is_sparse(range) ? first : coordinates[range.axis] - start / range.chunk_extent;
+}
+
+std::optional<std::int64_t> find_bucket(const Points& points, const Shape& coordinates) {
+  std::int64_t chunk = 0;
+  for (std::size_t i = 0; i < points->axes.size(); ++i) chunk = chunk * points->grid[i] + coordinates[points->axes[i]];
+  const auto found = std::ranges::lower_bound(points->buckets, chunk, {}, &SortedPoints::Bucket::chunk);
+  if (found == points->buckets.end() || found->chunk != chunk) return std::nullopt;
+  return found - points->buckets.begin();
+}
+
 std::int64_t first_axis(const Plan::Factor& factor) {
   if (const auto* points = std::get_if<Points>(&factor)) return (*points)->axes.empty() ? -1 : (*points)->axes[0];
   return static_cast<std::int64_t>(std::get<Plan::Range>(factor).axis);
@@ -92,6 +108,16 @@ Shape Plan::coordinates(std::int64_t number) const {
   Shape coordinates = Shape::filled(rank_, 0);
   for_each_bucket(number, [&](const auto& factor, std::int64_t bucket) { place(coordinates, factor, bucket); });
   return coordinates;
+}
+
+std::optional<std::int64_t> Plan::find(const Shape& coordinates) const {
+  std::int64_t number = 0;
+  for (const Factor& factor : factors_) {
+    const auto bucket = std::visit([&](const auto& value) { return find_bucket(value, coordinates); }, factor);
+    if (!bucket) return std::nullopt;
+    number = number * bucket_count(factor) + *bucket;
+  }
+  return number;
 }
 
 Piece Plan::piece(std::int64_t number) const {

@@ -24,6 +24,8 @@ class Plan {
   [[nodiscard]] std::int64_t size() const { return size_; }
   /// The position in the grid of chunks.
   [[nodiscard]] Shape coordinates(std::int64_t number) const;
+  /// The number of the piece in the chunk at `coordinates`, if there is one.
+  [[nodiscard]] std::optional<std::int64_t> find(const Shape& coordinates) const;
   [[nodiscard]] Piece piece(std::int64_t number) const;
   /// The memory that keeping it costs.
   [[nodiscard]] std::size_t footprint() const;
