@@ -6,6 +6,7 @@ tstore_module(tstore_buffers
   buffer/file_backing.cpp
   buffer/heap_backing.cpp
   buffer/layout.cpp
+  buffer/shared_file.cpp
   buffer/workspace.cpp
   converter.cpp
   copy.cpp
@@ -17,7 +18,8 @@ tstore_module(tstore_buffers
   loops.cpp
   shape.cpp
   view.cpp
-  view_memory.cpp)
+  view_memory.cpp
+  write_watch.cpp)
 target_link_libraries(tstore_buffers PUBLIC tstore_mmap PRIVATE PkgConfig::libhwy)
 
 # Lets the compiler vectorize choices between floats. No result changes.

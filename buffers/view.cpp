@@ -2,6 +2,7 @@
 
 #include "buffers/copy.hpp"
 #include "buffers/view_memory.hpp"
+#include "buffers/write_watch.hpp"
 #include "mmap/base/fail.hpp"
 #include "mmap/mapping.hpp"
 
@@ -85,14 +86,14 @@ std::optional<Shape> restride(const View& view, const Shape& shape) {
   return strides;
 }
 
-/// The views have one shape and do not overlap.
+/// The views have one shape and do not overlap. The caller has checked that `to` is writable.
 void copy_elements(const View& from, const View& to, Cast cast) {
   std::array<CopyAxis, max_rank> axes;
   for (std::size_t axis = 0; axis < to.ndim(); ++axis) {
     axes[axis] = {to.shape()[axis], from.strides()[axis], to.strides()[axis]};
   }
   BlockCopy({encoding_of(from), encoding_of(to), cast}, std::span(axes.data(), to.ndim()))
-      .run(from.data(), to.mutable_data());
+      .run(from.data(), const_cast<std::byte*>(to.data()));
 }
 
 /// One copy of each element that `view` repeats by a stride of 0.
@@ -101,6 +102,11 @@ View distinct_part(View view) {
     if (view.strides()[axis] == 0) view = view.slice(axis, {0, 1});
   }
   return view;
+}
+
+View view_of_block(std::shared_ptr<std::byte> block, DType dtype, const Shape& shape) {
+  const std::byte* data = block.get();
+  return View({.data = data, .dtype = dtype, .shape = shape, .writable = true, .owner = std::move(block)});
 }
 
 }  // namespace
@@ -118,9 +124,11 @@ View::View(const Memory& memory)
 }
 
 View View::allocate(DType dtype, const Shape& shape) {
-  auto block = allocate_view_memory(byte_count(shape, item_size(dtype)));
-  const std::byte* data = block.get();
-  return View({.data = data, .dtype = dtype, .shape = shape, .writable = true, .owner = std::move(block)});
+  return view_of_block(zeroed_view_memory(byte_count(shape, item_size(dtype))), dtype, shape);
+}
+
+View View::uninitialized(DType dtype, const Shape& shape) {
+  return view_of_block(allocate_view_memory(byte_count(shape, item_size(dtype))), dtype, shape);
 }
 
 bool View::contiguous() const {
@@ -133,9 +141,19 @@ bool View::contiguous() const {
   return true;
 }
 
-std::byte* View::mutable_data() const {
+bool View::guard_allows_writes() const { return guard_->watchers().refusal() == nullptr; }
+
+void View::check_writable() const {
   if (!writable_) fail<ReadOnly>("cannot write to a read-only view");
-  return data_;
+  if (guard_ == nullptr) return;
+  if (const char* reason = guard_->watchers().refusal()) {
+    fail<ReadOnly>("cannot write to a view of a buffer that {}", reason);
+  }
+}
+
+void View::lend_data() const {
+  check_writable();
+  guard_->lend_briefly();
 }
 
 View View::slice(std::size_t axis, const Slice& slice) const {
@@ -235,21 +253,22 @@ View View::read_only() const {
 }
 
 void View::assign(const View& source, Cast cast) const {
-  static_cast<void>(mutable_data());
+  check_writable();
   const View from = source.broadcast_to(shape_);
   // A small source is converted once, rather than once to check it and again for each time that it repeats.
   constexpr std::int64_t small_count = 1024;
   const bool convert_first = from.dtype_ != dtype_ && source.size() <= small_count && source.size() < size();
   if (convert_first || share_bytes(extent_of(from), extent_of(*this))) {
     copy_elements(distinct_part(from).copy(dtype_, cast).broadcast_to(shape_), *this, cast);
-    return;
+  } else {
+    if (cast == Cast::checked) check_cast(from, dtype_);
+    copy_elements(from, *this, cast);
   }
-  if (cast == Cast::checked) check_cast(from, dtype_);
-  copy_elements(from, *this, cast);
+  if (guard_ != nullptr) guard_->watchers().note_write();
 }
 
 View View::copy(std::optional<DType> dtype, Cast cast) const {
-  View result = allocate(dtype.value_or(dtype_), shape_);
+  View result = uninitialized(dtype.value_or(dtype_), shape_);
   copy_elements(*this, result, cast);
   return result;
 }
@@ -272,7 +291,9 @@ void View::check_access(DType dtype, std::size_t alignment, bool writes) const {
     fail<InvalidType>("cannot access {} elements that are not aligned to {} bytes directly; copy them first",
                       to_string(dtype_), alignment);
   }
-  if (writes) static_cast<void>(mutable_data());
+  if (!writes) return;
+  check_writable();
+  if (guard_ != nullptr) guard_->lend_for_good();
 }
 
 void View::check_contiguous() const {

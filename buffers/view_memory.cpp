@@ -1,6 +1,8 @@
 #include "buffers/view_memory.hpp"
 
 #include <atomic>
+#include <cstdlib>
+#include <new>
 
 #include "mmap/paging.hpp"
 
@@ -16,6 +18,16 @@ constexpr std::size_t max_spare_bytes = 256 << 20;
 std::byte* aligned(void* start, std::size_t alignment) {
   std::size_t space = alignment;
   return static_cast<std::byte*>(std::align(alignment, 1, start, space));
+}
+
+bool is_large(std::size_t size) { return size >= 2 * huge_page_bytes; }
+std::size_t alignment_for(std::size_t size) { return is_large(size) ? huge_page_bytes : cache_line_bytes; }
+
+/// `storage` has room for `size` bytes and their alignment.
+std::shared_ptr<std::byte> aligned_part(std::shared_ptr<void> storage, std::size_t size) {
+  std::byte* data = aligned(storage.get(), alignment_for(size));
+  if (is_large(size)) prefer_huge_pages({data, size});
+  return {std::move(storage), data};
 }
 
 struct Block {
@@ -51,13 +63,14 @@ std::shared_ptr<std::byte> reuse_or_allocate(std::size_t size) {
 
 std::shared_ptr<std::byte> allocate_view_memory(std::size_t size) {
   if (size > malloc_reuses_bytes && size <= max_spare_bytes) return reuse_or_allocate(size);
-  const bool is_large = size >= 2 * huge_page_bytes;
-  const std::size_t alignment = is_large ? huge_page_bytes : cache_line_bytes;
   // The elements share one allocation with their reference count.
-  auto block = std::make_shared_for_overwrite<std::byte[]>(size + alignment);
-  std::byte* data = aligned(block.get(), alignment);
-  if (is_large) prefer_huge_pages({data, size});
-  return {std::move(block), data};
+  return aligned_part(std::make_shared_for_overwrite<std::byte[]>(size + alignment_for(size)), size);
+}
+
+std::shared_ptr<std::byte> zeroed_view_memory(std::size_t size) {
+  void* storage = std::calloc(size + alignment_for(size), 1);
+  if (storage == nullptr) throw std::bad_alloc();
+  return aligned_part({storage, [](void* block) { std::free(block); }}, size);
 }
 
 }  // namespace tstore

@@ -15,10 +15,32 @@ View flat_view(const Tensor& tensor, Access access) {
 
 class TensorBacking final : public Backing {
  public:
-  explicit TensorBacking(Tensor tensor) : tensor_(std::move(tensor)) {}
+  /// `generation` is one at which the tensor had no more than `size` elements.
+  TensorBacking(Tensor tensor, std::int64_t size, Generation generation)
+      : tensor_(std::move(tensor)), size_(size), generation_(generation) {}
 
   [[nodiscard]] BackingKind kind() const override { return BackingKind::tensor; }
-  [[nodiscard]] std::uint64_t generation() const override { return tensor_.generation(); }
+
+  /// With the last byte of the file's header, which an empty tensor has too.
+  [[nodiscard]] Bytes footprint(const View& memory) const override {
+    return {memory.data() - 1, static_cast<std::size_t>(memory.nbytes()) + 1};
+  }
+
+  [[nodiscard]] std::uint64_t generation() const override {
+    const TensorInfo info = tensor_.info();
+    const std::lock_guard lock(mutex_);
+    if (element_count(info.shape) == size_) generation_ = info.generation;
+    return generation_;
+  }
+
+  [[nodiscard]] bool frozen() const override {
+    try {
+      return tensor_.constant();
+    } catch (const Error&) {
+      return false;  // The buffer outlives the tensor and the store.
+    }
+  }
+
   void flush() override { tensor_.flush(); }
   [[nodiscard]] bool persistent() const override { return tensor_.persistent(); }
   void set_persistent(bool persistent) override { tensor_.set_persistent(persistent); }
@@ -31,7 +53,10 @@ class TensorBacking final : public Backing {
       // Someone else has added those rows and more.
       if (tensor_.size() < size) throw;
     }
-    return flat_view(tensor_, Access::write);
+    View memory = flat_view(tensor_, Access::write);
+    const std::lock_guard lock(mutex_);
+    size_ = size;
+    return memory;
   }
 
   void set_constant(bool constant, View& memory) override {
@@ -64,13 +89,19 @@ class TensorBacking final : public Backing {
   }
 
   const Tensor tensor_;
+  mutable std::mutex mutex_;
+  std::int64_t size_;
+  /// The last at which the buffer was seen to have all of the tensor.
+  mutable Generation generation_;
 };
 
 }  // namespace
 
 Buffer Tensor::buffer(Access access) const {
+  const TensorInfo before = info();
   const View memory = flat_view(*this, access);
-  return BufferCore::make(std::make_shared<TensorBacking>(*this), memory, access == Access::read && constant());
+  return BufferCore::make(std::make_shared<TensorBacking>(*this, memory.size(), before.generation), memory,
+                          access == Access::read && before.constant);
 }
 
 }  // namespace tstore

@@ -1,8 +1,15 @@
 #include "buffers/buffer/backing.hpp"
 
+#include <new>
+
 #include "mmap/base/fail.hpp"
 
 namespace tstore {
+
+Bytes Backing::footprint(const View& memory) const {
+  if (memory.data() == nullptr) return {};
+  return {memory.data(), std::max<std::size_t>(memory.nbytes(), 1)};
+}
 
 void Backing::set_persistent(bool persistent) {
   if (persistent) fail<Unsupported>("cannot make a buffer persistent: it has no file; copy it to a file or a tensor");
@@ -14,9 +21,21 @@ std::uint64_t buffer_bytes(DType dtype, std::int64_t size) {
 }
 
 View move_into(View fresh, const View& kept) {
-  std::byte* tail = std::copy_n(kept.data(), kept.nbytes(), fresh.mutable_data());
-  std::fill_n(tail, fresh.nbytes() - kept.nbytes(), std::byte{0});
+  std::copy_n(kept.data(), kept.nbytes(), fresh.mutable_data());
   return fresh;
+}
+
+View take_with_spare(std::int64_t capacity, std::int64_t size, FunctionRef<View(std::int64_t)> take) {
+  for (std::int64_t spare = capacity + capacity / 2 - size; spare > 0;) {
+    try {
+      return take(size + spare);
+    } catch (const std::bad_alloc&) {
+      spare /= 4;
+    } catch (const NoSpace&) {
+      spare /= 4;
+    }
+  }
+  return take(size);
 }
 
 }  // namespace tstore

@@ -3,6 +3,9 @@
 
 #include <tstore/buffer.hpp>
 
+#include "mmap/base/function_ref.hpp"
+#include "mmap/base/wire.hpp"
+
 namespace tstore {
 
 /// The defaults are those of memory with no file. grow() and set_constant() are called while nothing writes to the
@@ -15,9 +18,14 @@ class Backing {
   virtual ~Backing() = default;
 
   [[nodiscard]] virtual BackingKind kind() const = 0;
-  /// One axis of at least `size` elements that starts with those of `kept`, which stays valid.
+  /// One axis of at least `size` elements that starts with those of `kept`, which stays valid. For a file or tensor
+  /// they are the same elements, and otherwise a copy.
   [[nodiscard]] virtual View grow(const View& kept, std::int64_t size) = 0;
+  /// Bytes that two buffers share if they have the same data. Even an empty buffer has one, which may not be read.
+  [[nodiscard]] virtual Bytes footprint(const View& memory) const;
   [[nodiscard]] virtual std::uint64_t generation() const { return 0; }
+  /// Whether someone else has made the elements constant. False if there is no telling.
+  [[nodiscard]] virtual bool frozen() const { return false; }
   /// False for memory that a forked child shares, and that the parent may put to another use.
   [[nodiscard]] virtual bool survives_fork() const { return true; }
   virtual void flush() {}
@@ -30,7 +38,11 @@ class Backing {
 /// Throws InvalidArgument for a size that is negative or that no memory can have.
 [[nodiscard]] std::uint64_t buffer_bytes(DType dtype, std::int64_t size);
 
-/// Fills `fresh` with the elements of `kept` and then zeros, and returns it.
+/// Copies `kept` to the start of `fresh`, and returns that.
 [[nodiscard]] View move_into(View fresh, const View& kept);
+
+/// Has `take` make room for at least `size` elements. It asks for half as many again as `capacity`, so that growing by
+/// small steps takes linear time, and for less while `take` runs out of memory.
+[[nodiscard]] View take_with_spare(std::int64_t capacity, std::int64_t size, FunctionRef<View(std::int64_t)> take);
 
 }  // namespace tstore

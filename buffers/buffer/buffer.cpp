@@ -3,11 +3,12 @@
 
 #include "buffers/buffer/core.hpp"
 #include "mmap/base/fail.hpp"
+#include "mmap/mapping.hpp"
 
 namespace tstore {
 
-Buffer::Buffer(std::shared_ptr<BufferCore> core, std::shared_ptr<const Window> window)
-    : core_(std::move(core)), window_(std::move(window)) {}
+Buffer::Buffer(std::shared_ptr<BufferCore> core, std::shared_ptr<const Window> window, bool read_only)
+    : core_(std::move(core)), window_(std::move(window)), read_only_(read_only) {}
 
 DType Buffer::dtype() const { return BufferCore::of(*this).dtype_; }
 std::int64_t Buffer::size() const { return window_ ? window_->length : BufferCore::of(*this).size_.load(); }
@@ -18,12 +19,18 @@ bool Buffer::in_scope() const {
   return !core.expired_ && !core.is_inherited();
 }
 bool Buffer::closed() const { return BufferCore::of(*this).closed_; }
-bool Buffer::constant() const { return BufferCore::of(*this).constant_; }
+
+bool Buffer::constant() const {
+  BufferCore& core = BufferCore::of(*this);
+  core.notice_freeze();
+  return core.constant_;
+}
 
 bool Buffer::closeable() const {
   BufferCore& core = BufferCore::of(*this);
+  core.notice_freeze();
   const std::lock_guard lock(core.mutex_);
-  return !is_view() && core.memory_ && core.reason_to_stay_open() == nullptr && core.references_.empty();
+  return !is_view() && !read_only_ && core.memory_ && core.reason_to_stay_open() == nullptr && core.references_.empty();
 }
 
 bool Buffer::writable() const {
@@ -35,7 +42,7 @@ bool Buffer::writable() const {
 bool Buffer::dirty() const {
   BufferCore& core = BufferCore::of(*this);
   const std::lock_guard lock(core.mutex_);
-  return core.writes_ != core.flushed_writes_;
+  return core.is_dirty();
 }
 
 Buffer Buffer::view(std::int64_t offset, std::int64_t length) const {
@@ -43,25 +50,35 @@ Buffer Buffer::view(std::int64_t offset, std::int64_t length) const {
   if (offset < 0 || length < 0 || offset > size() - length) {
     fail<InvalidIndex>("cannot view {} elements at offset {} of a buffer of {}", length, offset, size());
   }
-  return {core_, std::make_shared<const Window>(window_, offset, length, false)};
+  return {core_, std::make_shared<const Window>(window_, offset, length), read_only_};
 }
 
 Buffer Buffer::read_only() const {
   const auto lock = BufferCore::of(*this).lock_open("view");
-  return {core_, std::make_shared<const Window>(window_, 0, size(), true)};
+  return {core_, std::make_shared<const Window>(window_, 0, size()), true};
 }
 
 std::int64_t Buffer::offset() const { return window_ ? window_->offset : 0; }
 std::int64_t Buffer::original_offset() const { return window_ ? window_->original_offset : 0; }
-Buffer Buffer::underlying() const { return {core_, window_ ? window_->parent : nullptr}; }
-Buffer Buffer::original() const { return {core_, nullptr}; }
+Buffer Buffer::underlying() const { return {core_, window_ ? window_->parent : nullptr, read_only_}; }
+Buffer Buffer::original() const { return {core_, nullptr, read_only_}; }
+
+bool Buffer::same_underlying_data(const Buffer& other) const {
+  // The owner keeps the addresses from being used for something else.
+  const auto footprint = [](BufferCore& core) -> std::pair<Bytes, std::shared_ptr<const void>> {
+    const std::lock_guard lock(core.mutex_);
+    if (!core.memory_) return {};
+    return {core.backing_->footprint(*core.memory_), core.memory_->owner()};
+  };
+  return core_ == other.core_ ||
+         share_bytes(footprint(BufferCore::of(*this)).first, footprint(BufferCore::of(other)).first);
+}
 
 Buffer::operator View() const {
   BufferCore& core = BufferCore::of(*this);
   const auto lock = core.lock_open("view");
-  const bool writable = core.accepts_writes(*this);
-  if (writable) ++core.writes_;
-  return core.elements_of(*this, writable);
+  if (!core.accepts_writes(*this)) return core.elements_of(*this, false);
+  return ViewGuard::guard(core.elements_of(*this, true), core.range_of(*this).offset, core.watchers_);
 }
 
 std::span<const std::byte> Buffer::bytes() const { return typed_bytes(dtype(), false); }
@@ -74,7 +91,7 @@ std::span<std::byte> Buffer::typed_bytes(DType dtype, bool writes) const {
   }
   if (writes) {
     core.check_writable(*this);
-    ++core.writes_;
+    core.watchers_.lend(core.range_of(*this), Loan::for_good);
   }
   return core.bytes_of(*this);
 }
@@ -88,14 +105,14 @@ void Buffer::flush() const {
   BufferCore& core = BufferCore::of(*this);
   auto lock = core.lock_open("flush");
   core.wait_for_writers();
-  const std::uint64_t writes = core.writes_;
-  if (core.memory_->writable() || writes != core.flushed_writes_) {
-    const std::shared_ptr<Backing> backing = core.backing_;
-    lock.unlock();  // Others go on reading and writing during the sync.
-    backing->flush();
-    lock.lock();
-  }
-  core.flushed_writes_ = std::max(core.flushed_writes_, writes);
+  if (!core.memory_->writable() && !core.is_dirty()) return;
+  const std::shared_ptr<WriteWatch> watch = core.watch_;
+  const WriteWatch::Mark mark = watch->mark(core.memory_->data());
+  const std::shared_ptr<Backing> backing = core.backing_;
+  lock.unlock();  // Others go on reading and writing during the sync.
+  backing->flush();
+  lock.lock();
+  if (watch == core.watch_ && mark.writes >= core.flushed_.writes) core.flushed_ = mark;
 }
 
 bool Buffer::persistent() const { return BufferCore::of(*this).backing("describe")->persistent(); }
@@ -120,7 +137,10 @@ std::vector<std::string> Buffer::references() const {
 
 BufferCore& Buffer::original_core(std::string_view action) const {
   if (is_view()) fail<InvalidArgument>("cannot {} a view of a buffer; ask its original()", action);
-  return BufferCore::of(*this);
+  if (read_only_) fail<ReadOnly>("cannot {} a buffer that was reached through read_only()", action);
+  BufferCore& core = BufferCore::of(*this);
+  core.notice_freeze();
+  return core;
 }
 
 void Buffer::set_persistent(bool persistent) const {
@@ -136,7 +156,9 @@ void Buffer::set_constant(bool constant) const {
   core.wait_for_writers();
   core.backing_->set_constant(constant, *core.memory_);
   core.constant_ = constant;
-  if (!core.memory_->writable()) core.flushed_writes_ = core.writes_;  // Freezing a tensor syncs it.
+  core.watch_->set_refusal(constant ? "is constant; dup() gives a copy that can change" : nullptr);
+  // Freezing a tensor syncs it, and ends every pointer.
+  if (core.kind_ == BackingKind::tensor) core.start_watching();
 }
 
 void Buffer::reallocate(std::int64_t size) const {
@@ -145,20 +167,23 @@ void Buffer::reallocate(std::int64_t size) const {
   const std::uint64_t bytes = buffer_bytes(core.dtype_, size);
   core.check_writable(*this);
   if (size == core.size_) return;
-  if (size < core.size_ && (core.kind_ == BackingKind::file || core.kind_ == BackingKind::tensor)) {
+  const bool is_mapped = core.kind_ == BackingKind::file || core.kind_ == BackingKind::tensor;
+  if (size < core.size_ && is_mapped) {
     fail<Unsupported>("cannot shrink a buffer from {} to {} elements: others may have its file mapped; take a view",
                       core.size_.load(), size);
   }
   core.wait_for_writers();
   const View kept = core.elements_of(*this, true);
-  if (size > core.capacity_) {
+  if (is_mapped) {
     core.memory_ = core.backing_->grow(kept, size);
     core.capacity_ = size;
+  } else if (size > core.capacity_) {
+    core.move_to_room_for(kept, size);
   } else if (size > core.size_) {
     std::fill(kept.mutable_data() + kept.nbytes(), kept.mutable_data() + bytes, std::byte{0});
   }
   core.size_ = size;
-  ++core.writes_;
+  core.watchers_.note_write();
 }
 
 void Buffer::close() const {

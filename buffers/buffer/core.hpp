@@ -7,12 +7,13 @@
 #include <shared_mutex>
 
 #include "buffers/buffer/backing.hpp"
+#include "buffers/write_watch.hpp"
 
 namespace tstore {
 
 /// The part of the original buffer that a view shows.
 struct Buffer::Window {
-  Window(std::shared_ptr<const Window> within, std::int64_t offset, std::int64_t length, bool refuses_writes);
+  Window(std::shared_ptr<const Window> within, std::int64_t offset, std::int64_t length);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window();
@@ -20,7 +21,6 @@ struct Buffer::Window {
   std::int64_t offset;
   std::int64_t original_offset;
   std::int64_t length;
-  bool read_only;
   std::shared_ptr<const Window> parent;  ///< Null for a view of the original.
 };
 
@@ -41,7 +41,7 @@ class BufferCore {
     /// Throws ReadOnly.
     explicit Writing(const Buffer& buffer);
     [[nodiscard]] const View& elements() const { return elements_; }
-    void mark_dirty() const { ++core_.writes_; }
+    void mark_dirty() const { core_.watchers_.note_write(); }
 
    private:
     BufferCore& core_;
@@ -50,6 +50,9 @@ class BufferCore {
   };
 
   BufferCore(std::shared_ptr<Backing> backing, const View& memory, bool constant);
+  ~BufferCore() { watch_->retire(); }
+  BufferCore(const BufferCore&) = delete;
+  BufferCore& operator=(const BufferCore&) = delete;
 
   /// Throws if the memory is released.
   [[nodiscard]] std::shared_ptr<Backing> backing(std::string_view action);
@@ -65,11 +68,17 @@ class BufferCore {
 
   /// Whether it is the parent process's, and not for this one to use.
   [[nodiscard]] bool is_inherited() const;
+  /// Learns whether its tensor has been frozen through another handle.
+  void notice_freeze();
   // These need mutex_.
+  void start_watching();
+  void move_to_room_for(const View& kept, std::int64_t size);
+  [[nodiscard]] bool is_dirty();
   void wait_for_writers();
   void release() noexcept;
   [[nodiscard]] bool accepts_writes(const Buffer& buffer) const;
   void check_writable(const Buffer& buffer) const;
+  [[nodiscard]] ByteRange range_of(const Buffer& buffer) const;
   [[nodiscard]] std::span<std::byte> bytes_of(const Buffer& buffer) const;
   [[nodiscard]] View elements_of(const Buffer& buffer, bool writable) const;
   [[nodiscard]] std::byte* address_of(const Buffer& buffer, std::int64_t index) const;
@@ -91,8 +100,9 @@ class BufferCore {
   std::atomic<bool> constant_;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> expired_ = false;
-  std::atomic<std::uint64_t> writes_ = 0;
-  std::uint64_t flushed_writes_ = 0;
+  std::shared_ptr<WriteWatch> watch_;
+  Watchers watchers_;  ///< With watch_ among them.
+  WriteWatch::Mark flushed_;
   std::set<std::string> references_;
 };
 

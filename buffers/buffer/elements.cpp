@@ -100,7 +100,7 @@ void Buffer::put_element(std::int64_t index, DType dtype, const void* value, Cas
   const auto lock = core.lock_open("write to");
   core.check_writable(*this);
   convert_element(dtype, static_cast<const std::byte*>(value), core.dtype_, core.address_of(*this, index), cast);
-  ++core.writes_;
+  core.watchers_.note_write();
 }
 
 void Buffer::read(const View& destination, Run from, Cast cast) const {
@@ -196,7 +196,7 @@ void Buffer::gather(const Buffer& source, const View& indices, Cast cast) const 
   // Staging the chosen elements, not the source, keeps the cost in proportion to the indices.
   const bool direct = (cast == Cast::saturate || always_fits(from.dtype(), all.dtype())) &&
                       !share_bytes(extent_of(from), extent_of(all));
-  const View to = direct ? all : View::allocate(all.dtype(), all.shape());
+  const View to = direct ? all : View::uninitialized(all.dtype(), all.shape());
   const auto stride = static_cast<std::int64_t>(item_size(to.dtype()));
   BlockCopy({encoding_of(from), encoding_of(to), cast}, {})
       .run_indexed(from.data(), {.list = offsets.data()}, to.mutable_data(), {.stride = stride}, to.size());

@@ -1,8 +1,9 @@
 // Buffers over a mapped file of bare elements.
+#include <unistd.h>
+
 #include "buffers/buffer/core.hpp"
-#include "mmap/base/fork.hpp"
-#include "mmap/base/log.hpp"
-#include "mmap/mapping.hpp"
+#include "buffers/buffer/shared_file.hpp"
+#include "buffers/memory/file_mapping.hpp"
 
 namespace tstore {
 namespace {
@@ -10,60 +11,83 @@ namespace {
 class FileBacking final : public Backing {
  public:
   FileBacking(const Path& path, File::Access access)
-      : file_(absolute_path(path), access),
+      : shared_(absolute_path(path), access),
         writable_(access != File::Access::read),
-        name_unsynced_(access == File::Access::create_new) {}
-
-  ~FileBacking() override {
-    if (remover_epoch_ != fork_epoch()) return;
-    try {
-      // Someone may have put another file under the name.
-      const auto named = status_of(file_.path());
-      if (named && named->identity == file_.status().identity) remove_file(file_.path());
-    } catch (const std::exception& error) {
-      log(LogLevel::warn, "{}", error.what());
-    }
-  }
+        // Whoever made the file may not have synced its name, which takes the right to read the folder.
+        name_unsynced_(access == File::Access::create_new || ::access(folder().c_str(), R_OK) == 0) {}
 
   [[nodiscard]] BackingKind kind() const override { return BackingKind::file; }
-  [[nodiscard]] View grow(const View& kept, std::int64_t size) override { return map(kept.dtype(), size); }
+
+  [[nodiscard]] View grow(const View& kept, std::int64_t size) override {
+    const DType dtype = kept.dtype();
+    if (size > mapped_->size()) return map(dtype, size, mapped_->size());
+    const std::uint64_t kept_bytes = kept.nbytes();
+    file().allocate({kept_bytes, buffer_bytes(dtype, size) - kept_bytes});
+    return mapped_->slice(0, {.stop = size});
+  }
 
   void flush() override {
-    file_.sync();
+    const std::lock_guard lock(sync_mutex_.get());
+    sync_elements();
+    if (!shared_.has_name() && !scratch_) {
+      fail<NotFound>("cannot flush '{}': it has been deleted or replaced; copy the buffer to a new file", name());
+    }
     if (!name_unsynced_) return;
-    sync_folder(file_.path().parent_path());
+    // The folder may have been renamed.
+    if (status_of(folder())) sync_folder(folder());
     name_unsynced_ = false;
   }
 
-  [[nodiscard]] bool persistent() const override { return remover_epoch_ == nobody; }
+  [[nodiscard]] bool persistent() const override { return shared_.has_name() && !shared_.marked_for_removal(); }
   void set_persistent(bool persistent) override {
-    if (!writable_ && !persistent) {
-      fail<ReadOnly>("cannot have '{}' removed: it was opened for reading", file_.path().native());
-    }
-    remover_epoch_ = persistent ? nobody : fork_epoch();
+    if (!writable_ && !persistent) fail<ReadOnly>("cannot have '{}' removed: it was opened for reading", name());
+    shared_.set_persistent(persistent);
+    scratch_ = !persistent;
   }
 
   [[nodiscard]] std::int64_t stored_size(DType dtype) const {
-    const std::uint64_t bytes = file_.status().size;
+    const std::uint64_t bytes = file().status().size;
     if (bytes % item_size(dtype) != 0) {
-      fail<Corrupt>("cannot open '{}' as {}: its {} bytes are not a whole number of {}-byte elements",
-                    file_.path().native(), to_string(dtype), bytes, item_size(dtype));
+      fail<Corrupt>("cannot open '{}' as {}: its {} bytes are not a whole number of {}-byte elements", name(),
+                    to_string(dtype), bytes, item_size(dtype));
     }
     return static_cast<std::int64_t>(bytes / item_size(dtype));
   }
 
-  [[nodiscard]] View map(DType dtype, std::int64_t size) const {
+  /// Gives the file room for `size` elements, and maps them. The mapping reaches further, in proportion to the last
+  /// one's `mapped_size`, but the file holds nothing but the elements.
+  [[nodiscard]] View map(DType dtype, std::int64_t size, std::int64_t mapped_size = 0) {
     const std::uint64_t bytes = buffer_bytes(dtype, size);
+    const View mapped = take_with_spare(mapped_size, size, [&](std::int64_t room) {
+      const auto access = writable_ ? Mapping::Access::write : Mapping::Access::read;
+      auto mapping = map_or_no_space(file(), buffer_bytes(dtype, room), access);
+      const std::byte* data = mapping->data();
+      return View({.data = data, .dtype = dtype, .shape = {room}, .writable = writable_, .owner = std::move(mapping)});
+    });
     // From the start, since a file that others made may have holes.
-    if (writable_) file_.allocate({0, bytes});
-    const auto access = writable_ ? Mapping::Access::write : Mapping::Access::read;
-    auto mapping = std::make_shared<const Mapping>(file_, bytes, access);
-    return View(View::Memory{
-        .data = mapping->data(), .dtype = dtype, .shape = {size}, .writable = writable_, .owner = std::move(mapping)});
+    if (writable_) file().allocate({0, bytes});
+    mapped_ = mapped;
+    return mapped.slice(0, {.stop = size});
   }
 
  private:
-  static constexpr std::uint64_t nobody = ~std::uint64_t{0};
+  [[nodiscard]] const File& file() const { return shared_.file(); }
+  [[nodiscard]] const std::string& name() const { return file().path().native(); }
+  [[nodiscard]] Path folder() const { return file().path().parent_path(); }
+
+  /// The kernel reports a failed write once, and then calls its pages clean.
+  void sync_elements() {
+    if (sync_failed_) {
+      fail<IoError>("cannot flush '{}': an earlier flush failed, so writes may be lost; copy the buffer to a new file",
+                    name());
+    }
+    try {
+      file().sync();
+    } catch (const Error&) {
+      sync_failed_ = true;
+      throw;
+    }
+  }
 
   /// The file must be found again after the working directory changes.
   static Path absolute_path(const Path& path) {
@@ -73,11 +97,14 @@ class FileBacking final : public Backing {
     return absolute;
   }
 
-  const File file_;
+  const SharedFile shared_;
   const bool writable_;
-  std::atomic<bool> name_unsynced_;
-  /// The process that asked for the removal, so that a forked child does not take the file from it.
-  std::atomic<std::uint64_t> remover_epoch_ = nobody;
+  std::optional<View> mapped_;
+  /// Whether this buffer has asked for the removal, and so does not mind if the name has gone.
+  std::atomic<bool> scratch_ = false;
+  PerProcess<std::mutex> sync_mutex_;
+  bool name_unsynced_;
+  bool sync_failed_ = false;
 };
 
 }  // namespace

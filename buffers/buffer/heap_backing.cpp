@@ -21,10 +21,8 @@ bool is_aligned(const View& memory) {
 }  // namespace
 
 Buffer Buffer::allocate(DType dtype, std::int64_t size) {
-  const std::uint64_t bytes = buffer_bytes(dtype, size);
-  const View memory = View::allocate(dtype, {size});
-  std::memset(memory.mutable_data(), 0, bytes);
-  return wrap(memory);
+  static_cast<void>(buffer_bytes(dtype, size));
+  return wrap(View::allocate(dtype, {size}));
 }
 
 Buffer Buffer::wrap(const View& memory) {

@@ -57,12 +57,42 @@ void round_to_nearest(std::span<const float> values, std::span<Small> stored) {
 
 namespace detail {
 
+void check_layout(DType stored, std::int64_t scale, DType held, std::int64_t count) {
+  if (scale < 1) fail<InvalidArgument>("the scale of a layout must be at least 1, not {}", scale);
+  if (held != stored && !can_hold_bits(held, stored)) {
+    fail<InvalidType>("cannot apply a layout over {} to a buffer of {}", to_string(stored), to_string(held));
+  }
+  if (scale % count != 0) {
+    fail<InvalidArgument>("cannot apply a layout with a scale of {} to arrays of {}: it would split them", scale,
+                          count);
+  }
+}
+
+View packed_values(const View& source, DType dtype, std::int64_t count, Cast cast) {
+  if (source.size() % count != 0) {
+    fail<InvalidArgument>("cannot write {} elements as values of {} elements each", source.size(), count);
+  }
+  View packed = source.copy(dtype, cast);
+  if (dtype == DType::boolean) normalize_bools(packed);
+  return packed;
+}
+
+void normalize_bools(const View& flags) {
+  for (std::byte& flag : MutableBytes(flags.mutable_data(), flags.size())) flag = std::byte{flag != std::byte{0}};
+}
+
+/// Their encoders never throw, so they write in place.
+struct BuiltInLayouts {
+  template <class T, class Stored>
+  static Layout<T, Stored> make(typename Layout<T, Stored>::Decode decode, typename Layout<T, Stored>::Encode encode) {
+    return Layout<T, Stored>(
+        {.scale = 1, .decode = std::move(decode), .encode = std::move(encode), .may_throw = false});
+  }
+};
+
 ScaledBuffer::ScaledBuffer(Buffer buffer, DType stored, std::int64_t scale)
     : buffer_(std::move(buffer)), scale_(scale) {
-  if (scale < 1) fail<InvalidArgument>("the scale of a layout must be at least 1, not {}", scale);
-  if (buffer_.dtype() != stored && !can_hold_bits(buffer_.dtype(), stored)) {
-    fail<InvalidType>("cannot apply a layout over {} to a buffer of {}", to_string(stored), to_string(buffer_.dtype()));
-  }
+  check_layout(stored, scale, buffer_.dtype());
 }
 
 ScaledBuffer ScaledBuffer::slice(std::int64_t offset, std::int64_t length) const {
@@ -78,16 +108,19 @@ void ScaledBuffer::read(std::int64_t offset, std::int64_t count, Bytes values,
   decode(stored.copy().data());
 }
 
-void ScaledBuffer::write(std::int64_t offset, std::int64_t count, Bytes values,
+void ScaledBuffer::write(std::int64_t offset, std::int64_t count, Bytes values, bool may_throw,
                          const std::function<void(std::byte*)>& encode) const {
   const BufferCore::Writing writing(buffer_);
   const View stored = stored_run(writing.elements(), scale_, offset, count);
   if (count == 0) return;
+  if (may_throw || share_bytes(values, extent_of(stored))) {
+    const View staged = stored.copy();
+    encode(staged.mutable_data());
+    std::memcpy(stored.mutable_data(), staged.data(), staged.nbytes());
+  } else {
+    encode(stored.mutable_data());
+  }
   writing.mark_dirty();
-  if (!share_bytes(values, extent_of(stored))) return encode(stored.mutable_data());
-  const View staged = stored.copy();
-  encode(staged.mutable_data());
-  stored.assign(staged);
 }
 
 }  // namespace detail
@@ -99,11 +132,15 @@ Layout<bool, std::uint8_t> bool_layout() {
   const auto encode = [](std::span<const bool> values, std::span<std::uint8_t> stored) {
     std::memcpy(stored.data(), values.data(), values.size());
   };
-  return {1, decode, encode};
+  return detail::BuiltInLayouts::make<bool, std::uint8_t>(decode, encode);
 }
 
-Layout<float, Float16> float16_layout() { return {1, convert<Float16, float>, round_to_nearest<Float16>}; }
+Layout<float, Float16> float16_layout() {
+  return detail::BuiltInLayouts::make<float, Float16>(convert<Float16, float>, round_to_nearest<Float16>);
+}
 
-Layout<float, BFloat16> bfloat16_layout() { return {1, convert<BFloat16, float>, round_to_nearest<BFloat16>}; }
+Layout<float, BFloat16> bfloat16_layout() {
+  return detail::BuiltInLayouts::make<float, BFloat16>(convert<BFloat16, float>, round_to_nearest<BFloat16>);
+}
 
 }  // namespace tstore

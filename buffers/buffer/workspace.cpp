@@ -2,6 +2,7 @@
 
 #include "buffers/buffer/core.hpp"
 #include "buffers/memory/allocator.hpp"
+#include "mmap/base/fail.hpp"
 #include "mmap/base/fork.hpp"
 
 namespace tstore {
@@ -12,8 +13,13 @@ class Arena : public std::enable_shared_from_this<Arena> {
   explicit Arena(const WorkspaceOptions& options)
       : in_files(options.folder.has_value()),
         source_(options.folder ? file_regions(*options.folder) : anonymous_regions()),
-        options_{.name = options.name, .garbage_collection = true, .poison = true} {
+        options_{.name = options.name, .garbage_collection = true, .thrifty = true, .poison = true} {
     options_.limit = options.limit.value_or(options_.limit);
+    if (options.initial_size > options_.limit) {
+      fail<InvalidArgument>("'{}' cannot start with {} bytes: its limit is {}", options.name, options.initial_size,
+                            options_.limit);
+    }
+    if (options.initial_size > 0) allocator().reserve(options.initial_size);
   }
 
   /// A forked child that used its parent's allocator would hand out the same bytes of a shared file.
@@ -23,7 +29,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
     return *local.allocator;
   }
 
-  /// The block is freed with the last copy of the view.
+  /// Zeros. The block is freed with the last copy of the view.
   [[nodiscard]] View allocate(DType dtype, std::int64_t size) const {
     const auto lease = std::make_shared<Lease>(shared_from_this(), buffer_bytes(dtype, size));
     return View(View::Memory{.data = lease->data(), .dtype = dtype, .shape = {size}, .writable = true, .owner = lease});
@@ -37,7 +43,10 @@ class Arena : public std::enable_shared_from_this<Arena> {
    public:
     // An empty buffer has an address too.
     Lease(std::shared_ptr<const Arena> arena, std::size_t bytes)
-        : arena_(std::move(arena)), block_(arena_->allocator().allocate(std::max<std::size_t>(bytes, 1))) {}
+        : arena_(std::move(arena)), block_(arena_->allocator().allocate(std::max<std::size_t>(bytes, 1))) {
+      // Clearing fresh memory too would write all of a file that may be larger than RAM.
+      std::memset(block_->data, 0, std::min(bytes, block_->recycled_size));
+    }
     ~Lease() {
       if (epoch_ == fork_epoch()) arena_->allocator().free(block_);
     }

@@ -1,5 +1,7 @@
 #include "buffers/memory/allocator.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <boost/intrusive/set.hpp>
@@ -7,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "buffers/memory/poison.hpp"
 #include "mmap/base/fail.hpp"
@@ -91,16 +94,22 @@ class BestFitAllocator::Pool {
     for (const auto& [start, region] : regions_) unpoison(start, region.size);
   }
 
+  void reserve(std::size_t size) {
+    size = std::min(round_up(std::min(size, most_bytes)), available());
+    if (size > 0) add_largest_region(size, size);
+    restart_growth();
+  }
+
   Chunk& allocate(std::size_t requested) {
     if (requested > options_.limit) refuse_at_limit(requested);
     const std::size_t size = round_up(requested);
-    const auto best = free_.lower_bound({size, 0});
-    Chunk& chunk = best != free_.end() ? *best : make_room(requested);
+    Chunk* best = best_fit(size);
+    Chunk& chunk = best != nullptr ? *best : make_room(requested);
     records_.reserve();
 
     free_.erase(free_.iterator_to(chunk));
     const std::size_t rest = chunk.size - size;
-    if (rest > 0 && (rest >= size || rest >= most_waste_)) split(chunk, size);
+    if (rest > 0 && (rest >= size || rest >= most_waste_)) free_.insert(split(chunk, size));
     chunk.requested_size = requested;
     idle_bytes_ -= chunk.idle_bytes;
     count_allocation(static_cast<std::int64_t>(chunk.size));
@@ -111,6 +120,7 @@ class BestFitAllocator::Pool {
   void free(Chunk& chunk) noexcept {
     poison(chunk.data, chunk.size);
     stats_.bytes_in_use -= static_cast<std::int64_t>(chunk.size);
+    chunk.recycled_size = std::clamp(chunk.recycled_size, chunk.requested_size, chunk.size);
     chunk.requested_size = 0;
     chunk.idle_bytes = chunk.size;
     idle_bytes_ += chunk.size;
@@ -161,23 +171,36 @@ class BestFitAllocator::Pool {
   struct Region {
     [[nodiscard]] bool is_free() const { return first->fills_region() && !first->in_use(); }
 
-    std::unique_ptr<MemoryRegion> memory;
+    /// The two sides of a hole share it.
+    std::shared_ptr<MemoryRegion> memory;
     std::size_t size;
     /// Splits and merges keep the lower chunk's record, so this never changes.
     Chunk* first;
   };
 
-  void split(Chunk& chunk, std::size_t size) noexcept {
+  [[nodiscard]] std::size_t available() const { return round_down(options_.limit - pool_bytes_); }
+  [[nodiscard]] Region& region_of(const Chunk& chunk) { return std::prev(regions_.upper_bound(chunk.data))->second; }
+
+  [[nodiscard]] Chunk* best_fit(std::size_t size) {
+    const auto best = free_.lower_bound({size, 0});
+    return best != free_.end() ? &*best : nullptr;
+  }
+
+  /// Leaves `chunk` with `size` bytes, and returns the rest. Neither is in free_.
+  Chunk& split(Chunk& chunk, std::size_t size) noexcept {
     Chunk& rest = records_.take();
     rest.data = chunk.data + size;
     rest.size = chunk.size - size;
     rest.idle_bytes = chunk.idle_bytes - std::min(chunk.idle_bytes, size);
+    rest.recycled_size = chunk.recycled_size - std::min(chunk.recycled_size, size);
     rest.previous = &chunk;
     rest.next = std::exchange(chunk.next, &rest);
     if (rest.next != nullptr) rest.next->previous = &rest;
     chunk.size = size;
     chunk.idle_bytes -= rest.idle_bytes;
-    free_.insert(rest);
+    // The owner of a block in use may be reading this.
+    if (!chunk.in_use()) chunk.recycled_size -= rest.recycled_size;
+    return rest;
   }
 
   Chunk& coalesce(Chunk& chunk) noexcept {
@@ -194,6 +217,7 @@ class BestFitAllocator::Pool {
 
   void absorb_next(Chunk& chunk) noexcept {
     Chunk& absorbed = *chunk.next;
+    if (absorbed.recycled_size > 0) chunk.recycled_size = chunk.size + absorbed.recycled_size;
     chunk.size += absorbed.size;
     chunk.idle_bytes += absorbed.idle_bytes;
     chunk.next = absorbed.next;
@@ -208,8 +232,21 @@ class BestFitAllocator::Pool {
     stats_.largest_alloc_size = std::max(stats_.largest_alloc_size, size);
   }
 
-  /// Returns a new free chunk that fits.
+  /// Returns a free chunk that fits, where there was none.
   Chunk& make_room(std::size_t requested) {
+    try {
+      return grow_or_collect(requested);
+    } catch (const NoSpace&) {
+      if (!options_.thrifty) throw;
+    }
+    take_back_surplus();
+    const std::size_t size = round_up(requested);
+    if (Chunk* best = best_fit(size)) return *best;
+    if (size <= options_.limit - stats_.bytes_in_use) release_free_pages();
+    return grow(requested);
+  }
+
+  Chunk& grow_or_collect(std::size_t requested) {
     try {
       return grow(requested);
     } catch (const NoSpace&) {
@@ -217,6 +254,57 @@ class BestFitAllocator::Pool {
     }
     release_free_regions();
     return grow(requested);
+  }
+
+  /// Frees what blocks were given beyond their requests.
+  void take_back_surplus() {
+    for (const auto& [start, region] : regions_) {
+      for (Chunk* chunk = region.first; chunk != nullptr; chunk = chunk->next) {
+        const std::size_t needed = round_up(chunk->requested_size);
+        if (!chunk->in_use() || chunk->size == needed) continue;
+        records_.reserve();
+        Chunk& surplus = split(*chunk, needed);
+        stats_.bytes_in_use -= static_cast<std::int64_t>(surplus.size);
+        idle_bytes_ += surplus.idle_bytes;
+        free_.insert(coalesce(surplus));
+      }
+    }
+  }
+
+  /// Cuts the whole pages of each free chunk out of its region, so that a small block holds only its own pages.
+  void release_free_pages() {
+    const auto page = static_cast<std::size_t>(getpagesize());
+    std::vector<Chunk*> chunks;
+    for (Chunk& chunk : free_) chunks.push_back(&chunk);
+    for (Chunk* chunk : chunks) {
+      void* start = chunk->data;
+      std::size_t size = chunk->size;
+      if (std::align(page, page, start, size) == nullptr) continue;
+      const std::size_t whole = size - size % page;
+      Chunk& pages = start == chunk->data ? *chunk : split_free(*chunk, chunk->size - size);
+      if (pages.size > whole) split_free(pages, whole);
+      if (pages.next != nullptr) start_region_at(*pages.next);
+      if (pages.previous != nullptr) start_region_at(pages);
+    }
+    release_free_regions();
+  }
+
+  Chunk& split_free(Chunk& chunk, std::size_t size) {
+    records_.reserve();
+    free_.erase(free_.iterator_to(chunk));
+    Chunk& rest = split(chunk, size);
+    free_.insert(chunk);
+    free_.insert(rest);
+    return rest;
+  }
+
+  /// Makes two regions of one.
+  void start_region_at(Chunk& chunk) {
+    Region& lower = region_of(chunk);
+    const auto lower_size = static_cast<std::size_t>(chunk.data - lower.first->data);
+    regions_.emplace(chunk.data, Region{lower.memory, lower.size - lower_size, &chunk});
+    lower.size = lower_size;
+    std::exchange(chunk.previous, nullptr)->next = nullptr;
   }
 
   [[nodiscard]] bool releasing_makes_room(std::size_t size) const {
@@ -227,13 +315,12 @@ class BestFitAllocator::Pool {
 
   Chunk& grow(std::size_t requested) {
     const std::size_t needed = round_up(requested);
-    const std::size_t available = round_down(options_.limit - pool_bytes_);
-    if (needed > available) refuse_at_limit(requested);
+    if (needed > available()) refuse_at_limit(requested);
 
     // Kept only on success, or one absurd request would make every later region absurd.
     std::size_t wanted = next_region_bytes_;
     while (wanted < needed) wanted *= 2;
-    Chunk& chunk = add_largest_region(needed, std::min(wanted, available));
+    Chunk& chunk = add_largest_region(needed, std::min(wanted, available()));
     next_region_bytes_ = std::min(wanted == next_region_bytes_ ? 2 * wanted : wanted, most_bytes);
     return chunk;
   }
@@ -243,13 +330,18 @@ class BestFitAllocator::Pool {
       try {
         return add_region(size);
       } catch (NoSpace& error) {
-        // Rounding up would keep a small size where it is.
-        size = std::min(round_up(size - size / 10), size - granule);
+        size = next_smaller(size, least);
         if (size >= least) continue;
         error.add_context(fmt::format("cannot grow '{}' by {} bytes", options_.name, least));
         throw;
       }
     }
+  }
+
+  [[nodiscard]] std::size_t next_smaller(std::size_t size, std::size_t least) const {
+    if (options_.thrifty && size > least) return std::max(round_down(size / 2), least);
+    // Rounding up would keep a small size where it is.
+    return std::min(round_up(size - size / 10), size - granule);
   }
 
   Chunk& add_region(std::size_t size) {
@@ -272,6 +364,8 @@ class BestFitAllocator::Pool {
     pool_bytes_ -= whole.size;
     idle_bytes_ -= whole.idle_bytes;
     free_.erase(free_.iterator_to(whole));
+    const std::shared_ptr<MemoryRegion>& memory = region_of(whole).memory;
+    if (memory.use_count() > 1) memory->release({whole.data, whole.size});
     regions_.erase(whole.data);
     records_.recycle(whole);
   }
@@ -286,7 +380,7 @@ class BestFitAllocator::Pool {
         continue;
       }
       if (chunk.idle_bytes > 0) {
-        std::prev(regions_.upper_bound(chunk.data))->second.memory->discard({chunk.data, chunk.size});
+        region_of(chunk).memory->discard({chunk.data, chunk.size});
         idle_bytes_ -= std::exchange(chunk.idle_bytes, 0);
       }
       --kept;
@@ -329,6 +423,11 @@ const BestFitAllocator::Block* BestFitAllocator::allocate(std::size_t size) {
   if (size == 0) return nullptr;
   const std::lock_guard guard(pool_->mutex);
   return &pool_->allocate(size);
+}
+
+void BestFitAllocator::reserve(std::size_t size) {
+  const std::lock_guard guard(pool_->mutex);
+  pool_->reserve(size);
 }
 
 void BestFitAllocator::free(const Block* block) noexcept {

@@ -18,6 +18,10 @@ struct AllocatorOptions {
   bool allow_growth = true;
   /// Gives wholly free regions back when that makes room for a request.
   bool garbage_collection = false;
+  /// Departs from TensorFlow's rules where memory runs short. Rather than refuse a request, it takes back what blocks
+  /// were given beyond theirs, and trades the free pages of its regions for a new one. If the source refuses a region,
+  /// it asks for half, to leave the rest of the process some.
+  bool thrifty = false;
   /// If positive, the share of the limit that a block may waste, in place of 128 MiB.
   double fragmentation_fraction = 0;
   /// Once more than this has been freed and not used again, about half goes back to the source.
@@ -32,11 +36,14 @@ class BestFitAllocator {
   /// Blocks start at multiples of this from their region's start.
   static constexpr std::size_t granule = 256;
 
-  /// Uninitialized memory. The allocator owns this record, which is constant until the block is freed.
+  /// Uninitialized memory. The allocator owns this record, which is constant until the block is freed, but for the
+  /// `size` of a thrifty allocator's.
   struct Block {
     std::byte* data = nullptr;
     std::size_t size = 0;
     std::size_t requested_size = 0;
+    /// Only this many of its first bytes may have been handed out before. The rest are as the source gave them.
+    std::size_t recycled_size = 0;
   };
 
   /// Takes no memory until the first allocation.
@@ -48,6 +55,8 @@ class BestFitAllocator {
 
   /// Null for a size of 0. Throws NoSpace at the limit or if the source has no room, and the source's other errors.
   [[nodiscard]] const Block* allocate(std::size_t size);
+  /// Adds one free region of `size` bytes, or of as many as the limit allows. Throws the source's errors.
+  void reserve(std::size_t size);
   /// Takes a live block of this allocator, or null.
   void free(const Block* block) noexcept;
   /// Gives back the regions that hold no block, and returns their size. Growth resumes from the size that is left.

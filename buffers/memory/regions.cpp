@@ -6,11 +6,18 @@
 #include <cerrno>
 #include <system_error>
 
-#include "mmap/mapping.hpp"
+#include "buffers/memory/file_mapping.hpp"
 #include "mmap/paging.hpp"
 
 namespace tstore {
 namespace {
+
+void advise_whole_pages(MutableBytes part, int advice) noexcept {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  void* start = part.data();
+  std::size_t size = part.size();
+  if (std::align(page, page, start, size) != nullptr) madvise(start, size - size % page, advice);
+}
 
 class AnonymousRegion final : public MemoryRegion {
  public:
@@ -30,11 +37,12 @@ class AnonymousRegion final : public MemoryRegion {
 
   [[nodiscard]] std::byte* data() const override { return data_; }
 
-  void discard(MutableBytes part) noexcept override {
-    const auto page = static_cast<std::size_t>(getpagesize());
-    void* start = part.data();
-    std::size_t size = part.size();
-    if (std::align(page, page, start, size) != nullptr) madvise(start, size - size % page, MADV_DONTNEED);
+  void discard(MutableBytes part) noexcept override { advise_whole_pages(part, MADV_DONTNEED); }
+
+  void release(MutableBytes part) noexcept override {
+    // Or the kernel would fill the hole again to make a huge page.
+    madvise(mapped_, mapped_bytes_, MADV_NOHUGEPAGE);
+    discard(part);
   }
 
  private:
@@ -46,12 +54,15 @@ class AnonymousRegion final : public MemoryRegion {
 /// It discards nothing, since a hole in the file would have no space reserved.
 class FileRegion final : public MemoryRegion {
  public:
-  FileRegion(const File& file, std::size_t size) : mapping_(file, size, Mapping::Access::write) {}
+  FileRegion(const File& file, std::size_t size) : mapping_(map_or_no_space(file, size, Mapping::Access::write)) {
+    file.allocate({0, size});
+  }
 
-  [[nodiscard]] std::byte* data() const override { return mapping_.data(); }
+  [[nodiscard]] std::byte* data() const override { return mapping_->data(); }
+  void release(MutableBytes part) noexcept override { advise_whole_pages(part, MADV_REMOVE); }
 
  private:
-  Mapping mapping_;
+  std::shared_ptr<const Mapping> mapping_;
 };
 
 }  // namespace
@@ -62,9 +73,7 @@ RegionSource anonymous_regions() {
 
 RegionSource file_regions(const Path& folder) {
   return [folder = std::filesystem::absolute(folder)](std::size_t size) {
-    const File file = File::temporary(folder);
-    file.allocate({0, size});
-    return std::make_unique<FileRegion>(file, size);
+    return std::make_unique<FileRegion>(File::temporary(folder), size);
   };
 }
 

@@ -9,7 +9,7 @@
 
 namespace tstore {
 
-/// Writable memory that goes back to its source on destruction.
+/// Writable memory, zeros at first, that goes back to its source on destruction.
 class MemoryRegion {
  public:
   MemoryRegion() = default;
@@ -20,6 +20,8 @@ class MemoryRegion {
   [[nodiscard]] virtual std::byte* data() const = 0;
   /// Says that the contents of a part are no longer needed. The part stays usable.
   virtual void discard(std::span<std::byte> /*part*/) noexcept {}
+  /// Gives the whole pages of a part back for good, but for their addresses.
+  virtual void release(std::span<std::byte> part) noexcept { discard(part); }
 };
 
 /// Gives a region of that many bytes, or throws. NoSpace means that a smaller one may still be had.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "mmap/file.hpp"
 #include "tests/buffers/buffers.hpp"
@@ -116,13 +117,98 @@ TEST_CASE_FIXTURE(NewFile, "a full disk is an error that leaves things as they w
 TEST_CASE_FIXTURE(NewFile, "a flush syncs the file and its name, and one that fails leaves the buffer dirty") {
   const Buffer buffer = Buffer::create_file(path, DType::int32, 2);
   buffer.fill(3);
-  for (const FileCall call : {FileCall::sync, FileCall::sync_folder}) {
+  const auto fail_once = [&](FileCall call) {
     const Failing broken(call, EIO);
     CHECK_THROWS_AS(buffer.flush(), IoError);
     CHECK(buffer.dirty());
-  }
+  };
+  fail_once(FileCall::sync_folder);
   buffer.flush();
   CHECK_FALSE(buffer.dirty());
+
+  buffer.fill(4);
+  fail_once(FileCall::sync);
+  CHECK_THROWS_WITH_AS(buffer.flush(), doctest::Contains("an earlier flush failed"), IoError);
+  CHECK(buffer.dirty());
+}
+
+TEST_CASE_FIXTURE(NewFile, "a flush syncs the name of a file that another buffer made") {
+  std::ignore = Buffer::create_file(path, DType::int32, 2);
+  const Failing broken(FileCall::sync_folder, EIO);
+  CHECK_THROWS_AS(Buffer::open_file(path, DType::int32, Access::write).flush(), IoError);
+}
+
+TEST_CASE_FIXTURE(NewFile, "the buffers of one file share its persistence, and the last of them removes it") {
+  const Buffer first = Buffer::create_file(path, DType::int32, 2);
+  const Buffer second = Buffer::open_file(path, DType::int32, Access::write);
+  first.set_persistent(false);
+  const Buffer reader = Buffer::open_file(path, DType::int32);
+  first.close();
+  CHECK_FALSE(second.persistent());
+  CHECK_FALSE(reader.persistent());
+  second.fill(5);
+  second.flush();
+  CHECK(ints(Buffer::open_file(path, DType::int32)) == Ints{5, 5});
+
+  bool kept = false;
+  SUBCASE("left so") {}
+  SUBCASE("made persistent again") { second.set_persistent(kept = true); }
+  second.close();
+  CHECK(reader.persistent() == kept);
+  CHECK(exists(path));
+  reader.close();
+  CHECK(exists(path) == kept);
+}
+
+TEST_CASE_FIXTURE(NewFile, "another process sees that a file is to be removed, and keeps it by having it open") {
+  const Buffer buffer = Buffer::create_file(path, DType::int32, 2);
+  const View mapped = buffer;
+  buffer.set_persistent(false);
+  const pid_t child = fork();
+  if (child == 0) {
+    const Buffer own = Buffer::open_file(path, DType::int32, Access::write);
+    bool refused = false;
+    try {
+      own.set_persistent(true);
+    } catch (const Busy&) {
+      refused = !own.persistent() && !buffer.persistent();
+    }
+    raise(SIGSTOP);
+    own.fill(4);
+    own.flush();
+    _exit(refused && own.persistent() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, WUNTRACED);
+  buffer.close();
+  kill(child, SIGCONT);
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+  CHECK(ints(Buffer::open_file(path, DType::int32)) == Ints{4, 4});
+}
+
+TEST_CASE_FIXTURE(NewFile, "a buffer whose file has gone does not claim to keep or flush it") {
+  const Buffer buffer = Buffer::create_file(path, DType::int32, 2);
+  rename_path(path, folder / "moved", Replace::no);
+  buffer.flush();
+  CHECK(buffer.persistent());
+  SUBCASE("deleted") { remove_file(folder / "moved"); }
+  SUBCASE("replaced") {
+    std::ignore = Buffer::create_file(path, DType::int32, 2);
+    rename_path(path, folder / "moved", Replace::yes);
+  }
+  buffer.fill(1);
+  CHECK_FALSE(buffer.persistent());
+  CHECK_THROWS_AS(buffer.flush(), NotFound);
+  CHECK_THROWS_AS(buffer.set_persistent(true), NotFound);
+  CHECK(buffer.dirty());
+}
+
+TEST_CASE_FIXTURE(NewFile, "a file's buffer works where there are no locks") {
+  const Failing no_locks(FileCall::lock, ENOLCK);
+  Buffer::create_file(path, DType::int32, 2).fill(1);
+  Buffer::open_file(path, DType::int32, Access::write).set_persistent(false);
+  CHECK_FALSE(exists(path));
 }
 
 TEST_CASE_FIXTURE(NewFile, "two mappings of one file overlap safely") {

@@ -94,7 +94,7 @@ TEST_CASE("a buffer is dirty from a write until a flush") {
   const Buffer buffer = counting(4);
   const Buffer view = buffer.view(1, 2);
   auto writes = writing_calls(view);
-  writes.emplace_back([&] { std::ignore = View(view); });
+  writes.emplace_back([&] { View(view).assign(5); });
   for (const auto& write : writes) {
     for (const auto& read : reading_calls(view)) read();
     CHECK_THROWS_AS(view.fill(0.5), InvalidArgument);
@@ -200,6 +200,23 @@ TEST_CASE("views follow a reallocated buffer, and new elements are zero") {
   buffer.reallocate(5);
   CHECK(ints(buffer) == Ints{0, 1, 0, 0, 0});
   CHECK_THROWS_AS(buffer.reallocate(-1), InvalidArgument);
+}
+
+TEST_CASE("bools go to and from a vector of them") {
+  using Bools = std::vector<bool>;
+  const std::vector<std::uint8_t> bytes{0, 1, 0xFF, 0};
+  const View stored({.data = bytes.data(), .dtype = DType::boolean, .shape = {2, 2}});
+  CHECK(Buffer::wrap(stored).to_vector<bool>() == Bools{false, true, true, false});
+  CHECK(stored.reverse(1).to_vector<bool>() == Bools{true, false, false, true});
+  CHECK(counting(0).to_vector<bool>().empty());
+
+  const Buffer buffer = counting(3);
+  CHECK_THROWS_AS(std::ignore = buffer.to_vector<bool>(), InvalidArgument);
+  CHECK(buffer.to_vector<bool>(Cast::saturate) == Bools{false, true, true});
+  Bools flags{true, false, true};
+  buffer.set_data(flags);
+  CHECK(ints(buffer) == Ints{1, 0, 1});
+  CHECK_THROWS_AS(buffer.read(flags), ReadOnly);
 }
 
 }  // namespace

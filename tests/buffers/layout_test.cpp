@@ -153,5 +153,78 @@ TEST_CASE("values may lie in the memory that they are adapted from") {
   CHECK(memory == std::vector<Point>{{1, 2, 3}, {3, 2, 1}, {1, 2, 3}});
 }
 
+TEST_CASE("an encoder that throws changes nothing") {
+  const auto encode = [](std::span<const int> values, std::span<std::int32_t> stored) {
+    stored[0] = values[0];
+    throw std::range_error("the second does not fit");
+  };
+  const Buffer buffer = counting(2);
+  const Layout<int, std::int32_t> faulty(1, {}, encode);
+  CHECK_THROWS_AS(faulty.apply_to(buffer).write(Ints{7, 8}), std::range_error);
+  CHECK(ints(buffer) == Ints{0, 1});
+  CHECK_FALSE(buffer.dirty());
+}
+
+/// Big-endian words over bytes.
+Layout<std::uint16_t, std::uint8_t> word_layout() {
+  const auto decode = [](auto bytes, auto words) {
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] = bytes[2 * i] << 8 | bytes[2 * i + 1];
+  };
+  const auto encode = [](auto words, auto bytes) {
+    for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = words[i / 2] >> (i % 2 == 0 ? 8 : 0);
+  };
+  return {2, decode, encode};
+}
+
+using Pair = std::array<float, 2>;
+
+Layout<Pair, float> swapped_pairs() {
+  const auto decode = [](auto floats, auto pairs) {
+    for (std::size_t i = 0; i < floats.size(); ++i) pairs[i / 2][1 - i % 2] = floats[i];
+  };
+  const auto encode = [](auto pairs, auto floats) {
+    for (std::size_t i = 0; i < floats.size(); ++i) floats[i] = pairs[i / 2][1 - i % 2];
+  };
+  return {2, decode, encode};
+}
+
+TEST_CASE("a layout over a layout is live") {
+  const Buffer bytes = Buffer::wrap(std::vector<std::uint8_t>{0x3C, 0, 0x40, 0, 0x42, 0, 0x44, 0, 9});
+  const auto floats = float16_layout().apply_to(word_layout().apply_to(bytes));
+  const auto pairs = swapped_pairs().apply_to(floats);
+  CHECK(pairs.to_vector() == std::vector<Pair>{{2, 1}, {4, 3}});
+  pairs.slice(1, 1).put(0, {-2, 0.5});
+  bytes.put(0, 0xBC);
+  CHECK(ints(bytes) == Ints{0xBC, 0, 0x40, 0, 0x38, 0, 0xC0, 0, 9});
+  CHECK(swapped_pairs().apply_to(pairs).get(0) == Pair{-1, 2});
+
+  CHECK_THROWS_AS(std::ignore = float16_layout().apply_to(floats), InvalidType);
+  CHECK_THROWS_WITH_AS(std::ignore = (Layout<int, float>(3, {}, {}).apply_to(pairs)), doctest::Contains("split"),
+                       InvalidArgument);
+}
+
+TEST_CASE("values convert to a View or a Buffer that refuses writes, and are set from a View") {
+  const Buffer floats = Buffer::wrap(std::vector<float>{1, 2, 3, 4});
+  const auto pairs = swapped_pairs().apply_to(floats);
+  const View view = pairs;
+  const Buffer buffer = pairs;
+  CHECK(view.shape() == Shape{2, 2});
+  CHECK(ints(buffer) == Ints{2, 1, 4, 3});
+  CHECK_THROWS_AS(view.assign(0), ReadOnly);
+  CHECK_THROWS_AS(buffer.fill(0), ReadOnly);
+  pairs.set_data(Ints{5, 6}, 1);
+  CHECK_THROWS_AS(pairs.set_data(Ints{7, 8, 9}), InvalidArgument);
+  CHECK_THROWS_AS(pairs.set_data(std::vector{1e300, 0.0}), InvalidArgument);
+  CHECK(ints(floats) == Ints{1, 2, 6, 5});
+  floats.assign(pairs);
+  CHECK(ints(floats) == Ints{2, 1, 5, 6});
+
+  const std::vector<std::uint8_t> bytes{0xFF, 0};
+  const auto flags = bool_layout().apply_to(Buffer::allocate(DType::uint8, 2));
+  flags.set_data(View({.data = bytes.data(), .dtype = DType::boolean, .shape = {2}}));
+  CHECK(ints(flags.buffer()) == Ints{1, 0});
+  CHECK(flags.to_vector() == std::vector{true, false});
+}
+
 }  // namespace
 }  // namespace tstore::testing

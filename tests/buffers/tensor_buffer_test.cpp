@@ -120,5 +120,51 @@ TEST_CASE_FIXTURE(MappedTensor, "a buffer is the source of a write and the desti
   CHECK(stored() == Ints{0, 1, 2, 2, 3, 4});
 }
 
+TEST_CASE_FIXTURE(MappedTensor, "a buffer has its tensor's generation only while it has all the rows") {
+  const Buffer reader = tensor.buffer();
+  const Buffer writer = tensor.buffer(Access::write);
+  writer.flush();
+  CHECK(reader.generation() == 2);
+  tensor.append(View(Ints{6, 7, 8}).reshape({1, 3}));
+  writer.flush();
+  CHECK(tensor.generation() == 4);
+  CHECK(reader.generation() == 2);
+  CHECK(writer.generation() < 3);
+  writer.reallocate(9);
+  CHECK(writer.generation() == 4);
+  writer.reallocate(12);
+  CHECK(writer.generation() == 5);
+  CHECK(reader.generation() == 2);
+}
+
+TEST_CASE_FIXTURE(MappedTensor, "an earlier buffer is constant once anyone has frozen the tensor") {
+  const Buffer asked = tensor.buffer().view(0, 1);
+  const Buffer unasked = tensor.buffer();
+  CHECK_FALSE(asked.constant());
+  Store::open(folder / "store", {.mode = Mode::read_write}).tensor("x").freeze();
+  CHECK(asked.constant());
+  CHECK_THROWS_AS(unasked.set_constant(false), Unsupported);
+  store.close();
+  CHECK(asked.constant());
+}
+
+TEST_CASE_FIXTURE(MappedTensor, "a buffer says whether it is constant, and closes, after its store has closed") {
+  const Buffer buffer = tensor.buffer();
+  store.close();
+  CHECK_FALSE(buffer.constant());
+  buffer.close();
+}
+
+TEST_CASE_FIXTURE(MappedTensor, "a layout's values feed a tensor and a codec, and take a tensor's") {
+  const auto floats = float16_layout().apply_to(Buffer::wrap(std::vector<std::uint16_t>{0x3C00, 0x4000, 0xC200}));
+  tensor.write({0}, floats);
+  CHECK(stored() == Ints{1, 2, -3, 3, 4, 5});
+  CHECK(store.create("new", {.data = floats}).dtype() == DType::float32);
+  CHECK(ints(decompress(compress(floats))) == Ints{1, 2, -3});
+  CHECK_THROWS_AS(tensor.read_into({1}, floats), ReadOnly);
+  floats.set_data(tensor.read({1}));
+  CHECK(ints(floats.buffer()) == Ints{0x4200, 0x4400, 0x4500});
+}
+
 }  // namespace
 }  // namespace tstore::testing

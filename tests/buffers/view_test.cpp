@@ -242,17 +242,26 @@ TEST_CASE_FIXTURE(RandomViews, "a reshape keeps the order of the elements, or is
 
 TEST_CASE("a large block is reused only once its last view is gone, and only if it is large enough") {
   constexpr std::int64_t size = 40 << 20;
-  std::optional<View> part = View::allocate(DType::uint8, {size}).slice(0, {0, 1});
+  std::optional<View> part = View::uninitialized(DType::uint8, {size}).slice(0, {0, 1});
   const std::byte* first = part->data();
   part->assign(7);
-  const View other = View::allocate(DType::uint8, {size});
+  const View other = View::uninitialized(DType::uint8, {size});
   CHECK(other.data() != first);
   CHECK(part->item<int>() == 7);
   part.reset();
-  CHECK(View::allocate(DType::uint8, {size - 100}).data() == first);
-  const View larger = View::allocate(DType::uint8, {2 * size});
+  CHECK(View::uninitialized(DType::uint8, {size - 100}).data() == first);
+  const View larger = View::uninitialized(DType::uint8, {2 * size});
   larger.assign(1);
   CHECK(larger.take(0, -1).item<int>() == 1);
+}
+
+TEST_CASE("new memory holds zeros, not what was freed before") {
+  for (const std::int64_t size : {100, 100'000, 40 << 20}) {
+    View::allocate(DType::uint8, {size}).assign(7);
+    View::uninitialized(DType::uint8, {size}).assign(7);
+    const View fresh = View::allocate(DType::uint8, {size});
+    CHECK(is_filled_with(extent_of(fresh), std::array{std::byte{0}}));
+  }
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 // Workspaces and their scopes.
 #include <doctest/doctest.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <random>
 
 #include "mmap/file.hpp"
 #include "tests/buffers/buffers.hpp"
@@ -138,13 +140,14 @@ TEST_CASE("a forked child neither uses nor allocates in its parent's files") {
   const Scope scope(workspace);
   const Buffer buffer = scope.allocate(DType::int32, 2);
   buffer.fill(1);
+  const View view = buffer;
   const pid_t child = fork();
   if (child == 0) {
     bool refused = false;
     try {
       buffer.fill(3);
     } catch (const Expired&) {
-      refused = !buffer.in_scope();
+      refused = !buffer.in_scope() && !view.writable();
     }
     buffer.destroy();
     scope.allocate(DType::int32, 2).fill(2);
@@ -154,6 +157,81 @@ TEST_CASE("a forked child neither uses nor allocates in its parent's files") {
   waitpid(child, &status, 0);
   CHECK(status == 0);
   CHECK(ints(buffer) == Ints{1, 1});
+}
+
+struct EitherKind {
+  EitherKind() {
+    SUBCASE("in memory") {}
+    SUBCASE("in files") { options.folder = folder.path(); }
+  }
+  ScratchFolder folder;
+  WorkspaceOptions options{.limit = 10 * mebibyte};
+};
+
+TEST_CASE_FIXTURE(EitherKind, "a few bytes and most of the limit fit together, in either order") {
+  for (const auto& [first, second] : {std::pair<std::int64_t, std::int64_t>{4, 9 * mebibyte}, {9 * mebibyte, 4}}) {
+    const Workspace workspace(options);
+    const Scope scope(workspace);
+    const Buffer held = scope.allocate(DType::uint8, first);
+    held.put(first - 1, 7);
+    const Buffer added = scope.allocate(DType::uint8, second);
+    added.fill(1);
+    CHECK(held.get<int>(first - 1) == 7);
+    CHECK(workspace.reserved_bytes() <= 10 * mebibyte);
+    CHECK_THROWS_AS(std::ignore = scope.allocate(DType::uint8, mebibyte), NoSpace);
+  }
+}
+
+TEST_CASE_FIXTURE(EitherKind, "the pages that a workspace trades for a new region go back to the system") {
+  const Workspace workspace(options);
+  const Scope scope(workspace);
+  const Buffer small = scope.allocate(DType::uint8, 4);
+  scope.allocate(DType::uint8, mebibyte).fill(1);
+  std::ignore = scope.allocate(DType::uint8, 9 * mebibyte);
+  std::vector<unsigned char> resident(mebibyte / getpagesize());
+  REQUIRE(mincore(const_cast<std::byte*>(small.data()) + getpagesize(), mebibyte, resident.data()) == 0);
+  CHECK(std::ranges::count(resident, 0) == std::ssize(resident));
+}
+
+TEST_CASE_FIXTURE(EitherKind, "whatever came before, a request within the limit gets zeros that are its own") {
+  constexpr std::int64_t limit = mebibyte;
+  options.limit = limit;
+  const Workspace workspace(options);
+  const Scope scope(workspace);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::vector<std::pair<Buffer, int>> live;
+  const auto holds = [](const Buffer& buffer, int value) { return ints(buffer) == Ints(buffer.size(), value); };
+  for (int mark = 1; mark <= 1500; ++mark) {
+    // Each buffer may hold the rest of a page at either end.
+    std::int64_t room = limit;
+    for (const auto& [buffer, value] : live) room -= 4 * buffer.size() + 2 * getpagesize();
+    if (room >= 4 && random() % 5 < 3) {
+      const std::int64_t size = room / 4 >> random() % 12;
+      const Buffer& buffer = live.emplace_back(scope.allocate(DType::int32, size), mark).first;
+      REQUIRE(holds(buffer, 0));
+      buffer.fill(mark);
+      REQUIRE(workspace.reserved_bytes() <= limit);
+    } else if (!live.empty()) {
+      std::swap(live[random() % live.size()], live.back());
+      REQUIRE(holds(live.back().first, live.back().second));
+      live.pop_back();
+    }
+  }
+  live.clear();
+  CHECK(workspace.stats().bytes_in_use == 0);
+  workspace.trim();
+  CHECK(workspace.reserved_bytes() == 0);
+}
+
+TEST_CASE_FIXTURE(EitherKind, "a workspace takes its initial size at once, in one piece") {
+  options.initial_size = 10 * mebibyte;
+  const Workspace workspace(options);
+  CHECK(workspace.reserved_bytes() == 10 * mebibyte);
+  const Scope scope(workspace);
+  const Buffer small = scope.allocate(DType::uint8, 4);
+  CHECK(scope.allocate(DType::uint8, 10 * mebibyte - 256).data() == small.data() + 256);
+  ++options.initial_size;
+  CHECK_THROWS_AS(Workspace{options}, InvalidArgument);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ class Buffer {
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] std::size_t element_size() const { return item_size(dtype()); }
   [[nodiscard]] std::int64_t size() const;
-  /// The elements that the original buffer has room for.
+  /// The elements that the original buffer has room for: reallocate() moves nothing up to this size.
   [[nodiscard]] std::int64_t capacity() const;
   [[nodiscard]] BackingKind backing() const;
   /// Whether it was allocated in a workspace.
@@ -56,17 +56,20 @@ class Buffer {
   [[nodiscard]] bool closed() const;
   /// Whether close() would succeed.
   [[nodiscard]] bool closeable() const;
+  /// True after set_constant(true), or once anyone has frozen its tensor.
   [[nodiscard]] bool constant() const;
   /// False if it is constant, opened for reading, or from read_only().
   [[nodiscard]] bool writable() const;
-  /// True from a write, or the handing out of writable memory, until flush(). Views share it with their original.
+  /// True from a write, or the handing out of a writable pointer, until flush(). That takes in writes through its
+  /// views, Views and spans, however early they were taken. With pointers out to over 64 MiB, it stays true after a
+  /// flush.
   [[nodiscard]] bool dirty() const;
 
   // Views. They share the elements, flags and fate of the original buffer, and follow it when it is reallocated.
 
   /// `offset` counts from this buffer's first element. Throws InvalidIndex.
   [[nodiscard]] Buffer view(std::int64_t offset, std::int64_t length) const;
-  /// A view of everything that refuses writes.
+  /// A view of everything that refuses every change, as does each buffer that is reached from it.
   [[nodiscard]] Buffer read_only() const;
   [[nodiscard]] bool is_view() const { return window_ != nullptr; }
   /// Where it starts in underlying(), and in original().
@@ -76,15 +79,16 @@ class Buffer {
   [[nodiscard]] Buffer underlying() const;
   [[nodiscard]] Buffer original() const;
   [[nodiscard]] std::int64_t underlying_size() const { return original().size(); }
-  [[nodiscard]] bool same_underlying_data(const Buffer& other) const { return core_ == other.core_; }
+  /// Whether their originals are one buffer or share memory, as two of one file or tensor do, or `b` and `wrap(b)`.
+  [[nodiscard]] bool same_underlying_data(const Buffer& other) const;
 
-  // Direct access. Nothing checks its use.
+  // Direct access.
 
-  /// One axis, writable if this buffer is. The View keeps the memory alive whatever becomes of the buffer, but shows
-  /// old elements once reallocate() has moved a heap or workspace buffer.
+  /// One axis, writable if this buffer is. The View keeps the memory alive whatever becomes of the buffer. It refuses
+  /// writes while the buffer is constant, and once reallocate() has moved the elements, of which it shows the old.
   operator View() const;
   /// Pointers and spans are valid until the memory is released or reallocated, or until set_constant() on a tensor,
-  /// even one that fails.
+  /// even one that fails. Nothing checks their use, so do not write through one while the buffer is constant.
   [[nodiscard]] const std::byte* data() const { return bytes().data(); }
   [[nodiscard]] std::span<const std::byte> bytes() const;
   /// Throws InvalidType unless the elements are T, and ReadOnly unless T is const or the buffer writable.
@@ -106,10 +110,14 @@ class Buffer {
   /// Fills `destination`, such as a span or a vector, in C order with the elements at `from`.
   void read(const View& destination, Run from = {0, 1}, Cast cast = Cast::checked) const;
   template <Element T>
-  requires(!std::is_same_v<T, bool>) [[nodiscard]] std::vector<T> to_vector(Cast cast = Cast::checked) const {
-    std::vector<T> values(size());
-    read(values, {0, 1}, cast);
-    return values;
+  [[nodiscard]] std::vector<T> to_vector(Cast cast = Cast::checked) const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return View(read_only()).copy(DType::boolean, cast).to_vector<T>();
+    } else {
+      std::vector<T> values(size());
+      read(values, {0, 1}, cast);
+      return values;
+    }
   }
   /// A writable copy on the heap.
   [[nodiscard]] Buffer dup() const;
@@ -137,29 +145,35 @@ class Buffer {
 
   // The backing.
 
-  /// The last commit that changed its tensor, or the ID of its workspace scope; otherwise 0.
+  /// The last commit that changed its tensor, or the ID of its workspace scope; otherwise 0. Once the tensor has rows
+  /// that the buffer lacks, it stays at an earlier commit, so the buffer is stale if the tensor's differs.
   [[nodiscard]] std::uint64_t generation() const;
   /// The workspace that it is attached to. Include <tstore/workspace.hpp> to call this.
   [[nodiscard]] std::optional<Workspace> workspace() const;
   /// Syncs all of a writable file or tensor, dirty or not, and commits a new generation of the tensor. Nothing else
-  /// syncs: without it, writes survive a killed process but not power loss.
+  /// syncs: without it, writes survive a killed process but not power loss. Throws NotFound if someone has deleted the
+  /// file or tensor. After one failed sync of a file, each later one fails too, since writes may have been lost.
   void flush() const;
-  /// Whether its file or tensor is kept, rather than removed on last release. A file is at first.
+  /// Whether its file or tensor is kept, rather than removed with the last buffer that has it open. A file is at
+  /// first, and all its buffers give one answer.
   [[nodiscard]] bool persistent() const;
   /// Named holders, which make close() fail with Busy. Names are a sorted set, shared with views.
   void add_reference(std::string_view holder) const;
   void remove_reference(std::string_view holder) const;
   [[nodiscard]] std::vector<std::string> references() const;
 
-  // Only for the original buffer: on a view these throw InvalidArgument. They wait for writes in progress.
+  // Only for the original buffer: these throw InvalidArgument on a view, and ReadOnly on an original that was reached
+  // through read_only(). They wait for the buffer's writes in progress.
 
-  /// Throws Unsupported for memory with no file, and ReadOnly for a file opened for reading.
+  /// Throws Unsupported for memory with no file, or a file inherited through fork; ReadOnly for a file opened for
+  /// reading; and Busy for keeping a file that another process is going to remove.
   void set_persistent(bool persistent) const;
   /// A constant buffer refuses writes. On a tensor this is Tensor::freeze: it cannot be undone, and throws Busy while
   /// another writable Buffer or a View of one lives.
   void set_constant(bool constant) const;
   /// Changes size() and keeps the elements. New ones are 0, or a tensor's fill value. The capacity never falls, so
-  /// views stay valid. Files and tensors cannot shrink (Unsupported), and a tensor grows by whole rows.
+  /// views stay valid, and small steps take amortized constant time. Files and tensors cannot shrink (Unsupported), and
+  /// a tensor grows by whole rows.
   void reallocate(std::int64_t size) const;
   /// Releases the memory. Throws Busy if it has references, and InvalidArgument if it is closed, constant or attached.
   void close() const;
@@ -170,7 +184,7 @@ class Buffer {
   friend class BufferCore;
   struct Window;
 
-  Buffer(std::shared_ptr<BufferCore> core, std::shared_ptr<const Window> window);
+  Buffer(std::shared_ptr<BufferCore> core, std::shared_ptr<const Window> window, bool read_only);
   [[nodiscard]] BufferCore& original_core(std::string_view action) const;
   [[nodiscard]] std::span<std::byte> typed_bytes(DType dtype, bool writes) const;
   void get_element(std::int64_t index, DType dtype, void* value, Cast cast) const;
@@ -178,6 +192,7 @@ class Buffer {
 
   std::shared_ptr<BufferCore> core_;
   std::shared_ptr<const Window> window_;
+  bool read_only_;
 };
 
 /// The elements of `buffer` from `offset` to its end, every `stride` (at least 1).

@@ -15,6 +15,7 @@ namespace tstore {
 
 template <class T>
 class TypedView;
+class ViewGuard;
 
 /// What may be done with memory that is handed out.
 enum class Access { read, write };
@@ -44,14 +45,23 @@ class View {
   requires Element<std::remove_const_t<T>> View(Range&& range)  // NOLINT(bugprone-forwarding-reference-overload)
       : View(memory_of<T>(std::forward<Range>(range))) {}
 
+  /// A read-only copy, since such a vector has no bools in memory.
+  template <std::same_as<std::vector<bool>> Bits>
+  View(const Bits& bits) : View(uninitialized(DType::boolean, {static_cast<std::int64_t>(bits.size())})) {
+    std::copy(bits.begin(), bits.end(), reinterpret_cast<bool*>(data_));
+    writable_ = false;
+  }
+
   /// Owns a copy of one value, with rank 0.
   template <Element T>
-  View(T value) : View(allocate(dtype_of<T>, {})) {
+  View(T value) : View(uninitialized(dtype_of<T>, {})) {
     std::memcpy(mutable_data(), &value, sizeof value);
   }
 
-  /// New, uninitialized, writable memory in C order, aligned to 64 bytes. Throws std::bad_alloc.
+  /// Writable zeros in C order, aligned to 64 bytes. Throws std::bad_alloc.
   [[nodiscard]] static View allocate(DType dtype, const Shape& shape);
+  /// The same for a caller that writes every element. Until then they hold whatever the process last kept there.
+  [[nodiscard]] static View uninitialized(DType dtype, const Shape& shape);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
@@ -59,14 +69,18 @@ class View {
   [[nodiscard]] std::size_t ndim() const { return shape_.size(); }
   [[nodiscard]] std::int64_t size() const { return element_count(shape_); }
   [[nodiscard]] std::int64_t nbytes() const { return byte_count(shape_, item_size(dtype_)); }
-  [[nodiscard]] bool writable() const { return writable_; }
+  /// For a view of a Buffer this follows the buffer.
+  [[nodiscard]] bool writable() const { return writable_ && (guard_ == nullptr || guard_allows_writes()); }
   [[nodiscard]] std::endian byte_order() const { return byte_order_; }
   [[nodiscard]] const std::shared_ptr<const void>& owner() const { return owner_; }
   /// Whether the elements are packed in C order.
   [[nodiscard]] bool contiguous() const;
   [[nodiscard]] const std::byte* data() const { return data_; }
-  /// Throws ReadOnly.
-  [[nodiscard]] std::byte* mutable_data() const;
+  /// Throws ReadOnly. Write through the pointer only while this view, or a copy of it, lives.
+  [[nodiscard]] std::byte* mutable_data() const {
+    if (!writable_ || guard_ != nullptr) lend_data();
+    return data_;
+  }
 
   // These copy no elements. They throw InvalidIndex for a bad axis or position, and InvalidArgument for a bad shape.
 
@@ -100,10 +114,16 @@ class View {
   }
   /// All elements in C order, converted as by Cast::checked.
   template <Element T>
-  requires(!std::is_same_v<T, bool>) [[nodiscard]] std::vector<T> to_vector() const {
-    std::vector<T> values(size());
-    View(values).reshape(shape_).assign(*this);
-    return values;
+  [[nodiscard]] std::vector<T> to_vector() const {
+    if constexpr (std::is_same_v<T, bool>) {
+      const View flags = copy(DType::boolean);
+      const auto* bytes = reinterpret_cast<const std::uint8_t*>(flags.data_);
+      return std::vector<T>(bytes, bytes + size());
+    } else {
+      std::vector<T> values(size());
+      View(values).reshape(shape_).assign(*this);
+      return values;
+    }
   }
   /// Direct access as T or const T. Throws InvalidType unless that is the elements' type, in native byte order and
   /// aligned, and ReadOnly for a non-const T on a read-only view.
@@ -115,14 +135,15 @@ class View {
   /// Like typed(), for a contiguous view (else InvalidArgument). The span does not keep the owner alive.
   template <class T>
   [[nodiscard]] std::span<T> span() const {
-    check_access(dtype_of<std::remove_const_t<T>>, alignof(T), !std::is_const_v<T>);
     check_contiguous();
+    check_access(dtype_of<std::remove_const_t<T>>, alignof(T), !std::is_const_v<T>);
     return {reinterpret_cast<T*>(data_), static_cast<std::size_t>(size())};
   }
 
  private:
   template <class T>
   friend class TypedView;
+  friend class ViewGuard;
 
   template <class T, class Range>
   static Memory memory_of(Range&& range) {
@@ -144,6 +165,9 @@ class View {
       return memory;
     }
   }
+  [[nodiscard]] bool guard_allows_writes() const;
+  void check_writable() const;
+  void lend_data() const;
   void read_item(DType dtype, void* into) const;
   void check_access(DType dtype, std::size_t alignment, bool writes) const;
   void check_contiguous() const;
@@ -156,6 +180,7 @@ class View {
   Shape shape_;
   Shape strides_;
   std::shared_ptr<const void> owner_;
+  const ViewGuard* guard_ = nullptr;  ///< The owner, if this comes from a writable Buffer.
 };
 
 /// A View whose elements are references to T.
@@ -171,8 +196,10 @@ class TypedView {
     ((address += static_cast<std::int64_t>(position) * *stride++), ...);
     return *reinterpret_cast<T*>(address);
   }
-  /// Throws InvalidIndex. Negative positions count from the end.
+  /// Throws InvalidIndex, or ReadOnly if T is not const and the view no longer writable. Negative positions count from
+  /// the end.
   [[nodiscard]] T& at(std::integral auto... position) const {
+    if constexpr (!std::is_const_v<T>) view_.check_writable();
     const std::array<std::int64_t, sizeof...(position)> all{static_cast<std::int64_t>(position)...};
     return *reinterpret_cast<T*>(view_.checked_address(all));
   }

@@ -13,8 +13,11 @@ struct WorkspaceOptions {
   std::string name = "workspace";
   /// If set, the memory is nameless files in this folder: it may exceed RAM, and vanishes with the process.
   std::optional<std::filesystem::path> folder;
-  /// The most bytes that it takes from the system.
+  /// The most bytes that it takes from the system. All of them can be used, but for the rest of each page that holds
+  /// part of a buffer.
   std::optional<std::size_t> limit;
+  /// The bytes that it takes at once, in one region.
+  std::size_t initial_size = 0;
 };
 
 /// Memory that scopes take their buffers from and give back. It grows as needed, and keeps what it has grown to.
@@ -34,7 +37,7 @@ class Workspace {
 
     /// 1 for a workspace's first scope, and one more for each that follows.
     [[nodiscard]] std::uint64_t generation() const;
-    /// Uninitialized, and aligned to 256 bytes. A buffer that is dropped early frees its memory early. Threads may
+    /// Zeros, aligned to 256 bytes. A buffer that is dropped early frees its memory early. Threads may
     /// call this together. Throws NoSpace at the limit or when memory or the disk is full, and the folder's errors.
     [[nodiscard]] Buffer allocate(DType dtype, std::int64_t size) const;
 
@@ -43,7 +46,7 @@ class Workspace {
     std::unique_ptr<Members> members_;
   };
 
-  /// Takes no memory yet.
+  /// Takes no memory but `initial_size`. Throws InvalidArgument if that is over the limit, and what allocate() does.
   explicit Workspace(const WorkspaceOptions& options = {});
   // With no move, a Workspace is never empty.
   Workspace(const Workspace&) = default;
