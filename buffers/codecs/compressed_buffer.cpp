@@ -4,6 +4,7 @@
 #include <tstore/codec.hpp>
 
 #include "buffers/codecs/codec.hpp"
+#include "mmap/base/checksum.hpp"
 #include "mmap/base/parallel.hpp"
 
 namespace tstore {
@@ -62,6 +63,13 @@ std::vector<Bytes> split_pieces(Bytes payload, std::size_t count) {
   return pieces;
 }
 
+/// Part of the stored format.
+std::uint64_t checksum_of(const CompressedBuffer& compressed, const Codec& codec) {
+  const std::uint64_t seed = static_cast<std::uint64_t>(compressed.size) << 16 |
+                             static_cast<std::uint64_t>(compressed.dtype) << 8 | static_cast<std::uint64_t>(codec.id());
+  return checksum(compressed.payload, seed);
+}
+
 View decode_pieces(const CompressedBuffer& compressed) {
   if (std::ranges::find(all_dtypes, compressed.dtype) == all_dtypes.end())
     fail<Unsupported>("its type number {} needs a later version of tstore", static_cast<int>(compressed.dtype));
@@ -69,9 +77,12 @@ View decode_pieces(const CompressedBuffer& compressed) {
   codec->check_type(compressed.dtype);
   const ElementFormat format = format_of(compressed.dtype);
   const std::size_t bytes = byte_count({compressed.size}, item_size(format.dtype));
+  if (compressed.checksum && *compressed.checksum != checksum_of(compressed, *codec)) {
+    fail<Corrupt>("it fails its checksum: the payload, codec, type or size has changed since compress()");
+  }
   const std::vector<Bytes> pieces = split_pieces(compressed.payload, piece_count(bytes));
 
-  View memory = View::allocate(format.dtype, {compressed.size});
+  View memory = View::uninitialized(format.dtype, {compressed.size});
   const MutableBytes elements(memory.mutable_data(), bytes);
   parallel_for(pieces.size(), available_threads(),
                [&](std::size_t i) { codec->decode(format, pieces[i], piece_at(elements, i)); });
@@ -87,7 +98,10 @@ CompressedBuffer compress(const Buffer& buffer, std::string_view codec) {
     const auto found = find_codec(codec);
     found->check_type(memory.dtype());
     const Bytes elements(memory.data(), memory.nbytes());
-    return {found->name(), memory.dtype(), memory.size(), encode_pieces(*found, format_of(memory.dtype()), elements)};
+    CompressedBuffer compressed{found->name(), memory.dtype(), memory.size(),
+                                encode_pieces(*found, format_of(memory.dtype()), elements)};
+    compressed.checksum = checksum_of(compressed, *found);
+    return compressed;
   } catch (Error& error) {
     error.add_context("cannot compress a buffer");
     throw;

@@ -52,6 +52,29 @@ TEST_CASE("every type comes back bit for bit, at any length and whatever the enc
   }
 }
 
+TEST_CASE("a payload has nothing in it of what its memory, or the thread's, held before") {
+  auto random = seeded(3);
+  for (const CodecInfo& info : list_codecs()) {
+    const auto codec = find_codec(info.name);
+    for (const DType dtype : one_dtype_per_layout) {
+      if (info.lossy && dtype != DType::bfloat16 && dtype != DType::float32) continue;
+      for (const std::size_t count : {1, 33, 77, 513, 4099}) {
+        for (const Texture texture : all_textures) {
+          ByteVector elements = textured(texture, dtype, count, random);
+          // Keeps floats small enough for float16.
+          for (std::size_t i = 1; info.lossy && i < elements.size(); i += 2) elements[i] &= std::byte{0xBF};
+          const ByteVector first = encoded(info.name, dtype, elements);
+          encoded("zstd", dtype, textured(Texture::few_values, dtype, 5000, random));
+          ByteVector room = noise(codec->max_payload({dtype}, elements.size()), random);
+          room.resize(codec->encoder({dtype})->encode(elements, room));
+          INFO(info.name, " ", to_string(dtype), " ", count);
+          CHECK((room == first));
+        }
+      }
+    }
+  }
+}
+
 TEST_CASE("chunks of several blocks come back, however little is in the last") {
   auto random = seeded(2);
   for (const DType dtype : one_dtype_per_layout) {

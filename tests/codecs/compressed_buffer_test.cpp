@@ -62,5 +62,20 @@ TEST_CASE("decompressing refuses members that do not agree, before it allocates"
   CHECK_THROWS_WITH_AS((void)decompress({"lz4", DType::uint8, 2, payload}), doctest::Contains("'lz4'"), Unsupported);
 }
 
+TEST_CASE("any change to a compressed buffer is Corrupt, not other values") {
+  for (const CodecInfo& codec : list_codecs()) {
+    const CompressedBuffer whole = compress(Buffer::wrap(std::vector{1.0F, -2.5F, 1e3F}), codec.name);
+    for (std::size_t i = 0; i < whole.payload.size(); ++i) {
+      CompressedBuffer damaged = whole;
+      damaged.payload[i] ^= std::byte{4};
+      CHECK_THROWS_AS((void)decompress(damaged), Corrupt);
+    }
+  }
+  CompressedBuffer relabelled = compress(Buffer::wrap(std::vector{1.0F, 2.0F}), "int8");
+  SUBCASE("its codec") { relabelled.codec = "uint8"; }
+  SUBCASE("its type") { relabelled.dtype = DType::float64; }
+  CHECK_THROWS_AS((void)decompress(relabelled), Corrupt);
+}
+
 }  // namespace
 }  // namespace tstore::test

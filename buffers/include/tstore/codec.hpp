@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -68,8 +69,10 @@ struct CompressedBuffer {
   /// The type and number of the original elements.
   DType dtype = DType::uint8;
   std::int64_t size = 0;
-  /// As in docs/format-payload.md. It has no checksum of its own.
+  /// As in docs/format-payload.md.
   std::vector<std::byte> payload;
+  /// Of the other members. compress() sets it, and decompress() checks it if it is there.
+  std::optional<std::uint64_t> checksum = std::nullopt;
 };
 
 /// Throws InvalidType if the codec does not take the buffer's type, and InvalidArgument for an unknown codec or a
