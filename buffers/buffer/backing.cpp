@@ -2,14 +2,12 @@
 
 #include <new>
 
+#include "buffers/copy.hpp"
 #include "mmap/base/fail.hpp"
 
 namespace tstore {
 
-Bytes Backing::footprint(const View& memory) const {
-  if (memory.data() == nullptr) return {};
-  return {memory.data(), std::max<std::size_t>(memory.nbytes(), 1)};
-}
+Bytes Backing::footprint(const View& memory) const { return extent_of(memory); }
 
 void Backing::set_persistent(bool persistent) {
   if (persistent) fail<Unsupported>("cannot make a buffer persistent: it has no file; copy it to a file or a tensor");

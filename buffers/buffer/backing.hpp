@@ -21,7 +21,7 @@ class Backing {
   /// One axis of at least `size` elements that starts with those of `kept`, which stays valid. For a file or tensor
   /// they are the same elements, and otherwise a copy.
   [[nodiscard]] virtual View grow(const View& kept, std::int64_t size) = 0;
-  /// Bytes that two buffers share if they have the same data. Even an empty buffer has one, which may not be read.
+  /// Bytes that two buffers share if they have the same data. An empty file or tensor has one too, not to be read.
   [[nodiscard]] virtual Bytes footprint(const View& memory) const;
   [[nodiscard]] virtual std::uint64_t generation() const { return 0; }
   /// Whether someone else has made the elements constant. False if there is no telling.

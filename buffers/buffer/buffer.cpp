@@ -64,14 +64,21 @@ Buffer Buffer::underlying() const { return {core_, window_ ? window_->parent : n
 Buffer Buffer::original() const { return {core_, nullptr, read_only_}; }
 
 bool Buffer::same_underlying_data(const Buffer& other) const {
-  // The owner keeps the addresses from being used for something else.
-  const auto footprint = [](BufferCore& core) -> std::pair<Bytes, std::shared_ptr<const void>> {
+  struct Place {
+    Bytes footprint;
+    const std::byte* start = nullptr;
+    std::shared_ptr<const void> owner;  ///< Keeps the addresses from being used for something else.
+  };
+  const auto place_of = [](BufferCore& core) -> Place {
     const std::lock_guard lock(core.mutex_);
     if (!core.memory_) return {};
-    return {core.backing_->footprint(*core.memory_), core.memory_->owner()};
+    return {core.backing_->footprint(*core.memory_), core.memory_->data(), core.memory_->owner()};
   };
-  return core_ == other.core_ ||
-         share_bytes(footprint(BufferCore::of(*this)).first, footprint(BufferCore::of(other)).first);
+  if (core_ == other.core_) return true;
+  const Place a = place_of(BufferCore::of(*this));
+  const Place b = place_of(BufferCore::of(other));
+  // Empty buffers share no bytes.
+  return share_bytes(a.footprint, b.footprint) || (a.start != nullptr && a.start == b.start && a.owner == b.owner);
 }
 
 Buffer::operator View() const {

@@ -17,6 +17,9 @@ class FileBacking final : public Backing {
         name_unsynced_(access == File::Access::create_new || ::access(folder().c_str(), R_OK) == 0) {}
 
   [[nodiscard]] BackingKind kind() const override { return BackingKind::file; }
+  [[nodiscard]] Bytes footprint(const View& memory) const override {
+    return {memory.data(), std::max<std::size_t>(memory.nbytes(), 1)};
+  }
 
   [[nodiscard]] View grow(const View& kept, std::int64_t size) override {
     const DType dtype = kept.dtype();
