@@ -5,6 +5,7 @@
 #include <tstore/memory_dump.hpp>
 
 #include "mmap/mapping.hpp"
+#include "store/engine/text.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/cli/values.hpp"
@@ -145,7 +146,7 @@ void run_bins(const Arguments& arguments) {
       print_tables(dump);
     }
   }
-  if (arguments.json) fmt::print("{}\n", (arguments.delimited ? json : json.front()).dump());
+  if (arguments.json) fmt::print("{}\n", escape_unprintable_in_json((arguments.delimited ? json : json.front()).dump()));
 }
 
 }  // namespace tstore::cli

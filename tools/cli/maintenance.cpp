@@ -4,6 +4,7 @@
 #include <set>
 
 #include "mmap/base/fail.hpp"
+#include "store/engine/text.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
@@ -107,7 +108,7 @@ void run_backup(const Arguments& arguments) {
   ProgressBar bar("backup");
   open_store(arguments, Mode::read, bar.heartbeat()).backup(*arguments.file);
   bar.clear();
-  fmt::print("backed up to '{}' in {:.2f} s\n", printable(arguments.file->native()), bar.seconds());
+  fmt::print("backed up to '{}' in {:.2f} s\n", escape_unprintable(arguments.file->native()), bar.seconds());
 }
 
 }  // namespace tstore::cli

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "store/engine/text.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/suggest.hpp"
 #include "tools/cli/terminal.hpp"
@@ -25,7 +26,7 @@ struct Reading {
 };
 
 /// Paths need not be UTF-8, and JSON must.
-std::string json_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string json_text(const Json& value) { return escape_unprintable_in_json(value.dump(-1, ' ', false, Json::error_handler_t::replace)); }
 
 void print_json(const Json& value) { fmt::print("{}\n", json_text(value)); }
 
@@ -36,7 +37,7 @@ void print_json_with_attrs(const Json& object, const Attributes& attrs) {
   std::string text = json_text(object);
   text.pop_back();
   std::vector<std::string> members;
-  for (const auto& [key, value] : attrs) members.push_back(fmt::format("{}:{}", json_text(key), value));
+  for (const auto& [key, value] : attrs) members.push_back(fmt::format("{}:{}", json_text(key), escape_unprintable_in_json(value)));
   fmt::print("{},\"attrs\":{{{}}}}}\n", text, fmt::join(members, ","));
 }
 
@@ -258,7 +259,7 @@ void report_transfer(const Arguments& arguments, std::string_view verb, const st
   }
   const std::string what = names.size() == 1 ? fmt::format("'{}'", names[0]) : format_count(names.size(), "tensor");
   const auto speed = static_cast<std::uint64_t>(static_cast<double>(bytes) / seconds);
-  fmt::print(stream, "{} {}: {} in {:.2f} s ({}/s)\n", verb, printable(what), format_bytes(bytes), seconds,
+  fmt::print(stream, "{} {}: {} in {:.2f} s ({}/s)\n", verb, escape_unprintable(what), format_bytes(bytes), seconds,
              format_bytes(speed));
 }
 

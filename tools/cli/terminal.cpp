@@ -11,6 +11,8 @@
 #include <cstdlib>
 #include <cwchar>
 
+#include "store/engine/text.hpp"
+
 namespace tstore::cli {
 namespace {
 
@@ -28,24 +30,9 @@ std::size_t display_width(const std::string& text) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string result;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    const bool ends_c1_control = code >= 0x80 && code < 0xa0 && result.ends_with('\xc2');
-    if (ends_c1_control) result.pop_back();
-    if (code < 0x20 || code == 0x7f || ends_c1_control) {
-      result += fmt::format("\\x{:02x}", code);
-    } else {
-      result += letter;
-    }
-  }
-  return result;
-}
-
 void print_message(std::string_view message) {
   std::fflush(stdout);
-  std::fputs(fmt::format("tstore: {}\n", printable(message)).c_str(), stderr);
+  std::fputs(fmt::format("tstore: {}\n", escape_unprintable(message)).c_str(), stderr);
 }
 
 void print_hint(std::string_view message) {
@@ -74,12 +61,12 @@ std::string repeat(std::string_view text, std::size_t times) {
 void print_table(const Table& rows, std::string_view alignments) {
   std::vector<std::size_t> widths(alignments.size());
   for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(printable(row[i])));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(escape_unprintable(row[i])));
   }
   for (const auto& row : rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = printable(row[i]);
+      const std::string cell = escape_unprintable(row[i]);
       const std::string padding(widths[i] - display_width(cell), ' ');
       line += alignments[i] == '<' ? cell + padding : padding + cell;
       line += "  ";

@@ -1,4 +1,4 @@
-// Text for people: messages, sizes and tables.
+// Text for people: messages, sizes and tables. Messages and tables spell out what is unprintable.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +8,6 @@
 
 namespace tstore::cli {
 
-/// Spells out control characters, so that text from a file cannot drive the terminal.
-[[nodiscard]] std::string printable(std::string_view text);
 /// One line on standard error, after the program's name.
 void print_message(std::string_view message);
 /// A message that only a person at a terminal needs.

@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "store/engine/text.hpp"
 #include "tools/cli/plot/drawing.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
@@ -89,7 +90,7 @@ void run_plot(const Arguments& arguments) {
 
   if (staged) save(*staged, draw_png(chart), arguments.force);
   if (arguments.json) return print_json(source, chart);
-  if (staged) return fmt::print("plotted to '{}'\n", printable(arguments.file->native()));
+  if (staged) return fmt::print("plotted to '{}'\n", escape_unprintable(arguments.file->native()));
   fmt::print("{}", arguments.file ? draw_png(chart) : draw_text(chart, size));
 }
 

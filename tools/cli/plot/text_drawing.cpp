@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "store/engine/text.hpp"
 #include "tools/cli/plot/drawing.hpp"
 #include "tools/cli/terminal.hpp"
 
@@ -170,8 +171,8 @@ std::string legend(const Chart& chart) {
   if (const std::string missing = chart.missing_caption(); !missing.empty()) {
     add(fmt::format("{} {}", painted(shows_colours() && !chart.is_line() ? "█" : "?", missing_colour), missing));
   }
-  if (!chart.rows.name.empty()) add("down: " + printable(chart.rows.name));
-  if (!chart.columns.name.empty()) add("across: " + printable(chart.columns.name));
+  if (!chart.rows.name.empty()) add("down: " + escape_unprintable(chart.rows.name));
+  if (!chart.columns.name.empty()) add("across: " + escape_unprintable(chart.columns.name));
   return text.empty() ? text : text + '\n';
 }
 
@@ -189,7 +190,7 @@ Size text_size(const Chart& chart) {
 }
 
 std::string draw_text(const Chart& chart, Size size) {
-  const std::string heading = fmt::format("{}\n{}\n", printable(chart.title), chart.caption());
+  const std::string heading = fmt::format("{}\n{}\n", escape_unprintable(chart.title), chart.caption());
   if (!chart.is_line()) {
     return heading + with_axes(chart, shows_colours() ? colour_body(chart, size) : shade_body(chart, size)) +
            legend(chart);

@@ -1,5 +1,6 @@
 #include "tools/formats/csv/rows.hpp"
 
+#include "store/engine/text.hpp"
 #include "tools/formats/packed.hpp"
 
 namespace tstore::formats::csv {
@@ -192,12 +193,9 @@ std::string Rows::excerpt() const {
 std::string excerpt(std::string_view text) {
   std::size_t size = std::min(text.size(), excerpt_bytes);
   while (size > 0 && size < text.size() && (text[size] & 0xC0) == 0x80) --size;
-  std::string shown;
-  for (const char byte : text.substr(0, size)) {
-    const bool is_control = static_cast<unsigned char>(byte) < ' ' || byte == '\x7F';
-    shown += byte == '\t' ? "\\t" : is_control ? fmt::format("\\x{:02x}", int{byte}) : std::string(1, byte);
-  }
-  return size < text.size() ? shown + "..." : shown;
+  std::string shown(text.substr(0, size));
+  for (std::size_t tab = 0; (tab = shown.find('\t', tab)) != shown.npos;) shown.replace(tab, 1, "\\t");
+  return escape_unprintable(shown) + (size < text.size() ? "..." : "");
 }
 
 }  // namespace tstore::formats::csv
