@@ -105,6 +105,52 @@ TEST_CASE_FIXTURE(ProgramFixture, "reading commands see a tag, and restore bring
   fails(1, "'v1'", {"ls", "store", "--at", "v1"});
 }
 
+TEST_CASE_FIXTURE(ProgramFixture,
+                  "tag names the mapped tensors that it cannot hold, and restore must be told to skip them") {
+  store.create("x", {.data = View(1)});
+  store.create("frozen", {.data = View(1), .storage = Storage::mapped, .constant = true});
+  const Tensor mapped = store.create("m", {.data = View(1), .storage = Storage::mapped, .attrs = {{"unit", "1"}}});
+  const Outcome tagged = run({"tag", "store", "v1"});
+  CHECK(tagged.code == 0);
+  check_mentions(tagged.err, "cannot hold the elements of 1 mapped tensor: 'm';");
+  check_mentions(ok({"info", "store", "m", "--at", "v1", "--json"}), R"("attrs":{"unit":1})");
+  mapped.update_attrs({{"unit", "2"}});
+  CHECK(ok({"info", "store", "m", "--at", "v1", "--json"}).find(R"("unit":2)") == std::string::npos);
+
+  for (const char* name : {"x", "m"}) ok({"set", "store", name, "--value", "2"});
+  fails(1, "use --mapped skip", {"restore", "store", "v1"});
+  fails(2, "'skip'", {"restore", "store", "v1", "--mapped", "all"});
+  ok({"restore", "store", "v1", "--mapped", "skip"});
+  CHECK(values_of(store["x"]) == Integers{1});
+  CHECK(values_of(mapped) == Integers{2});
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "invisible and reordering characters are spelled out, in text and in JSON") {
+  // U+202E, U+200B and U+E0041, the first in two literals so that no editor obeys it.
+  const std::string name = std::string("é\xE2\x80") + "\xAE\u200B\U000E0041";
+  const std::string in_text = R"(é\u202e\u200b\U000e0041)";
+  const std::string in_json = R"("é\u202e\u200b\udb40\udc41")";
+  store.create(name, {.data = View(Integers{1, 2}), .dims = {name}, .attrs = {{name, "[\r\n\"" + name + "\u009B\"]"}}});
+  store.tag(name);
+  ok({"export", "store", "x.npy"});
+  for (Names words : {Names{"ls", "store"},
+                      {"info", "store", name},
+                      {"log", "store"},
+                      {"tag", "store"},
+                      {"plot", "store", name},
+                      {"export", "store", "x.npy", "--force"}}) {
+    const std::string text = ok(words);
+    words.emplace_back("--json");
+    const std::string json = ok(words);
+    check_mentions(text, in_text);
+    check_mentions(json, in_json);
+    for (const char* raw : {"\xE2\x80", "\xF3", "\u009B", "\r"}) CHECK((text + json).find(raw) == std::string::npos);
+  }
+  fails(1, in_text, {"get", "store", name + "x"});
+  fails(1, in_text, {"mv", "store", name, name + "\n"});
+  fails(1, in_text + R"(\x9b)", {"ls", name + "\x9B"});
+}
+
 TEST_CASE_FIXTURE(ProgramFixture, "a store is compacted, backed up and verified") {
   store.create("x", {.data = View(5)});
   check_mentions(ok({"compact", "store"}), "compacted from ");

@@ -203,4 +203,23 @@ TEST_CASE_FIXTURE(ProgramFixture, "verify --at names the damage that a tag has, 
   CHECK(ok({"verify", "damaged", "--at", "before"}) == "no damage found\n");
 }
 
+TEST_CASE_FIXTURE(ProgramFixture, "a command that reads all of a damaged constant mapped tensor says so") {
+  // Longer than one window, so that no single read has all of it.
+  const std::string mark = noise(16);
+  write_file(folder / "x.npy", npy("|u1", "(9000016,)", mark + std::string(9'000'000, 1)));
+  ok({"import", "damaged", "x.npy", "--storage", "mapped", "--constant"});
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder / "damaged")) {
+    if (!entry.is_regular_file() || entry.file_size() < 9'000'000) continue;
+    std::string bytes = read_file(entry);
+    bytes.at(bytes.find(mark)) ^= 1;
+    std::filesystem::permissions(entry, std::filesystem::perms::owner_write, std::filesystem::perm_options::add);
+    write_file(entry, bytes);
+  }
+  for (const char* command : {"stats", "plot", "get"}) {
+    fails(3, "'x'", {command, "damaged", "x", "--json"});
+    fails(3, "'x'", {command, "damaged", "x", "--json", "--slice", "::-1"});
+  }
+  CHECK(ok({"get", "damaged", "x", "--slice", "-1"}) == "1\n");
+}
+
 }  // namespace tstore::testing

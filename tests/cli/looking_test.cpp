@@ -182,4 +182,105 @@ TEST_CASE_FIXTURE(ProgramFixture, "a shape that cannot be drawn is refused with 
   fails(1, "empty", {"plot", "store", "x", "--slice", "0:0"});
 }
 
+TEST_CASE_FIXTURE(ProgramFixture, "stats and plot leave out missing values and undo packing, and say so") {
+  store.create(
+      "t",
+      {.data = View(std::vector<std::int16_t>{-32767, 10, 30, -1}),
+       .attrs = {
+           {"_FillValue", "-32767"}, {"missing_value", "[-1, -2]"}, {"scale_factor", "0.5"}, {"add_offset", "270"}}});
+  const char* const marks = "(_FillValue -32767, missing_value [-1,-2])";
+  check_mentions(ok({"stats", "store", "t"}), fmt::format("dtype           int16\n"
+                                                          "unpacked by     scale_factor 0.5, add_offset 270\n"
+                                                          "count           4\n"
+                                                          "missing         2, left out below {}\n"
+                                                          "NaN             0\n"
+                                                          "minimum         275.0\n"
+                                                          "maximum         285.0\n"
+                                                          "mean            280\n",
+                                                          marks));
+  for (const char* command : {"stats", "plot"}) {
+    const std::string json = ok({command, "store", "t", "--json"});
+    check_mentions(json, R"("count":4,"nan_count":0,"inf_count":0,"min":275.0,"max":285.0,)");
+    check_mentions(json, R"("missing_count":2,"missing_by":{"_FillValue":-32767,"missing_value":[-1,-2]},)"
+                         R"("unpacked_by":{"scale_factor":0.5,"add_offset":270}})");
+    check_mentions(ok({command, "store", "t", "--json", "--raw"}), R"("min":-32767,"max":30,)");
+  }
+  check_mentions(ok({"plot", "store", "t", "--json"}), R"("means":[null,275,285,null])");
+  const std::string plot = ok({"plot", "store", "t"});
+  check_mentions(plot, "values 275.0 to 285.0; unpacked by scale_factor 0.5, add_offset 270");
+  check_mentions(plot, fmt::format("2 missing {}", marks));
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "each of CF's ways to mark a value as missing counts") {
+  const auto range = [&](const View& data, const Attributes& attrs, const std::optional<View>& fill = {}) {
+    store.create("x", {.data = data, .fill_value = fill, .attrs = attrs, .overwrite = true});
+    const std::string json = ok({"stats", "store", "x", "--json"});
+    return json.substr(json.find("\"min\""), json.find(",\"mean\"") - json.find("\"min\""));
+  };
+  const View floats(std::vector<float>{1e20F, 0.25, 2, -999.9F});
+  CHECK(range(floats, {{"_FillValue", "1e20"}, {"missing_value", R"("-999.9")"}}) == R"("min":0.25,"max":2.0)");
+  CHECK(range(floats, {{"valid_range", "[0, 2]"}}) == R"("min":0.25,"max":2.0)");
+  CHECK(range(floats, {{"valid_min", "1"}, {"valid_max", "[5]"}}) == R"("min":2.0,"max":2.0)");
+  CHECK(range(Reals{1, 2}, {{"_FillValue", R"({"_float": "nan"})"}}) == R"("min":1.0,"max":2.0)");
+  CHECK(range(std::vector<float>{1, 9.96921e36F}, {}, 9.96921e36F) == R"("min":1.0,"max":1.0)");
+  CHECK(range(Integers{INT64_MIN + 2, INT64_MIN + 1}, {{"_FillValue", "-9223372036854775806"}}) ==
+        R"("min":-9223372036854775807,"max":-9223372036854775807)");
+  const View bytes(std::vector<std::int8_t>{-1, -2, 3, 127});
+  CHECK(range(bytes, {{"_Unsigned", R"("true")"}, {"_FillValue", "-1"}}) == R"("min":3,"max":254)");
+  CHECK(range(bytes, {{"_FillValue", "9999"}}, std::int8_t{3}) == R"("min":-2,"max":127)");
+  CHECK(range(bytes, {{"scale_factor", "-2"}, {"valid_range", "[-1, 3]"}}) == R"("min":-6.0,"max":2.0)");
+  CHECK(range(bytes, {{"add_offset", "300"}, {"valid_range", "[299.0, 310.0]"}}) == R"("min":299.0,"max":303.0)");
+
+  store["x"].update_attrs({{"scale_factor", "[1, 2]"}});
+  check_mentions(run({"stats", "store", "x"}).err, "'scale_factor' is not applied");
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "stats and plot of a sparse tensor take time only for what was written") {
+  const Tensor x = store.create("x", {.shape = {1'000'000, 1'000'000}, .dtype = DType::float32, .fill_value = 2.0F});
+  x.write({5, 5}, 1e12);
+  x.write({999'999, 0}, NAN);
+  const std::string json = ok({"stats", "store", "x", "--json"});
+  check_mentions(json, R"("count":1000000000000,"nan_count":1,"inf_count":0,"min":2.0,)");
+  CHECK(numbers_of(json, "mean").at(0) == doctest::Approx(3));
+  CHECK(numbers_of(json, "std").at(0) == doctest::Approx(1e6));
+  CHECK(numbers_of(json, "counts").at(0) == 1e12 - 2);
+  check_mentions(ok({"stats", "store", "x", "--slice", "::-2, :-1", "--json"}),
+                 R"("count":499999500000,"nan_count":1,)");
+  check_mentions(ok({"plot", "store", "x"}), "? 1 NaN");
+  x.update_attrs({{"_FillValue", "2"}});
+  check_mentions(ok({"stats", "store", "x", "--json"}), R"("missing_count":999999999998,)");
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "any slice of a sparse tensor gives the figures of its dense copy") {
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
+  const Tensor sparse = store.create(
+      "sparse",
+      {.shape = {3, 50, 5000}, .dtype = DType::float64, .chunks = Shape{1, 4, 7}, .codec = "zstd", .fill_value = 3.0});
+  const auto below = [&](std::int64_t limit) { return static_cast<std::int64_t>(random() % limit); };
+  store.retry([&](const Transaction& transaction) {
+    for (int i = 0; i < 400; ++i) {
+      transaction["sparse"].write({below(3), i % 2 == 0 ? 9 : below(50), i % 3 == 0 ? 4999 - below(9) : below(5000)},
+                                  below(9) - 2);
+    }
+  });
+  store.copy(sparse, "dense", {.storage = Storage::mapped});
+  for (const char* slice :
+       {"...", "1", "1, 9", "-1, 9, ::-1", "0, ::-3, 4998:3:-5", "2, None, [9, 10, -41, 30, 8], 1::2",
+        "[0, 2, 2], :, [-1, 4995, 4996]", ":, [9], ::9", "1, :, [4999, 0, 4998]", ":, ::10, 4:"}) {
+    INFO(std::string(slice));
+    for (const auto& [command, keys] :
+         {std::pair("stats", Names{"count", "min", "max", "mean", "std", "mean_abs", "counts"}),
+          std::pair("plot", Names{"count", "lows", "highs", "means"})}) {
+      const std::string got = ok({command, "store", "sparse", "--slice", slice, "--json"});
+      const std::string expected = ok({command, "store", "dense", "--slice", slice, "--json"});
+      for (const std::string& key : keys) {
+        if (expected.find('"' + key + '"') == std::string::npos) continue;
+        INFO(key);
+        CHECK(std::ranges::equal(numbers_of(got, key), numbers_of(expected, key),
+                                 [](double a, double b) { return std::abs(a - b) < 1e-12; }));
+      }
+    }
+  }
+}
+
 }  // namespace tstore::testing

@@ -136,6 +136,8 @@ TEST_CASE_FIXTURE(ProgramFixture, "on a terminal an image is in colour, and bina
   CHECK(finish(process).code == 0);
   fails(2, "is a terminal", {"plot", "store", "x", "--output", "-"});
   fails(2, "is a terminal", {"export", "store", "-", "x"});
+  store.create("table", {.data = View(Integers{1}), .attrs = {{"columns", R"(["a\u202e"])"}}});
+  fails(1, R"(the column 'a\u202e' has unprintable)", {"export", "store", "-", "table", "--format", "csv"});
 }
 
 }  // namespace tstore::testing

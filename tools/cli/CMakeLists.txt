@@ -2,10 +2,12 @@ tstore_require(CLI11 libcli11-dev)
 tstore_require(libpng libpng-dev PKG_CONFIG)
 
 tstore_module(tstore_cli
+  assignment.cpp
   bins.cpp
   changes.cpp
   cli.cpp
   commands.cpp
+  decoding.cpp
   interrupt.cpp
   literals.cpp
   lookup.cpp
@@ -13,11 +15,13 @@ tstore_module(tstore_cli
   parser.cpp
   progress.cpp
   reports.cpp
+  source.cpp
   stats.cpp
   suggest.cpp
   summary.cpp
   terminal.cpp
   values.cpp
+  written_parts.cpp
   plot/canvas.cpp
   plot/chart.cpp
   plot/plot.cpp

@@ -146,7 +146,8 @@ void run_bins(const Arguments& arguments) {
       print_tables(dump);
     }
   }
-  if (arguments.json) fmt::print("{}\n", escape_unprintable_in_json((arguments.delimited ? json : json.front()).dump()));
+  if (arguments.json)
+    fmt::print("{}\n", escape_unprintable_in_json((arguments.delimited ? json : json.front()).dump()));
 }
 
 }  // namespace tstore::cli

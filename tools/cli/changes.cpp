@@ -1,12 +1,16 @@
 // The commands that write: to a store, or to a file.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <set>
 
+#include "store/engine/text.hpp"
 #include "tools/cli/literals.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
+#include "tools/formats/columns.hpp"
+#include "tools/formats/csv/names.hpp"
 #include "tools/formats/staging.hpp"
 #include "tools/formats/transfer.hpp"
 
@@ -29,11 +33,29 @@ void apply_storage_options(const Arguments& arguments, Options& options) {
   options.overwrite = arguments.overwrite;
 }
 
-std::function<void(const std::string&)> warning_printer(ProgressBar& bar) {
-  return [&bar](const std::string& warning) {
-    bar.clear();
-    print_message("warning: " + warning);
-  };
+/// A header goes out as it is, so on a terminal it must be harmless.
+void check_printable_header(const Tensor& tensor) {
+  const auto json = tensor.attr(formats::columns_key);
+  for (const std::string& name :
+       formats::csv::names_from_json(json.value_or("")).value_or(std::vector<std::string>())) {
+    if (escape_unprintable(name) == name) continue;
+    fail<InvalidArgument>("standard output is a terminal, and the column {} has unprintable characters; redirect it",
+                          quote(name));
+  }
+}
+
+void warn_of_mapped_tensors(const Snapshot& tagged, const std::string& tag) {
+  constexpr std::size_t most_named = 10;
+  std::vector<std::string> names;
+  std::size_t count = 0;
+  for (const std::string& name : tagged.keys()) {
+    if (formats::changes_in_place(tagged.info(name)) && count++ < most_named) names.push_back(quote(name));
+  }
+  if (count == 0) return;
+  print_message(fmt::format(
+      "warning: tag {} cannot hold the elements of {}: {}{}; 'tstore restore' will need --mapped skip. To keep them, "
+      "copy them with --constant or --storage chunked before you tag",
+      quote(tag), format_count(count, "mapped tensor"), fmt::join(names, ", "), count > most_named ? ", ..." : ""));
 }
 
 }  // namespace
@@ -49,7 +71,7 @@ void run_import(const Arguments& arguments) {
                         .append = arguments.append,
                         .strict = arguments.strict,
                         .progress = bar.callback(),
-                        .warn = warning_printer(bar),
+                        .warn = bar.warning_printer(),
                         .csv = arguments.csv,
                         .raw = arguments.raw};
   apply_storage_options(arguments, options);
@@ -74,6 +96,11 @@ void run_export(const Arguments& arguments) {
     }
     check_tensor(arguments, snapshot, name);
   }
+  if (onto_terminal) {
+    for (const std::string& name : arguments.names.empty() ? snapshot.keys() : arguments.names) {
+      check_printable_header(formats::tensor_to_read(store, snapshot, name));
+    }
+  }
   const ExportOptions options{.names = arguments.names,
                               .slice = arguments.slice,
                               .dtype = arguments.dtype,
@@ -81,7 +108,7 @@ void run_export(const Arguments& arguments) {
                               .format = arguments.format,
                               .force = arguments.force,
                               .progress = onto_terminal ? ProgressCallback() : bar.callback(),
-                              .warn = warning_printer(bar)};
+                              .warn = bar.warning_printer()};
   const Transfer transfer =
       arguments.tag ? export_file(snapshot, *arguments.file, options) : export_file(store, *arguments.file, options);
   bar.clear();
@@ -94,28 +121,6 @@ void run_create(const Arguments& arguments) {
   if (arguments.value) options.fill_value = parse_values(*arguments.value, *arguments.dtype, Cast::checked);
   formats::change_or_create_store(arguments.store, open_options(arguments, Mode::create_if_missing),
                                   [&](const Store& store) { store.create(*arguments.name, options); });
-}
-
-void run_set(const Arguments& arguments) {
-  if (!arguments.value && !arguments.file) fail<UsageError>("--value or --from is required");
-  ProgressBar bar("set");
-  const Store store = open_store(arguments, Mode::read_write, arguments.file ? check_interrupt : bar.heartbeat());
-  check_tensor(arguments, store, *arguments.name);
-  if (arguments.file) {
-    formats::assign_file(store, *arguments.name, arguments.slice, *arguments.file,
-                         {.format = arguments.format,
-                          .dtype = arguments.dtype,
-                          .cast = arguments.cast,
-                          .shape = arguments.shape,
-                          .progress = bar.callback(),
-                          .warn = warning_printer(bar),
-                          .csv = arguments.csv,
-                          .raw = arguments.raw});
-    return;
-  }
-  const Tensor tensor = store.tensor(*arguments.name);
-  tensor.write(arguments.slice, parse_values(*arguments.value, tensor.dtype(), arguments.cast));
-  if (tensor.storage() == Storage::mapped) tensor.flush();
 }
 
 void run_rm(const Arguments& arguments) {
@@ -152,13 +157,14 @@ void run_tag(const Arguments& arguments) {
     store.untag(*arguments.tag);
   } else {
     store.tag(*arguments.tag);
+    warn_of_mapped_tensors(store.snapshot(*arguments.tag), *arguments.tag);
   }
 }
 
 void run_restore(const Arguments& arguments) {
   const Store store = open_store(arguments, Mode::read_write);
   check_tag(store, *arguments.tag);
-  store.restore(*arguments.tag);
+  store.restore(*arguments.tag, {.mapped = arguments.mapped});
 }
 
 }  // namespace tstore::cli

@@ -60,6 +60,7 @@ constexpr auto synonyms = std::to_array<TextPair>({{"list", "ls"},
 constexpr auto remedies = std::to_array<TextPair>(
     {{"ask for a cast, which would saturate it", "--cast stores the nearest value that it can"},
      {"choose another name, or overwrite it", "choose another name, or use --overwrite"},
+     {"set the option mapped to skip", "use --mapped skip"},
      {"remove it first, or choose another name", "choose another name, or remove it with --delete"}});
 
 const Command& find_command(std::string_view name) {

@@ -34,6 +34,7 @@ struct Arguments {
   std::optional<Storage> storage;
   std::optional<Chunks> chunks;
   std::optional<std::string> codec;
+  Mapped mapped = Mapped::keep;
   CsvOptions csv;
   RawOptions raw;
   std::optional<bool> sync;
@@ -45,6 +46,7 @@ struct Arguments {
   bool remove = false;
   bool salvage = false;
   bool delimited = false;
+  bool as_stored = false;
   bool json = false;
 };
 
@@ -79,6 +81,9 @@ struct Command {
 /// Reads the words after the command's name. Returns nothing if it printed help instead. Throws UsageError.
 [[nodiscard]] std::optional<Arguments> parse_arguments(const Command& command, std::span<const char* const> words);
 
+// assignment.cpp
+void run_set(const Arguments& arguments);
+
 // bins.cpp
 void run_bins(const Arguments& arguments);
 
@@ -86,7 +91,6 @@ void run_bins(const Arguments& arguments);
 void run_import(const Arguments& arguments);
 void run_export(const Arguments& arguments);
 void run_create(const Arguments& arguments);
-void run_set(const Arguments& arguments);
 void run_rm(const Arguments& arguments);
 void run_mv(const Arguments& arguments);
 void run_cp(const Arguments& arguments);

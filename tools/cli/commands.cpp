@@ -122,6 +122,8 @@ std::vector<Command> make_commands() {
   const auto constant = flag<&Arguments::constant>("--constant", "Refuse all later changes to the elements");
   const auto overwrite = flag<&Arguments::overwrite>("--overwrite", "Replace what has the same name");
   const auto no_sync = flag<&Arguments::sync, false>("--no-sync", "Make a store that power loss may damage; faster");
+  const auto raw =
+      flag<&Arguments::as_stored>("--raw", "Take the numbers as stored: neither leave out missing ones nor unpack");
   const auto salvage = flag<&Arguments::salvage>("--salvage", "Open a --no-sync store that a reboot damaged");
 
   return {
@@ -223,7 +225,7 @@ std::vector<Command> make_commands() {
        run_info},
       {"stats",
        "Show the range, mean, deviation, NaN count and histogram",
-       {store, name, slice, at, salvage, json},
+       {store, name, slice, raw, at, salvage, json},
        {"data.tstore weights", "data.tstore images --slice '..., 0' --json"},
        run_stats},
       {"plot",
@@ -231,6 +233,7 @@ std::vector<Command> make_commands() {
        {store,
         name,
         slice,
+        raw,
         {"--range", "LOW,HIGH", "The values at the ends of the scale", set_parsed<&Arguments::range, parse_bounds>},
         {"--output", "FILE", "Write a PNG file; - for standard output", set_text<&Arguments::file>},
         flag<&Arguments::force>("--force", "Replace FILE if it exists"),
@@ -262,8 +265,15 @@ std::vector<Command> make_commands() {
        run_tag},
       {"restore",
        "Bring the store back to a tag, as a new commit",
-       {store, positional<&Arguments::tag>("TAG", "The tag"), salvage},
-       {"data.tstore v1"},
+       {store,
+        positional<&Arguments::tag>("TAG", "The tag"),
+        {"--mapped", "skip",
+         "Leave as they are the mapped tensors whose elements the tag lacks; without this, such a tag is refused",
+         [](Arguments& to, Text text) {
+           to.mapped = parse_either(text, "keep", "skip") ? Mapped::skip : Mapped::keep;
+         }},
+        salvage},
+       {"data.tstore v1", "data.tstore v1 --mapped skip"},
        run_restore},
       {"verify",
        "Check all data, tags included, and name what is damaged",

@@ -3,11 +3,15 @@
 #include <atomic>
 #include <chrono>
 
+#include "tools/cli/terminal.hpp"
+
 namespace tstore::cli {
 namespace {
 
 std::atomic<int> pending_signal = 0;
 std::atomic<std::chrono::steady_clock::time_point> first_signal_time;
+std::atomic<bool> is_finishing = false;
+std::atomic<bool> has_said_so = false;
 
 // One request may arrive twice, as `timeout` signals both the process and its group, so only a later one insists.
 void note_signal(int signal) {
@@ -24,8 +28,20 @@ void note_signal(int signal) {
 }  // namespace
 
 void check_interrupt() {
-  if (const int signal = pending_signal) throw Interrupted(signal);
+  const int signal = pending_signal;
+  if (signal == 0) return;
+  if (!is_finishing) throw Interrupted(signal);
+  if (!has_said_so.exchange(true))
+    print_message("this cannot be undone, so it is being finished; interrupt again to leave it partly done");
 }
+
+Uninterrupted::Uninterrupted() {
+  check_interrupt();
+  has_said_so = false;
+  is_finishing = true;
+}
+
+Uninterrupted::~Uninterrupted() { is_finishing = false; }
 
 SignalHandlers::SignalHandlers() {
   pending_signal = 0;

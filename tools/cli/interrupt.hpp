@@ -16,6 +16,16 @@ struct Interrupted : std::exception {
 /// Throws Interrupted if a signal has asked the command to stop.
 void check_interrupt();
 
+/// While it lives, check_interrupt only says that the work goes on. A second request still ends the process.
+class Uninterrupted {
+ public:
+  /// Throws Interrupted for a request that came earlier.
+  Uninterrupted();
+  ~Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+};
+
 /// While it lives, a request to stop is left for check_interrupt. Another, over a second later, ends the process.
 class SignalHandlers {
  public:

@@ -2,14 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "mmap/base/fail.hpp"
+#include "mmap/file.hpp"
 #include "tools/cli/suggest.hpp"
-#include "tools/formats/transfer.hpp"
 
 namespace tstore::cli {
 namespace {
-
-/// Small enough to be still in the processor's cache when it is visited.
-constexpr std::int64_t scan_bytes = 8 << 20;
 
 std::vector<std::string> folders_beside(const Path& path) {
   std::vector<std::string> folders;
@@ -29,13 +27,6 @@ std::string suggest_tensor(const Catalog& catalog, const std::string& name) {
   if (!name.ends_with(']') || std::ranges::count(names, stem) == 0)
     return suggest(name, names, "'tstore ls' lists them");
   return fmt::format("did you mean '{}' --slice '{}'?", stem, name.substr(bracket + 1, name.size() - bracket - 2));
-}
-
-Tensor find_tensor(const Arguments& arguments, const Store& store) {
-  const Snapshot snapshot = snapshot_at(arguments, store);
-  const std::string& name = *arguments.name;
-  check_tensor(arguments, snapshot, name);
-  return arguments.tag ? snapshot.tensor(name) : formats::tensor_to_read(store, snapshot, name);
 }
 
 }  // namespace
@@ -81,29 +72,6 @@ Snapshot snapshot_at(const Arguments& arguments, const Store& store) {
   if (!arguments.tag) return store.snapshot();
   check_tag(store, *arguments.tag);
   return store.snapshot(*arguments.tag);
-}
-
-Source::Source(const Arguments& arguments)
-    : store(open_store(arguments, Mode::read)),
-      tensor(find_tensor(arguments, store)),
-      info(tensor.info()),
-      region(info, arguments.slice) {}
-
-std::string Source::json_members() const {
-  return fmt::format(R"("name":{},"shape":[{}],"dtype":"{}")", json_string(info.name), fmt::join(region.shape(), ","),
-                     to_string(info.dtype));
-}
-
-void Source::scan(const ProgressCallback& progress, FunctionRef<void(const Box&, const View&)> visit) const {
-  const std::size_t size = item_size(info.dtype);
-  formats::Meter meter(progress, byte_count(region.shape(), size));
-  formats::WindowBuffer buffer;
-  region.for_each_window({}, scan_bytes / static_cast<std::int64_t>(size), [&](const Box& box) {
-    const View window = buffer.take(info.dtype, box.shape);
-    tensor.read_into(region.select(box), window);
-    visit(box, window);
-    meter.add(window.nbytes());
-  });
 }
 
 }  // namespace tstore::cli

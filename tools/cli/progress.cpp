@@ -32,6 +32,13 @@ std::function<void()> ProgressBar::heartbeat() {
   return [this] { update(0, 0); };
 }
 
+std::function<void(const std::string&)> ProgressBar::warning_printer() {
+  return [this](const std::string& warning) {
+    clear();
+    print_message("warning: " + warning);
+  };
+}
+
 void ProgressBar::update(std::uint64_t done, std::uint64_t total) {
   check_interrupt();
   if (!on_terminal_) return;

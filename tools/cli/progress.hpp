@@ -21,6 +21,7 @@ class ProgressBar {
   [[nodiscard]] std::function<void(std::uint64_t, std::uint64_t)> callback();
   /// For work that does not tell how far it is. It shows the time so far.
   [[nodiscard]] std::function<void()> heartbeat();
+  [[nodiscard]] std::function<void(const std::string&)> warning_printer();
   /// Makes way for other output, until the next update.
   void clear() noexcept;
   [[nodiscard]] double seconds() const;

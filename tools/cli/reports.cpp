@@ -6,6 +6,7 @@
 
 #include "store/engine/text.hpp"
 #include "tools/cli/lookup.hpp"
+#include "tools/cli/source.hpp"
 #include "tools/cli/suggest.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/cli/values.hpp"
@@ -26,7 +27,9 @@ struct Reading {
 };
 
 /// Paths need not be UTF-8, and JSON must.
-std::string json_text(const Json& value) { return escape_unprintable_in_json(value.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+std::string json_text(const Json& value) {
+  return escape_unprintable_in_json(value.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 void print_json(const Json& value) { fmt::print("{}\n", json_text(value)); }
 
@@ -37,7 +40,8 @@ void print_json_with_attrs(const Json& object, const Attributes& attrs) {
   std::string text = json_text(object);
   text.pop_back();
   std::vector<std::string> members;
-  for (const auto& [key, value] : attrs) members.push_back(fmt::format("{}:{}", json_text(key), escape_unprintable_in_json(value)));
+  for (const auto& [key, value] : attrs)
+    members.push_back(fmt::format("{}:{}", json_text(key), escape_unprintable_in_json(value)));
   fmt::print("{},\"attrs\":{{{}}}}}\n", text, fmt::join(members, ","));
 }
 
@@ -75,14 +79,22 @@ Json json_of(const TensorInfo& tensor) {
           {"stored_bytes", tensor.stored_bytes}};
 }
 
+/// No snapshot opens a mapped tensor that is not constant, so as of a tag its attributes are known only if it has not
+/// changed since.
+std::optional<Attributes> find_attrs(const Arguments& arguments, const Reading& reading, const TensorInfo& tensor) {
+  const bool is_past = arguments.tag && formats::changes_in_place(tensor);
+  if (is_past && !reading.store.contains(tensor.name)) return std::nullopt;
+  const Tensor handle = formats::tensor_to_read(reading.store, reading.snapshot, tensor.name);
+  Attributes attrs = handle.attrs();
+  if (is_past && handle.generation() != tensor.generation) return std::nullopt;
+  return attrs;
+}
+
 void describe_tensor(const Arguments& arguments, const Reading& reading) {
   check_tensor(arguments, reading.snapshot, *arguments.name);
   const TensorInfo tensor = reading.snapshot.info(*arguments.name);
-  // No handle reaches such a tensor's attributes as of a tag, and today's would mislead.
-  const bool has_handle = !arguments.tag || !formats::changes_in_place(tensor);
-  const Attributes attrs =
-      has_handle ? formats::tensor_to_read(reading.store, reading.snapshot, tensor.name).attrs() : Attributes();
-  if (arguments.json) return has_handle ? print_json_with_attrs(json_of(tensor), attrs) : print_json(json_of(tensor));
+  const auto attrs = find_attrs(arguments, reading, tensor);
+  if (arguments.json) return attrs ? print_json_with_attrs(json_of(tensor), *attrs) : print_json(json_of(tensor));
 
   Table rows{{"name", tensor.name}, {"shape", to_string(tensor.shape)}};
   if (!tensor.dims.empty()) rows.push_back({"dims", fmt::format("{}", fmt::join(tensor.dims, ", "))});
@@ -99,12 +111,13 @@ void describe_tensor(const Arguments& arguments, const Reading& reading) {
                            {"persistent", yes_or_no(tensor.persistent)},
                            {"constant", yes_or_no(tensor.constant)},
                            {"generation", std::to_string(tensor.generation)}});
-  print_table_with_attrs(std::move(rows), attrs);
+  if (!attrs) rows.push_back({"attributes", "not shown, since the tensor is mapped and has changed since the tag"});
+  print_table_with_attrs(std::move(rows), attrs.value_or(Attributes()));
 }
 
 void describe_store(const Arguments& arguments, const Reading& reading) {
   const auto& [store, snapshot] = reading;
-  const std::size_t tensors = snapshot.keys().size();
+  const std::size_t tensors = snapshot.size();
   const std::size_t tags = store.tags().size();
   if (arguments.json) {
     return print_json_with_attrs({{"path", store.path().native()},
@@ -162,6 +175,7 @@ Json json_list(const std::vector<Item>& items) {
 
 void run_get(const Arguments& arguments) {
   const Source source(arguments);
+  if (arguments.json || !is_abbreviated(source.region.shape())) source.verify_if_whole();
   if (!arguments.json) return print_abbreviated(source.tensor, source.region);
   fmt::print(R"({{{},"values":)", source.json_members());
   print_json_values(source.tensor, source.region);

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "tools/cli/lookup.hpp"
+#include "tools/cli/decoding.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/summary.hpp"
 #include "tools/cli/terminal.hpp"
@@ -44,8 +44,8 @@ void print_histogram(const Summary& summary) {
   print_table(rows, ">>>><");
 }
 
-void print_text(const Source& source, const Summary& summary) {
-  const DType dtype = summary.dtype();
+void print_text(const Source& source, const Decoding& decoding, const Summary& summary) {
+  const DType dtype = source.info.dtype;
   Table rows{
       {"shape", to_string(source.region.shape())},
       {"dtype", fmt::format("{}{}", to_string(dtype), kind_of(dtype) == DTypeKind::complex ? ", by magnitude" : "")},
@@ -54,6 +54,13 @@ void print_text(const Source& source, const Summary& summary) {
     rows.push_back(
         {label, fmt::format("{}{}", count, count > 0 && summary.finite_count() > 0 ? ", left out below" : "")});
   };
+  if (const std::string packing = decoding.describe_packing(); !packing.empty()) {
+    rows.insert(rows.end() - 1, {"unpacked by", packing});
+  }
+  if (const std::string marks = decoding.describe_marks(); !marks.empty()) {
+    add_left_out("missing", summary.missing_count());
+    rows.back().back() += fmt::format(" ({})", marks);
+  }
   add_left_out("NaN", summary.nan_count());
   if (summary.infinite_count() > 0) add_left_out("infinite", summary.infinite_count());
   if (summary.finite_count() == 0) return print_table(rows, "<<");
@@ -66,7 +73,7 @@ void print_text(const Source& source, const Summary& summary) {
   if (summary.minimum() < summary.maximum()) print_histogram(summary);
 }
 
-void print_json(const Source& source, const Summary& summary) {
+void print_json(const Source& source, const Decoding& decoding, const Summary& summary) {
   std::vector<std::string> edges;
   std::vector<std::uint64_t> counts;
   for (const auto& [start, count] : summary.histogram()) {
@@ -77,21 +84,25 @@ void print_json(const Source& source, const Summary& summary) {
   const auto real = [&](Wide value) {
     return summary.finite_count() > 0 ? fmt::format("{}", static_cast<double>(value)) : "null";
   };
-  fmt::print(R"({{{},{},"mean":{},"std":{},"mean_abs":{},"histogram":{{"edges":[{}],"counts":[{}]}}}})"
+  fmt::print(R"({{{},{},"mean":{},"std":{},"mean_abs":{},"histogram":{{"edges":[{}],"counts":[{}]}},{}}})"
              "\n",
              source.json_members(), summary.json_members(), real(summary.mean()), real(summary.deviation()),
-             real(summary.mean_magnitude()), fmt::join(edges, ","), fmt::join(counts, ","));
+             real(summary.mean_magnitude()), fmt::join(edges, ","), fmt::join(counts, ","),
+             decoding.json_members(summary));
 }
 
 }  // namespace
 
 void run_stats(const Arguments& arguments) {
   const Source source(arguments);
-  Summary summary(source.info.dtype);
+  Decoding decoding(source, arguments.as_stored);
+  Summary summary(decoding.dtype());
   ProgressBar bar("stats");
-  source.scan(bar.callback(), [&](const Box&, const View& window) { summary.add(window); });
+  const std::int64_t unwritten =
+      source.scan(bar.callback(), [&](const Box&, const View& window) { decoding.add_to(summary, window); });
+  decoding.add_to(summary, source.info.fill_value, unwritten);
   bar.clear();
-  arguments.json ? print_json(source, summary) : print_text(source, summary);
+  arguments.json ? print_json(source, decoding, summary) : print_text(source, decoding, summary);
 }
 
 }  // namespace tstore::cli

@@ -81,7 +81,8 @@ void Summary::Moments::merge(const Moments& other) {
   magnitudes += other.magnitudes;
 }
 
-void Summary::add(const View& elements) {
+void Summary::add(const View& elements, std::uint64_t times) {
+  if (times == 0) return;
   const View flat = elements.reshape({elements.size()});
   std::vector<Summary> parts((flat.size() + piece_size - 1) / piece_size, Summary(dtype_));
   parallel_for(parts.size(), available_threads(), [&](std::size_t i) {
@@ -90,7 +91,16 @@ void Summary::add(const View& elements) {
     for_each_block(piece,
                    [&](std::int64_t first, std::span<double> block) { parts[i].add_block(block, piece, first); });
   });
-  for (const Summary& part : parts) merge(part);
+  for (Summary& part : parts) {
+    part.multiply(times);
+    merge(part);
+  }
+}
+
+void Summary::multiply(std::uint64_t times) {
+  for (std::uint64_t* count : {&nans_, &infinities_, &moments_.count}) *count *= times;
+  for (Wide* total : {&moments_.sum, &moments_.magnitudes, &moments_.squares}) *total *= static_cast<Wide>(times);
+  for (std::uint64_t& count : counts_) count *= times;
 }
 
 void Summary::add_block(std::span<double> values, const View& elements, std::int64_t first) {
@@ -220,7 +230,8 @@ std::string Summary::format(Wide value, bool json) const {
 std::string Summary::json_members() const {
   const auto bound = [&](Wide value) { return finite_count() > 0 ? format(value, true) : "null"; };
   return fmt::format(R"("count":{},"nan_count":{},"inf_count":{},"min":{},"max":{})",
-                     finite_count() + nans_ + infinities_, nans_, infinities_, bound(minimum_), bound(maximum_));
+                     finite_count() + nans_ + infinities_ + missing_, nans_, infinities_, bound(minimum_),
+                     bound(maximum_));
 }
 
 }  // namespace tstore::cli

@@ -25,13 +25,16 @@ class Summary {
   };
 
   explicit Summary(DType dtype) : dtype_(dtype) {}
-  /// Takes a contiguous view of its type. The result does not depend on the number of cores.
-  void add(const View& elements);
+  /// Counts each element of a contiguous view `times` over. The view has the summary's type, or float64 if that holds
+  /// the type's values. The result does not depend on the number of cores.
+  void add(const View& elements, std::uint64_t times = 1);
+  void add_missing(std::uint64_t count) { missing_ += count; }
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] std::uint64_t finite_count() const { return moments_.count; }
   [[nodiscard]] std::uint64_t nan_count() const { return nans_; }
   [[nodiscard]] std::uint64_t infinite_count() const { return infinities_; }
+  [[nodiscard]] std::uint64_t missing_count() const { return missing_; }
   [[nodiscard]] Wide minimum() const { return minimum_; }
   [[nodiscard]] Wide maximum() const { return maximum_; }
   [[nodiscard]] Wide mean() const;
@@ -64,6 +67,7 @@ class Summary {
   void add_block(std::span<double> values, const View& elements, std::int64_t first);
   template <class Real>
   void add_finite(std::span<const Real> values, Real low, Real high);
+  void multiply(std::uint64_t times);
   void merge(const Summary& other);
   void cover(Wide low, Wide high);
   void add_to_histogram(const std::vector<Bin>& bins);
@@ -71,6 +75,7 @@ class Summary {
   DType dtype_;
   std::uint64_t nans_ = 0;
   std::uint64_t infinities_ = 0;
+  std::uint64_t missing_ = 0;
   Moments moments_;
   Wide minimum_ = 0;
   Wide maximum_ = 0;

@@ -61,7 +61,8 @@ std::string repeat(std::string_view text, std::size_t times) {
 void print_table(const Table& rows, std::string_view alignments) {
   std::vector<std::size_t> widths(alignments.size());
   for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(escape_unprintable(row[i])));
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], display_width(escape_unprintable(row[i])));
   }
   for (const auto& row : rows) {
     std::string line;

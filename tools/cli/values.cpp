@@ -90,14 +90,17 @@ double shortest_decimal(const View& element) {
   return exact;
 }
 
+Shape shown_shape(Shape shape) {
+  if (element_count(shape) <= abbreviate_above) return shape;
+  for (std::int64_t& extent : shape) extent = std::min(extent, 2 * edge_items);
+  for (std::size_t axis = 0; element_count(shape) > max_shown; ++axis) shape[axis] = 1;
+  return shape;
+}
+
 /// The elements at the edges of a region, and their layout in lines.
 class Excerpt {
  public:
-  Excerpt(const Tensor& tensor, const formats::Region& region) : shape_(region.shape()), shown_(shape_) {
-    if (element_count(shape_) > abbreviate_above) {
-      for (std::int64_t& extent : shown_) extent = std::min(extent, 2 * edge_items);
-      for (std::size_t axis = 0; element_count(shown_) > max_shown; ++axis) shown_[axis] = 1;
-    }
+  Excerpt(const Tensor& tensor, const formats::Region& region) : shape_(region.shape()), shown_(shown_shape(shape_)) {
     const View elements = View::allocate(tensor.dtype(), shown_);
     const Box all{Shape::filled(shape_.size(), 0), shown_};
     read(tensor, region, 0, all, elements);
@@ -180,9 +183,11 @@ std::string format_element(const View& element, Notation notation) {
   return text;
 }
 
+bool is_abbreviated(const Shape& shape) { return shown_shape(shape) != shape; }
+
 void print_abbreviated(const Tensor& tensor, const formats::Region& region) {
   fmt::print("{}\n", element_count(region.shape()) == 0 ? "[]" : Excerpt(tensor, region).text());
-  if (element_count(region.shape()) > abbreviate_above) {
+  if (is_abbreviated(region.shape())) {
     print_hint(fmt::format("these are the edges of shape {}; --json prints every value", to_string(region.shape())));
   }
 }

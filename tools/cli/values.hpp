@@ -16,6 +16,8 @@ enum class Notation {
 /// The one element of a view.
 [[nodiscard]] std::string format_element(const View& element, Notation notation);
 
+/// Whether print_abbreviated leaves out any element of this shape.
+[[nodiscard]] bool is_abbreviated(const Shape& shape);
 /// Nested lists in aligned lines. Of a large region it reads and prints only the edges, as NumPy does.
 void print_abbreviated(const Tensor& tensor, const formats::Region& region);
 /// Nested JSON lists of every element, in bounded memory, with no newline.

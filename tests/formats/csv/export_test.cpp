@@ -74,9 +74,32 @@ TEST_CASE_FIXTURE(ExportFixture, "names stay text in a spreadsheet, and come bac
                                                                           {"nan", "'nan"},
                                                                           {"NA", "'NA"},
                                                                           {"", "'"},
-                                                                          {"'q'", "''q'"},
+                                                                          {"'q'", "'q'"},
+                                                                          {"'", "''"},
+                                                                          {"2023_sales", "2023_sales"},
+                                                                          {"'2023_sales", "'2023_sales"},
+                                                                          {"3d", "3d"},
+                                                                          {"1st", "1st"},
+                                                                          {"(x)", "(x)"},
+                                                                          {"%x", "%x"},
+                                                                          {"$x", "$x"},
+                                                                          {".x", ".x"},
+                                                                          {"e5", "e5"},
+                                                                          {"May", "May"},
+                                                                          {"#", "\"#\""},
+                                                                          {"5%", "'5%"},
+                                                                          {"$5", "'$5"},
+                                                                          {"€5", "'€5"},
+                                                                          {"(5)", "'(5)"},
+                                                                          {".5", "'.5"},
+                                                                          {"１２", "'１２"},
+                                                                          {"12:30", "'12:30"},
+                                                                          {"3pm", "'3pm"},
+                                                                          {"1-Mar", "'1-Mar"},
+                                                                          {"2024-01-05T10:00", "'2024-01-05T10:00"},
+                                                                          {"#REF!", "'#REF!"},
                                                                           {"'=x", "''=x"},
-                                                                          {"# x", "\"'# x\""},
+                                                                          {"# x", "\"# x\""},
                                                                           {"sep=;", "\"'sep=;\""},
                                                                           {"ID", "\"ID\""},
                                                                           {"a;1;b", "\"a;1;b\""},
@@ -94,6 +117,13 @@ TEST_CASE_FIXTURE(ExportFixture, "names stay text in a spreadsheet, and come bac
     CHECK(values_of(back) == Integers{1, 2});
   }
   CHECK(warnings.empty());
+}
+
+TEST_CASE_FIXTURE(ExportFixture, "a name that means a missing value stays bare beside text") {
+  const Attributes names{{"columns", R"(["NA","","EU","None"])"}};
+  const std::string text = text_for(View(Integers{1, 2, 3, 4}).reshape({1, 4}), names);
+  CHECK(text == "NA,,EU,None\n1,2,3,4\n");
+  CHECK(imported(text, {.format = "csv", .strict = true}).attrs() == names);
 }
 
 TEST_CASE_FIXTURE(ExportFixture, "names that do not fit the columns are left out with a warning") {

@@ -45,8 +45,9 @@ void check_round_trip(const Contents& contents, const Box& all, const View& valu
   const Member& member = contents.members[0];
   std::string text;
   csv_format().stream([&](Bytes bytes) { text += text_of(bytes); }, contents)->write(0, all, values);
-  const auto back =
-      csv_format().open(file_with(text), {.dtype = member.dtype, .csv = {.header = !member.attrs.empty()}});
+  const auto back = csv_format().open(
+      file_with(text),
+      {.dtype = member.dtype, .csv = {.delimiter = ',', .header = !member.attrs.empty(), .skip_footer = 0}});
   const auto is_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
   require(back->contents().members[0].shape == member.shape && back->contents().members[0].attrs == member.attrs);
   require(std::ranges::equal(back->read(0, all).to_vector<double>(), values.to_vector<double>(), is_same));

@@ -179,6 +179,104 @@ TEST_CASE_FIXTURE(CsvFixture, "a doubt names its line, and the flag settles it")
   });
 }
 
+TEST_CASE_FIXTURE(CsvFixture, "a table from R has its header, with or without a cell above the rows' names") {
+  const char* const clean = R"(float64x2 1.5 2 3 4 ["a","b"] without 'column 1')";
+  check_read({
+      {"\"\",\"a\",\"b\"\n\"1\",1.5,2\n\"2\",3,4\n", clean},
+      {"\"\";\"a\";\"b\"\n\"x\";1,5;2\n\"y\";3;4\n", clean},
+      {"\"a\" \"b\"\n\"1\" 1.5 2\n\"2\" 3 4\n", clean},
+      {"\"a\" \"b\"\n\"Mazda RX4\" 1.5 2\n\"Fiat 128\" 3 4\n", clean},
+      {"\"a\",\"b\"\n\"7\",1.5,2\n\"3\",3,4\n", clean},
+      {"a\tb\nLYZ\t1.5\t2\nGNLY\t3\t4\n", clean},
+      {"a b\n1 1.5 2\n2 3 4\n", clean},
+      {"\"x\"\n\"1\" 5\n\"2\" 6\n", R"(int64x1 5 6 ["x"] without 'column 1')"},
+      {"\"\",\"x\"\n\"1\",\"LYZ\"\n\"2\",\"GNLY\"\n", R"(int64x1 1 2 [""] without 'x')"},
+  });
+  check_all_refused<Corrupt>({{"a,b\n1,5,2\n2,5,3\n", "has 3 cells, but line 1 has 2"}});
+  check_all_refused<InvalidArgument>({{"x,,y\nA,1,B\n", "--header"}});
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "a row of units never passes for the header") {
+  const char* const message = "below the names and a row of units";
+  check_all_refused<InvalidArgument>({
+      {"id,t,x,y,z\n,,-,-,\n1,2,3,4,5\n", message},
+      {"t,x,y\ns,m,\n1,2,3\n4,5,7\n", message},
+      {",x,y\ns,m,m\n1,2,3\n", message},
+      {"x,y,\nm,,\n1,2,3\n", message},
+      {"Run 7\nt,x,y\ns,m,\n1,2,3\n", "--skip-lines 1"},
+  });
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "a footer is noticed by its label or by its arithmetic") {
+  const std::string table = "k,x,y\nA,3,10\nB,4,25\nC,9,12\n";
+  for (const std::string label : {"All", "Average", "MEAN:", "Grand Total", "Total (all regions)", "Mittelwert"}) {
+    check_all_refused<InvalidArgument>({{table + label + ",1,1\n", "line 5 has '" + label + "' in column 1"}});
+  }
+  check_all_refused<InvalidArgument>({
+      {table + "Total,16,47\nAverage,5,15\nMax,9,25\n", "the last rows may be a footer; use --skip-footer 3,"},
+      {table + ",16,47\n", "line 5 has the sums of the rows above it"},
+      {table + "Razem,16,47\n", "--skip-footer 1"},
+      {table + "Ø,5.33,15.67\n", "line 5 has the means"},
+      {"x;y\n1,25;7\n2,5;9\n3,75;16\n", "the sums"},
+      {"x\n12.5\n7.25\n3.1\n22.85\n", "the sums"},
+  });
+  check_read({
+      {table + ",16,47\n", R"(int64x2 3 10 4 25 9 12 ["x","y"] without 'k')", {.csv = {.skip_footer = 1}}},
+      {"x,y\n3,10\n4,25\n7,35\n", R"(int64x2 3 10 4 25 7 35 ["x","y"])", {.csv = {.skip_footer = 0}}},
+      {"k,n\nAl,1\nMax,5\n", R"(int64x1 1 5 ["n"] without 'k')"},
+      {",n\ncount,2\nmean,5\nstd,1\n", R"(int64x1 2 5 1 ["n"] without 'column 1')"},
+      {"x,y\n1,10\n2,20\n3,30\n", R"(int64x2 1 10 2 20 3 30 ["x","y"])"},
+      {"0\n1\n2\n3\n", "int64x1 0 1 2 3"},
+      {"0\n1\n0\n1\n2\n", "int64x1 0 1 0 1 2"},
+  });
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "a header of wavelengths is not taken for counts") {
+  for (const char* text : {"400,450,500\n12,30,7\n", "400,450,500\n10,20,30\n11,21,31\n", "400,450,500\n520,380,610\n",
+                           "412,443,490,555\n1,5,7,9\n4,6,8,12\n", "500;450,5;401\n7;9;2\n", "400,450\n7,10\n12,3\n",
+                           "sample,400,450,500\nA,5000,6000,9000\n", "1.5,2,2.5,3,3.5\n7,2,9,4,4\n"}) {
+    check_all_refused<InvalidArgument>({{text, "use --header or --no-header"}});
+  }
+  check_read({{"400,450,500\n12,30,7\n", R"(int64x3 12 30 7 ["400","450","500"])", {.csv = {.header = true}}},
+              {"100,200,300\n110,190,320\n", "int64x3 100 200 300 110 190 320"},
+              {"100,200,300\n400,500,600\n", "int64x3 100 200 300 400 500 600"},
+              {"1,2,3\n10,20,30\n", "int64x3 1 2 3 10 20 30"},
+              {"2,4,6\n1,9,3\n", "int64x3 2 4 6 1 9 3"}});
+}
+
+TEST_CASE_FIXTURE(CsvFixture, "a column of numbers is not cut in two by a guessed delimiter") {
+  check_all_refused<InvalidArgument>({
+      {"1,5\n2,25\n-3,75\n",
+       "line 1 ('1,5') may be 2 numbers or one, and so may every row; use --delimiter ',' for 2 columns, or --decimal "
+       ", for one"},
+      {"1,5\n2,5\n3,5\n", "--decimal ,"},
+      {"12,50\n3,00\n", "--decimal ,"},
+      {"1.234,5\n17,25\n", "--decimal ,"},
+      {"1,200\n3,450\n", "--delimiter ';' with --decimal , or --decimal ."},
+      {"1,000,000\n2,500,000\n", "may be 3 numbers or one"},
+      {"1 200\n3 450\n", "use --delimiter ' ' for 2 columns, or --delimiter ';' for one"},
+      {"unit price\n1 200,5\n3 450,25\n", "--delimiter ';'"},
+      {"price\n1 200\n950\n", "--delimiter ';' if the spaces below are inside numbers"},
+  });
+  check_all_refused<Corrupt>({{"1,5\n2\n", "--decimal , reads each row as one number"}});
+  check_read({
+      {"1,5\n2,25\n", "float64x1 1.5 2.25", {.csv = {.decimal = ','}}},
+      {"1,5\n2,25\n", "int64x2 1 5 2 25", {.csv = {.delimiter = ','}}},
+      {"1,5\n2,25\n", "int8x2 1 5 2 25", {.dtype = DType::int8}},
+      {"1 200\n950\n", "int64x1 1200 950", {.csv = {.delimiter = ';'}}},
+      {"a;b\n1 200,5;3\n", R"(float64x2 1200.5 3 ["a","b"])"},
+      {"a,b\n1,5\n2,25\n", R"(int64x2 1 5 2 25 ["a","b"])"},
+      {"1,2\n3,4\n", "int64x2 1 2 3 4"},
+      {"10,20\n30,40\n", "int64x2 10 20 30 40"},
+      {"7,0\n3,1\n", "int64x2 7 0 3 1"},
+      {"1,5\n2,30\n", "int64x2 1 5 2 30"},
+      {"1,5\n2,-3\n", "int64x2 1 5 2 -3"},
+      {"1, 5\n2, 7\n", "int64x2 1 5 2 7"},
+      {"1 200\n3 45\n", "int64x2 1 200 3 45"},
+      {"255 128 100\n200 150 120\n", "int64x3 255 128 100 200 150 120"},
+  });
+}
+
 TEST_CASE_FIXTURE(CsvFixture, "a malformed file is refused by its line") {
   check_all_refused<Corrupt>({
       {"1,2\n3\n", "line 2 ('3') has 1 cell, but line 1 has 2"},

@@ -125,7 +125,15 @@ std::vector<Tick> Axis::ticks(int most) const {
   return marks;
 }
 
-Chart::Chart(const Arguments& arguments, const Source& source) : summary(source.info.dtype), range_(arguments.range) {
+void Envelope::merge(const Envelope& other) {
+  if (other.begin < begin) std::tie(first, begin) = std::pair(other.first, other.begin);
+  if (other.end > end) std::tie(last, end) = std::pair(other.last, other.end);
+  low = std::min(low, other.low);
+  high = std::max(high, other.high);
+}
+
+Chart::Chart(const Arguments& arguments, const Source& source)
+    : decoding(source, arguments.as_stored), summary(decoding.dtype()), range_(arguments.range) {
   const Shape& shape = source.region.shape();
   const std::string name =
       source.info.name + (arguments.slice_text.empty() ? "" : fmt::format("[{}]", arguments.slice_text));
@@ -146,14 +154,19 @@ void Chart::read(const Source& source, Size most, const ProgressCallback& progre
   columns.cells = std::min<std::int64_t>(columns.extent, most.width);
   cells.resize(rows.cells * columns.cells * channels.extent);
   if (is_line()) envelopes.resize(columns.cells);
-  source.scan(progress, [&](const Box& box, const View& window) {
-    summary.add(window);
+  visited_.resize(cells.size());
+  const std::int64_t unwritten = source.scan(progress, [&](const Box& box, const View& stored) {
+    const View window = decoding.add_to(summary, stored);
     if (!has_colours() || channels.source > rows.source) return add(box, window);
     const std::size_t axis = *channels.source;
     Box plane = box;
     plane.shape[axis] = 1;
     for (std::int64_t i = 0; i < box.shape[axis]; ++i, ++plane.origin[axis]) add(plane, window.take(axis, i));
   });
+  if (unwritten > 0) {
+    for_each_block(decoding.add_to(summary, source.info.fill_value, unwritten),
+                   [&](std::int64_t, std::span<const double> fill) { add_unwritten(fill[0]); });
+  }
   opacity_ = natural_scale();
   scale = range_ ? Scale{range_->first, range_->second} : opacity_;
 }
@@ -174,6 +187,7 @@ void Chart::add(const Box& box, const View& window) {
       const std::int64_t run_end = std::min(across.end - left, width) * depth;
       const std::int64_t run = std::min(run_end - in_row, std::ssize(values));
       const std::int64_t cell = (down.cell * columns.cells + across.cell) * channels.extent + first_channel;
+      if (is_line()) add_to_envelope(cell, values.first(run), left + in_row);
       for (std::int64_t i = 0; i < std::min(depth, run); ++i) {
         add_run(cell + (in_row + i) % depth, values.subspan(i, run - i), depth);
       }
@@ -190,18 +204,41 @@ void Chart::add(const Box& box, const View& window) {
   });
 }
 
+void Chart::add_to_envelope(std::size_t cell, std::span<const double> values, std::int64_t begin) {
+  const auto start = std::ranges::find_if(values, [](double value) { return std::isfinite(value); });
+  if (start == values.end()) return;
+  Envelope run{*start, *start, *start, *start, begin, begin + std::ssize(values)};
+  for (const double value : std::span(start, values.end())) {
+    if (!std::isfinite(value)) continue;
+    run.last = value;
+    run.low = std::min(run.low, value);
+    run.high = std::max(run.high, value);
+  }
+  if (cells[cell].count == 0) envelopes[cell] = run;
+  envelopes[cell].merge(run);
+}
+
+void Chart::add_unwritten(double fill) {
+  if (!std::isfinite(fill)) return;
+  for (std::int64_t i = 0; i < std::ssize(cells); ++i) {
+    const std::int64_t row = i / channels.extent / columns.cells;
+    const std::int64_t column = i / channels.extent % columns.cells;
+    const std::int64_t count = rows.size_of(row) * columns.size_of(column) - visited_[i];
+    if (count == 0) continue;
+    Cell& cell = cells[i];
+    if (is_line()) {
+      const Envelope whole{fill, fill, fill, fill, columns.first_of(column), columns.first_of(column + 1)};
+      if (cell.count == 0) envelopes[i] = whole;
+      envelopes[i].merge(whole);
+    }
+    const Wide sum = Wide{cell.mean} * cell.count + Wide{fill} * count;
+    cell = {static_cast<double>(sum / (cell.count + count)), cell.count + count};
+  }
+}
+
 void Chart::add_run(std::size_t cell, std::span<const double> values, std::size_t stride) {
   Cell& into = cells[cell];
-  if (is_line()) {
-    Envelope envelope = envelopes[cell];
-    bool started = into.count > 0;
-    for (const double value : values) {
-      if (!std::isfinite(value)) continue;
-      if (!std::exchange(started, true)) envelope = {value, value, value, value};
-      envelope = {envelope.first, value, std::min(envelope.low, value), std::max(envelope.high, value)};
-    }
-    envelopes[cell] = envelope;
-  }
+  visited_[cell] += static_cast<std::int64_t>((values.size() + stride - 1) / stride);
   Wide excess = 0;
   std::int64_t count = into.count;
   for (std::size_t i = 0; i < values.size(); i += stride) {
@@ -286,6 +323,7 @@ std::string Chart::caption() const {
   std::string text = kind_of(summary.dtype()) == DTypeKind::complex ? "magnitudes " : "values ";
   text += summary.format(summary.minimum());
   if (summary.minimum() < summary.maximum()) text.append(" to ").append(summary.format(summary.maximum()));
+  if (const std::string packing = decoding.describe_packing(); !packing.empty()) text += "; unpacked by " + packing;
   if (has_colours()) {
     text += fmt::format("; {} from {:g} to {:g}", channels.extent == 3 ? "RGB" : "RGBA", scale.low, scale.high);
   }
@@ -300,6 +338,9 @@ std::string Chart::caption() const {
 
 std::string Chart::missing_caption() const {
   std::vector<std::string> parts;
+  if (summary.missing_count() > 0) {
+    parts.push_back(fmt::format("{} missing ({})", summary.missing_count(), decoding.describe_marks()));
+  }
   if (summary.nan_count() > 0) parts.push_back(fmt::format("{} NaN", summary.nan_count()));
   if (summary.infinite_count() > 0) parts.push_back(fmt::format("{} infinite", summary.infinite_count()));
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -1,9 +1,8 @@
 // What a plot shows: a slice reduced to a grid of cells, whatever it is then drawn on.
 #pragma once
 
-#include "tools/cli/lookup.hpp"
+#include "tools/cli/decoding.hpp"
 #include "tools/cli/plot/scales.hpp"
-#include "tools/cli/summary.hpp"
 
 namespace tstore::cli {
 
@@ -39,6 +38,11 @@ struct Envelope {
   double last = 0;
   double low = 0;
   double high = 0;
+  /// Where the runs that hold `first` and `last` start and end. Runs come in any order.
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  void merge(const Envelope& other);
 };
 
 struct Size {
@@ -75,6 +79,7 @@ struct Chart {
   Axis rows;
   Axis columns;
   Axis channels;
+  Decoding decoding;
   Summary summary;
   /// By row, column and channel.
   std::vector<Cell> cells;
@@ -86,10 +91,16 @@ struct Chart {
   /// The window has any colours on its last axis.
   void add(const Box& box, const View& window);
   void add_run(std::size_t cell, std::span<const double> values, std::size_t stride);
+  /// For a line, before add_run. The run starts at the element `begin`.
+  void add_to_envelope(std::size_t cell, std::span<const double> values, std::int64_t begin);
+  /// Gives `fill` to all the elements that no window had.
+  void add_unwritten(double fill);
   [[nodiscard]] Scale natural_scale() const;
 
   std::optional<std::pair<double, double>> range_;
   Scale opacity_;
+  /// For each cell, how many elements the windows had.
+  std::vector<std::int64_t> visited_;
 };
 
 }  // namespace tstore::cli

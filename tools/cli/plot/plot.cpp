@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "store/engine/text.hpp"
+#include "tools/cli/interrupt.hpp"
 #include "tools/cli/plot/drawing.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
@@ -71,7 +72,7 @@ void print_json(const Source& source, const Chart& chart) {
       });
     });
   }
-  fmt::print("}}\n");
+  fmt::print(",{}}}\n", chart.decoding.json_members(chart.summary));
 }
 
 }  // namespace

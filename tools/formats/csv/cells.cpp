@@ -1,5 +1,7 @@
 #include "tools/formats/csv/cells.hpp"
 
+#include <limits>
+
 namespace tstore::formats::csv {
 namespace {
 
@@ -21,19 +23,10 @@ std::size_t take_digits(std::string_view& text) {
   return count;
 }
 
-std::string_view trimmed(std::string_view text) {
-  if (starts_with_digit(text) && is_digit(text.back())) return text;
-  for (const std::string_view space : {std::string_view(" "), no_break_space}) {
-    while (text.starts_with(space)) text.remove_prefix(space.size());
-    while (text.ends_with(space)) text.remove_suffix(space.size());
-  }
-  return text;
-}
-
 /// Takes groups of three digits, each after the same separator, and tells whether there were any.
 bool take_thousands(std::string_view& text, char decimal) {
   // The last four are the no-break, narrow no-break and thin spaces, and the typographic apostrophe.
-  for (const std::string_view mark : {decimal == '.' ? "," : ".", "'", "\u00A0", "\u202F", "\u2009", "\u2019"}) {
+  for (const std::string_view mark : {decimal == '.' ? "," : ".", "'", " ", "\u00A0", "\u202F", "\u2009", "\u2019"}) {
     if (!text.starts_with(mark)) continue;
     const std::size_t size = text.size();
     for (auto rest = text; take(rest, mark) && take_digits(rest) == 3;) text = rest;
@@ -58,6 +51,15 @@ CellKind kind_of_unsigned(std::string_view text, char decimal) {
 }
 
 }  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  if (starts_with_digit(text) && is_digit(text.back())) return text;
+  for (const std::string_view space : {std::string_view(" "), no_break_space}) {
+    while (text.starts_with(space)) text.remove_prefix(space.size());
+    while (text.ends_with(space)) text.remove_suffix(space.size());
+  }
+  return text;
+}
 
 CellKind kind_of_cell(std::string_view cell, char decimal) {
   cell = trimmed(cell);
@@ -85,6 +87,12 @@ std::string plain_number(std::string_view cell, char decimal) {
     }
   }
   return plain;
+}
+
+double value_of(std::string_view cell, char decimal) {
+  double value = 0;
+  const bool is_read = (decimal == '.' && parse_plain(cell, value)) || parse_plain(plain_number(cell, decimal), value);
+  return is_read ? value : std::numeric_limits<double>::quiet_NaN();
 }
 
 }  // namespace tstore::formats::csv

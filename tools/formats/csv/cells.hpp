@@ -14,6 +14,9 @@ enum class CellKind : std::uint8_t { missing, text, integer, real };
 
 [[nodiscard]] inline bool is_number(CellKind kind) { return kind == CellKind::integer || kind == CellKind::real; }
 
+/// Without the spaces around it.
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+
 [[nodiscard]] CellKind kind_of_cell(std::string_view cell, char decimal);
 
 /// A cell's kind with either decimal mark. It has the same value with both if it has the same kind.
@@ -24,6 +27,10 @@ struct Readings {
   [[nodiscard]] bool is_missing() const { return with_point == CellKind::missing; }
   [[nodiscard]] bool is_text() const { return with_point == CellKind::text && with_comma == CellKind::text; }
   [[nodiscard]] bool is_number() const { return !is_missing() && !is_text(); }
+  /// The mark that makes it a number, or `usual` if both do.
+  [[nodiscard]] char decimal(char usual) const {
+    return with_point == CellKind::text ? ',' : with_comma == CellKind::text ? '.' : usual;
+  }
 };
 
 /// Both readings are the same if the mark is known.
@@ -31,6 +38,9 @@ struct Readings {
 
 /// A cell that is a number, respelled for std::from_chars.
 [[nodiscard]] std::string plain_number(std::string_view cell, char decimal);
+
+/// The value of a cell that is a number, or NaN if float64 cannot hold it.
+[[nodiscard]] double value_of(std::string_view cell, char decimal);
 
 /// Whether the whole text is a number in the range of T, which is then in `value`.
 template <class T>

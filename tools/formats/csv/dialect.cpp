@@ -21,9 +21,9 @@ std::size_t fit_of(const File& file, const Dialect& dialect, std::optional<char>
   if (sample.size() == 1 && sample[0].numbers == 0 && delimiter != ' ') return sample[0].extent > 1 ? 1 : 0;
   std::size_t fit = 0;
   for (const Outline& row : sample) {
-    // White space also pads cells and parts words.
+    // White space also pads cells and parts words, unless those are quoted, as R's write.table does.
     const bool is_split = (delimiter == '\t' ? row.extent : row.cells.size()) > 1;
-    if (is_split && (delimiter != ' ' || row.texts == 0)) fit += row.digits;
+    if (is_split && (delimiter != ' ' || row.texts == 0 || row.starts_with_quote)) fit += row.digits;
   }
   return fit;
 }
@@ -91,7 +91,8 @@ Dialect find_dialect(const File& file, const CsvOptions& options, char own_delim
                   std::max<std::int64_t>(options.skip_lines.value_or(0), declared ? 1 : 0)};
   dialect.missing = options.missing;
   if (options.skip_footer > 0) dialect.last_line = last_filled_line(file, options.encoding) - *options.skip_footer;
-  if (!options.delimiter && !declared) {
+  dialect.is_guessed = !options.delimiter && !declared;
+  if (dialect.is_guessed) {
     dialect.delimiter = own_delimiter == '\t' ? delimiter_of_tsv(file, dialect, options.decimal)
                                               : best_delimiter(file, dialect, options.decimal);
   }

@@ -2,7 +2,7 @@
 
 #include "mmap/base/fail.hpp"
 #include "tools/formats/csv/dialect.hpp"
-#include "tools/formats/csv/outline.hpp"
+#include "tools/formats/csv/numeric_labels.hpp"
 #include "tools/formats/format.hpp"
 
 namespace tstore::formats::csv {
@@ -21,51 +21,6 @@ bool has_text_above_numbers(const Outline& row, Sample below) {
   return false;
 }
 
-/// The first of a row's numbers, if there are three or more and each is 1 above the one before.
-std::optional<std::int64_t> start_of_count(const Outline& row) {
-  if (row.numbers < 3) return std::nullopt;
-  const std::int64_t start = std::ranges::find(row.cells, true, &Cell::is_number)->label;
-  std::int64_t next = start;
-  for (const Cell& cell : row.cells) {
-    if (cell.is_number && cell.label != next++) return std::nullopt;
-  }
-  return start;
-}
-
-/// Whether a row numbers the columns, as in "0,1,2" or "name,1,2,3", and the next does not count like it.
-bool counts_columns(const Outline& row, const Outline& next) {
-  const auto start = start_of_count(row);
-  return (start == 0 || (start == 1 && !row.cells.front().is_number)) && !start_of_count(next);
-}
-
-/// Whether a row's numbers look like labels that the rows below do not share: years, or pandas' 0, 1, 2.
-bool has_numeric_labels(const Outline& row, Sample below) {
-  if (below.empty() || row.numbers == 0 || row.cells.size() == 1) return false;
-  if (counts_columns(row, below.front())) return true;
-  std::int64_t count = 0;
-  std::int32_t previous = -1;
-  bool are_years = true;
-  bool are_counted = true;
-  bool are_rising = true;
-  bool has_years_below = true;
-  bool has_integers_below = false;
-  for (std::size_t column = 0; column < row.cells.size(); ++column) {
-    const Cell cell = row.cells[column];
-    if (!cell.is_number) continue;
-    if (cell.label < 0 || cell.label == previous) return false;
-    are_years = are_years && cell.is_year() && (count == 0 || std::abs(cell.label - previous) <= 10);
-    are_counted = are_counted && cell.label == count;
-    are_rising = are_rising && cell.label > previous;
-    has_years_below = has_years_below && below.front().at(column).is_year();
-    for (const Outline& other : below) has_integers_below = has_integers_below || other.at(column).is_integer;
-    previous = cell.label;
-    ++count;
-  }
-  if (are_years && !has_years_below) return true;
-  if (are_counted && row.cells.front().is_empty) return true;
-  return count > 1 && !has_integers_below && (are_counted || (are_rising && below.size() >= 5));
-}
-
 /// The rows above the first header that has numbers right under it, and is fuller than each of them or, in a table of
 /// one column, is set apart from them.
 std::size_t count_title_rows(Sample sample) {
@@ -77,6 +32,9 @@ std::size_t count_title_rows(Sample sample) {
     const Outline& header = sample[count];
     const Outline& data = sample[count + 1];
     const auto is_title = [&](const Outline& row) {
+      // Names for the table's columns are the header, and what was taken for it holds units.
+      const bool spans_table = row.extent >= std::max(header.extent, data.extent) || row.texts > header.texts;
+      if (row.texts + row.numbers >= 2 && row.extent <= data.cells.size() && spans_table) return false;
       return row.texts + row.numbers < header.texts || row.extent != header.extent ||
              (header.extent == 1 && (is_spacer || header.line > above.line + 1));
     };
@@ -93,9 +51,34 @@ void refuse_possible_title(Sample sample, char delimiter) {
   const Outline& row = sample[0];
   const char* other_way = row.cells.size() > 1 ? ", or --skip-lines 0 if it is part of the table"
                           : delimiter == ','   ? ", or --delimiter ';' if the commas below are inside numbers"
+                          : delimiter == ' '   ? ", or --delimiter ';' if the spaces below are inside numbers"
                                                : "";
   fail<InvalidArgument>("line {} ('{}') fills 1 cell, but line {} fills {}; use --skip-lines {} if it is a title{}",
                         row.line, row.excerpt, sample[1].line, sample[1].extent, row.line, other_way);
+}
+
+/// Whether the first row has a name for each column but the first, and that one plainly names the rows.
+bool has_header_without_corner(Sample sample, char delimiter) {
+  const Outline& header = sample.front();
+  const Sample below = sample.subspan(1);
+  const std::size_t width = header.cells.size() + 1;
+  const auto all = [&](auto test) { return std::ranges::all_of(below, test); };
+  if (header.extent != header.cells.size() || !all([&](const Outline& row) { return row.cells.size() == width; }) ||
+      all([&](const Outline& row) { return row.extent < width; })) {
+    return false;
+  }
+  if (header.starts_with_quote && all([](const Outline& row) { return row.starts_with_quote; })) {
+    // One quoted cell above rows that are quoted throughout is as likely a title.
+    return header.numbers == 0 &&
+           (width > 2 || delimiter == ' ' || all([](const Outline& row) { return !row.ends_with_quote; }));
+  }
+  if (width == 2 || header.texts != header.cells.size()) return false;
+  // Between commas, a count may be the whole parts of numbers such as 1,5.
+  const auto is_counted = [&](const Outline& row) {
+    return delimiter != ',' && row.cells[0].label == &row - sample.data();
+  };
+  return all([](const Outline& row) { return row.cells[0].is_text && row.numbers > 0; }) ||
+         (below.size() > 1 && all(is_counted));
 }
 
 enum class Role { header, data, unclear };
@@ -104,7 +87,11 @@ Role role_of(const Outline& first, Sample below) {
   const bool names_numbers = has_text_above_numbers(first, below);
   if (first.numbers == 0) {
     const bool has_numbers_below = std::ranges::any_of(below, &Outline::numbers);
-    return names_numbers || (first.texts > 0 && !has_numbers_below) ? Role::header : Role::data;
+    if (names_numbers || (first.texts > 0 && !has_numbers_below)) return Role::header;
+    // Its text is above text, and its numbers are missing. R and pandas leave the corner above the rows' names empty.
+    const auto has_first_cell = [](const Outline& row) { return !row.cells.front().is_empty; };
+    const bool has_corner = first.cells.front().is_empty && std::ranges::all_of(below, has_first_cell);
+    return first.texts == 0 ? Role::data : has_corner ? Role::header : Role::unclear;
   }
   const bool has_labels = has_numeric_labels(first, below);
   if (names_numbers && has_labels) return Role::header;
@@ -157,11 +144,17 @@ Layout find_layout(const File& file, const CsvOptions& options, char delimiter) 
       sample = sample.subspan(count);
       layout.dialect.skip_lines = sample.front().line - 1;
     }
-    refuse_possible_title(sample, layout.dialect.delimiter);
   }
-  if (options.header != false) find_header(file, options, sample, layout);
+  if (options.header != false && has_header_without_corner(sample, layout.dialect.delimiter)) {
+    layout.has_header = layout.has_row_names = true;
+    layout.dialect.skip_lines = sample.front().line - 1;
+  } else {
+    if (!options.skip_lines) refuse_possible_title(sample, layout.dialect.delimiter);
+    if (options.header != false) find_header(file, options, sample, layout);
+  }
   layout.dialect.keeps_empty_rows = options.empty_rows == EmptyRows::nan;
-  layout.dialect.keeps_blank_lines = layout.dialect.keeps_empty_rows && sample.front().cells.size() == 1;
+  layout.dialect.keeps_blank_lines =
+      layout.dialect.keeps_empty_rows && sample.front().cells.size() == 1 && !layout.has_row_names;
   return layout;
 }
 

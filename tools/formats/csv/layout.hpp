@@ -11,6 +11,8 @@ struct Layout {
   /// Its first row is the header, or else the first row of data.
   Dialect dialect;
   bool has_header = false;
+  /// Whether the header has no cell above the first column, which holds the rows' names, as R's write.table has it.
+  bool has_row_names = false;
   /// The first line of a title above the table, or 0.
   std::int64_t title_line = 0;
   std::string title;

@@ -9,46 +9,97 @@
 namespace tstore::formats::csv {
 namespace {
 
-/// As in "SEPT2" or "March 2024".
-bool is_like_date(std::string_view name) {
-  const std::size_t rest = name.find_first_of("0123456789 -/.");
-  if (rest == name.npos || rest < 3 || name.find_first_not_of("0123456789 -/.,", rest) != name.npos) return false;
-  const auto is_month = [&](std::string_view month) { return is_word(name.substr(0, rest), month.substr(0, rest)); };
-  return std::ranges::any_of(std::array{"january", "february", "march", "april", "may", "june", "july", "august",
+constexpr std::string_view digits = "0123456789";
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+bool is_like_formula(std::string_view name) {
+  if (name.starts_with('\t') || name.starts_with('\r') || name.starts_with('\n')) return true;
+  // The last four are the full-width forms.
+  return starts_with_any(trimmed(name), {"=", "+", "-", "@", "\uFF1D", "\uFF0B", "\uFF0D", "\uFF20"});
+}
+
+bool is_month(std::string_view word) {
+  const auto starts = [&](std::string_view month) { return is_word(word, month.substr(0, word.size())); };
+  return word.size() >= 3 &&
+         std::ranges::any_of(std::array{"january", "february", "march", "april", "may", "june", "july", "august",
                                         "september", "october", "november", "december"},
-                             is_month);
+                             starts);
 }
 
-/// Whether the name, as a bare cell, could pass for a formula, number, date, truth value, comment or missing value.
-/// A name that starts with an apostrophe is among them, so that adding one can be undone.
-bool needs_apostrophe(std::string_view name) {
-  if (name.empty()) return true;
-  const char first = name.front();
-  const bool is_letter = (first >= 'a' && first <= 'z') || (first >= 'A' && first <= 'Z') || first == '_';
-  if (!is_letter && static_cast<unsigned char>(first) < 0x80) return true;
-  // The last covers the full-width signs and digits, from U+FF00 to U+FF3F.
-  for (const std::string_view sign : {"\u00A0", "\u00A3", "\u00A5", "\u20AC", "\u2212", "\uFEFF", "\xEF\xBC"}) {
-    if (name.starts_with(sign)) return true;
+/// The size of the digit that `text` starts with, which may be a full-width one, or 0.
+std::size_t digit_size(std::string_view text) {
+  if (text.substr(0, 3) >= "\uFF10" && text.substr(0, 3) <= "\uFF19") return 3;
+  return !text.empty() && digits.find(text.front()) != digits.npos ? 1 : 0;
+}
+
+std::size_t sign_size(std::string_view text) {
+  for (const std::string_view sign : {"\u00A0", "\u00A3", "\u00A5", "\u20AC", "\u2212"}) {
+    if (text.starts_with(sign)) return sign.size();
   }
-  return !readings_of(name, std::nullopt).is_text() || is_any_word(name, {"true", "false"}) ||
-         is_word(name.substr(0, 4), "sep=") || is_like_date(name);
+  return std::string_view(" .,:/+-%$()").find(text.front()) != std::string_view::npos ? 1 : 0;
 }
 
-}  // namespace
+/// Whether it has digits, and otherwise only the signs and words of numbers, money, dates and times: 007, 1e5, 5%,
+/// (4), $5, 1/2, SEPT2, 3 PM or 2024-01-05T10:00.
+bool is_like_quantity(std::string_view name) {
+  bool has_digit = false;
+  while (!name.empty()) {
+    has_digit = has_digit || digit_size(name) > 0;
+    std::size_t size = std::max(digit_size(name), sign_size(name));
+    if (size == 0) {
+      while (size < name.size() && digit_size(name.substr(size)) + sign_size(name.substr(size)) == 0) ++size;
+      const std::string_view word = name.substr(0, size);
+      const bool joins_digits = has_digit && size < name.size() && is_any_word(word, {"e", "t"});
+      if (!joins_digits && !is_month(word) && !(has_digit && is_any_word(word, {"am", "pm"}))) return false;
+    }
+    name.remove_prefix(size);
+  }
+  return has_digit;
+}
 
-std::string cell_for_name(std::string_view name) {
-  std::string cell = needs_apostrophe(name) ? "'" : "";
-  cell += name;
-  // Excel takes a file that starts with a bare ID for another format.
-  if (cell.find_first_of("\",;|\t\r\n ") == cell.npos && !cell.starts_with("ID")) return cell;
+/// Whether a spreadsheet would run or convert the name, or our own import take it for a number.
+bool is_at_risk(std::string_view name) {
+  return is_like_formula(name) || is_like_quantity(name) || readings_of(name, std::nullopt).is_number() ||
+         is_any_word(trimmed(name),
+                     {"true", "false", "#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}) ||
+         is_word(name.substr(0, 4), "sep=");
+}
+
+bool is_like_missing(std::string_view name) { return readings_of(name, std::nullopt).is_missing(); }
+
+/// Whether the cell starts with apostrophes that an export could have put there.
+bool is_guarded(std::string_view cell) {
+  const std::string_view name = cell.substr(std::min(cell.find_first_not_of('\''), cell.size()));
+  return name.size() < cell.size() && (is_at_risk(name) || is_like_missing(name));
+}
+
+std::string quoted_if_needed(std::string cell) {
+  // Bare, these starts would mean a comment, a byte-order mark, and to Excel another format.
+  if (cell.find_first_of("\",;|\t\r\n ") == cell.npos && !starts_with_any(cell, {"#", "\uFEFF", "ID"})) return cell;
   std::string quoted(2 * cell.size() + 2, '\0');
   quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
   return quoted;
 }
 
-std::string_view name_in_cell(std::string_view cell) {
-  return cell.starts_with('\'') && needs_apostrophe(cell.substr(1)) ? cell.substr(1) : cell;
+}  // namespace
+
+std::string header_for(const std::vector<std::string>& names, char delimiter) {
+  // Our import needs some text to see a header, and takes an empty cell at either end for no name at all.
+  const bool lacks_text = std::ranges::all_of(names, is_like_missing);
+  std::string header;
+  for (const std::string& name : names) {
+    const bool is_at_end = &name == &names.front() || &name == &names.back();
+    const bool needs_guard = is_at_risk(name) || is_guarded(name) || (is_at_end && (lacks_text || name.empty()));
+    header += quoted_if_needed(needs_guard ? '\'' + name : name);
+    header += &name == &names.back() ? '\n' : delimiter;
+  }
+  return header;
 }
+
+std::string_view name_in_cell(std::string_view cell) { return cell.substr(is_guarded(cell) ? 1 : 0); }
 
 std::string names_to_json(const std::vector<std::string>& names) {
   return nlohmann::json(names).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

@@ -8,9 +8,9 @@
 
 namespace tstore::formats::csv {
 
-/// A cell, with any quotes, that a spreadsheet and our own import both take for text.
-[[nodiscard]] std::string cell_for_name(std::string_view name);
-/// The reverse, for a cell that has lost its quotes.
+/// A line whose cells a spreadsheet and our own import both take for text.
+[[nodiscard]] std::string header_for(const std::vector<std::string>& names, char delimiter);
+/// The name in one of its cells, which has lost its quotes.
 [[nodiscard]] std::string_view name_in_cell(std::string_view cell);
 
 [[nodiscard]] std::string names_to_json(const std::vector<std::string>& names);

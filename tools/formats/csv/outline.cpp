@@ -18,12 +18,15 @@ Outline outline_of(const Rows& row, std::optional<char> decimal) {
     cell = {text.empty(), readings.is_text(), readings.is_number(),
             readings.with_point == CellKind::integer && readings.with_comma == CellKind::integer};
     if (!cell.is_integer || !parse_plain(text, cell.label)) cell.label = -1;
+    if (cell.is_number) cell.value = value_of(text, decimal.value_or(readings.decimal(row.dialect().usual_decimal())));
     outline.texts += cell.is_text ? 1 : 0;
     outline.numbers += cell.is_number ? 1 : 0;
     if (cell.is_number) outline.digits += text.size() - std::ranges::count_if(text, is_mark);
     outline.bytes += text.size() + 1;
     outline.has_comma = outline.has_comma || text.find(',') != text.npos;
   }
+  outline.starts_with_quote = row.text().starts_with('"');
+  outline.ends_with_quote = row.text().ends_with('"');
   return outline;
 }
 

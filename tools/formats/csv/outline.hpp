@@ -14,6 +14,8 @@ struct Cell {
   bool is_integer = false;
   /// Its value if it is an integer that may label a column, and otherwise -1.
   std::int32_t label = -1;
+  /// NaN unless it is a number.
+  double value = std::numeric_limits<double>::quiet_NaN();
 
   [[nodiscard]] bool is_year() const { return label >= 1800 && label <= 2100; }
 };
@@ -31,6 +33,8 @@ struct Outline {
   std::size_t digits = 0;
   std::size_t bytes = 0;
   bool has_comma = false;
+  bool starts_with_quote = false;
+  bool ends_with_quote = false;
 
   [[nodiscard]] Cell at(std::size_t column) const { return column < cells.size() ? cells[column] : Cell(); }
   [[nodiscard]] bool starts_with_text() const {

@@ -138,6 +138,7 @@ void Rows::split(std::string_view line) {
     // The callbacks cannot throw through C, so they get all the room that they may need.
     if (text_.size() < bytes) text_.resize(bytes);
     if (const std::size_t most = std::min(bytes, max_columns) + 2; bounds_.size() < most) bounds_.resize(most);
+    written_ = line;
     feed(line);
     if (is_complete_ || parser_.quoted == 0) break;
     line = lines_.next();

@@ -59,6 +59,11 @@ struct Dialect {
   /// Whether rows of nothing but delimiters are rows, and whether blank lines are rows of one empty cell.
   bool keeps_empty_rows = false;
   bool keeps_blank_lines = false;
+  /// Whether neither the user nor the file has named the delimiter.
+  bool is_guessed = false;
+
+  /// The likelier decimal mark, for a first look at values.
+  [[nodiscard]] char usual_decimal() const { return delimiter == ';' ? ',' : '.'; }
 };
 
 /// A cursor over the rows. It passes over comments, and over the empty rows that the dialect does not keep.
@@ -95,6 +100,9 @@ class Rows {
     const std::string_view text = (*this)[cell];
     return std::ranges::find(dialect_.missing, text) == dialect_.missing.end() ? text : "NA";
   }
+  /// The row as it is written, without its line end. Of a row of several lines, the last.
+  [[nodiscard]] std::string_view text() const { return written_.substr(0, written_.find_last_not_of("\r\n") + 1); }
+  [[nodiscard]] const Dialect& dialect() const { return dialect_; }
   /// The line on which the row starts.
   [[nodiscard]] std::int64_t line() const { return line_; }
   [[nodiscard]] const Gap& gap() const { return gap_; }
@@ -110,6 +118,7 @@ class Rows {
   Dialect dialect_;
   Lines lines_;
   csv_parser parser_{};
+  std::string_view written_;
   std::string text_;
   std::vector<std::uint32_t> bounds_{0};
   std::size_t size_ = 0;

@@ -4,7 +4,9 @@
 
 #include "mmap/base/fail.hpp"
 #include "tools/formats/csv/cells.hpp"
+#include "tools/formats/csv/footer.hpp"
 #include "tools/formats/csv/names.hpp"
+#include "tools/formats/csv/split_numbers.hpp"
 #include "tools/formats/format.hpp"
 
 namespace tstore::formats::csv {
@@ -46,11 +48,6 @@ struct Column {
   }
 };
 
-struct Place {
-  std::int64_t line;
-  std::size_t column;
-};
-
 /// A row that sets a bound on the table's width.
 struct Bound {
   std::size_t cells;
@@ -66,21 +63,17 @@ bool fits_float64(const std::string& integer) {
   return value < 0x1p53 || fmt::format("{:.0f}", value) == digits;
 }
 
-bool is_totals_label(std::string_view cell) {
-  if (cell.ends_with(':')) cell.remove_suffix(1);
-  return is_any_word(cell, {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"});
-}
-
 class Surveyor {
  public:
   Surveyor(const File& file, const Layout& layout, const ImportOptions& options)
-      : file_(file), options_(options), table_{layout} {}
+      : file_(file), options_(options), table_{layout}, split_numbers_(layout, options) {}
 
   Table run() && {
     scan();
     check_rows();
     note_skipped_lines();
     choose_columns();
+    check_sums();
     table_.decimal = choose_decimal();
     table_.dtype = options_.dtype ? *options_.dtype : choose_dtype();
     return std::move(table_);
@@ -90,18 +83,21 @@ class Surveyor {
   void scan() {
     Rows row(file_, table_.layout.dialect);
     if (table_.layout.has_header && row.next()) {
-      measure(row);
+      if (table_.layout.has_row_names) header_.emplace_back();
+      measure(row, header_.size());
       for (std::size_t i = 0; i < row.size(); ++i) header_.emplace_back(row[i]);
     }
     std::int64_t cells = 0;
     while (row.next()) {
       note_gap(row.gap());
       if (blank_line_ == 0 && narrowest_.line != 0) blank_line_ = row.gap().first_blank_line;
+      split_numbers_.add(row);
       measure(row);
       for (std::size_t i = 0; i < std::min(row.size(), columns_.size()); ++i) note_cell(row.value(i), {row.line(), i});
       if (table_.rows == 0) first_row_number_ = row[0] == "1" ? 1 : 0;
       std::int64_t number = 0;
       numbers_rows_ = numbers_rows_ && parse_plain(row[0], number) && number == first_row_number_ + table_.rows;
+      if (table_.rows == 0) first_line_ = row.line();
       last_line_ = row.line();
       ++table_.rows;
       cells += static_cast<std::int64_t>(row.size());
@@ -118,11 +114,12 @@ class Surveyor {
     if (row_like_comment_ == 0 && narrowest_.line != 0) row_like_comment_ = gap.first_row_like_comment;
   }
 
-  /// Rows may differ in their number of cells only by empty ones at the end.
-  void measure(const Rows& row) {
-    if (row.size() < narrowest_.cells) narrowest_ = {row.size(), row.line(), row.excerpt()};
-    if (row.size() > widest_.cells && row.extent() > widest_.cells) {
-      widest_ = {row.extent(), row.line(), row.excerpt()};
+  /// Rows may differ in their number of cells only by empty ones at the end. The row lacks its `unwritten` first cells.
+  void measure(const Rows& row, std::size_t unwritten = 0) {
+    const std::size_t size = unwritten + row.size();
+    if (size < narrowest_.cells) narrowest_ = {size, row.line(), row.excerpt()};
+    if (size > widest_.cells && unwritten + row.extent() > widest_.cells) {
+      widest_ = {unwritten + row.extent(), row.line(), row.excerpt()};
       columns_.resize(widest_.cells,
                       {.is_int64_with_point = table_.rows == 0, .is_int64_with_comma = table_.rows == 0});
     }
@@ -130,7 +127,12 @@ class Surveyor {
     const auto& [earlier, later] = std::minmax(narrowest_, widest_, [](auto& a, auto& b) { return a.line < b.line; });
     fail<DamagedFile>("line {} ('{}') has {} cell{}, but line {} has {}; mend it, or check --delimiter{}", later.line,
                       later.excerpt, later.cells, later.cells == 1 ? "" : "s", earlier.line, earlier.cells,
-                      offer_to_start_after(later.line - 1) + offer_to_end_before(later.line));
+                      offer_one_column() + offer_to_start_after(later.line - 1) + offer_to_end_before(later.line));
+  }
+
+  [[nodiscard]] std::string offer_one_column() const {
+    return split_numbers_.is_possible() ? fmt::format("; {} reads each row as one number", split_numbers_.remedy())
+                                        : "";
   }
 
   [[nodiscard]] std::string offer_to_start_after(std::int64_t line) const {
@@ -159,6 +161,10 @@ class Surveyor {
     if (readings.is_missing()) return;
     if (readings.is_text()) return note_text(cell, place);
     ++column.numbers;
+    if (place.column < FooterSums::max_columns && !options_.csv.skip_footer) {
+      const char usual = table_.layout.dialect.usual_decimal();
+      footer_sums_.add(value_of(cell, options_.csv.decimal.value_or(readings.decimal(usual))), place);
+    }
     if (with_point == CellKind::integer && with_comma == CellKind::integer) column.has_plain_integer = true;
     if (with_point != with_comma) {
       column.note(with_comma == CellKind::text   ? only_point
@@ -181,7 +187,7 @@ class Surveyor {
     Column& column = columns_[place.column];
     column.note(text, place.line);
     if (column.texts++ == 0 && examples_.size() < max_text_warnings) examples_[place.column] = excerpt(cell);
-    if (!first_total_ && is_totals_label(cell)) first_total_ = place;
+    if (std::exchange(last_text_line_, place.line) != place.line) footer_labels_.add(cell, table_.rows, place);
   }
 
   void check_rows() const {
@@ -195,11 +201,21 @@ class Surveyor {
           "--empty-rows skip",
           blank_line_);
     }
-    if (table_.rows > 1 && first_total_ && first_total_->line == last_line_ && !options_.csv.skip_footer) {
-      fail<InvalidArgument>(
-          "{}, so the last row may be a footer; use --skip-footer {}, or --skip-footer 0 if it is data",
-          describe(*first_total_), footer_lines(last_line_));
+    split_numbers_.check();
+    if (const auto label = footer_labels_.find(table_.rows)) refuse_possible_footer(describe(*label), label->line);
+  }
+
+  void check_sums() const {
+    if (const char* figures = footer_sums_.find(last_line_, table_.columns)) {
+      refuse_possible_footer(fmt::format("line {} has the {} of the rows above it", last_line_, figures), last_line_);
     }
+  }
+
+  void refuse_possible_footer(std::string_view sign, std::int64_t line) const {
+    if (options_.csv.skip_footer) return;
+    fail<InvalidArgument>("{}, so the last {} may be a footer; use --skip-footer {}, or --skip-footer 0 if it is data",
+                          sign, line == last_line_ ? "row" : "rows",
+                          last_filled_line(file_, options_.csv.encoding) - line + 1);
   }
 
   void note_skipped_lines() {
@@ -223,13 +239,20 @@ class Surveyor {
     }
   }
 
+  /// Numbers that name the rows, unless there are no others.
+  [[nodiscard]] bool is_first_an_index() const {
+    const auto is_data = [](const Column& column) { return column.texts == 0; };
+    return (numbers_rows_ || (table_.layout.has_row_names && columns_[0].texts == 0)) &&
+           std::any_of(columns_.begin() + 1, columns_.end(), is_data);
+  }
+
   void choose_columns() {
     std::size_t unlisted = 0;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const Column& column = columns_[i];
       const bool is_unnamed = !header_.empty() && header_[i].empty();
       if (is_unnamed && column.is_empty) continue;
-      if (is_unnamed && i == 0 && numbers_rows_ && columns_.size() > 1) {
+      if (is_unnamed && i == 0 && is_first_an_index()) {
         table_.left_out.emplace_back(name_of(i), "it has no name, and only numbers the rows");
       } else if (column.has_stray_text()) {
         refuse_stray_text({column.first[text], i});
@@ -248,10 +271,12 @@ class Surveyor {
   }
 
   [[noreturn]] void refuse_stray_text(Place place) const {
-    const std::string skip =
-        place.line == last_line_ ? offer_to_end_before(place.line) : offer_to_start_after(place.line);
-    fail<InvalidArgument>("{}, which otherwise holds numbers; correct it, or name it with --missing if it means NaN{}",
-                          describe(place), skip);
+    const std::string skip = place.line == last_line_ && place.line != first_line_ ? offer_to_end_before(place.line)
+                                                                                   : offer_to_start_after(place.line);
+    const bool may_be_units = table_.layout.has_header && place.line == first_line_;
+    fail<InvalidArgument>(
+        "{}, which otherwise holds numbers; correct it, or name it with --missing if it means NaN{}{}", describe(place),
+        skip, may_be_units ? ", below the names and a row of units" : "");
   }
 
   [[noreturn]] void refuse_all_text() const {
@@ -333,19 +358,23 @@ class Surveyor {
   const File& file_;
   const ImportOptions& options_;
   Table table_;
+  SplitNumbers split_numbers_;
   std::vector<std::string> header_;
   std::vector<Column> columns_;
   /// The first text in some of the columns.
   std::map<std::size_t, std::string> examples_;
   Bound narrowest_{max_columns + 1};
   Bound widest_{0};
+  std::int64_t first_line_ = 0;
   std::int64_t last_line_ = 0;
   /// The first between two rows.
   std::int64_t blank_line_ = 0;
   std::int64_t empty_rows_ = 0;
   std::int64_t first_empty_row_ = 0;
   std::int64_t row_like_comment_ = 0;
-  std::optional<Place> first_total_;
+  std::int64_t last_text_line_ = 0;
+  FooterLabels footer_labels_;
+  FooterSums footer_sums_;
   /// Whether the first column counts from 0 or 1, as the index that pandas and R write.
   bool numbers_rows_ = true;
   std::int64_t first_row_number_ = 0;

@@ -71,11 +71,7 @@ class TableWriter final : public Writer {
       left_out_.emplace_back(columns_key, fmt::format("it is not a list of {} names, one for each column", width_));
       return;
     }
-    std::string header;
-    for (const std::string& name : *names) header.append(cell_for_name(name)).push_back(delimiter_);
-    if (header.empty()) return;
-    header.back() = '\n';
-    sink_(bytes_of(header));
+    if (!names->empty()) sink_(bytes_of(header_for(*names, delimiter_)));
   }
 
   template <class T>
