@@ -118,6 +118,60 @@ TEST_CASE("every format takes a slice, with the fill value where nothing was wri
   });
 }
 
+TEST_CASE("every format writes any byte but 0 as the bool 1") {
+  for_each_writable_format([](const Trip& trip) {
+    const std::vector<std::uint8_t> bytes{0, 255, 2, 1};
+    trip.store.create("x",
+                      {.data = View(View::Memory{.data = bytes.data(), .dtype = DType::boolean, .shape = {2, 2}})});
+    export_file(trip.store, trip.target);
+    // A reader gives the file's own bytes.
+    const auto reader = trip.format.open(trip.target, trip.options_for(DType::boolean, {2, 2}));
+    const View found = reader->read(0, {{0, 0}, {2, 2}}).copy(DType::boolean);
+    CHECK(text_of({found.data(), 4}) == raw<std::uint8_t>({0, 1, 1, 1}));
+  });
+}
+
+TEST_CASE("no format exports all of a constant mapped tensor that is damaged") {
+  for_each_writable_format([](const Trip& trip) {
+    const View values = positions({50, 60});
+    trip.store.create("x", {.data = values, .storage = Storage::mapped, .constant = true});
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(trip.store.path())) {
+      if (entry.path().extension() != ".npy") continue;
+      std::filesystem::permissions(entry, std::filesystem::perms::owner_write, std::filesystem::perm_options::add);
+      const File file(entry.path(), File::Access::write);
+      file.write(file.status().size - 1, bytes_of("!"));
+    }
+    for (const Selection& slice : {Selection{}, Selection{Slice{.step = -1}}}) {
+      CHECK_THROWS_AS(export_file(trip.store, trip.target, {.slice = slice}), Corrupt);
+    }
+    CHECK(entries_of(trip.folder / "out").empty());
+  });
+}
+
+TEST_CASE("every format lets nobody read what it is writing, nor more people read what it replaces") {
+  namespace fs = std::filesystem;
+  for_each_writable_format([](const Trip& trip) {
+    trip.store.create("x", {.data = positions({2, 3})});
+    int looks = 0;
+    const auto look = [&](std::uint64_t, std::uint64_t) {
+      for (const auto& entry : fs::directory_iterator(trip.folder / "out")) {
+        CHECK((entry.status().permissions() & ~fs::perms::owner_all) == fs::perms::none);
+        ++looks;
+      }
+    };
+    export_file(trip.store, trip.target, {.progress = look});
+    CHECK(looks > 0);
+    const fs::perms usual =
+        fs::status(is_folder(trip.format) ? trip.folder / "out" : trip.file("usual", "")).permissions();
+    CHECK(fs::status(trip.target).permissions() == usual);
+
+    fs::permissions(trip.target, fs::perms{0750});
+    if (is_folder(trip.format)) fs::permissions(trip.target / "x/zarr.json", fs::perms{0600});
+    export_file(trip.store, trip.target, {.force = true});
+    CHECK(fs::status(trip.target).permissions() == (is_folder(trip.format) ? fs::perms{0700} : fs::perms{0750}));
+  });
+}
+
 TEST_CASE("every format is written and read in windows of any size") {
   for_each_writable_format([](const Trip& trip) {
     const Shape shape{11, 13};

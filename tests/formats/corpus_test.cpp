@@ -21,6 +21,24 @@ std::string sha256(const Path& file) {
   return digits;
 }
 
+/// The manifest lists datasets as HDF5 stores them: MATLAB's axes in reverse, and its empty arrays as their extents.
+View as_stored(const Tensor& tensor) {
+  if (!tensor.attr("MATLAB_class")) return tensor.read();
+  const Shape shape = tensor.shape();
+  return tensor.size() == 0 ? View(Integers(shape.begin(), shape.end())).copy(DType::uint64)
+                            : tensor.read().transpose().copy();
+}
+
+/// It also lists, as arrays of zeros, NetCDF's dimensions that have no variable.
+bool is_bare_dimension(const FilesFixture& fixture, const std::string& name, const nlohmann::json& array) {
+  const auto has_axis = [&](const std::string& key) {
+    return std::ranges::count(fixture.store.info(key).dims, name) > 0;
+  };
+  if (array.at("dtype") != "float32" || std::ranges::none_of(fixture.store.keys(), has_axis)) return false;
+  const std::string zeros(array.at("shape").at(0).get<std::size_t>() * sizeof(float), '\0');
+  return sha256(fixture.file("elements", zeros)) == array.at("sha256").get<std::string>();
+}
+
 void check_entry(const nlohmann::json& entry, Storage storage) {
   const FilesFixture fixture;
   const Path path = corpus_folder() / entry.at("path").get<std::string>();
@@ -41,13 +59,17 @@ void check_entry(const nlohmann::json& entry, Storage storage) {
     check_mentions(said, name.empty() ? path.filename().native() + "'" : fmt::format("skipped '{}'", name));
   }
 
-  CHECK(fixture.store.keys().size() == arrays.size());
+  std::size_t expected = 0;
   for (const auto& array : arrays.items()) {
-    const Tensor tensor = fixture.store[array.key().empty() ? path.stem().native() : array.key()];
-    CHECK(std::string(to_string(tensor.dtype())) == array.value().at("dtype").get<std::string>());
-    CHECK(tensor.shape() == Shape(array.value().at("shape").get<Integers>()));
-    CHECK(sha256(fixture.file("elements", bits_of(tensor))) == array.value().at("sha256").get<std::string>());
+    if (path.extension() == ".nc" && is_bare_dimension(fixture, array.key(), array.value())) continue;
+    ++expected;
+    const View found = as_stored(fixture.store[array.key().empty() ? path.stem().native() : array.key()]);
+    CHECK(std::string(to_string(found.dtype())) == array.value().at("dtype").get<std::string>());
+    CHECK(found.shape() == Shape(array.value().at("shape").get<Integers>()));
+    const std::string_view bits = text_of({found.data(), static_cast<std::size_t>(found.nbytes())});
+    CHECK(sha256(fixture.file("elements", bits)) == array.value().at("sha256").get<std::string>());
   }
+  CHECK(fixture.store.keys().size() == expected);
 }
 
 }  // namespace

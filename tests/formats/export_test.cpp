@@ -1,8 +1,11 @@
 #include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
 #include <cerrno>
 
 #include "tests/formats/files.hpp"
+#include "tools/formats/format.hpp"
 
 namespace tstore::testing {
 namespace {
@@ -83,6 +86,74 @@ TEST_CASE_FIXTURE(FilesFixture, "an export syncs before it renames, and a full d
   });
   export_file(store, out, {.force = true});
   CHECK(calls == std::vector{create, allocate, write, write, sync, rename, sync_folder});
+}
+
+TEST_CASE_FIXTURE(FilesFixture, "a replacement keeps the group and the access list, and gains none from its folder") {
+  store.create("x", {.data = View(7)});
+  const Path listed = file("listed.npy", "old");
+  const Path plain = file("plain.npy", "old");
+  std::filesystem::permissions(plain, std::filesystem::perms{0640});
+  const gid_t group = chown(plain.c_str(), -1, 4321) == 0 ? 4321 : getegid();
+  // A version, and then a kind, permissions and ID for the owner, user 1234, the group, the mask and others.
+  const std::string list =
+      raw<std::uint32_t>({2, 0x60001, ~0U, 0x40002, 1234, 0x00004, ~0U, 0x40010, ~0U, 0x00020, ~0U});
+  const char* name = "system.posix_acl_access";
+  const bool has_lists = setxattr(listed.c_str(), name, list.data(), list.size(), 0) == 0;
+  setxattr(folder.path().c_str(), "system.posix_acl_default", list.data(), list.size(), 0);
+  for (const Path& path : {listed, plain}) export_file(store, path, {.force = true});
+
+  struct stat status {};
+  REQUIRE(stat(plain.c_str(), &status) == 0);
+  CHECK(status.st_gid == group);
+  CHECK((status.st_mode & ALLPERMS) == 0640);
+  CHECK(getxattr(plain.c_str(), name, nullptr, 0) == -1);
+  std::string found(list.size(), ' ');
+  getxattr(listed.c_str(), name, found.data(), found.size());
+  CHECK((found == list) == has_lists);
+}
+
+TEST_CASE_FIXTURE(FilesFixture, "a folder is replaced in two steps where one is impossible, or else kept") {
+  const Path out = folder / "out.zarr";
+  store.create("old", {.data = View(1)});
+  store.create("new", {.data = View(2)});
+  export_file(store, out, {.names = {"old"}});
+  for (const bool fails : {true, false}) {
+    int renames = 0;
+    const FileHook hook([&](const FileEvent& event) {
+      if (event.call != FileCall::rename) return 0;
+      ++renames;
+      return renames == 1 ? EINVAL : renames == 3 && fails ? EIO : 0;
+    });
+    const auto replace = [&] { export_file(store, out, {.names = {"new"}, .force = true}); };
+    fails ? check_fails<IoError>("out.zarr", replace) : replace();
+    CHECK(entries_of(out) == Names{fails ? "old" : "new", "zarr.json"});
+    CHECK(entries_of(folder.path()) == Names{"out.zarr", "store"});
+  }
+}
+
+TEST_CASE_FIXTURE(FilesFixture, "an export has only those of the store's attributes that belong to its tensors") {
+  const Names all{"a/deep/z", "a/x", "a/y", "b/x", "model/v", "model/w", "top"};
+  for (const std::string& name : all) store.create(name, {.data = View(1)});
+  for (const char* key : {"title", "a/site", "a/deep/k", "ab/k", "b/patient", "model/"}) {
+    store.update_attrs({{key, R"("text")"}});
+  }
+  store.update_attrs({{"format", R"("pt")"}});
+  for (const char* name : {"out.safetensors", "out.h5", "out.zarr"}) {
+    const auto keys_with = [&](const Names& names) {
+      export_file(store, folder / name, {.names = names, .force = true});
+      const auto reader = formats::format_to_read(folder / name, std::nullopt).open(folder / name, {});
+      Names keys;
+      for (const auto& [key, value] : reader->contents().attrs) keys.push_back(key);
+      return keys;
+    };
+    CHECK(keys_with({"a/x"}) == Names{"a/site"});
+    CHECK(keys_with({"a/deep/z"}) == Names{"a/deep/k"});
+    CHECK(keys_with({"top"}) == Names{"format"});
+    CHECK(keys_with({"model/w"}).empty());
+    CHECK(keys_with({"model/w", "b/x", "model/v"}) == Names{"b/patient", "model/"});
+    CHECK(keys_with(all) == Names{"a/deep/k", "a/site", "b/patient", "format", "model/", "title"});
+    CHECK(keys_with({}) == Names{"a/deep/k", "a/site", "ab/k", "b/patient", "format", "model/", "title"});
+  }
 }
 
 TEST_CASE_FIXTURE(FilesFixture, "an export is of one generation, whatever is committed meanwhile") {

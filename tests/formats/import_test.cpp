@@ -94,6 +94,18 @@ TEST_CASE_FIXTURE(FilesFixture, "a store that someone else creates during the im
   CHECK(entries_of(folder.path()) == Names{"new", "ours.npy", "store"});
 }
 
+TEST_CASE_FIXTURE(FilesFixture, "a thread that has a transaction open cannot import around it") {
+  const Path path = file("a.npy", rows("(2,)", {1, 2}));
+  const Transaction transaction = store.transaction();
+  check_fails<InvalidArgument>("transaction", [&] { import_file(store, path); });
+  CHECK(store.generation() == 0);
+}
+
+TEST_CASE_FIXTURE(FilesFixture, "any byte but 0 is imported as the bool 1") {
+  CHECK(bits_of(imported(npy("|b1", "(2, 2)", raw<std::uint8_t>({0, 255, 2, 128}), true))) ==
+        raw<std::uint8_t>({0, 1, 1, 1}));
+}
+
 TEST_CASE_FIXTURE(FilesFixture, "appending stacks blocks of rows and single rows") {
   const Path block = file("block.npy", rows("(2, 2)", {1, 2, 3, 4}));
   const Path row = file("row.npy", npy("|u1", "(2,)", "\5\6"));

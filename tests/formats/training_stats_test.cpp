@@ -104,9 +104,9 @@ TEST_CASE_FIXTURE(StatsFixture, "rows never fall out of step silently") {
   import({message_of(with_gc)});
   const std::string later = message_of(update_at(2));
   check_refused<InvalidArgument>("a.sbe", later, "cannot be appended", {.append = true});
-  check_refused<Unsupported>("a.sbe", later, "'s/w/gc/G1/count' is not part", {.overwrite = true, .strict = true});
-  import({later}, {.overwrite = true});
-  CHECK(warnings.size() == 2);
+  check_refused<Exists>("a.sbe", later, "'s/w/gc/G1/count' is not part", {.overwrite = true});
+  import({message_of(with_gc), later}, {.overwrite = true});
+  CHECK(values_of(store["s/w/gc/G1/count"]) == Integers{1, -1});
 }
 
 TEST_CASE_FIXTURE(StatsFixture, "a message that cannot be a row is refused, by the name of its file") {

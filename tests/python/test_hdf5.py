@@ -185,13 +185,95 @@ def test_netcdf(store, tmp_path):
         t.setncatts({"units": "K", "range": [0.5, 9], "offset": 0.25})
     tstore.import_file(store, tmp_path / "a.nc", strict=True)
     assert dict(store.attrs) == {"title": "weather", "version": 2, "blank": ""}
-    dims = {"g/t": ("time", "x"), "station": ("station", "x"), "time": ("time",), "x": ("x",)}
+    dims = {"g/t": ("time", "x"), "station": ("station", "x"), "time": ("time",)}
     assert {name: store[name].dims for name in store} == dims
     assert_same(store["g/t"][...], data)
     assert np.isnan(store["g/t"].fill_value)
     assert dict(store["g/t"].attrs) == {"units": "K", "range": [0.5, 9], "offset": 0.25}
     assert not store["time"].attrs
-    assert "not a netCDF variable" in store["x"].attrs["NAME"]
+
+
+def write_day(path, day, *, dims=("time", "y", "x"), y=(10, 20), fill=-1, **attrs):
+    with netCDF4.Dataset(path, "w") as file:
+        for name, size in {"time": None, "y": 2, "x": 2}.items():
+            file.createDimension(name, size)
+        file.createVariable("time", "i4", "time")[:] = [day]
+        file.createVariable("y", "f4", "y")[:] = y
+        rain = file.createVariable("rain", "i2", dims, fill_value=fill)
+        rain[:] = np.full((1, 2, 2), day)
+        rain.setncatts({"units": "mm", "scale_factor": 2} | attrs)
+    return path
+
+
+def test_an_append_grows_only_what_lies_along_the_first_axis(store, tmp_path):
+    days = [write_day(tmp_path / "1.nc", 1), write_day(tmp_path / "2.nc", 2, scale_factor=2.0, add_offset=0.0)]
+    tstore.import_file(store, days, append=True)
+    tstore.import_file(store, write_day(tmp_path / "3.nc", 3, calendar="gregorian"), append=True)
+    assert {name: store[name].shape for name in store} == {"rain": (3, 2, 2), "time": (3,), "y": (2,)}
+    assert store["y"][...].tolist() == [10, 20]
+    assert store["rain"][:, 1, 1].tolist() == store["time"][...].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"units": "inch"}, "'units'"),
+        ({"scale_factor": 3}, "'scale_factor'"),
+        ({"add_offset": 5}, "'add_offset'"),
+        ({"calendar": "noleap"}, "'calendar'"),
+        ({"fill": -9}, "'_FillValue'"),
+        ({"dims": ("time", "x", "y")}, "axis 'y'"),
+        ({"y": (10, 30)}, "'y' differs"),
+    ],
+    ids=str,
+)
+def test_an_append_that_would_change_what_numbers_mean_is_refused(store, tmp_path, change, cause):
+    first, second = write_day(tmp_path / "1.nc", 1), write_day(tmp_path / "2.nc", 2, **change)
+    with pytest.raises(ValueError, match=cause):
+        tstore.import_file(store, [first, second], append=True)
+    tstore.import_file(store, first)
+    with pytest.raises(ValueError, match=cause):
+        tstore.import_file(store, second, append=True)
+    assert store["time"][...].tolist() == [1]
+
+
+def test_an_empty_tensor_takes_on_the_packing_of_what_is_appended(store, tmp_path):
+    store.create("rain", (0, 2, 2), "i2")
+    tstore.import_file(store, write_day(tmp_path / "1.nc", 1), append=True)
+    assert dict(store["rain"].attrs) == {"units": "mm", "scale_factor": 2, "_FillValue": -1}
+
+
+def test_matlab_arrays_have_the_shape_that_matlab_shows(store, path, tmp_path):
+    cube = sample("f8", (2, 3, 4))
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file.create_dataset("cube", data=cube.T, chunks=(3, 2, 1), compression="gzip")
+        file.create_dataset("vast", (10**7, 10**6), "f8", chunks=(20, 30))[9_000_000, 5] = 7
+        file["none"] = np.array([0, 3], "u8")
+        file["none"].attrs["MATLAB_empty"] = np.uint8(1)
+        file["when"] = np.zeros((1, 6), "u4")
+        file["when"].attrs["MATLAB_object_decode"] = 3
+        for name, kind in {"cube": "double", "vast": "double", "none": "single", "when": "datetime"}.items():
+            file[name].attrs["MATLAB_class"] = np.bytes_(kind)
+    assert_reasons(left_out_by(tstore.import_file, store, tmp_path / "a.mat"), {"when": "MATLAB object"})
+    assert (store["vast"].shape, store["vast"][5, 9_000_000]) == ((10**6, 10**7), 7)
+    tstore.export_file(store, path, ["cube", "none"])
+    tstore.import_file(store, path, prefix="again/")
+    for prefix in ["", "again/"]:
+        assert_same(store[prefix + "cube"][...], cube)
+        assert_same(store[prefix + "none"][...], np.zeros((0, 3), "f4"))
+
+
+@pytest.mark.parametrize("name", ["x.h5", "x.zarr", "x.safetensors"])
+def test_text_comes_back_as_it_left(store, tmp_path, name):
+    texts = ["a\0b", "\0", "end\0", "\0 é ", "", " pad ", "1", '"quoted"', "null", "NaN", "\\u0000\r\n\u202e😀"]
+    attrs = {f"key {number}": text for number, text in enumerate(texts)}
+    if name != "x.safetensors":
+        attrs["list"] = [["a\0b", ""], ["é ", "c"]]
+    store.create("x", data=1)
+    store.attrs.update(attrs)
+    tstore.export_file(store, tmp_path / name)
+    tstore.import_file(store, tmp_path / name, prefix="again/", strict=True)
+    assert {key: store.attrs["again/" + key] for key in attrs} == attrs
 
 
 @pytest.mark.parametrize("user_block", [512, 2048])
@@ -218,7 +300,7 @@ def test_complex_numbers_of_matlab_after_a_user_block(store, tmp_path, user_bloc
     ],
 )
 def test_sparse_datasets_with_each_kind_of_index(store, path, libver, side, maxshape):
-    places = [(0, 5), (250, 3000), (side - 1, 7), (side - 1, side - 1)]
+    places = [(0, 5), (0, 130), (0, side - 1), (130, 0), (250, 3000), (side - 1, 7), (side - 1, side - 1)]
     with h5py.File(path, "w", libver=(libver, "v110")) as file:
         x = file.create_dataset("x", (side, side), "i2", chunks=(128, 128), maxshape=maxshape, fillvalue=-1)
         for place in places:
@@ -257,8 +339,8 @@ def test_h5py_reads_every_exported_type(store, path, storage):
 def test_exported_attributes_labels_and_fill_value(store, path):
     native = {"text": "é", "int": -3, "big": 2**64 - 1, "flag": True, "grid": [[1.5, 2], [3, 4]], "words": ["a", ""]}
     native |= {"long": list(range(20_000)), "none": []}
-    as_text = {"object": {"a": 1}, "ragged": [[1], 2], "huge": 10**30, "inexact": [2**53 + 1, 0.5], "zero": "a\0b"}
-    attrs = native | as_text | {"null": None, "DIMENSION_LIST": 1}
+    as_text = {"object": {"a": 1}, "ragged": [[1], 2], "huge": 10**30, "inexact": [2**53 + 1, 0.5]}
+    attrs = native | as_text | {"null": None, "DIMENSION_LIST": 1, "zero": "é\0b"}
     x = store.create("g/x", (1000, 1000), "f8", chunks=(50, 50), fill_value=2.5, dims=["y", "x"], attrs=attrs)
     x[3, 999] = 0
     store.attrs.update({"title": "t", "g/note": 1, "other/note": 2})
@@ -271,6 +353,7 @@ def test_exported_attributes_labels_and_fill_value(store, path):
         assert [dim.label for dim in dataset.dims] == ["y", "x"]
         assert {key: np.asarray(dataset.attrs[key]).tolist() for key in native} == native
         assert {key: json.loads(dataset.attrs[key]) for key in as_text} == as_text
+        assert dataset.attrs["zero"].decode() == "é\0b"
         assert isinstance(dataset.attrs["null"], h5py.Empty)
         assert dict(file.attrs) == {"title": "t", "other/note": 2}
         assert dict(file["g"].attrs) == {"note": 1}

@@ -250,6 +250,26 @@ def test_small_floats_go_to_tensorstore_and_back(store, path, tmp_path, name):
     assert (found.dtype.name, found.tobytes()) == (name, data.tobytes())
 
 
+def test_many_arrays_shards_and_files_need_few_descriptors(store, path, tmp_path):
+    # Each window is one row, and so meets every shard without finishing it.
+    rows = zarr.create_array(path, shape=(2, 100 << 18), dtype="u1", chunks=(1, 1 << 18), shards=(2, 1 << 18))
+    rows[:, :: 1 << 18] = 1
+    for number in range(100):
+        np.save(tmp_path / f"{number}.npy", [number + 1])
+    script = """if True:
+        import glob, resource, sys, tstore
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        tstore.import_file(sys.argv[1], "x.zarr", chunks=(1, 1 << 18))
+        tstore.import_file(sys.argv[1], glob.glob("*.npy"))
+        for name in ["out.zarr", "out.h5", "out.npz", "out.safetensors"]:
+            tstore.export_file(sys.argv[1], name, [str(number) for number in range(100)])
+            tstore.import_file(sys.argv[1], name, prefix=name + "/")
+    """
+    subprocess.run([sys.executable, "-c", script, store.path], cwd=tmp_path, check=True)
+    assert store["x"][:, :: 1 << 18].sum() == 200
+    assert (len(store), store["out.zarr/99"][0]) == (501, 100)
+
+
 def test_a_chunk_larger_than_the_memory_allowed_streams_in_and_out(path, tmp_path):
     shape = (300, 1 << 20)
     rows = np.arange(shape[0]).astype("u1")

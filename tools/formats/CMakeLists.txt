@@ -3,18 +3,22 @@ tstore_require(zlib zlib1g-dev PKG_CONFIG)
 
 tstore_module(tstore_formats
   byte_source.cpp
+  cell_set.cpp
   columns.cpp
   conversion.cpp
   empty_folder.cpp
   export.cpp
+  exported_attrs.cpp
   gzip.cpp
   import.cpp
   input.cpp
+  meaning.cpp
   member_copy.cpp
   npy.cpp
   npz.cpp
   output.cpp
   packed.cpp
+  permissions.cpp
   raw.cpp
   region.cpp
   registry.cpp

@@ -46,9 +46,15 @@ void check_exact(const View& integers, DType dtype) {
   if (integers.dtype() == DType::uint64) check(std::uint64_t{});
 }
 
+View with_plain_bools(const View& elements) {
+  if (elements.dtype() != DType::boolean) return elements;
+  const View bytes(View::Memory{.data = elements.data(), .shape = elements.shape(), .strides = elements.strides()});
+  return bytes.copy(DType::boolean, Cast::saturate);
+}
+
 std::optional<View> convert_fill(const std::optional<View>& fill_value, DType dtype, Cast cast) {
   try {
-    return fill_value.value_or(View(0)).copy(dtype, cast);
+    return with_plain_bools(fill_value.value_or(View(0)).copy(dtype, cast));
   } catch (const InvalidArgument&) {
     return std::nullopt;
   }

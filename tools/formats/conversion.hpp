@@ -11,6 +11,8 @@ namespace tstore::formats {
 [[nodiscard]] bool holds_all(DType wide, DType narrow);
 /// Throws InvalidArgument if converting the integers to `dtype` would round one.
 void check_exact(const View& integers, DType dtype);
+/// Bools as new memory that holds only 0 and 1, since any other byte is true as well. Other types are returned as is.
+[[nodiscard]] View with_plain_bools(const View& elements);
 /// A fill value, 0 if absent, in another type. Nothing if that type cannot hold it.
 [[nodiscard]] std::optional<View> convert_fill(const std::optional<View>& fill_value, DType dtype, Cast cast);
 

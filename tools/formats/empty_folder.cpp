@@ -20,14 +20,13 @@ bool may_replace(const Path& folder) {
          may_write(folder) && may_write(folder / "..");
 }
 
-/// What a replacement must keep. The attributes tell a mount point.
+/// What a replacement must keep. The attributes tell a mount point. Nothing where a container forbids statx.
 auto traits_of(const Path& folder) {
   struct statx status {};
-  if (statx(AT_FDCWD, folder.c_str(), 0, STATX_BASIC_STATS, &status) != 0) {
-    fail_system(errno, "examine", folder.native());
-  }
-  return std::tuple(status.stx_dev_major, status.stx_dev_minor, status.stx_uid, status.stx_gid, status.stx_mode,
-                    status.stx_attributes);
+  const bool is_known = statx(AT_FDCWD, folder.c_str(), 0, STATX_BASIC_STATS, &status) == 0;
+  const std::tuple traits(status.stx_dev_major, status.stx_dev_minor, status.stx_uid, status.stx_gid, status.stx_mode,
+                          status.stx_attributes);
+  return is_known ? std::optional(traits) : std::nullopt;
 }
 
 /// Access lists are among them.
@@ -36,8 +35,10 @@ bool has_extended_attributes(const Path& folder) { return listxattr(folder.c_str
 /// Returns whether nothing but its age tells the twin from the folder.
 bool make_twin(const Path& twin, const Path& folder) {
   make_folder(twin);
-  fs::permissions(twin, fs::status(folder).permissions());
-  return traits_of(twin) == traits_of(folder) && !has_extended_attributes(twin) && !has_extended_attributes(folder);
+  std::error_code shows_in_traits;
+  fs::permissions(twin, fs::status(folder).permissions(), shows_in_traits);
+  const auto traits = traits_of(twin);
+  return traits && traits == traits_of(folder) && !has_extended_attributes(twin) && !has_extended_attributes(folder);
 }
 
 bool replace_with_store(const Path& folder, FunctionRef<void(const Path&)> change) {
@@ -48,6 +49,10 @@ bool replace_with_store(const Path& folder, FunctionRef<void(const Path&)> chang
     twin.publish(Replace::yes);
     return true;
   } catch (const Exists&) {
+    return false;
+  } catch (const IoError& error) {
+    // Before Linux 5.8, only this tells a folder that is mounted from the same filesystem.
+    if (error.code() != std::errc::device_or_resource_busy) throw;
     return false;
   }
 }

@@ -4,6 +4,7 @@
 #include <tstore/formats.hpp>
 
 #include "mmap/file.hpp"
+#include "tools/formats/cell_set.hpp"
 #include "tools/formats/region.hpp"
 
 namespace tstore::formats {
@@ -42,6 +43,8 @@ struct Member {
   std::optional<View> fill_value;
   /// In an export, the shape of the pieces in which it is cheapest to read; a writer's blocks should be multiples.
   Shape chunks;
+  /// In an export, whether most of it was never written, and so holds `fill_value`.
+  bool is_sparse = false;
 };
 
 struct Contents {
@@ -61,16 +64,18 @@ class Reader {
   /// A box that is not empty, in any strides and byte order. The view is valid until the next call. A
   /// sequential member gets its boxes in order, but may be asked to start again from its first element.
   [[nodiscard]] virtual View read(std::size_t member, const Box& box) = 0;
-  /// For a member that is mostly unwritten: disjoint boxes, outside which all elements are its fill value.
-  [[nodiscard]] virtual std::optional<std::vector<Box>> written_boxes(std::size_t /*member*/) { return std::nullopt; }
+  /// For a member that is mostly unwritten, and so not empty: the cells outside which all elements are its fill value.
+  [[nodiscard]] virtual std::optional<CellSet> written_cells(std::size_t /*member*/) { return std::nullopt; }
 };
 
-/// A file or folder being written. Members come in order, and each element comes once.
+/// A file or folder being written. Members come in order, and each element comes at most once.
 class Writer {
  public:
   virtual ~Writer() = default;
   /// How it wants to be given a member's elements.
   [[nodiscard]] virtual Sweep sweep(std::size_t /*member*/) const { return {}; }
+  /// Whether elements that it is never given read as a sparse member's fill value.
+  [[nodiscard]] virtual bool implies_fill(std::size_t /*member*/) const { return false; }
   /// What the format could not hold, such as an attribute: its name, and why. Asked after finish().
   [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> left_out() const { return {}; }
   /// `elements` has the member's type and the box's shape, and is packed in C order.

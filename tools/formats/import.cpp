@@ -1,10 +1,12 @@
 // From files into a store. Every header, name and shape is checked before any element is copied.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "tools/formats/columns.hpp"
 #include "tools/formats/conversion.hpp"
 #include "tools/formats/input.hpp"
+#include "tools/formats/meaning.hpp"
 #include "tools/formats/member_copy.hpp"
 #include "tools/formats/packed.hpp"
 #include "tools/formats/registry.hpp"
@@ -21,6 +23,13 @@ auto stamp_of(const Path& path) {
   return std::pair(std::filesystem::file_size(path, gone), std::filesystem::last_write_time(path, gone));
 }
 
+/// Throws InvalidArgument if this thread has a transaction open on the store, whose rollback would not undo a commit of
+/// our own. A write that changes nothing asks just that.
+void check_no_transaction(const Store& store) try { store.update_attrs({}); } catch (const InvalidArgument& error) {
+  const std::string_view why = error.what();
+  fail<InvalidArgument>("an import is a commit of its own, so it cannot start now: {}", why);
+}
+
 /// One import. Files are opened once to plan and once to copy, since there may be more of them than descriptors.
 class Importer {
  public:
@@ -33,11 +42,13 @@ class Importer {
   }
 
   Transfer run(const Store& store) {
+    check_no_transaction(store);
     store.retry([&](const Transaction& transaction) {
       Attributes attrs = has_attrs_ ? transaction.attrs() : Attributes();
       for (auto& [name, target] : targets_) target.is_new = false;
       for_each_source([&](Source& source) {
-        for (Array& array : source.arrays) array.place = make_room(transaction, array);
+        const std::set<std::string> fixed = fixed_axes(transaction, source);
+        for (Array& array : source.arrays) make_room(transaction, array, fixed);
         merge_attrs(transaction, source, attrs);
         check_tables(transaction, source);
       });
@@ -54,6 +65,8 @@ class Importer {
     std::string name;
     /// Its part of the tensor.
     Selection place;
+    /// Whether the tensor must hold it already, since it lies along no axis that an append extends.
+    bool is_repeat = false;
   };
   /// One file, or all those of a format that opens them together.
   struct Source {
@@ -166,17 +179,46 @@ class Importer {
     transfer_.bytes += packed_bytes(member);
   }
 
-  [[nodiscard]] Selection make_room(const Transaction& transaction, const Array& array) {
+  /// The named axes that an append does not extend in some array of a file, and so must not extend in any.
+  [[nodiscard]] std::set<std::string> fixed_axes(const Transaction& transaction, const Source& source) const {
+    std::set<std::string> fixed;
+    for (const Array& array : source.arrays) {
+      const std::vector<std::string>& dims = array.member.dims;
+      if (!options_.append || dims.empty()) continue;
+      const bool is_one_row =
+          transaction.contains(array.name) && transaction.info(array.name).shape.size() > dims.size();
+      std::copy_if(dims.begin() + (is_one_row ? 0 : 1), dims.end(), std::inserter(fixed, fixed.end()),
+                   [&](const std::string& dim) { return !dim.empty() && (is_one_row || dim != dims.front()); });
+    }
+    return fixed;
+  }
+
+  void make_room(const Transaction& transaction, Array& array, const std::set<std::string>& fixed_axes) {
+    const Member& member = array.member;
     const bool exists = transaction.contains(array.name);
     if (exists && !options_.append && !options_.overwrite) {
       fail<Exists>("the store already has '{}'; use --overwrite, --append, --name or --prefix", array.name);
     }
-    if (!options_.append) {
-      create(transaction, array, array.member.shape);
-      return {};
-    }
-    if (!exists) create(transaction, array, no_rows(array.member.shape));
-    return add_rows(transaction.tensor(array.name), array);
+    const bool is_fixed = !member.dims.empty() && fixed_axes.contains(member.dims.front());
+    array.place = {};
+    array.is_repeat = false;
+    if (!options_.append || (is_fixed && !exists)) return create(transaction, array, member.shape);
+    if (!exists) create(transaction, array, no_rows(member.shape));
+
+    const Tensor tensor = transaction.tensor(array.name);
+    const TensorInfo info = tensor.info();
+    check_same_axes(info.dims, member);
+    array.is_repeat = is_fixed && info.shape.size() == member.shape.size();
+    if (array.is_repeat && info.shape != member.shape) fail_as_other_values(array);
+    if (element_count(info.shape) == 0) adopt_meaning(tensor, member);
+    check_same_meaning(tensor, member);
+    if (!array.is_repeat) array.place = add_rows(tensor, array);
+  }
+
+  [[noreturn]] static void fail_as_other_values(const Array& array) {
+    fail<InvalidArgument>(
+        "its '{}' differs from the store's, and an append cannot extend the axis '{}'; import the file with --prefix",
+        array.name, array.member.dims.front());
   }
 
   static Shape no_rows(Shape shape) {
@@ -247,10 +289,10 @@ class Importer {
     for (const std::string& table : source.tables) {
       for (const std::string& name : transaction.keys(options_.prefix + table)) {
         if (targets_.contains(name)) continue;
-        const std::string warning =
-            fmt::format("the store's '{}' is not part of this import, so its rows may not match the new ones", name);
-        if (options_.strict) throw Unsupported(warning);
-        if (options_.warn) options_.warn(warning);
+        fail<Exists>(
+            "the store's '{}' is not part of this import, so its rows would not match the new ones; give all of "
+            "the run's files, or rename or remove it",
+            name);
       }
     }
   }
@@ -268,13 +310,18 @@ class Importer {
       const Tensor tensor = transaction.tensor(array.name);
       const Target& target = targets_.at(array.name);
       const bool type_is_ours = target.is_new && !options_.dtype && options_.cast == Cast::checked;
-      MemberCopy{.reader = *reader,
-                 .index = array.index,
-                 .region = Region(tensor.info(), array.place),
-                 .cast = options_.cast,
-                 .is_fresh = true,
-                 .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)}
-          .run(tensor, meter);
+      const Region region(tensor.info(), array.place);
+      const MemberCopy copy{.reader = *reader,
+                            .index = array.index,
+                            .region = region,
+                            .cast = options_.cast,
+                            .is_fresh = true,
+                            .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)};
+      if (!array.is_repeat) {
+        copy.run(tensor, meter);
+      } else if (!copy.matches(tensor, meter)) {
+        fail_as_other_values(array);
+      }
     }
   }
 

@@ -88,7 +88,6 @@ void Input::spool(const Path& given, const Path& store, const ImportOptions& opt
   spool_ = std::make_unique<StagedPath>(spool_place(store));
   path_ = spool_->path();
   const File file(path_, File::Access::create_new);
-  fs::permissions(path_, fs::perms::owner_read | fs::perms::owner_write);
   if (options.format) identify();
 
   std::vector<std::byte> buffer(spool_piece_bytes);

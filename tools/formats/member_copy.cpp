@@ -3,6 +3,7 @@
 #include "buffers/copy.hpp"
 #include "tools/formats/conversion.hpp"
 #include "tools/formats/input.hpp"
+#include "tools/formats/meaning.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -34,16 +35,15 @@ void read_windows(const MemberCopy& copy, const Box& part,
   });
 }
 
-/// The whole region, or only what the file has written if the rest is right already.
-std::vector<Box> parts_to_copy(const MemberCopy& copy, const Tensor& tensor) {
+/// What the file has written, if the rest of the member is the tensor's fill value.
+std::optional<CellSet> cells_to_copy(const MemberCopy& copy, const Tensor& tensor) {
   const Member& member = copy.reader.contents().members[copy.index];
-  if (copy.is_fresh && !copy.is_exact && !member.sweep.sequential) {
-    const auto fill = convert_fill(member.fill_value, tensor.dtype(), copy.cast);
-    if (fill && std::memcmp(fill->data(), tensor.fill_value().data(), item_size(fill->dtype())) == 0) {
-      if (auto boxes = copy.reader.written_boxes(copy.index)) return std::move(*boxes);
-    }
-  }
-  return {copy.region.whole()};
+  if (member.sweep.sequential || member.shape != copy.region.shape() || element_count(member.shape) == 0) return {};
+  // Clearing the region first is free only for chunks, and would hide which of two picks of an element came last.
+  if (!copy.is_fresh && (tensor.info().storage != Storage::chunked || copy.region.has_lists())) return {};
+  const auto fill = convert_fill(member.fill_value, tensor.dtype(), copy.cast);
+  if (!fill || std::memcmp(fill->data(), tensor.fill_value().data(), item_size(fill->dtype())) != 0) return {};
+  return copy.reader.written_cells(copy.index);
 }
 
 std::size_t member_to_assign(const std::vector<Member>& members, const std::string& name) {
@@ -65,17 +65,34 @@ void check_broadcast(const Shape& from, const Shape& to) {
 }  // namespace
 
 void MemberCopy::run(const Tensor& tensor, Meter& meter) const {
-  const std::size_t element_bytes = item_size(reader.contents().members[index].dtype);
+  const Member& member = reader.contents().members[index];
+  const std::size_t element_bytes = item_size(member.dtype);
   std::int64_t left = element_count(region.shape());
-  for (const Box& part : parts_to_copy(*this, tensor)) {
+  const auto copy_part = [&](const Box& part) {
     read_windows(*this, part, [&](const Selection& selection, const View& elements, std::int64_t count) {
       if (is_exact) check_exact(elements, tensor.dtype());
-      tensor.write(selection, elements, cast);
+      tensor.write(selection, with_plain_bools(elements), cast);
       left -= count;
       meter.add(count * element_bytes);
     });
-  }
-  if (left > 0) meter.add(left * element_bytes);
+  };
+  auto cells = cells_to_copy(*this, tensor);
+  if (!cells) return copy_part(region.whole());
+  if (is_exact && member.fill_value) check_exact(*member.fill_value, tensor.dtype());
+  if (!is_fresh) tensor.write(region.select(region.whole()), tensor.fill_value());
+  cells->for_each(element_count(member.shape), copy_part);
+  meter.add(left * element_bytes);
+}
+
+bool MemberCopy::matches(const Tensor& tensor, Meter& meter) const {
+  bool is_same = true;
+  read_windows(*this, region.whole(), [&](const Selection& selection, const View& elements, std::int64_t) {
+    const View ours = with_plain_bools(tensor.read(selection));
+    const View theirs = with_plain_bools(elements.copy(ours.dtype(), cast));
+    is_same = is_same && text_of(extent_of(ours)) == text_of(extent_of(theirs));
+    meter.add(elements.nbytes());
+  });
+  return is_same;
 }
 
 void leave_out(const ImportOptions& options, std::string_view source, std::string_view name, std::string_view reason) {
@@ -107,6 +124,8 @@ void assign_file(const Store& store, const std::string& name, const Selection& s
     const MemberCopy copy{*reader, index, region, options.cast};
     with_context(context, [&] {
       check_broadcast(member.shape, region.shape());
+      check_same_axes(region.dims(), member);
+      check_same_meaning(tensor, member);
       Meter meter(options.progress, byte_count(region.shape(), item_size(member.dtype)));
       if (changes_in_place(info)) {
         // Nothing rolls these writes back, so damage and bad values must show first.

@@ -17,6 +17,8 @@ struct MemberCopy {
   bool is_exact = false;
 
   void run(const Tensor& tensor, Meter& meter) const;
+  /// Whether the region, which has the member's shape, holds the member's values already.
+  [[nodiscard]] bool matches(const Tensor& tensor, Meter& meter) const;
 };
 
 /// Warns that a part of `source` is not imported, or throws Unsupported if the options are strict.

@@ -64,10 +64,10 @@ class FileOutput final : public Output {
       : target_(checked(target, force)), staged_(target_), format_(format), force_(force) {}
 
   std::unique_ptr<Writer> open(const Contents& contents) override {
-    if (format_.create == nullptr) file_.emplace(staged_.path(), File::Access::create_new);
-    auto writer = file_ ? format_.stream([this](Bytes bytes) { append(bytes); }, contents)
-                        : format_.create(staged_.path(), contents);
-    if (status_of(target_)) fs::permissions(staged_.path(), fs::status(target_).permissions());
+    if (format_.create != nullptr) return format_.create(staged_.path(), contents);
+    file_.emplace(staged_.path(), File::Access::create_new);
+    auto writer = format_.stream([this](Bytes bytes) { append(bytes); }, contents);
+    check_room_for_text(contents.members.front());
     return writer;
   }
 
@@ -84,6 +84,15 @@ class FileOutput final : public Output {
     if (!fs::is_regular_file(target)) fail<Exists>("it exists and is not a regular file; to write to a pipe, use '-'");
     if (!force) fail<Exists>("it exists; use --force to replace it");
     return resolved(target);
+  }
+
+  /// Its size is not known beforehand, but each number takes a digit and a separator.
+  void check_room_for_text(const Member& member) const {
+    const std::uint64_t least = 2 * static_cast<std::uint64_t>(element_count(member.shape));
+    std::error_code unknown;
+    const fs::space_info disk = fs::space(staged_.path(), unknown);
+    if (unknown || disk.capacity == 0 || least <= disk.available) return;
+    fail<NoSpace>("it would take at least {} bytes, and the disk has {} free", least, disk.available);
   }
 
   void append(Bytes bytes) {
@@ -111,13 +120,8 @@ class FolderOutput final : public Output {
     std::ignore = replaces();
   }
 
-  std::unique_ptr<Writer> open(const Contents& contents) override {
-    auto writer = format_.create(staged_.path(), contents);
-    if (status_of(target_)) fs::permissions(staged_.path(), fs::status(target_).permissions() | fs::perms::owner_all);
-    return writer;
-  }
+  std::unique_ptr<Writer> open(const Contents& contents) override { return format_.create(staged_.path(), contents); }
 
-  // After an exchange the old folder is at the temporary name, and goes with it.
   void publish() override { staged_.publish(replaces() ? Replace::exchange : Replace::no); }
 
  private:

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+
+#include "buffers/copy.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -90,12 +93,16 @@ class PackedReader final : public Reader {
 
 class PackedWriter final : public Writer {
  public:
-  PackedWriter(const Path& path, std::string_view header, const Contents& contents, std::vector<std::uint64_t> offsets)
-      : file_(path, File::Access::create_new), members_(contents.members), offsets_(std::move(offsets)) {
-    std::uint64_t size = header.size();
-    for (std::size_t i = 0; i < members_.size(); ++i) size = std::max(size, offsets_[i] + packed_bytes(members_[i]));
-    file_.allocate({0, size});
+  PackedWriter(const Path& path, std::string_view header, const Contents& contents, std::vector<std::uint64_t> offsets,
+               Holes holes)
+      : file_(path, File::Access::create_new), members_(contents.members), offsets_(std::move(offsets)), holes_(holes) {
+    reserve(header.size());
     file_.write(0, bytes_of(header));
+  }
+
+  [[nodiscard]] bool implies_fill(std::size_t member) const override {
+    return holes_ == Holes::allowed && members_[member].is_sparse &&
+           is_filled_with(extent_of(*members_[member].fill_value), std::array<std::byte, 1>{});
   }
 
   void write(std::size_t member, const Box& box, const View& elements) override {
@@ -119,9 +126,26 @@ class PackedWriter final : public Writer {
   void finish() override { file_.sync(); }
 
  private:
+  void reserve(std::uint64_t size) const {
+    std::map<std::uint64_t, std::uint64_t> end_of_hole;
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      const std::uint64_t end = offsets_[i] + packed_bytes(members_[i]);
+      if (implies_fill(i)) end_of_hole[offsets_[i]] = end;
+      size = std::max(size, end);
+    }
+    std::uint64_t start = 0;
+    for (const auto& [first, end] : end_of_hole) {
+      file_.allocate({start, first - start});
+      // Reserving the last byte gives the file its size.
+      start = end - 1;
+    }
+    file_.allocate({start, size - start});
+  }
+
   File file_;
   const std::vector<Member>& members_;
   std::vector<std::uint64_t> offsets_;
+  Holes holes_;
   std::vector<std::byte> batch_;
 };
 
@@ -191,8 +215,8 @@ std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<
 }
 
 std::unique_ptr<Writer> packed_writer(const Path& path, std::string_view header, const Contents& contents,
-                                      std::vector<std::uint64_t> offsets) {
-  return std::make_unique<PackedWriter>(path, header, contents, std::move(offsets));
+                                      std::vector<std::uint64_t> offsets, Holes holes) {
+  return std::make_unique<PackedWriter>(path, header, contents, std::move(offsets), holes);
 }
 
 std::unique_ptr<Writer> packed_stream(StreamSink sink, std::string_view header) {

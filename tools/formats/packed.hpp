@@ -22,9 +22,13 @@ void read_input(const File& file, std::uint64_t offset, MutableBytes into);
 /// `offsets` gives the place in the file of each member's first element.
 [[nodiscard]] std::unique_ptr<Reader> packed_reader(File file, Contents contents, std::vector<std::uint64_t> offsets,
                                                     std::endian byte_order);
-/// Writes the bytes that it is given, in C order. Reserves all the space first, so that a full disk shows at once.
+/// Whether what was never written of a sparse member may be left as a hole in the file, if its fill value is zero
+/// bytes.
+enum class Holes { allowed, none };
+/// Writes the bytes that it is given, in C order. Reserves the space for members without holes first, so that a full
+/// disk shows at once.
 [[nodiscard]] std::unique_ptr<Writer> packed_writer(const Path& path, std::string_view header, const Contents& contents,
-                                                    std::vector<std::uint64_t> offsets);
+                                                    std::vector<std::uint64_t> offsets, Holes holes = Holes::allowed);
 /// Writes `header`, and then one array in C order.
 [[nodiscard]] std::unique_ptr<Writer> packed_stream(StreamSink sink, std::string_view header);
 

@@ -104,6 +104,53 @@ Shape meeting(Shape unit, const Shape& a, const Shape& b, const Shape& bounds, c
   return unit;
 }
 
+/// The first and the end of the indices whose positions are from `low` up to `high`.
+std::pair<std::int64_t, std::int64_t> indices_within(const Slice::Positions& positions, std::int64_t low,
+                                                     std::int64_t high) {
+  const auto [start, step, count] = positions;
+  const auto index_at = [&, stride = std::abs(step), most = count](std::int64_t distance) {
+    return std::min(divide_up(std::max<std::int64_t>(distance, 0), stride), most);
+  };
+  if (step > 0) return {index_at(low - start), index_at(high - start)};
+  return {index_at(start - high + 1), index_at(start - low + 1)};
+}
+
+/// The lists of a selection, which pick one point for each index of the axis that they share.
+class Picks {
+ public:
+  void add(std::size_t tensor_axis, std::int64_t extent, const View& list) {
+    std::vector<std::int64_t> positions = list.to_vector<std::int64_t>();
+    for (std::int64_t& position : positions) position += position < 0 ? extent : 0;
+    if (lists_.empty()) {
+      for (std::int64_t index = 0; index < std::ssize(positions); ++index)
+        sorted_.emplace_back(positions[index], index);
+      std::ranges::sort(sorted_);
+    }
+    lists_.emplace_back(tensor_axis, std::move(positions));
+  }
+
+  /// Visits the indices whose points lie in a box of the tensor.
+  void for_each_in(const Box& box, FunctionRef<void(std::int64_t)> visit) const {
+    const std::size_t axis = lists_.front().first;
+    auto next = std::ranges::lower_bound(sorted_, std::pair(box.origin[axis], std::int64_t{0}));
+    for (; next != sorted_.end() && next->first < box.origin[axis] + box.shape[axis]; ++next) {
+      const auto is_inside = [&](const List& list) {
+        const std::int64_t offset = list.second[next->second] - box.origin[list.first];
+        return offset >= 0 && offset < box.shape[list.first];
+      };
+      if (std::ranges::all_of(lists_, is_inside)) visit(next->second);
+    }
+  }
+
+ private:
+  /// An axis of the tensor, and positions on it.
+  using List = std::pair<std::size_t, std::vector<std::int64_t>>;
+
+  std::vector<List> lists_;
+  /// The first list's positions, each with its index.
+  std::vector<std::pair<std::int64_t, std::int64_t>> sorted_;
+};
+
 }  // namespace
 
 Region::Region(const TensorInfo& tensor, const Selection& selection)
@@ -176,6 +223,42 @@ Selection Region::select(const Box& box) const {
     }
   }
   return Selection(std::move(narrowed));
+}
+
+bool Region::has_lists() const { return std::ranges::any_of(items_, is<Indices>, &Item::index); }
+
+void Region::for_each_part_in(FunctionRef<void(Visit)> list, Visit visit) const {
+  std::vector<Item> axes = items_;
+  std::erase_if(axes, [](const Item& item) { return !item.extent; });
+  Picks picks;
+  std::optional<std::size_t> list_axis;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (!is<Indices>(axes[i].index)) continue;
+    list_axis = axes[i].axis;
+    picks.add(i, *axes[i].extent, std::get<Indices>(axes[i].index).positions.broadcast_to({shape_[*list_axis]}));
+  }
+  list([&](const Box& box) {
+    Box part = whole();
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const std::int64_t low = box.origin[i];
+      const std::int64_t high = low + box.shape[i];
+      if (const auto* given = std::get_if<std::int64_t>(&axes[i].index)) {
+        const std::int64_t position = *given < 0 ? *given + *axes[i].extent : *given;
+        if (position < low || position >= high) return;
+      } else if (is<Slice>(axes[i].index)) {
+        const auto [first, end] = indices_within(axes[i].positions, low, high);
+        if (first == end) return;
+        part.origin[axes[i].axis] = first;
+        part.shape[axes[i].axis] = end - first;
+      }
+    }
+    if (!list_axis) return visit(part);
+    part.shape[*list_axis] = 1;
+    picks.for_each_in(box, [&](std::int64_t index) {
+      part.origin[*list_axis] = index;
+      visit(part);
+    });
+  });
 }
 
 std::int64_t Region::Ruler::chunk_start(std::int64_t index) const {

@@ -36,10 +36,14 @@ class Region {
   /// The positions on the tensor's last axis that make up the region's last axis, or the one position of a region that
   /// is a single column. Nothing otherwise.
   [[nodiscard]] std::optional<std::vector<std::int64_t>> columns() const;
+  /// Whether it picks positions by a list, and so may have an element twice.
+  [[nodiscard]] bool has_lists() const;
   /// The tensor's elements that a box stands for. The box is not empty.
   [[nodiscard]] Selection select(const Box& box) const;
 
   using Visit = FunctionRef<void(const Box&)>;
+  /// Visits the parts of the region that lie in each of the tensor's boxes that `list` gives to its argument.
+  void for_each_part_in(FunctionRef<void(Visit)> list, Visit visit) const;
   /// Visits each element once, as a reader wants. A window has at most `limit` elements, or those of one chunk if that
   /// is more.
   void for_each_window(const Sweep& sweep, std::int64_t limit, Visit visit) const {

@@ -8,7 +8,7 @@
 
 namespace tstore::formats {
 
-/// An unused path beside a target. Whatever is there on destruction is removed.
+/// An unused path, in a new folder beside a target that only this user may enter. Destruction removes that folder.
 class StagedPath {
  public:
   /// Throws NotFound if the target's folder is missing.
@@ -18,10 +18,13 @@ class StagedPath {
   StagedPath& operator=(const StagedPath&) = delete;
 
   [[nodiscard]] const Path& path() const { return path_; }
-  /// Renames it to the target, durably. With Replace::no, throws Exists if the target has appeared.
+  /// Renames it to the target, durably. With Replace::no, throws Exists if the target has appeared. Otherwise it takes
+  /// the permissions of what it replaces. Replace::exchange is for a folder that is not empty.
   void publish(Replace replace) const;
 
  private:
+  void exchange() const;
+
   Path target_;
   Path path_;
 };

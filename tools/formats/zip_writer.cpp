@@ -101,7 +101,8 @@ class ZipWriter final : public Writer {
       offsets.push_back(entry.elements.offset);
       end_ = entry.elements.end();
     }
-    elements_ = packed_writer(path, "", contents, std::move(offsets));
+    // The checksums cover every byte, so holes would save no time.
+    elements_ = packed_writer(path, "", contents, std::move(offsets), Holes::none);
   }
 
   void write(std::size_t member, const Box& box, const View& elements) override {

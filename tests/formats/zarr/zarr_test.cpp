@@ -224,6 +224,40 @@ TEST_CASE_FIXTURE(ZarrFixture, "groups give names and attributes, and a cycle of
   check_mentions(warnings[0], "'a/up'");
 }
 
+TEST_CASE_FIXTURE(ZarrFixture, "a link pulls in no file from outside the folder") {
+  const Path secret = file("x.zarr.private", int32s({4, 2}));
+  lay_out({{"zarr.json", v3()}, {"c/0", int32s({1, 2})}});
+  fs::create_symlink("0", root / "c/1");
+  import_root();
+  CHECK(values_of(store["x"]) == Integers{1, 2, 1, 2});
+  fs::remove(root / "c/1");
+  fs::create_symlink(secret, root / "c/1");
+  check_fails<Unsupported>("'c/1' is a link out of the folder", [&] { import_root(); });
+
+  make_folder(folder / "other");
+  write_file(folder / "other/0", int32s({4, 2}));
+  write_file(folder / "other/.zarray", v2());
+  lay_out({{"zarr.json", v3()}});
+  fs::create_directory_symlink("../other", root / "c");
+  check_fails<Unsupported>("'c' is a link out of the folder", [&] { import_root(); });
+  lay_out({{".zgroup", R"({"zarr_format":2})"}});
+  fs::create_directory_symlink("../other", root / "a");
+  check_fails<Unsupported>("'a' is a link out of the folder", [&] { import_root(); });
+}
+
+TEST_CASE_FIXTURE(ZarrFixture, "links into git-annex and Hugging Face's cache are followed") {
+  for (const auto& [checkout, contents] :
+       {std::pair("repo/data", "repo/.git/annex/objects/ab"), std::pair("cache/snapshots/1234", "cache/blobs")}) {
+    root = folder / checkout / "x.zarr";
+    fs::create_directories(folder / contents);
+    write_file(folder / contents / "hash", int32s({4, 2}));
+    lay_out({{"zarr.json", v3()}, {"c/0", int32s({1, 2})}});
+    fs::create_symlink(folder / contents / "hash", root / "c/1");
+    import_root();
+    CHECK(values_of(store["x"]) == Integers{1, 2, 4, 2});
+  }
+}
+
 TEST_CASE_FIXTURE(ZarrFixture, "a vast array with one chunk imports without visiting the rest") {
   lay_out({{"zarr.json", v3({{"shape", "[1000000000000]"}})}, {"c/400000000000", int32s({1, 2})}});
   import_root();

@@ -9,6 +9,7 @@ target_sources(tstore_formats PRIVATE
   filters.cpp
   format.cpp
   library.cpp
+  matlab.cpp
   output.cpp
   types.cpp
   writer.cpp)

@@ -150,6 +150,26 @@ void write_values(hid_t object, const std::string& name, hid_t type, hid_t space
   if (values != nullptr) check(H5Awrite(attribute, type, values));
 }
 
+/// Only strings of a fixed width can hold a NUL. Returns false if a list has no padding that keeps all its texts, or
+/// would be mostly padding.
+bool write_fixed_texts(hid_t object, const std::string& name, const std::vector<std::string>& texts,
+                       const Shape& shape) {
+  const auto any_ends_with = [&](char last) {
+    return std::ranges::any_of(texts, [&](const std::string& text) { return text.ends_with(last); });
+  };
+  const char pad = any_ends_with('\0') ? ' ' : '\0';
+  const std::size_t width = std::ranges::max_element(texts, {}, &std::string::size)->size();
+  if (any_ends_with(pad) || static_cast<double>(width * texts.size()) > max_stored_bytes) return false;
+  std::string all;
+  for (const std::string& text : texts) all.append(text).append(width - text.size(), pad);
+  const Handle type(H5Tcopy(H5T_C_S1));
+  check(H5Tset_size(type, width));
+  check(H5Tset_cset(type, H5T_CSET_UTF8));
+  check(H5Tset_strpad(type, pad == ' ' ? H5T_STR_SPACEPAD : H5T_STR_NULLPAD));
+  write_values(object, name, type, make_space(shape), all.data());
+  return true;
+}
+
 /// Returns false if no one type holds the values exactly.
 bool write_leaves(hid_t object, const std::string& name, const Leaves& leaves, std::string_view json) {
   const auto write = [&](DType dtype, const auto& values) {
@@ -166,7 +186,7 @@ bool write_leaves(hid_t object, const std::string& name, const Leaves& leaves, s
   } else if (leaves.all(is_c_string)) {
     write_texts(object, name, leaves.as<std::string>(), leaves.shape);
   } else {
-    return false;
+    return leaves.all(&Json::is_string) && write_fixed_texts(object, name, leaves.as<std::string>(), leaves.shape);
   }
   return true;
 }

@@ -7,6 +7,7 @@
 #include "store/engine/text.hpp"
 #include "tools/formats/hdf5/attributes.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
+#include "tools/formats/hdf5/matlab.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {
@@ -63,6 +64,13 @@ bool has_text(hid_t object, const char* name, const std::string& text) {
 
 bool is_scale(hid_t object) { return has_text(object, "CLASS", "DIMENSION_SCALE"); }
 
+/// NetCDF keeps a dimension that has no variable as a scale that was never written.
+bool is_bare_dimension(hid_t dataset) {
+  const auto names = values_of(dataset, "NAME", &Attribute::texts);
+  return names.size() == 1 && names[0].starts_with("This is a netCDF dimension but not a netCDF variable") &&
+         is_scale(dataset);
+}
+
 /// Whether an attribute says only what the tensor's name, dims or fill value do.
 bool is_redundant(hid_t dataset, const Member& member, const std::string& key) {
   if (key == "CLASS") return is_scale(dataset);
@@ -101,6 +109,7 @@ class Cataloguer {
     std::vector<Link> links;
     /// The last part of the first name by which it was found.
     std::string name;
+    bool is_bare_dimension = false;
     bool is_being_visited = false;
   };
   struct Entry {
@@ -130,6 +139,7 @@ class Cataloguer {
         const Handle opened(H5Oopen_by_addr(file_, address));
         object.kind = H5Iget_type(opened);
         if (object.kind == H5I_GROUP) object.links = links_of(opened);
+        object.is_bare_dimension = object.kind == H5I_DATASET && is_bare_dimension(opened);
         note_netcdf(opened, object);
       } catch (const Unreadable& reason) {
         object.unreadable = reason.what();
@@ -155,7 +165,7 @@ class Cataloguer {
     } else if (object.is_being_visited) {
       leave_out(name, "it is a link to a group that contains it");
     } else if (object.kind == H5I_DATASET) {
-      datasets_.push_back({name, address});
+      if (!object.is_bare_dimension) datasets_.push_back({name, address});
     } else if (object.kind == H5I_GROUP) {
       groups_.push_back({name, address});
       names_ += object.links.size();
@@ -192,17 +202,20 @@ class Cataloguer {
 
   void add_dataset(const std::string& name, haddr_t address) {
     Member member;
+    bool is_transposed = false;
     try {
-      const Dataset dataset{Handle(H5Oopen_by_addr(file_, address))};
+      Dataset dataset{Handle(H5Oopen_by_addr(file_, address))};
       member = dataset.member();
       member.name = name;
       member.dims = dims_of(dataset.id(), member);
       member.attrs = attrs_of(dataset.id(), member);
+      is_transposed = is_matlab_array(file_, dataset.id());
+      if (is_transposed) describe_as_in_matlab(dataset, member);
     } catch (const Unreadable& reason) {
       member = {.name = name, .skip_reason = reason.what()};
     }
     catalog_.contents.members.push_back(std::move(member));
-    catalog_.addresses.push_back(address);
+    catalog_.places.push_back({address, is_transposed});
   }
 
   /// An axis is named by its label, else by its first scale. A scale names its own first axis.

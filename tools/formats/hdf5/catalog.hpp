@@ -7,9 +7,15 @@
 namespace tstore::formats::hdf5 {
 
 struct Catalog {
+  struct Place {
+    /// Opening by address, unlike by name, can never lead into another file.
+    haddr_t address;
+    /// Whether the member's axes are the dataset's in reverse.
+    bool is_transposed = false;
+  };
   Contents contents;
-  /// Where each member's dataset is. Opening by address, unlike by name, can never lead into another file.
-  std::vector<haddr_t> addresses;
+  /// One for each member.
+  std::vector<Place> places;
 };
 
 /// A name made safe to print, for a message that adds its own quotes.

@@ -21,6 +21,15 @@ bool is_in_library(H5Z_filter_t id) {
   return id >= H5Z_FILTER_DEFLATE && id <= H5Z_FILTER_SCALEOFFSET && check(H5Zfilter_avail(id)) != 0;
 }
 
+/// Moves to the origin of the next chunk in C order. Returns false if there is none.
+bool advance_in_grid(Shape& origin, const Shape& chunk, const Shape& shape) {
+  for (std::size_t axis = shape.size(); axis-- > 0; origin[axis] = 0) {
+    origin[axis] += chunk[axis];
+    if (origin[axis] < shape[axis]) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void for_each_chunk(const Box& box, const Shape& chunk, FunctionRef<void(const Shape&, const Box&)> visit) {
@@ -203,53 +212,59 @@ View Dataset::read_with_library(const Box& box, WindowBuffer& buffer) const {
   return elements;
 }
 
-std::optional<std::vector<Box>> Dataset::written_boxes() const {
-  if (element_count(shape_) == 0) return std::nullopt;
-  if (chunk_.empty()) return is_allocated() ? std::nullopt : std::optional(std::vector<Box>());
+std::optional<CellSet> Dataset::written_cells() const {
+  if (chunk_.empty()) return is_allocated() ? std::nullopt : std::optional(CellSet(shape_, shape_));
 
   hsize_t count = 0;
   check(H5Dget_num_chunks(dataset_, Handle(H5Dget_space(dataset_)), &count));
-  const auto written = static_cast<double>(count);
   double places = 1;
   for (std::size_t axis = 0; axis < chunk_.size(); ++axis) {
     places *= std::ceil(static_cast<double>(shape_[axis]) / static_cast<double>(chunk_[axis]));
   }
-  // Very many boxes are worth their memory only if they save very much.
-  if (places < written * (count <= 100'000 ? 2 : 1000)) return std::nullopt;
+  if (places < 2 * static_cast<double>(count)) return std::nullopt;
+  if (auto cells = list_chunks(count, places)) return cells;
 
+  CellSet cells(shape_, chunk_);
+  for_each_chunk({Shape::filled(shape_.size(), 0), shape_}, chunk_, [&](const Shape& origin, const Box& part) {
+    if (stored_bytes(origin) != 0) cells.add(part);
+  });
+  return cells;
+}
+
+/// Nothing once looking up every place would have been quicker. Also nothing unless all are distinct chunks that exist:
+/// the library gives wrong places for some kinds of index, such as that of a dataset which can grow along a later axis
+/// than the first.
+std::optional<CellSet> Dataset::list_chunks(std::size_t count, double places) const {
   // To give its nth chunk, the library steps through the index from the start: a tree has a step for each written
   // chunk, and an array one for each place. Looking up one place costs about this many steps.
   constexpr double steps_per_lookup = 64;
   H5D_chunk_index_t index{};
   check(H5Dget_chunk_index_type(dataset_, &index));
-  const double steps = index == H5D_CHUNK_IDX_BTREE || index == H5D_CHUNK_IDX_BT2 ? written : places;
-  if (written * steps / 2 < places * steps_per_lookup) {
-    if (auto boxes = list_chunks(count)) return boxes;
-  }
-  std::vector<Box> boxes;
-  for_each_chunk({Shape::filled(shape_.size(), 0), shape_}, chunk_, [&](const Shape& origin, const Box& part) {
-    if (stored_bytes(origin) != 0) boxes.push_back(part);
-  });
-  return boxes;
-}
+  const bool is_tree = index == H5D_CHUNK_IDX_BTREE || index == H5D_CHUNK_IDX_BT2;
 
-/// Nothing unless all are distinct chunks that exist: the library gives wrong places for some kinds of index, such as
-/// that of a dataset which can grow along a later axis than the first.
-std::optional<std::vector<Box>> Dataset::list_chunks(std::size_t count) const {
   const Handle space(H5Dget_space(dataset_));
-  std::vector<Box> boxes;
-  for (std::size_t i = 0; i < count; ++i) {
+  CellSet cells(shape_, chunk_);
+  Shape origin;
+  double steps = 0;
+  for (std::size_t found = 0; found < count;) {
+    steps += is_tree ? static_cast<double>(found) : places / 2;
+    if (steps > places * steps_per_lookup) return std::nullopt;
     Sizes place{};
-    check(H5Dget_chunk_info(dataset_, space, i, place.data(), nullptr, nullptr, nullptr));
+    check(H5Dget_chunk_info(dataset_, space, found, place.data(), nullptr, nullptr, nullptr));
     for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
       if (std::cmp_greater_equal(place[axis], shape_[axis]) || place[axis] % chunk_[axis] != 0) return std::nullopt;
     }
-    const Shape origin = shape_of(place, static_cast<int>(shape_.size()));
-    const bool ascends = boxes.empty() || std::ranges::lexicographical_compare(boxes.back().origin, origin);
-    if (!ascends || stored_bytes(origin) == 0) return std::nullopt;
-    boxes.push_back(chunk_box(origin));
+    const Shape previous = std::exchange(origin, shape_of(place, static_cast<int>(shape_.size())));
+    if (!std::ranges::lexicographical_compare(previous, origin) || stored_bytes(origin) == 0) return std::nullopt;
+    // Written chunks mostly have written neighbours, which a lookup finds without those steps.
+    for (Shape next = origin; found < count && stored_bytes(next) != 0;) {
+      origin = next;
+      cells.add(chunk_box(origin));
+      ++found;
+      if (!advance_in_grid(next, chunk_, shape_)) break;
+    }
   }
-  return boxes;
+  return cells;
 }
 
 }  // namespace tstore::formats::hdf5

@@ -23,7 +23,7 @@ class Dataset {
   [[nodiscard]] Member member() const;
   /// These two are as Reader's.
   [[nodiscard]] View read(const Box& box, WindowBuffer& buffer);
-  [[nodiscard]] std::optional<std::vector<Box>> written_boxes() const;
+  [[nodiscard]] std::optional<CellSet> written_cells() const;
 
  private:
   void read_chunk_layout(hid_t properties);
@@ -35,7 +35,7 @@ class Dataset {
   [[nodiscard]] std::uint64_t stored_bytes(const Shape& origin) const;
   /// The part of a chunk that lies within the dataset.
   [[nodiscard]] Box chunk_box(const Shape& origin) const;
-  [[nodiscard]] std::optional<std::vector<Box>> list_chunks(std::size_t count) const;
+  [[nodiscard]] std::optional<CellSet> list_chunks(std::size_t count, double places) const;
 
   [[nodiscard]] View read_part(const Shape& origin, const Box& part);
   [[nodiscard]] View decode_chunk(const Shape& origin, std::uint64_t stored);

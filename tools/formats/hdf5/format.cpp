@@ -1,4 +1,8 @@
 // HDF5, and so NetCDF-4 and MAT 7.3: recognizing a file, and reading it.
+#include <sys/file.h>
+
+#include <cerrno>
+
 #include "store/engine/text.hpp"
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
@@ -38,25 +42,31 @@ bool has_magic(std::string_view start) {
   return false;
 }
 
-Handle open_file(const Path& path) {
+/// The library goes ahead without a lock only after ENOSYS, but NFS and others have their own ways to say so.
+bool has_locks(const File& file) {
+  if (flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
+  flock(file.descriptor(), LOCK_UN);
+  return true;
+}
+
+Handle open_file(const File& file) {
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   check(H5Pset_fapl_sec2(access));
-  // Reads on a filesystem without locks go ahead.
-  check(H5Pset_file_locking(access, true, true));
+  check(H5Pset_file_locking(access, has_locks(file), true));
   // Dataset keeps the one chunk that is worth keeping.
   check(H5Pset_cache(access, 0, 0, 0, 0));
   H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
   check(H5Pget_mdc_config(access, &cache));
   cache.max_size = max_metadata_cache_bytes;
   check(H5Pset_mdc_config(access, &cache));
-  return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+  return Handle(H5Fopen(file.path().c_str(), H5F_ACC_RDONLY, access));
 }
 
 class FileReader final : public Reader {
  public:
   explicit FileReader(File input) : input_(std::move(input)), size_(input_.status().size) {
     const LibraryScope scope;
-    file_ = open_file(input_.path());
+    file_ = open_file(input_);
     catalog_ = read_catalog(file_);
   }
 
@@ -64,21 +74,27 @@ class FileReader final : public Reader {
 
   View read(std::size_t member, const Box& box) override {
     std::optional<View> elements;
-    with_dataset(member, [&](Dataset& dataset) { elements = dataset.read(box, buffer_); });
+    with_dataset(member, [&](Dataset& dataset) {
+      elements = catalog_.places[member].is_transposed
+                     ? dataset.read({reversed(box.origin), reversed(box.shape)}, buffer_).transpose()
+                     : dataset.read(box, buffer_);
+    });
     return *elements;
   }
 
-  std::optional<std::vector<Box>> written_boxes(std::size_t member) override {
-    std::optional<std::vector<Box>> boxes;
-    with_dataset(member, [&](const Dataset& dataset) { boxes = dataset.written_boxes(); });
-    return boxes;
+  std::optional<CellSet> written_cells(std::size_t member) override {
+    std::optional<CellSet> cells;
+    with_dataset(member, [&](const Dataset& dataset) { cells = dataset.written_cells(); });
+    if (cells && catalog_.places[member].is_transposed) return cells->transposed();
+    return cells;
   }
 
  private:
   void with_dataset(std::size_t member, FunctionRef<void(Dataset&)> use) {
     const LibraryScope scope;
     with_context(quote(catalog_.contents.members[member].name), [&] {
-      if (!dataset_ || member != member_) dataset_.emplace(Handle(H5Oopen_by_addr(file_, catalog_.addresses[member])));
+      if (!dataset_ || member != member_)
+        dataset_.emplace(Handle(H5Oopen_by_addr(file_, catalog_.places[member].address)));
       member_ = member;
       use(*dataset_);
     });

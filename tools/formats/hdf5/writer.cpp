@@ -70,6 +70,7 @@ class FileWriter final : public Writer {
   [[nodiscard]] Sweep sweep(std::size_t member) const override {
     return {.block = chunks_of(contents_.members[member])};
   }
+  [[nodiscard]] bool implies_fill(std::size_t /*member*/) const override { return true; }
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> left_out() const override { return left_out_; }
 
   void write(std::size_t index, const Box& box, const View& elements) override {

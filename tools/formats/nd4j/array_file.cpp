@@ -32,12 +32,16 @@ bool wants_fortran_order(const Member& array) {
 class FileWriter final : public Writer {
  public:
   FileWriter(const Path& path, const Member& array) : fortran_order_(wants_fortran_order(array)) {
-    stored_.members.push_back({.dtype = array.dtype, .shape = stored(array.shape)});
+    stored_.members.push_back({.dtype = array.dtype,
+                               .shape = stored(array.shape),
+                               .fill_value = array.fill_value,
+                               .is_sparse = array.is_sparse});
     const std::string header = array_header(array.dtype, array.shape, fortran_order_);
     packed_ = packed_writer(path, header, stored_, {header.size()});
   }
 
   [[nodiscard]] Sweep sweep(std::size_t /*member*/) const override { return {.fortran_order = fortran_order_}; }
+  [[nodiscard]] bool implies_fill(std::size_t member) const override { return packed_->implies_fill(member); }
 
   void write(std::size_t member, const Box& box, const View& elements) override {
     const View window = window_.take(elements.dtype(), stored(box.shape), std::endian::big);

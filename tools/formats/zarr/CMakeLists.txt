@@ -9,6 +9,7 @@ target_sources(tstore_formats PRIVATE
   hierarchy.cpp
   kept_pieces.cpp
   keys.cpp
+  link_bounds.cpp
   metadata.cpp
   writer.cpp)
 target_link_libraries(tstore_formats PRIVATE $<BUILD_INTERFACE:Boost::headers> PkgConfig::blosc PkgConfig::libdeflate PkgConfig::libzstd)

@@ -8,6 +8,8 @@ namespace {
 
 /// What all threads together may hold of the pieces that they are decoding, each in two buffers.
 constexpr std::uint64_t max_decoding_bytes = 64 << 20;
+/// Each has a file open.
+constexpr unsigned max_decoding_threads = 16;
 /// Both the offset and the size, in a shard's index, of a piece that was never written.
 constexpr std::uint64_t unwritten = ~std::uint64_t{0};
 
@@ -45,7 +47,7 @@ unsigned decoding_threads(const Layout& layout, DType dtype) {
   std::uint64_t bytes = byte_count(layout.block(), item_size(dtype));
   for (const Sharding& sharding : layout.shards) bytes += sharding.index.bytes;
   const std::uint64_t per_thread = 2 * std::min(bytes, max_private_blob_bytes);
-  return std::min<std::uint64_t>(max_decoding_bytes / per_thread, available_threads());
+  return std::min<std::uint64_t>(max_decoding_bytes / per_thread, std::min(available_threads(), max_decoding_threads));
 }
 
 }  // namespace

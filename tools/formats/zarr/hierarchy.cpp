@@ -23,7 +23,7 @@ std::string join(const std::string& group, const std::string& name) {
 
 class Walk {
  public:
-  explicit Walk(const Path& root) : root_(root) {}
+  explicit Walk(const Path& root) : root_(root), bounds_(root) {}
 
   Hierarchy run() {
     for (pending_.emplace_back(); !pending_.empty() || !links_.empty();) {
@@ -53,6 +53,7 @@ class Walk {
     } else if (Path(path).filename().native().starts_with('.')) {
       return;
     }
+    bounds_.check(root_ / path, path);
     const FileIdentity identity = status_of(root_ / path).value_or(FileStatus()).identity;
     if (!entered_.emplace(identity.device, identity.inode).second) {
       return leave_out(path, "it is a link to a group that is imported under another name");
@@ -81,7 +82,7 @@ class Walk {
   /// Returns whether there is one.
   bool read_document(const std::string& path, const char* name, FunctionRef<void(std::string_view)> parse) const {
     const std::string key = join(path, name);
-    const auto file = open_key(root_, key);
+    const auto file = open_key(root_, key, bounds_);
     if (!file) return false;
     with_context(fmt::format("'{}'", key), [&] {
       const std::uint64_t size = file->status().size;
@@ -151,6 +152,7 @@ class Walk {
   }
 
   const Path& root_;
+  LinkBounds bounds_;
   Hierarchy found_;
   std::deque<std::string> pending_;
   std::deque<std::string> links_;

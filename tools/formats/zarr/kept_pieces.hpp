@@ -42,6 +42,8 @@ class KeptPieces {
 
   std::mutex mutex_;
   Tier in_memory_;
+  /// Shards in memory too, each of which holds its file open.
+  Tier open_;
   Tier mapped_;
   std::map<Key, std::list<Entry>::iterator> entries_;
 };

@@ -41,7 +41,7 @@ bool visit_files(const Path& folder, const std::string& prefix, const Layout& la
 
 }  // namespace
 
-std::optional<File> open_key(const Path& folder, const Path& key) {
+std::optional<File> open_key(const Path& folder, const Path& key, const LinkBounds& bounds) {
   std::error_code error;
   for (Path part = key; !part.empty(); part = part.parent_path()) {
     const Path path = folder / part;
@@ -51,6 +51,7 @@ std::optional<File> open_key(const Path& folder, const Path& key) {
       if (fs::is_symlink(path, error)) fail<DamagedFile>("'{}' is a link that leads nowhere", part.native());
     } else if (part == key) {
       if (type != fs::file_type::regular) fail<DamagedFile>("'{}' is not a regular file", part.native());
+      for (; !part.empty(); part = part.parent_path()) bounds.check(folder / part, part);
       return File(path, File::Access::read);
     } else {
       if (type != fs::file_type::directory) fail<DamagedFile>("'{}' is not a folder", part.native());

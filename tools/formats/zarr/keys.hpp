@@ -2,12 +2,13 @@
 #pragma once
 
 #include "tools/formats/zarr/layout.hpp"
+#include "tools/formats/zarr/link_bounds.hpp"
 
 namespace tstore::formats::zarr {
 
 /// Nothing if the key was never written. Throws DamagedFile where its data may be lost instead, as behind a link that
-/// leads nowhere.
-[[nodiscard]] std::optional<File> open_key(const Path& folder, const Path& key);
+/// leads nowhere, and Unsupported for a link that is out of bounds.
+[[nodiscard]] std::optional<File> open_key(const Path& folder, const Path& key, const LinkBounds& bounds);
 
 /// The key of the file that holds the element at `position`.
 [[nodiscard]] std::string key_of(const Layout& layout, const Shape& position);

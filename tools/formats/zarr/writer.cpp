@@ -1,5 +1,6 @@
 #include "tools/formats/zarr/writer.hpp"
 
+#include <deque>
 #include <mutex>
 
 #include "buffers/copy.hpp"
@@ -16,7 +17,8 @@ constexpr std::int64_t chunk_bytes = 4 << 20;
 /// Each holds a chunk twice, and a chunk may be twice its aim.
 constexpr unsigned max_threads = 8;
 constexpr std::size_t max_part_bytes = 255;
-constexpr std::size_t max_unsynced_files = 64;
+/// Each is open, as is one for each thread, and a process may be allowed only 64.
+constexpr std::size_t max_unsynced_files = 16;
 
 /// The attributes of each group, by its path. The root's is empty, and a group sorts before those in it.
 using Groups = std::map<std::string, Attributes>;
@@ -142,7 +144,7 @@ class GroupWriter final : public Writer {
   }
 
   [[nodiscard]] Sweep sweep(std::size_t member) const override { return {.block = choose_chunks(members_[member])}; }
-
+  [[nodiscard]] bool implies_fill(std::size_t /*member*/) const override { return true; }
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> left_out() const override { return left_out_; }
 
   void write(std::size_t index, const Box& box, const View& elements) override {
@@ -187,18 +189,18 @@ class GroupWriter final : public Writer {
     add_file(folder / "zarr.json", bytes_of(text));
   }
 
-  /// Files are synced in batches, by when most have reached the disk, and through the descriptors that wrote them.
+  /// A file is synced some files later, by when it has mostly reached the disk, through the descriptor that wrote it.
   void add_file(const Path& path, Bytes bytes) {
     File file(path, File::Access::create_new);
     file.write(0, bytes);
     file.start_sync({0, bytes.size()});
-    std::vector<File> batch;
-    {
-      const std::lock_guard lock(mutex_);
-      unsynced_.push_back(std::move(file));
-      if (unsynced_.size() == max_unsynced_files) batch.swap(unsynced_);
-    }
-    for (const File& written : batch) written.sync();
+    std::unique_lock lock(mutex_);
+    unsynced_.push_back(std::move(file));
+    if (unsynced_.size() <= max_unsynced_files) return;
+    const File oldest = std::move(unsynced_.front());
+    unsynced_.pop_front();
+    lock.unlock();
+    oldest.sync();
   }
 
   Path root_;
@@ -206,7 +208,7 @@ class GroupWriter final : public Writer {
   std::vector<Path> folders_;
   std::vector<std::pair<std::string, std::string>> left_out_;
   std::mutex mutex_;
-  std::vector<File> unsynced_;
+  std::deque<File> unsynced_;
 };
 
 }  // namespace

@@ -94,8 +94,8 @@ struct Transfer {
 /// Imports all the files in one commit, or changes nothing. Their metadata becomes attributes of the store.
 /// "-" is standard input; it and other pipes are first copied to a temporary file beside the store.
 ///
-/// Throws Corrupt for a malformed file, Unsupported for an unknown format or a file with nothing to import, and Exists
-/// for a name that is taken.
+/// Throws Corrupt for a malformed file, Unsupported for an unknown format or a file with nothing to import, Exists for
+/// a name that is taken, and InvalidArgument if the calling thread has a transaction open on the store.
 Transfer import_files(const Store& store, const std::vector<std::filesystem::path>& files,
                       const ImportOptions& options = {});
 /// Opens the store by `open_options`, whose mode is ignored. A missing store appears only if the import succeeds.
@@ -104,8 +104,9 @@ Transfer import_files(const std::filesystem::path& store, const std::vector<std:
 /// import_files for one file.
 Transfer import_file(const Store& store, const std::filesystem::path& file, const ImportOptions& options = {});
 
-/// Writes tensors, and the store's attributes if the format has metadata. The file appears only when complete and
-/// synced. All is as of one generation, but for mapped tensors that are not constant, which are read as found.
+/// Writes tensors and, if the format has metadata, the store's attributes that belong to them. The file appears only
+/// when complete and synced. All is as of one generation, but for mapped tensors that are not constant, which are read
+/// as found. Throws Corrupt for damaged elements.
 /// "-" is standard output, where a pipe that its reader closes ends the export without an error.
 Transfer export_file(const Store& source, const std::filesystem::path& file, const ExportOptions& options = {});
 /// Throws Unsupported for a mapped tensor that is not constant.
