@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,3 +26,10 @@ def store(tmp_path):
 @pytest.fixture(params=["chunked", "mapped"])
 def storage(request):
     return request.param
+
+
+@pytest.fixture
+def elsewhere():
+    """Runs a function on another thread, as a second writer must while this one has a transaction open."""
+    with ThreadPoolExecutor(1) as pool:
+        yield lambda function, *arguments, **keywords: pool.submit(function, *arguments, **keywords).result(60)

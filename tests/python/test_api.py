@@ -130,14 +130,14 @@ def test_a_transaction_commits_at_its_end_or_not_at_all(store):
     assert x[...].tolist() == [[1, 2]]
 
 
-def test_retry_runs_again_after_a_conflict(store):
+def test_retry_runs_again_after_a_conflict(store, elsewhere):
     store.create("n", data=0)
     rival = tstore.open(store.path, "r+")["n"]
 
     def increment(transaction):
         old = transaction["n"][()]
         if old == 0:
-            rival[()] = 10
+            elsewhere(rival.write, (), 10)
         transaction["n"][()] = old + 1
         return old
 
@@ -171,6 +171,19 @@ def test_history_and_maintenance(store, tmp_path):
     for damage in store.verify():
         store[damage.tensor][damage.region] = 5
     assert x[...].tolist() == [5] * 8
+
+
+def test_restore_refuses_a_tag_that_lacks_mapped_elements_unless_told_to_skip_them(store):
+    chunked, mapped = store.create("c", data=[1]), store.create("m", data=[1], storage="mapped")
+    store.tag("v1")
+    chunked[0] = mapped[0] = 2
+    with pytest.raises(tstore.UnsupportedError, match="'m'"):
+        store.restore("v1")
+    with pytest.raises(ValueError, match="'keep' or 'skip'"):
+        store.restore("v1", mapped=True)
+    assert chunked[0] == 2
+    store.restore("v1", mapped="skip")
+    assert (chunked[0], mapped[0]) == (1, 2)
 
 
 class Generated:
@@ -234,9 +247,9 @@ class Watched:
         return self._array[key]
 
 
-def test_a_streamed_create_that_loses_a_race_keeps_the_winners_tensor(store):
+def test_a_streamed_create_that_loses_a_race_keeps_the_winners_tensor(store, elsewhere):
     def rival():
-        tstore.open(store.path, "r+").create("x", data=[7, 7], exist_ok=True)
+        elsewhere(store.create, "x", data=[7, 7], exist_ok=True)
 
     tensor = store.create("x", dtype="int64", data=Watched(np.arange(2), rival), exist_ok=True)
     assert tensor[...].tolist() == [7, 7]

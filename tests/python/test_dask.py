@@ -1,9 +1,12 @@
 import contextlib
+import gc
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
+import types
 
 import dask
 import dask.array as da
@@ -35,6 +38,39 @@ def test_the_token_follows_the_generation(store):
     assert tokenize(store["x"]) == before != tokenize(store.create("y", data=DATA))
     tensor[0] = 1
     assert tokenize(tensor) != before
+
+
+def test_every_token_changes_with_the_elements(store, storage):
+    tensor = store.create("x", data=DATA, storage=storage)
+
+    def tokens():
+        holder = types.SimpleNamespace(tensor=tensor)  # Dask names it by its pickle.
+        return {tokenize(tensor), tokenize(store), tokenize(holder), from_tensor(tensor).name}
+
+    before = tokens()
+    tensor[0, 0] = 1
+    assert before.isdisjoint(tokens())
+    tensor.freeze()
+    assert tokens() == tokens()
+
+
+def test_from_tensor_reads_one_generation(store):
+    tensor = store.create("x", data=DATA, chunks=(10, 50))
+    da.store(from_tensor(tensor, block_bytes=1)[::-1], tensor, lock=False, scheduler="sync")
+    np.testing.assert_array_equal(tensor[...], DATA[::-1])
+
+
+def test_a_pickled_array_outlasts_its_original_until_the_tensor_changes(store):
+    tensor, other = store.create("x", data=DATA), store.create("y", data=0)
+    pickled = pickle.dumps(from_tensor(tensor))
+    gc.collect()
+    for value in range(1, 4):
+        other[...] = value
+    np.testing.assert_array_equal(pickle.loads(pickled).compute(), DATA)
+    gc.collect()
+    tensor[0] = 1
+    with pytest.raises(tstore.ExpiredError):
+        pickle.loads(pickled)
 
 
 def test_blocks_are_whole_chunks(store):
@@ -70,7 +106,9 @@ def cluster(tmp_path):
 def test_a_partitioned_array_survives_a_worker_killed_during_the_next_write(cluster, tmp_path):
     manifest = tmp_path / "array.json"
     stores = dict.fromkeys(HOSTS, "part.tstore")
-    write_partitioned(da.from_array(DATA, chunks=(7, 20)), manifest, stores, chunks=(16, 16))
+    with distributed.get_task_stream(cluster) as stream:
+        write_partitioned(da.from_array(DATA, chunks=(7, 20)), manifest, stores, chunks=(16, 16))
+    assert not [task["key"] for task in stream.data if str(task["key"]).startswith("_write-")], "writes were forwarded"
     local = [tstore.open(tmp_path / host / "part.tstore") for host in HOSTS]
     np.testing.assert_array_equal(np.concatenate([store["data"][...] for store in local]), DATA)
     assert [part["host"] for part in json.loads(manifest.read_text())["parts"]] == HOSTS
@@ -79,8 +117,8 @@ def test_a_partitioned_array_survives_a_worker_killed_during_the_next_write(clus
     with distributed.get_task_stream(cluster) as stream:
         np.testing.assert_array_equal((array * 2).compute(), DATA * 2)
     assert not [task["key"] for task in stream.data if str(task["key"]).startswith("_read-")], "reads were forwarded"
-    with dask.config.set({"optimization.fuse.active": True}):
-        assert array.sum().compute(workers=[HOSTS[0]]) == DATA.sum()
+    assert dask.config.get("optimization.fuse.active", None) is None
+    assert array.sum().compute(workers=[HOSTS[0]]) == DATA.sum()
 
     victim = cluster.submit(os.getpid, workers=[HOSTS[1]]).result()
 

@@ -1,5 +1,6 @@
 """Includes point only down the modules, in the order that docs/architecture.md gives."""
 
+import graphlib
 import re
 
 from snippets import ROOT
@@ -53,3 +54,11 @@ def test_public_headers_include_only_public_and_standard_ones():
     for header in PUBLIC.values():
         for included in re.findall(r"^#include (.*)", header.read_text(), re.MULTILINE):
             assert re.fullmatch(r"<(\w+|tstore/\w+\.hpp)>", included), header
+
+
+def test_the_python_modules_import_in_no_circle():
+    imports = {}
+    for path in (ROOT / "tools/python/tstore").glob("*.py"):
+        imports[path.stem] = set(re.findall(r"^\s*from \.(\w+) import", path.read_text(), re.MULTILINE))
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # Raises for a circle.
+    assert order.index("_tensor") < order.index("_blocks") < order.index("_catalog")

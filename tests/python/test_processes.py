@@ -104,6 +104,16 @@ def test_ctrl_c_stops_a_long_call_and_commits_nothing(store, ctrl_c_soon):
         store.wait(1, timeout=30)
 
 
+def test_ctrl_c_is_seen_by_the_last_look_before_a_commit(store, ctrl_c_soon):
+    """The signal comes early in a call of some milliseconds, which is soon after the call's first look."""
+    tensor = store.create("x", 1 << 22, "f8")
+    noise = np.random.default_rng(0).random(tensor.shape)
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.002)
+        tensor[...] = noise
+    assert store.generation == 1
+
+
 def test_a_signal_handler_cannot_commit_half_of_a_call(store, ctrl_c_soon):
     store.create("x", (1 << 35,), "u1")
     with pytest.raises(ValueError, match="middle of another call"), store.transaction() as transaction:

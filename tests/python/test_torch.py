@@ -102,3 +102,39 @@ def test_a_checkpoint_keeps_module_versions_and_numpy_values(store):
     assert loaded["model"]._metadata == state._metadata == {"": {"version": 2}}
     np.testing.assert_array_equal(loaded["keys"], np.arange(3, dtype="u4"), strict=True)
     assert load_state_dict(store, keys="best") == {"best": float("inf")}
+
+
+class Normalized(Dataset):
+    def __getitem__(self, index):
+        return super().__getitem__(index) / 255
+
+
+def test_a_loader_calls_the_getitem_of_a_subclass(store):
+    store.create("x", data=np.array([255, 0, 51], "uint8"))
+    dataset = Normalized(store, "x")
+    for source in (dataset, torch.utils.data.Subset(dataset, range(3))):
+        assert next(iter(torch.utils.data.DataLoader(source, batch_size=3))).tolist() == pytest.approx([1, 0, 0.2])
+
+
+def test_a_save_does_not_start_again_for_others_attributes_or_checkpoints(store, elsewhere):
+    passes = []
+
+    class Meddling(dict):
+        def items(self):
+            if not passes:
+                elsewhere(store.attrs.update, heartbeat=1)
+                elsewhere(save_state_dict, store, {"w": torch.zeros(1)}, prefix="rank1/")
+            passes.append(1)
+            return super().items()
+
+    save_state_dict(store, Meddling(w=torch.ones(1)), prefix="rank0/")
+    assert (passes, sorted(store.attrs)) == ([1], ["heartbeat", "rank0/", "rank1/"])
+
+
+def test_a_save_replaces_only_a_checkpoint_and_degrades_no_value(store):
+    store.attrs["model"] = "resnet"
+    with pytest.raises(tstore.ExistsError, match="no checkpoint"):
+        save_state_dict(store, {"step": 1}, prefix="model")
+    with pytest.raises(TypeError, match="datetime64"):
+        save_state_dict(store, {"saved": np.datetime64("2031-03-01", "ns")})
+    assert dict(store.attrs) == {"model": "resnet"}

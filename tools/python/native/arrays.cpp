@@ -61,7 +61,13 @@ bool is_ndarray(nb::handle object) { return PyArray_Check(object.ptr()); }
 
 bool is_numpy_bool(nb::handle object) { return PyArray_IsScalar(object.ptr(), Bool); }
 
-nb::object as_ndarray(nb::handle object) { return checked(PyArray_FromAny(object.ptr(), nullptr, 0, 0, 0, nullptr)); }
+nb::object as_ndarray(nb::handle object) {
+  if (PyArray_CheckExact(object.ptr())) return nb::borrow(object);
+  // Never released.
+  static PyObject* convert = nullptr;
+  if (convert == nullptr) convert = nb::getattr(nb::module_::import_("tstore._values"), "as_index").release().ptr();
+  return nb::handle(convert)(object);
+}
 
 DType dtype_from(nb::handle dtype) {
   if (!PyArray_DescrCheck(dtype.ptr())) throw InvalidType("a numpy.dtype is needed");
@@ -124,6 +130,20 @@ nb::object to_dlpack(const View& view) {
   return nb::ndarray<nb::array_api>(view.mutable_data(), shape.size(), shape.data(), owner_of(view), nullptr, dtype,
                                     nb::device::cpu::value)
       .cast();
+}
+
+void flag_dlpack(nb::handle capsule, std::uint64_t flags) {
+  // The start of DLManagedTensorVersioned. nanobind has no way to say that an array is a copy.
+  struct Head {
+    std::uint32_t major;
+    std::uint32_t minor;
+    void* manager;
+    void (*deleter)(Head*);
+    std::uint64_t flags;
+  };
+  const char* const name = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), name) != 0)
+    static_cast<Head*>(PyCapsule_GetPointer(capsule.ptr(), name))->flags |= flags;
 }
 
 }  // namespace tstore::python

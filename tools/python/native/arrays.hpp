@@ -14,7 +14,7 @@ void import_numpy();
 
 [[nodiscard]] bool is_ndarray(nb::handle object);
 [[nodiscard]] bool is_numpy_bool(nb::handle object);
-/// As numpy.asarray.
+/// As numpy.asarray, but raises ValueError for masked or missing elements.
 [[nodiscard]] nb::object as_ndarray(nb::handle object);
 
 /// Takes a numpy.dtype in either byte order. Throws InvalidType for one that tstore lacks.
@@ -34,5 +34,7 @@ void import_numpy();
 [[nodiscard]] nb::object to_scalar(const View& view);
 /// An object with __dlpack__ that shares the view's memory, and keeps its owner alive.
 [[nodiscard]] nb::object to_dlpack(const View& view);
+/// Adds DLPack's flags to a capsule that no consumer has yet. One from before DLPack 1.0 has no room for them.
+void flag_dlpack(nb::handle capsule, std::uint64_t flags);
 
 }  // namespace tstore::python

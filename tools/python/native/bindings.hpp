@@ -33,7 +33,7 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-/// For OpenOptions::check_interrupt. Now and then it runs Python's signal handlers, and throws what they raise.
+/// For OpenOptions::check_interrupt. It runs Python's signal handlers, and throws what they raise.
 void check_signals();
 
 [[nodiscard]] inline Cast cast_from(bool saturate) { return saturate ? Cast::saturate : Cast::checked; }

@@ -13,7 +13,7 @@ namespace {
 /// Beyond 64 bits it is clamped, as Python does.
 std::optional<std::int64_t> slice_bound(PyObject* bound) {
   if (bound == Py_None) return std::nullopt;
-  const std::int64_t value = PyNumber_AsSsize_t(bound, nullptr);
+  const std::int64_t value = PyNumber_AsSsize_t(is_ndarray(bound) ? as_ndarray(bound).ptr() : bound, nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return value;
 }

@@ -1,6 +1,8 @@
 // The extension module's entry, its errors and its handling of signals.
 #include <unistd.h>
 
+#include <tstore/codec.hpp>
+
 #include "tools/cli/cli.hpp"
 #include "tools/python/native/bindings.hpp"
 
@@ -9,8 +11,14 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Taking the GIL can mean a wait of 5 ms for another thread, so short calls never do.
-constexpr auto signal_interval = std::chrono::milliseconds(50);
+// Looking for signals needs the GIL. While it is free that costs next to nothing, so no check of a long call is
+// skipped, and the one just before a commit misses nothing. While other threads hold it, each look waits for
+// milliseconds, so the next is put off until the call has had ten times as long for its work.
+constexpr Clock::duration short_call = std::chrono::milliseconds(1);
+constexpr Clock::duration uncontended_wait = std::chrono::microseconds(100);
+constexpr Clock::duration longest_signal_pause = std::chrono::milliseconds(50);
+constexpr int work_per_wait = 10;
+thread_local Clock::duration signal_pause;
 thread_local Clock::time_point next_signal_check;
 
 nb::object class_of(const Error& error) {
@@ -53,7 +61,9 @@ int run_command(const std::vector<nb::bytes>& words) {
 
 }  // namespace
 
-WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) { next_signal_check = {}; }
+WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) {
+  next_signal_check = Clock::now() + std::max(short_call, signal_pause);
+}
 
 WithoutGil::~WithoutGil() {
   try {
@@ -66,13 +76,16 @@ WithoutGil::~WithoutGil() {
 
 void check_signals() {
   const auto now = Clock::now();
-  if (next_signal_check == Clock::time_point()) next_signal_check = now + signal_interval;
   if (now < next_signal_check) return;
-  next_signal_check = now + signal_interval;
-  if (gettid() != getpid()) return;  // Handlers run only on the main thread.
+  if (gettid() != getpid()) {  // Handlers run only on the main thread.
+    next_signal_check = Clock::time_point::max();
+    return;
+  }
   const nb::gil_scoped_acquire gil;
+  const auto waited = Clock::now() - now;
+  signal_pause = waited < uncontended_wait ? Clock::duration() : std::min(work_per_wait * waited, longest_signal_pause);
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  next_signal_check = Clock::now() + signal_interval;
+  next_signal_check = Clock::now() + signal_pause;
 }
 
 }  // namespace tstore::python
@@ -85,6 +98,8 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names.
   nb::register_exception_translator(translate);
   module.attr("version") = tstore::version();
   module.def("run_cli", run_command);
+  module.def("flag_dlpack", flag_dlpack);
+  module.def("is_lossy", [](std::string_view codec) { return tstore::parse_codec(codec).lossy; });
   bind_tensor(module);
   bind_store(module);
 }

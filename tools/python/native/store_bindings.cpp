@@ -197,8 +197,10 @@ void bind_store(nb::module_& module) {
       .def("tensor", &Catalog::tensor, without_gil_guard)
       .def("contains", &Catalog::contains, without_gil_guard)
       .def("keys", &Catalog::keys, without_gil_guard)
+      .def("size", &Catalog::size, without_gil_guard)
       .def("info", &Catalog::info, without_gil_guard)
       .def("attrs", &Catalog::attrs, without_gil_guard)
+      .def("attr", &Catalog::attr, without_gil_guard)
       .def("generation", &Catalog::generation, without_gil_guard)
       .def("close", &Catalog::close, without_gil_guard);
   nb::class_<Editor, Catalog>(module, "Editor")
@@ -223,7 +225,12 @@ void bind_store(nb::module_& module) {
       .def("tag", &Store::tag, without_gil_guard)
       .def("tags", &Store::tags, without_gil_guard)
       .def("untag", &Store::untag, without_gil_guard)
-      .def("restore", &Store::restore, without_gil_guard)
+      .def(
+          "restore",
+          [](const Store& store, std::string_view tag, bool skip_mapped) {
+            return store.restore(tag, {.mapped = skip_mapped ? Mapped::skip : Mapped::keep});
+          },
+          without_gil_guard)
       .def("wait", &Store::wait, "after"_a, "timeout"_a.none(), without_gil_guard)
       .def("log", log_of)
       .def("usage", usage_of)

@@ -34,6 +34,15 @@ void write(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle v
   tensor.write(key.selection(), source, cast_from(cast));
 }
 
+/// The origins of the stored chunks, or nothing if there are more than `limit`.
+std::optional<std::vector<std::vector<std::int64_t>>> written_origins(const Tensor& tensor, std::size_t limit) {
+  std::vector<std::vector<std::int64_t>> origins;
+  tensor.for_each_written([&](const Box& box) {
+    if (origins.size() <= limit) origins.emplace_back(box.origin.begin(), box.origin.end());
+  });
+  return origins.size() <= limit ? std::optional(std::move(origins)) : std::nullopt;
+}
+
 /// A getter whose result needs the GIL to become a Python object.
 template <auto Get>
 nb::object converted(const Tensor& tensor) {
@@ -68,9 +77,12 @@ void bind_tensor(nb::module_& module) {
       .def("fill_value", converted<&Tensor::fill_value>)
       .def("dims", &Tensor::dims, without_gil_guard)
       .def("attrs", &Tensor::attrs, without_gil_guard)
+      .def("attr", &Tensor::attr, without_gil_guard)
       .def("update_attrs", &Tensor::update_attrs, without_gil_guard)
       .def("read", read, "key"_a.none(), "outer"_a, "dtype"_a.none())
       .def("read_into", read_into, "key"_a.none(), "out"_a)
+      .def("written_origins", written_origins, without_gil_guard)
+      .def("verify_checksum", &Tensor::verify_checksum, without_gil_guard)
       .def("write", write, "key"_a.none(), "outer"_a, "value"_a, "value_was_list"_a, "cast"_a)
       .def("append",
            [](const Tensor& tensor, nb::handle rows, bool cast) {

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._attrs import Attributes, encode_attrs
-from ._blocks import block_keys, blocks_for
+from ._attrs import Attributes, FindOwner, encode_attrs
 from ._errors import ReadOnlyError
+from ._filling import Filling, dtype_of, is_lazy
+from ._foreign import is_dask_array, unlabelled
 from ._tensor import Tensor
 from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
 
 Storage = Literal["chunked", "mapped"]
 
-_COPY_BLOCK_BYTES = 32 << 20
+_SNAPSHOT_IS_READ_ONLY = "a snapshot cannot change; write through the store"
 
 
 class Catalog:
@@ -32,7 +35,7 @@ class Catalog:
         return isinstance(name, str) and self._native.contains(name)
 
     def __len__(self) -> int:
-        return len(self.keys())
+        return self._native.size()
 
     def __bool__(self) -> bool:
         return True
@@ -47,7 +50,7 @@ class Catalog:
     @property
     def attrs(self) -> Attributes:
         """The store's own attributes."""
-        return Attributes(self._native.attrs, self._update_attrs)
+        return Attributes(self._native, self._update_attrs, partial(self._replace_attr, lambda editor: editor))
 
     @property
     def generation(self) -> int:
@@ -65,7 +68,11 @@ class Catalog:
         self.close()
 
     def _update_attrs(self, changes: Mapping[str, str | None]) -> None:
-        raise ReadOnlyError("a snapshot cannot change; write through the store")
+        raise ReadOnlyError(_SNAPSHOT_IS_READ_ONLY)
+
+    def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None:
+        """Writes the text `new`, or raises unless the attribute still has the text `old`."""
+        raise ReadOnlyError(_SNAPSHOT_IS_READ_ONLY)
 
     def __dask_tokenize__(self) -> tuple[object, ...]:
         return ("tstore", self._identity(), self.generation)
@@ -108,22 +115,23 @@ class Editor(Catalog):
         """
         if isinstance(data, Tensor):
             data = data._source._steady(data)
-        is_lazy = not isinstance(data, np.ndarray | np.generic) and all(
-            hasattr(data, a) for a in ("shape", "dtype", "__getitem__")
-        )
-        if is_lazy and dtype is None:
-            dtype = np.asarray(data[(slice(0, 0),) * len(data.shape)]).dtype
-        if is_lazy and shape is None:
+        data = unlabelled(data)
+        if is_dask_array(data) and math.isnan(data.size):
+            raise ValueError("the Dask array's shape is not known; call its compute_chunk_sizes() first")
+        is_streamed = is_lazy(data)
+        if is_streamed and dtype is None:
+            dtype = dtype_of(data)
+        if is_streamed and shape is None:
             shape = data.shape
         wanted_shape = None if shape is None else as_shape(shape)
-        is_lazy = is_lazy and wanted_shape == tuple(data.shape) and wanted_shape != ()
+        is_streamed = is_streamed and wanted_shape == tuple(data.shape) and wanted_shape != ()
         wanted_dtype = as_dtype(dtype)
         if wanted_dtype is None and data is None and shape is not None:
             wanted_dtype = np.dtype(np.float64)
         options = {
             "shape": wanted_shape,
             "dtype": wanted_dtype,
-            "data": None if data is None or is_lazy else as_array(data, lambda: wanted_dtype),
+            "data": None if data is None or is_streamed else as_array(data, lambda: wanted_dtype),
             "storage": storage,
             "chunks": as_chunks(chunks),
             "codec": codec,
@@ -135,21 +143,15 @@ class Editor(Catalog):
             "overwrite": bool(overwrite),
             "exist_ok": bool(exist_ok),
         }
-        if not is_lazy:
+        if not is_streamed:
             return Tensor(self._native.create(_checked(name), **options), self)
 
-        def create_and_fill(transaction: Editor) -> Tensor:
+        def create_empty(transaction: Editor) -> list[Filling]:
             is_kept = exist_ok and name in transaction
             tensor = Tensor(transaction._native.create(_checked(name), **options), transaction)
-            try:
-                if not is_kept:
-                    _stream_into(tensor, data)
-            except BaseException:
-                transaction._native.close()
-                raise
-            return tensor
+            return [] if is_kept else [(tensor, data)]
 
-        return self._create_atomically(name, create_and_fill)
+        return self._create_filled(name, create_empty)
 
     def copy(
         self,
@@ -191,17 +193,9 @@ class Editor(Catalog):
     def _update_attrs(self, changes: Mapping[str, str | None]) -> None:
         self._native.update_attrs(changes)
 
-    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor]) -> Tensor:
-        """Runs `create` in a transaction, and returns its tensor as this editor sees it."""
+    def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
+        """Runs `create_empty` in a transaction, fills its tensor there, and returns it as this editor sees it."""
         raise NotImplementedError
-
-
-def _stream_into(tensor: Tensor, data: Any) -> None:
-    shape = tensor.shape
-    if 0 in shape:
-        return
-    for key in block_keys(shape, blocks_for(tensor, _COPY_BLOCK_BYTES)):
-        tensor[key] = data[key]
 
 
 def _checked(name: str) -> str:

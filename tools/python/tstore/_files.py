@@ -69,6 +69,8 @@ def import_file(
         if byte_order == "little":
             raise ValueError(f"byte_order is 'little', but the dtype {stored_dtype} is big-endian")
         stored_dtype, byte_order = stored_dtype.newbyteorder("="), "big"
+    if isinstance(store, Store):
+        store._refuse_inside_transaction()
     names, skipped = _core.import_files(
         store._native if isinstance(store, Store) else os.fspath(store),
         [path] if isinstance(path, str | os.PathLike) else list(path),
@@ -124,6 +126,8 @@ def export_file(
     if not isinstance(origin, Store | Snapshot):
         raise TypeError(f"only a store, a snapshot or their tensors can be exported, not {type(origin).__name__}")
     if isinstance(source, Tensor):
+        if names is not None:
+            raise ValueError("names chooses among a store's tensors; leave it out to export one tensor")
         names = source.name
     chosen = [names] if isinstance(names, str) else None if names is None else list(names)
     if chosen == []:

@@ -19,6 +19,7 @@ import numpy as np
 from distributed.comm import get_address_host
 from numpy.typing import NDArray
 
+from ._blocks import carries_checksum
 from ._catalog import Catalog
 from ._errors import Error, ExistsError, NotFoundError, UnsupportedError
 from ._store import Transaction, open
@@ -26,6 +27,8 @@ from ._values import PathLike
 
 _MANIFEST_FORMAT = 1
 _HOST_CHECK_SECONDS = 1.0
+# Dask takes tasks with fewer inputs for the start of a graph, and spreads them over all workers.
+_FEWEST_ANCHORS = 5
 # The attribute in which a part names its manifest, so that a job replaces only its own tensors.
 _OWNER = "_manifest"
 
@@ -76,7 +79,10 @@ def write_partitioned(
         for part in parts:
             shape = (part.stop - part.start, *array.shape[1:])
             _call_on_host(client, part, _begin, owner, overwrite, shape, array.dtype, options)
-        client.gather(client.compute([_writes(array[part.start : part.stop], part) for part in parts]))
+        # Dask's optimization forgets where a task should run, so the writes are added after it.
+        (optimized,) = dask.optimize(array)
+        writes = [_writes(optimized[part.start : part.stop], part) for part in parts]
+        client.gather(client.compute(writes, optimize_graph=False))
         for part in parts:
             _call_on_host(client, part, _finish, owner, overwrite)
     except BaseException:
@@ -93,8 +99,9 @@ def open_partitioned(manifest: PathLike) -> da.Array:
     If a host has no worker, this or the computation raises NotFoundError, naming the part.
     """
     layout, parts = _read_manifest(manifest)
+    client = distributed.get_client()
     for part in parts:
-        _check_host(distributed.get_client(), part)
+        _check_host(client, part)
     row_chunks, *other_chunks = map(tuple, layout["chunks"])
     meta = np.empty((0,) * len(layout["chunks"]), layout["dtype"])
     starts = [0, *itertools.accumulate(row_chunks)]
@@ -103,8 +110,8 @@ def open_partitioned(manifest: PathLike) -> da.Array:
         rows = tuple(
             size for start, size in zip(starts, row_chunks, strict=False) if size and part.start <= start < part.stop
         )
-        with _placed_on(part):
-            arrays.append(da.map_blocks(_read_block, part=part, chunks=(rows or (0,), *other_chunks), meta=meta))
+        chunks = (rows or (0,), *other_chunks)
+        arrays.append(da.map_blocks(_read_block, part=part, anchors=_anchors(client, part), chunks=chunks, meta=meta))
     return da.concatenate(arrays)
 
 
@@ -148,12 +155,14 @@ def _replace_file(path: Path, text: str) -> None:
         os.close(folder)
 
 
-def _placed_on(part: _Part) -> Any:
-    # Dask's low-level fusion, which it applies when the caller computes, would drop the annotation.
-    if dask.config.get("optimization.fuse.active", None) is None:
-        dask.config.set({"optimization.fuse.active": False})
-    # Only a preference: a task restricted to a host that has died would wait for ever, where this one can fail.
-    return dask.annotate(workers=[part.host], allow_other_workers=True)
+def _anchors(client: distributed.Client, part: _Part) -> list[distributed.Future]:
+    """Empty results on the part's host. Dask runs a task where its inputs are, and no optimization forgets those."""
+    workers = [worker for worker in client.nthreads() if get_address_host(worker) == part.host]
+    name = f"tstore-anchor-{uuid.uuid4().hex}"
+    return [
+        client.submit(int, key=(name, number), workers=[worker], allow_other_workers=True)
+        for number, worker in zip(range(max(len(workers), _FEWEST_ANCHORS)), itertools.cycle(workers))
+    ]
 
 
 def _check_host(client: distributed.Client, part: _Part) -> None:
@@ -182,7 +191,8 @@ def _key_of(block_info: dict[Any, Any], which: int | None) -> tuple[slice, ...]:
 
 
 def _writes(rows: da.Array, part: _Part) -> da.Array:
-    with _placed_on(part):
+    # Only a preference: a task restricted to a host that has died would wait for ever, where this one can fail.
+    with dask.annotate(workers=[part.host], allow_other_workers=True):
         return da.map_blocks(
             _write_block, rows, part=part, chunks=(1,) * rows.ndim, meta=np.empty((0,) * rows.ndim, bool)
         )
@@ -193,7 +203,7 @@ def _write_block(block: NDArray[Any], part: _Part, block_info: dict[Any, Any]) -
     return np.ones((1,) * block.ndim, bool)
 
 
-def _read_block(part: _Part, block_info: dict[Any, Any]) -> Any:
+def _read_block(part: _Part, anchors: object, block_info: dict[Any, Any]) -> Any:
     return _call_from_task(part, _read, _key_of(block_info, None))
 
 
@@ -242,7 +252,10 @@ def _finish(part: _Part, owner: str, overwrite: bool) -> None:
 def _read(part: _Part, key: tuple[slice, ...]) -> Any:
     try:
         with open(part.store) as store, store.snapshot(part.tag) as snapshot:
-            return snapshot[part.tensor][key]
+            tensor = snapshot[part.tensor]
+            if carries_checksum(key, tensor.shape):
+                tensor._native.verify_checksum()
+            return tensor[key]
     except Error as error:
         raise type(error)(f"cannot read {part}: {error}") from None
 

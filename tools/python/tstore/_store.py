@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import random
 import time
 import uuid
@@ -11,10 +12,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from . import _core
+from ._attrs import FindOwner
 from ._catalog import Catalog, Editor
 from ._errors import ConflictError, NotFoundError, UnsupportedError
+from ._filling import Filling, fill
 from ._reports import Damage, Held, LogEntry, Usage
-from ._tensor import Tensor
+from ._tensor import Tensor, changes_in_place
 from ._values import PathLike
 
 Mode = Literal["r", "r+", "a", "x"]
@@ -24,6 +27,8 @@ _FIRST_RETRY_SECONDS = 1e-4
 _LONGEST_RETRY_SECONDS = 0.05
 # Beyond a century a timeout would overflow the library's clock.
 _LONGEST_TIMEOUT_SECONDS = 3e9
+
+_STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; get it again, or change a copy() of it"
 
 
 def _seconds(timeout: float | None) -> float | None:
@@ -44,7 +49,7 @@ def open(
 
     `sync` is fixed at creation: by default commits survive power loss, and with False only a killed process.
     `threads` bounds the threads of one call, and `cache_bytes` the decoded chunks kept for later reads.
-    `busy_timeout` is how many seconds an append or resize waits for another on the same tensor; 30 by default.
+    `busy_timeout` is how many seconds a call waits for another writer that makes no progress; 30 by default.
     `salvage` opens a store without `sync` even though a reboot damaged it.
     """
     options = {
@@ -59,7 +64,7 @@ def open(
 class Store(Editor):
     """A folder of named tensors, which any number of processes and threads may use at once. Each write is one commit.
 
-    It survives fork and pickling. While a thread has a transaction open, its writes through the store raise ValueError.
+    It survives fork and pickling. While a thread has a transaction open, its other writes to it raise ValueError.
     """
 
     _native: _core.Store
@@ -76,7 +81,7 @@ class Store(Editor):
 
     def transaction(self, tag: str | None = None) -> Transaction:
         """Begins a transaction, for use with `with`. `tag` names the generation that it commits."""
-        return Transaction(self._native.transaction(tag))
+        return Transaction(self._native.transaction(tag), self._native)
 
     def retry(self, function: Callable[[Transaction], _Result], tag: str | None = None) -> _Result:
         """Runs `function(transaction)` and commits, from the start again after each conflict. Returns its result."""
@@ -108,9 +113,15 @@ class Store(Editor):
         """Removes a tag, and lets go of the data that only it kept. Raises NotFoundError."""
         self._native.untag(name)
 
-    def restore(self, tag: str) -> int:
-        """Commits a generation equal to the tag's, copying no data, and returns it."""
-        return self._native.restore(tag)
+    def restore(self, tag: str, *, mapped: Literal["keep", "skip"] = "keep") -> int:
+        """Commits a generation equal to the tag's, copying no data, and returns it. A constant tensor stays constant.
+
+        If the tag lacks the elements of mapped tensors, this raises UnsupportedError and names them. With
+        `mapped="skip"` it leaves those as they are.
+        """
+        if mapped not in ("keep", "skip"):
+            raise ValueError(f"mapped must be 'keep' or 'skip', not {mapped!r}")
+        return self._native.restore(tag, mapped == "skip")
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
@@ -140,11 +151,20 @@ class Store(Editor):
         self._native.compact()
 
     def backup(self, path: PathLike) -> None:
-        """Copies the store with its tags to a new folder, even while it is in use."""
+        """Copies the newest generation and the tags to a new folder, even while the store is in use."""
         self._native.backup(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_reopen, (str(self.path), self._native.id(), self._writable, self._options))
+        generation = None
+        with contextlib.suppress(ValueError):  # It is closed.
+            generation = self.generation
+        return (_reopen, (str(self.path), self._native.id(), self._writable, self._options, generation))
+
+    def __dask_tokenize__(self) -> tuple[object, ...]:
+        with self.snapshot() as snapshot:
+            if any(changes_in_place(snapshot._native.info(name)) for name in snapshot):
+                return ("tstore", uuid.uuid4().hex)
+            return ("tstore", self._identity(), snapshot.generation)
 
     def __repr__(self) -> str:
         return f"<tstore.Store {str(self.path)!r} mode={'r+' if self._writable else 'r'!r}>"
@@ -158,12 +178,57 @@ class Store(Editor):
         except UnsupportedError:
             return tensor
 
-    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor]) -> Tensor:
-        self._update_attrs({})  # Raises if this thread has a transaction open, which the new one would escape.
-        holder = self.retry(create)
+    def _refuse_inside_transaction(self) -> None:
+        """For calls that commit a transaction of their own, which this thread's open one could not roll back."""
+        self._update_attrs({})
+
+    def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None:
+        self._refuse_inside_transaction()
+        if not self.retry(lambda transaction: _swap_attr(find_owner(transaction._native), key, old, new)):
+            raise ConflictError(_STALE_ATTRIBUTE.format(key))
+
+    def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
+        holders = self._commit_filled(create_empty, lambda now: name in now and now._native.info(name).generation)
         tensor = self[name]
-        del holder  # Only now, or a tensor that is not persistent would be gone.
+        del holders  # Only now, or a tensor that is not persistent would be gone.
         return tensor
+
+    def _commit_filled(
+        self, create_empty: Callable[[Transaction], list[Filling]], relied_on: Callable[[Snapshot], object]
+    ) -> list[Filling]:
+        """Runs `create_empty` and fills its tensors, in one commit. `relied_on` describes what it looks at.
+
+        A commit that fails loses its data, so none is tried that is known to conflict. The data then stay in their
+        transaction, and are copied from there. The sources are read again, once, only if the conflict arises during the
+        commit itself.
+        """
+        self._refuse_inside_transaction()
+
+        def look() -> object:
+            with self.snapshot() as now:
+                return relied_on(now)
+
+        before, has_lost = look(), False
+        while True:
+            with contextlib.closing(self.transaction()) as first:
+                fillings = create_empty(first)
+                fill(fillings, self.path)
+                if has_lost or look() != before:
+                    return self._commit_copies(create_empty, {tensor.name: tensor for tensor, _ in fillings})
+                with contextlib.suppress(ConflictError):
+                    first.commit()
+                    return fillings
+            has_lost = True
+
+    def _commit_copies(
+        self, create_empty: Callable[[Transaction], list[Filling]], filled: dict[str, Tensor]
+    ) -> list[Filling]:
+        def copy(transaction: Transaction) -> list[Filling]:
+            fillings = [(tensor, filled.get(tensor.name, source)) for tensor, source in create_empty(transaction)]
+            fill(fillings, self.path)
+            return fillings
+
+        return self.retry(copy)
 
 
 class Transaction(Editor):
@@ -175,8 +240,9 @@ class Transaction(Editor):
 
     _native: _core.Transaction
 
-    def __init__(self, native: _core.Transaction) -> None:
+    def __init__(self, native: _core.Transaction, store: _core.Store) -> None:
         self._native = native
+        self._store = store
         self._ended = False
         self._committed: int | None = None
 
@@ -208,8 +274,18 @@ class Transaction(Editor):
     def _identity(self) -> object:
         return uuid.uuid4().hex
 
-    def _create_atomically(self, name: str, create: Callable[[Editor], Tensor]) -> Tensor:
-        return create(self)
+    def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None:
+        if not _swap_attr(find_owner(self._native), key, old, new):
+            raise ValueError(_STALE_ATTRIBUTE.format(key))  # No conflict, since a retry would do the same again.
+
+    def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
+        fillings = create_empty(self)
+        try:
+            fill(fillings, self._store.path())
+        except BaseException:
+            self._native.close()
+            raise
+        return self[name]
 
 
 class Snapshot(Catalog):
@@ -237,7 +313,15 @@ class Snapshot(Catalog):
         return (*self._origin[:2], self._generation)
 
 
-def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any]) -> Store:
+def _swap_attr(owner: _core.Editor | _core.Tensor, key: str, old: str, new: str) -> bool:
+    if owner.attr(key) != old:
+        return False
+    owner.update_attrs({key: new})
+    return True
+
+
+def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any], generation: int | None = None) -> Store:
+    """The generation is in the pickle for Dask, which names an object that holds a store by the hash of its pickle."""
     store = open(path, "r+" if writable else "r", **options)
     if store._native.id() != store_id:
         raise NotFoundError(f"the store that was at {path!r} has been replaced by another")

@@ -2,27 +2,45 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._attrs import Attributes
+from ._attrs import Attributes, FindOwner
 from ._errors import ReadOnlyError
 from ._values import ShapeLike, as_array, as_dtype, as_shape
 
-if TYPE_CHECKING:
-    from ._catalog import Catalog
-
 _DLPACK_CPU = 1
+_DLPACK_READ_ONLY = 1 << 0
+_DLPACK_IS_COPIED = 1 << 1
+
+
+class Source(Protocol):
+    """What a tensor needs of the store, transaction or snapshot that it came from."""
+
+    def __getitem__(self, name: str) -> Tensor: ...
+    def _identity(self) -> object: ...
+    def _steady(self, tensor: Tensor) -> Tensor: ...
+    def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None: ...
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Any:
+    def method(self: Tensor, other: object) -> Any:
+        return compare(self[...], other[...] if isinstance(other, Tensor) else other)
+
+    return method
 
 
 class Tensor:
-    """An array in a store, indexed and assigned as a NumPy array is. Reading gives a new array.
+    """An array in a store, indexed, assigned and compared as a NumPy array is. Reading gives a new array.
 
     From a Store it is live: each call sees the newest commit, it follows a rename, and it fails after a delete. From a
     Snapshot or Transaction it sees what they see. Threads may share it, and it survives fork and pickling.
@@ -30,7 +48,7 @@ class Tensor:
 
     __slots__ = ("__weakref__", "_native", "_source")
 
-    def __init__(self, native: _core.Tensor, source: Catalog) -> None:
+    def __init__(self, native: _core.Tensor, source: Source) -> None:
         self._native = native
         self._source = source
 
@@ -85,7 +103,8 @@ class Tensor:
 
     @property
     def attrs(self) -> Attributes:
-        return Attributes(self._native.attrs, self._native.update_attrs)
+        replace = partial(self._source._replace_attr, lambda editor: editor.tensor(self.name))
+        return Attributes(self._native, self._native.update_attrs, replace)
 
     @property
     def generation(self) -> int:
@@ -122,6 +141,8 @@ class Tensor:
             return self._native.read(key, False, as_dtype(dtype))
         if dtype is not None and np.dtype(dtype) != out.dtype:
             raise TypeError(f"dtype is {np.dtype(dtype)}, but out holds {out.dtype}")
+        if np.ma.is_masked(out):
+            raise ValueError("out has masked elements, which would hide those that are read")
         self._native.read_into(key, out)
         return out
 
@@ -159,44 +180,73 @@ class Tensor:
         return shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+        return self._rows(len(self))
+
+    def _rows(self, count: int) -> Iterator[Any]:
+        for index in range(count):
+            if index == count - 1:  # Only a loop over all rows pays for this.
+                self._native.verify_checksum()
+            yield self[index]
+
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    __hash__ = object.__hash__
+
+    def __contains__(self, value: object) -> bool:
+        return value in self[...]
 
     def __bool__(self) -> bool:
-        return True
+        if self.size != 1:
+            raise ValueError(f"the truth value of a tensor of shape {self.shape} is ambiguous; use `is not None`")
+        return bool(self[...])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             if not self._native.mapped():
                 raise ValueError(f"{self.name!r} is chunked, so it cannot become an array without a copy")
+            self._native.verify_checksum()
             return np.asarray(self.view(), dtype, copy=False)
         return np.asarray(self[...], dtype)
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
-        """Shares a mapped tensor, and copies a chunked one.
+        """Shares a mapped tensor that can be written. That counts as a writable view, so it keeps `freeze` out.
 
-        Where the tensor cannot be written, stores go to private copies of their pages, since consumers such as PyTorch
-        do not honour a read-only flag. Otherwise it counts as a writable view, so it keeps `freeze` out, and a thread
-        with a transaction open cannot take one.
+        A chunked or constant tensor is flagged as a copy, though a constant one's pages are copied only when stored to.
+        What is shared but cannot be written is flagged as read-only. If the consumer ignores that, as PyTorch does, its
+        stores go to private copies of their pages.
         """
-        if copy or not self._native.mapped():
+        shared, flags = self._share(copy)
+        capsule = shared.__dlpack__(**options)
+        _core.flag_dlpack(capsule, flags)
+        return capsule
+
+    def _share(self, copy: bool | None) -> tuple[Any, int]:
+        info = self._native.info()
+        if copy or not info.mapped:
             if copy is False:
                 raise BufferError(f"{self.name!r} is chunked, so it cannot be shared without a copy")
-            return self._native.share_copy().__dlpack__(**options)
-        try:
-            shared = self._native.share(True)
-        except ReadOnlyError:
-            shared = self._native.share(False)
-        return shared.__dlpack__(**options)
+            return self._native.share_copy(), _DLPACK_IS_COPIED
+        if info.constant and info.generation != 0:  # The transaction that creates it can still write it.
+            self._native.verify_checksum()
+            return self._native.share(False), _DLPACK_IS_COPIED if copy is None else _DLPACK_READ_ONLY
+        with contextlib.suppress(ReadOnlyError):
+            return self._native.share(True), 0
+        return self._native.share(False), _DLPACK_READ_ONLY
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (_DLPACK_CPU, 0)
 
     def __dask_tokenize__(self) -> tuple[object, ...]:
         info = self._native.info()
-        return ("tstore", self._source._identity(), info.name, info.generation)
+        return ("tstore", self._source._identity(), info.name, version_of(info))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (operator.getitem, (self._source, self.name))
+        info = self._native.info()
+        return (_reopen, (self._source, info.name, version_of(info)))
 
     def __repr__(self) -> str:
         try:
@@ -205,6 +255,21 @@ class Tensor:
         except (ValueError, KeyError) as error:
             return f"<tstore.Tensor: {error}>"
         return f"<tstore.Tensor {info.name!r} shape={info.shape} dtype={info.dtype} {layout}>"
+
+
+def changes_in_place(info: _core.TensorInfo) -> bool:
+    """Whether the tensor's elements can change with no commit."""
+    return info.mapped and not info.constant
+
+
+def version_of(info: _core.TensorInfo) -> object:
+    """Equal for two looks at a tensor only if its elements are."""
+    return uuid.uuid4().hex if changes_in_place(info) else info.generation
+
+
+def _reopen(source: Source, name: str, version: object) -> Tensor:
+    """The version is in the pickle for Dask, which names an object that holds a tensor by the hash of its pickle."""
+    return source[name]
 
 
 class OuterIndexer:

@@ -9,6 +9,8 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._foreign import columns_of, complete
+
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 PathLike = str | os.PathLike[str]
 
@@ -27,11 +29,17 @@ def as_chunks(chunks: ShapeLike | str | None) -> tuple[Any, ...] | str | None:
     return chunks if chunks is None or isinstance(chunks, str) else as_shape(chunks)
 
 
+def as_index(value: object) -> NDArray[Any]:
+    """The extension module calls this for each index array that is no plain ndarray."""
+    return np.asarray(complete(value))
+
+
 def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bool = False) -> NDArray[Any]:
-    """`value` as an array, with no copy if it is one, and without rounding any integer bound for an integer type."""
+    """`value` as an array, with no copy if it is one. No integer is rounded, unless `target` gives a float type."""
+    if not isinstance(value, np.ndarray | int | float) and (columns := columns_of(value)):
+        return as_array(columns, target, cast).T
+    value = complete(value)
     array = np.asarray(value)
-    if array is not value and np.ma.is_masked(value):
-        raise ValueError("a tensor has no mask; choose what masked elements hold, with filled()")
     kind = array.dtype.char
     # NumPy makes objects of integers beyond 64 bits, and floats of a list that mixes large integers with others.
     may_be_rounded = kind in "dD" and isinstance(value, list | tuple) and bool((abs(array) >= _EXACT_IN_FLOAT64).any())
@@ -45,6 +53,10 @@ def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bo
         return np.array([_as_integer(item, dtype, cast) for item in items], dtype).reshape(array.shape)
     if dtype is None and kind == "O":
         raise TypeError("these values have no NumPy type of their own; give a dtype")
+    if dtype is None and (rounded := [i for i in items if isinstance(i, numbers.Integral) and float(i) != int(i)]):
+        raise ValueError(
+            f"these values have only {array.dtype} in common, which cannot hold {rounded[0]}; give a dtype"
+        )
     widest = np.complex128 if any(map(np.iscomplexobj, items)) else np.float64
     return _narrowed(np.array(items, object).reshape(array.shape), widest, dtype, cast)
 

@@ -12,7 +12,8 @@ import torch
 from numpy.typing import NDArray
 
 from ._catalog import Catalog
-from ._errors import NotFoundError
+from ._errors import ExistsError, NotFoundError
+from ._json import plain
 from ._store import Snapshot, Store, Transaction
 
 __all__ = ["Dataset", "load_state_dict", "save_state_dict"]
@@ -39,7 +40,8 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
     """The rows of several tensors, all as of one snapshot, so that writers can go on meanwhile.
 
     A sample is a tuple with one row of each tensor, or just the row if `names` is a single str. A DataLoader fetches a
-    whole minibatch with one gather per tensor. `dataset[indices]` gives a stacked batch directly.
+    whole minibatch with one gather per tensor, or sample by sample if a subclass has a `__getitem__` of its own.
+    `dataset[indices]` gives a stacked batch directly. A constant mapped tensor's checksum is verified at the start.
     """
 
     def __init__(self, source: Store | Snapshot, names: str | Sequence[str]) -> None:
@@ -50,6 +52,8 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
         if len(set(lengths.values())) != 1:
             raise ValueError(f"a dataset needs tensors of one length, and these have {lengths}")
         self._length = len(self._tensors[0])
+        for tensor in self._tensors:
+            tensor._native.verify_checksum()
 
     def __len__(self) -> int:
         return self._length
@@ -62,7 +66,9 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
         return parts[0] if self._single else tuple(parts)
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        rows = [batch.unbind() for batch in self._gather(np.asarray(indices, np.int64))]
+        if type(self).__getitem__ is not Dataset.__getitem__:
+            return [self[index] for index in indices]
+        rows = [batch.unbind() for batch in self._gather(list(indices))]
         return list(rows[0] if self._single else zip(*rows, strict=True))
 
 
@@ -76,12 +82,18 @@ def save_state_dict(
     """
 
     def save(transaction: Transaction) -> int:
-        for name in _tensor_names(transaction.attrs.get(prefix)):
+        previous = transaction.attrs.get(prefix)
+        if prefix in transaction.attrs and not _is_checkpoint(previous):
+            raise ExistsError(f"the store's attribute {prefix!r} is no checkpoint; delete it, or use another prefix")
+        for name in _tensor_names(previous):
             if name in transaction:
                 del transaction[name]
         transaction.attrs[prefix] = _flatten(state_dict, prefix, transaction)
         return transaction.commit()
 
+    if not isinstance(state_dict, Mapping):
+        raise TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}")
+    store._refuse_inside_transaction()
     return store.retry(save, tag)
 
 
@@ -95,14 +107,14 @@ def load_state_dict(
 ) -> dict[Any, Any]:
     """Loads the checkpoint under `prefix`: the newest, or the one at `tag`. `keys` chooses some of its entries.
 
-    With `zero_copy` the tensors map the store's files, and read them on first use. Changing one copies the pages that
-    it touches, and never changes the checkpoint.
+    Raises CorruptError if one of them is damaged. With `zero_copy` the tensors map the store's files. Changing one
+    copies the pages that it touches, and never changes the checkpoint.
     """
     if tag is not None and not isinstance(source, Store):
         raise ValueError("a snapshot has only one generation; give the store to load a tag")
     snapshot = source.snapshot(tag) if isinstance(source, Store) else source
-    layout = snapshot.attrs.get(prefix)
-    if not isinstance(layout, dict) or "dict" not in layout:
+    layout = plain(snapshot.attrs.get(prefix))
+    if not _is_checkpoint(layout):
         raise NotFoundError(f"there is no checkpoint under {prefix!r}")
     entries = dict(layout["dict"])
     chosen = [keys] if isinstance(keys, str) else list(entries if keys is None else keys)
@@ -111,6 +123,10 @@ def load_state_dict(
     part = {**layout, "dict": [[key, entries[key]] for key in chosen]}
     loaded: dict[Any, Any] = _unflatten(part, snapshot, zero_copy)
     return loaded
+
+
+def _is_checkpoint(layout: object) -> bool:
+    return isinstance(layout, dict) and "dict" in layout
 
 
 def _flatten(value: Any, path: str, transaction: Transaction) -> Any:
@@ -128,7 +144,7 @@ def _flatten(value: Any, path: str, transaction: Transaction) -> Any:
         transaction.create(path, data=value, storage="mapped", constant=True)
         return {"tensor": path, "numpy": True}
     if isinstance(value, np.generic):
-        value = value.item()
+        value = plain(value)
     if isinstance(value, Mapping):
         if not all(isinstance(key, str | int) for key in value):
             raise TypeError(f"the keys under {path!r} must be strings or integers")

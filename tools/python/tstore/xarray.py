@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import math
+import contextlib
 import os
-from collections.abc import Iterable, Mapping
+import uuid
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +14,20 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from ._blocks import blocks_for
+from . import _core
+from ._blocks import blocks_for, carries_checksum
+from ._cf import TEXT_MARK, encode_variables, from_json, missing_mark, to_json
 from ._errors import UnsupportedError
-from ._store import Store, Transaction, open
+from ._filling import Filling
+from ._foreign import is_dask_array, unlabelled
+from ._store import Snapshot, Store, Transaction, open
 from ._tensor import Tensor
 from ._values import PathLike
 
 __all__ = ["Backend", "write_dataset"]
 
-# A variable of strings is stored as UTF-8, zero-padded along one more axis, and has this attribute.
-_TEXT_MARK = "_text"
-# JSON has no NaN or infinity, so an attribute holds {_FLOAT_MARK: "nan"} instead.
-_FLOAT_MARK = "_float"
+# Where an _OpenedDataset's encoding has what tells its elements from those of any other.
+_VERSION = "_tstore_version"
 
 
 def write_dataset(
@@ -31,71 +35,94 @@ def write_dataset(
 ) -> None:
     """Writes each variable as a tensor named `prefix` plus its name, all in one commit and in bounded memory.
 
-    Times and packed values are encoded by the CF conventions. `overwrite` replaces variables of the same names; others
-    stay, so they must agree on the size of each dimension. `options` go to `Store.create`.
+    Times and packed values are encoded by the CF conventions; a value that its encoding cannot hold is a ValueError.
+    `overwrite` replaces variables of the same names; others stay, so they must agree on the size of each dimension.
+    `options` go to `Store.create`, but a `dtype` or a lossy codec spares coordinates, their bounds, times and text.
+    With `exist_ok`, the variables and attributes that exist stay as they are.
     """
-    target = store if isinstance(store, Store) else open(store, "a")
+    if not isinstance(dataset, xr.Dataset):
+        raise TypeError(f"write_dataset takes a Dataset, not a {type(dataset).__name__}; try its to_dataset()")
+    _check_names_differ(dataset.variables)
+    _check_names_differ(dataset.dims)
     variables, attrs = xr.conventions.encode_dataset_coordinates(dataset)
-    encoded = {str(name): _encode(variable, name) for name, variable in variables.items()}
+    encoded, exact = encode_variables(variables), _exact_names(dataset)
+    keeps_existing = bool(options.get("exist_ok"))
 
-    def write(transaction: Transaction) -> None:
-        for name in transaction.keys(prefix):
-            if name.removeprefix(prefix) not in encoded:
-                _check_sizes(transaction[name], dataset)
+    def create_empty(transaction: Transaction) -> list[Filling]:
+        existing = {name.removeprefix(prefix) for name in transaction.keys(prefix)}
+        fillings, sizes = {}, {}
         for name, variable in encoded.items():
-            transaction.create(
-                prefix + name,
-                data=variable,
-                dims=[str(dim) for dim in variable.dims],
-                attrs=_to_json(variable.attrs),
-                overwrite=overwrite,
-                **options,
-            )
-        transaction.attrs.update({prefix + key: value for key, value in _to_json(attrs).items()})
+            given = _options_for(variable, options, is_exact=name in exact)
+            tensor = transaction.create(prefix + name, variable.shape, overwrite=overwrite, **given)
+            if not (keeps_existing and name in existing):
+                fillings[name] = (tensor, unlabelled(variable))
+                sizes |= {str(dim): size for dim, size in variable.sizes.items()}
+        kept = existing - fillings.keys()
+        for name in sorted(kept):
+            _check_sizes(transaction._native, prefix + name, sizes)
+        _write_attrs(transaction, prefix, to_json(attrs), kept, keeps_existing)
+        return list(fillings.values())
 
-    target.retry(write)
+    def relied_on(now: Snapshot) -> object:
+        infos = map(now._native.info, now.keys(prefix))
+        keys = [prefix + key for key in (*attrs, "coordinates")]
+        return [(info.name, info.shape) for info in infos], list(map(now._native.attr, keys))
+
+    with contextlib.nullcontext(store) if isinstance(store, Store) else open(store, "a") as target:
+        target._commit_filled(create_empty, relied_on)
 
 
-def _check_sizes(kept: Tensor, dataset: xr.Dataset) -> None:
-    for dim, size in zip(kept.dims or (), kept.shape, strict=False):
-        if dataset.sizes.get(dim, size) != size:
+def _check_names_differ(names: Iterable[Hashable]) -> None:
+    for name, count in Counter(map(str, names)).items():
+        if count > 1:
+            raise ValueError(f"{count} of the dataset's names are {name!r} as text; rename them")
+
+
+def _exact_names(dataset: xr.Dataset) -> set[str]:
+    """The variables whose values are labels rather than measurements."""
+    names = set(dataset.coords)
+    for name, variable in dataset.variables.items():
+        names.add(variable.attrs.get("bounds", variable.encoding.get("bounds")))
+        if variable.dtype.kind not in "fiuc":
+            names.add(name)
+    return {str(name) for name in names if name is not None}
+
+
+def _options_for(variable: xr.Variable, options: Mapping[str, Any], *, is_exact: bool) -> dict[str, Any]:
+    given = dict(options)
+    if is_exact:
+        given.pop("dtype", None)
+        if "codec" in given and _core.is_lossy(given["codec"]):
+            del given["codec"]
+    # As the fill value, the mark survives a lossy codec, and elements that are added later read as missing.
+    given.setdefault("fill_value", missing_mark(variable))
+    if given.get("dtype") is None:
+        given["dtype"] = variable.dtype
+    return dict(**given, dims=[str(dim) for dim in variable.dims], attrs=to_json(variable.attrs))
+
+
+def _check_sizes(transaction: _core.Transaction, name: str, sizes: Mapping[str, int]) -> None:
+    kept = transaction.tensor(name)
+    if sizes.keys().isdisjoint(kept.dims()):  # Asking for its shape would conflict with its appends.
+        return
+    for dim, size in zip(kept.dims(), kept.shape(), strict=True):
+        if sizes.get(dim, size) != size:
             raise ValueError(
-                f"the dimension {dim!r} has size {dataset.sizes[dim]}, but {size} in the tensor {kept.name!r};"
+                f"the dimension {dim!r} has size {sizes[dim]}, but {size} in the tensor {name!r};"
                 " delete that, or use another prefix"
             )
 
 
-def _encode(variable: xr.Variable, name: object) -> xr.Variable:
-    variable = variable.to_base_variable()
-    if variable.dtype.kind in "UT" or (
-        variable.dtype.kind == "O" and all(isinstance(v, str) for v in variable.values.flat)
-    ):
-        text = np.array([str(item).encode() for item in variable.values.flat], "S").reshape(-1, 1)
-        codes = text.view(np.uint8).reshape(*variable.shape, text.itemsize)
-        return xr.Variable((*variable.dims, f"{name}_bytes"), codes, {**variable.attrs, _TEXT_MARK: True})
-    if variable.dtype.kind == "b":
-        return variable
-    if variable.dtype.kind == "f":
-        variable.encoding.setdefault("_FillValue", None)
-    return xr.conventions.encode_cf_variable(variable, name=name)
-
-
-def _to_json(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _to_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_to_json(item) for item in value]
-    return {_FLOAT_MARK: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _from_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return (
-            float(value[_FLOAT_MARK]) if value.keys() == {_FLOAT_MARK} else {k: _from_json(v) for k, v in value.items()}
-        )
-    return [_from_json(item) for item in value] if isinstance(value, list) else value
+def _write_attrs(
+    transaction: Transaction, prefix: str, attrs: dict[str, Any], kept: set[str], keeps_existing: bool
+) -> None:
+    stored = transaction.attrs
+    coordinates, earlier = attrs.get("coordinates"), stored.get(prefix + "coordinates")
+    if keeps_existing:
+        attrs = {key: value for key, value in attrs.items() if prefix + key not in stored}
+    if isinstance(coordinates, str) and isinstance(earlier, str):  # Those that stay are still coordinates.
+        attrs["coordinates"] = " ".join(sorted({*coordinates.split(), *kept.intersection(earlier.split())}))
+    stored.update({prefix + key: value for key, value in attrs.items()})
 
 
 class _LazyTensor(xr.backends.BackendArray):  # type: ignore[misc]
@@ -103,11 +130,18 @@ class _LazyTensor(xr.backends.BackendArray):  # type: ignore[misc]
         self._tensor = tensor
         self.shape = tensor.shape
         self.dtype = tensor.dtype
+        self._is_verified = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_LazyTensor, (self._tensor,))
 
     def __getitem__(self, key: Any) -> Any:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> Any:
+        if not self._is_verified and carries_checksum(key, self.shape):
+            self._tensor._native.verify_checksum()
+            self._is_verified = True
         # A live mapped tensor may have grown since it was opened.
         fixed = (_within(item, extent) for item, extent in zip(key, self.shape, strict=True))
         return self._tensor.oindex[(*fixed, ...)]
@@ -120,13 +154,33 @@ def _within(item: Any, extent: int) -> Any:
 
 
 def _to_variable(tensor: Tensor, name: str) -> xr.Variable:
-    attrs = _from_json(dict(tensor.attrs.items()))
+    attrs = from_json(dict(tensor.attrs.items()))
     dims = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(tensor.dims or [""] * tensor.ndim)]
-    if attrs.pop(_TEXT_MARK, False):
+    if attrs.pop(TEXT_MARK, False):
         codes = tensor[...]
         return xr.Variable(dims[:-1], np.strings.decode(codes.view(f"S{codes.shape[-1]}")[..., 0], "utf-8"), attrs)
     encoding = {"preferred_chunks": dict(zip(dims, blocks_for(tensor), strict=True))}
     return xr.Variable(dims, indexing.LazilyIndexedArray(_LazyTensor(tensor)), attrs, encoding)
+
+
+class _OpenedDataset(xr.Dataset):  # type: ignore[misc]
+    """A Dataset on its way out of `xarray.open_dataset`, which ends by calling `set_close`.
+
+    xarray names Dask's tasks after the path and its time of change, so Dask would take the values of two openings for
+    the same where a mapped tensor was written in between, or a commit fell into the first.
+    """
+
+    __slots__ = ()
+
+    def set_close(self, close: Callable[[], None] | None) -> None:
+        self.__class__ = xr.Dataset
+        self.set_close(close)
+        version = self.encoding.pop(_VERSION, None)
+        for variable in self.variables.values():
+            if is_dask_array(unlabelled(variable)):
+                from dask.graph_manipulation import clone
+
+                variable.data = clone(variable.data, seed=version)
 
 
 class Backend(xr.backends.BackendEntrypoint):  # type: ignore[misc]
@@ -153,7 +207,7 @@ class Backend(xr.backends.BackendEntrypoint):  # type: ignore[misc]
         store = filename_or_obj if isinstance(filename_or_obj, Store) else open(filename_or_obj)
         snapshot = store.snapshot(tag)
         dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
-        variables = {}
+        variables, version = {}, str(snapshot._identity())
         for full_name in snapshot.keys(prefix):
             name = full_name.removeprefix(prefix)
             if name in dropped:
@@ -164,12 +218,13 @@ class Backend(xr.backends.BackendEntrypoint):  # type: ignore[misc]
                 if tag is not None:
                     raise
                 tensor = store[full_name]  # Mapped and not constant, so it can only be read live.
+                version = uuid.uuid4().hex
             variables[name] = _to_variable(tensor, name)
         attrs = {key.removeprefix(prefix): value for key, value in snapshot.attrs.items() if key.startswith(prefix)}
 
         variables, attrs, coordinates = xr.conventions.decode_cf_variables(
             variables,
-            _from_json(attrs),
+            from_json(attrs),
             mask_and_scale=mask_and_scale,
             decode_times=decode_times,
             decode_coords=decode_coords,
@@ -181,6 +236,7 @@ class Backend(xr.backends.BackendEntrypoint):  # type: ignore[misc]
             if name not in coordinates and variable.dims != (name,)
         }
         others = {name: variable for name, variable in variables.items() if name not in data}
-        dataset = xr.Dataset(data, others, attrs)
-        dataset.set_close(snapshot.close)
+        dataset = _OpenedDataset(data, others, attrs)
+        dataset.encoding[_VERSION] = version
+        xr.Dataset.set_close(dataset, snapshot.close)
         return dataset

@@ -1,0 +1,64 @@
+"""Filling new tensors from arrays that may be larger than memory, reading each element once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._blocks import block_keys, blocks_around, blocks_for, written_keys
+from ._foreign import is_column, is_dask_array
+from ._tensor import Tensor
+
+# A tensor that a transaction has just created, and an array of its shape.
+Filling = tuple[Tensor, Any]
+
+_BLOCK_BYTES = 32 << 20
+
+
+def is_lazy(data: object) -> bool:
+    """Whether it can be read in parts, and may not be in memory."""
+    in_memory = isinstance(data, np.ndarray | np.generic) or is_column(data)
+    return not in_memory and all(hasattr(data, name) for name in ("shape", "dtype", "__getitem__"))
+
+
+def dtype_of(data: Any) -> np.dtype[Any]:
+    """The NumPy type of a lazy array's elements."""
+    if isinstance(data, Tensor) or is_dask_array(data):
+        return np.dtype(data.dtype)
+    return np.asarray(data[(slice(0, 0),) * len(data.shape)]).dtype
+
+
+def fill(fillings: Sequence[Filling], spill_folder: Path) -> None:
+    """The Dask arrays among the sources are computed together."""
+    computed = []
+    for tensor, source in fillings:
+        if tensor.size == 0:
+            continue
+        if is_dask_array(source):
+            computed.append((tensor, source))
+        elif isinstance(source, Tensor):
+            _copy(tensor, source)
+        elif is_lazy(source) and tensor.ndim > 0:
+            for key in block_keys(tensor.shape, blocks_for(tensor, _BLOCK_BYTES)):
+                tensor[key] = source[key]
+        else:
+            tensor[...] = source
+    if computed:
+        from ._computing import compute_into  # Needs Dask.
+
+        compute_into(computed, spill_folder)
+
+
+def _copy(tensor: Tensor, source: Tensor) -> None:
+    source._native.verify_checksum()
+    keys = None
+    if source.chunks is not None and _are_same(source.fill_value.item(), tensor.fill_value.item()):
+        keys = written_keys(source, blocks_around(tensor, source.chunks, _BLOCK_BYTES))
+    for key in block_keys(tensor.shape, blocks_for(tensor, _BLOCK_BYTES)) if keys is None else keys:
+        tensor[key] = source[key]
+
+
+def _are_same(one: complex, other: complex) -> bool:
+    """NaN is the same as NaN, and -0.0 is not 0."""
+    return (one == other or one != one) and repr(complex(one)) == repr(complex(other))
