@@ -63,7 +63,7 @@ std::optional<Entry> Cursor::last() {
 std::optional<Entry> Cursor::next() {
   if (lmdb_ != nullptr) return move_lmdb(MDB_NEXT);
   on_pages([&](PageCursor& pages) {
-    const bool found = on_entry_ || pages.seek(entry_->key);
+    const bool found = on_entry_ || find_again(pages);
     const bool is_past = found && !on_entry_ && pages.node().key != entry_->key;
     arrive(pages, found && (is_past || pages.next()));
   });
@@ -72,10 +72,18 @@ std::optional<Entry> Cursor::next() {
 
 std::optional<Entry> Cursor::previous() {
   if (lmdb_ != nullptr) return move_lmdb(MDB_PREV);
-  on_pages([&](PageCursor& pages) {
-    arrive(pages, on_entry_ || pages.seek(entry_->key) ? pages.previous() : pages.last());
-  });
+  on_pages([&](PageCursor& pages) { arrive(pages, on_entry_ || find_again(pages) ? pages.previous() : pages.last()); });
   return entry_;
+}
+
+// If it seems to be gone, a damaged key may have led the search past it.
+bool Cursor::find_again(PageCursor& pages) {
+  const bool found = pages.seek(entry_->key);
+  if (found && pages.node().key == entry_->key) return true;
+  PageCursor before = pages;
+  if ((found ? before.previous() : before.last()) && checked_copy(before.node()).key >= entry_->key) throw BadPage();
+  if (found && checked_copy(pages.node()).key < entry_->key) throw BadPage();
+  return found;
 }
 
 void Cursor::on_pages(FunctionRef<void(PageCursor&)> read) {

@@ -3,6 +3,8 @@
 // its value or the number of the first page that holds it.
 #include "index/page_reader.hpp"
 
+#include <algorithm>
+
 namespace tstore::index {
 namespace {
 

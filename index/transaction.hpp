@@ -111,6 +111,8 @@ class Cursor {
   /// Runs `read` on the pages, and again on a newer commit's for as long as it is overtaken.
   void on_pages(FunctionRef<void(PageCursor&)> read);
   /// These throw BadPage.
+  /// Puts `pages` at or after `entry_`, and returns whether there is anything.
+  bool find_again(PageCursor& pages);
   void arrive(const PageCursor& pages, bool found);
   void settle_on(const Node& node);
   [[nodiscard]] Entry checked_copy(const Node& node);

@@ -83,7 +83,7 @@ void copy_elements(Draft& draft, State& from, const Descriptor& source, const De
   for (const std::int64_t number : numbers) total += byte_count(box_of(number).shape, item_size(source.dtype));
 
   if (numbers.size() > 1) verify_if_checksummed(from, source);  // A single read does that by itself.
-  const View buffer = View::allocate(source.dtype, {element_count(block)});
+  const View buffer = View::uninitialized(source.dtype, {element_count(block)});
   std::uint64_t done = 0;
   for (const std::int64_t number : numbers) {
     const Box box = box_of(number);

@@ -57,7 +57,7 @@ std::shared_ptr<Context> LiveScope::writable_context() {
 std::shared_ptr<Context> LiveScope::context_for_writing() {
   auto context = writable_context();
   if (context->engine().with_notes(
-          [](const Engine::Notes& notes) { return notes.transactions.contains(std::this_thread::get_id()); })) {
+          [](const Engine::Notes& notes) { return notes.transactions.contains(thread_number()); })) {
     fail<InvalidArgument>(
         "this thread has a transaction open, whose rollback would not undo this; write through the transaction");
   }

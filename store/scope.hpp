@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mmap/base/fork.hpp"
+#include "mmap/base/parallel.hpp"
 #include "store/commit/draft.hpp"
 
 namespace tstore {
@@ -113,7 +114,7 @@ class TransactionScope final : public Scope {
     Open& operator=(const Open&) = delete;
 
     const std::shared_ptr<Context> context;
-    const std::thread::id thread = std::this_thread::get_id();
+    const std::uint64_t thread = thread_number();
     const WriterMarks::AtWork at_work{context->engine().marks};
     LengthLocks length_locks;
     Draft draft;

@@ -70,7 +70,7 @@ View Tensor::read(const Selection& selection, const ReadOptions& options) const 
   handle_->inspect("read", [&](State& state, const Descriptor& tensor) {
     result.reset();
     read_elements(state, tensor, selection, options.cast, [&](const Shape& shape) {
-      return result.emplace(View::allocate(options.dtype.value_or(tensor.dtype), shape));
+      return result.emplace(View::uninitialized(options.dtype.value_or(tensor.dtype), shape));
     });
   });
   return std::move(*result);

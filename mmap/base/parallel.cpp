@@ -100,6 +100,12 @@ class Loop {
 
 unsigned available_threads() { return process_wide<Cores>().count; }
 
+std::uint64_t thread_number() {
+  static std::atomic<std::uint64_t> threads{0};
+  thread_local const std::uint64_t number = ++threads;
+  return number;
+}
+
 void parallel_for(std::size_t count, unsigned threads, FunctionRef<void(std::size_t)> task) {
   const auto workers = std::min<std::size_t>({count, threads, available_threads()});
   if (workers <= 1) {

@@ -3,12 +3,16 @@
 
 #include <cstddef>
 
+#include <cstdint>
 #include "mmap/base/function_ref.hpp"
 
 namespace tstore {
 
 /// The cores that this process may run on, within its CPU quota and its limit on address space.
 [[nodiscard]] unsigned available_threads();
+
+/// Stands for the calling thread. Unlike its ID, no later thread gets the same.
+[[nodiscard]] std::uint64_t thread_number();
 
 /// Calls task(i) for each i below `count`, on the calling thread and on up to `threads` - 1 others. Returns when all
 /// calls have. After an exception no new call starts, and the first one is rethrown.

@@ -22,6 +22,19 @@ StoredChunks::StoredChunks(State& state, const ChunkFormat& format, std::span<co
     addresses_ = std::move(again);
   }
   read_ahead_if_cold();
+  if (format.lossy()) round_open_chunks();
+}
+
+void StoredChunks::round_open_chunks() {
+  for (std::size_t i = 0; i < in_memory_.size(); ++i) {
+    if (in_memory_[i] == nullptr) continue;
+    const Scratch record = make_scratch(format_.max_record());
+    const std::uint32_t size = format_.encode(*format_.encoder(), keys_[i], {in_memory_[i], format_.chunk_bytes},
+                                              {record.get(), format_.max_record()});
+    const MutableBytes rounded{copies_.emplace_back(make_scratch(format_.chunk_bytes)).get(), format_.chunk_bytes};
+    format_.decode(keys_[i], {record.get(), size}, rounded, rounded);
+    in_memory_[i] = rounded.data();
+  }
 }
 
 bool StoredChunks::map_records() {

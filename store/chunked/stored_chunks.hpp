@@ -28,6 +28,8 @@ class StoredChunks {
   bool map_records();
   [[nodiscard]] Bytes read_record(const index::Address& address);
   void read_ahead_if_cold() const;
+  /// So that a transaction reads the values that its commit will store.
+  void round_open_chunks();
   void naming_damage(std::size_t i, FunctionRef<void(Bytes)> use_record) const;
 
   Engine& engine_;

@@ -3,9 +3,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <set>
 
-#include <map>
 #include "index/database.hpp"
 #include "store/engine/background.hpp"
 #include "store/engine/file_maps.hpp"
@@ -54,8 +54,8 @@ class Engine final : index::Coordinator {
     std::chrono::steady_clock::time_point next_sweep;
     /// Until when the last count of a large table's entries stands.
     std::map<index::Table, std::chrono::steady_clock::time_point> next_count;
-    /// The threads that have a transaction open, once for each.
-    std::multiset<std::thread::id> transactions;
+    /// The thread_number() that began each open transaction.
+    std::multiset<std::uint64_t> transactions;
   };
   template <class Use>
   auto with_notes(const Use& use) {

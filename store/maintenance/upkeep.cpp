@@ -18,6 +18,7 @@ constexpr std::uint64_t urgent_retired_bytes = 4 << 20;
 constexpr std::uint64_t most_bytes_cleaned_at_once = 256 << 20;
 // Long enough for a writer that has been waiting through a step to try the lock again.
 constexpr auto pause_for_other_writers = std::chrono::milliseconds(10);
+constexpr auto longest_deaf_time = std::chrono::milliseconds(50);
 constexpr Clock::duration least_sweep_interval = std::chrono::seconds(5);
 constexpr int sweep_interval_per_duration = 100;
 
@@ -100,12 +101,15 @@ void tidy_after(Context& context, const Committed& committed) noexcept {
   Engine& engine = context.engine();
   quietly([&] {
     const Patience briefly{.timeout = {}};
+    const bool interruptible = static_cast<bool>(context.options.check_interrupt);
+    const auto deadline = interruptible ? Clock::now() + longest_deaf_time : Clock::time_point::max();
     std::uint64_t turnover = committed.turnover_bytes;
     try {
-      const bool frees = committed.let_go || committed.retired_bytes >= urgent_retired_bytes;
-      const bool more = frees && reclaim_step(engine, briefly, turnover);
-      if (!more && turnover - committed.turnover_bytes < most_bytes_cleaned_at_once)
-        return clean_as_needed(engine, briefly, turnover);
+      bool more = committed.let_go || committed.retired_bytes >= urgent_retired_bytes;
+      while (more && (more = reclaim_step(engine, briefly, turnover)) && Clock::now() < deadline)
+        std::this_thread::sleep_for(pause_for_other_writers);
+      const bool cleans_much = turnover - committed.turnover_bytes >= most_bytes_cleaned_at_once;
+      if (!more && !(cleans_much && interruptible)) return clean_as_needed(engine, briefly, turnover);
     } catch (const Busy& error) {
       log(LogLevel::debug, "{}", error.what());
     }

@@ -22,8 +22,8 @@ struct Committed {
 /// and then removes what killed writers left behind. Throws Corrupt if it finds that the index does not add up.
 void prepare_to_write(Context& context);
 
-/// After a commit, with no lock held. The commit stands, so failures are only logged and nothing can cancel this. What
-/// would take long therefore goes on in the background.
+/// After a commit, with no lock held. The commit stands, so failures are only logged and nothing can cancel this. For a
+/// caller who listens for interrupts, what would take long therefore goes on in the background.
 void tidy_after(Context& context, const Committed& committed) noexcept;
 /// Waits for that. An interrupt stops it instead, and leaves the rest to later commits.
 void finish_upkeep(Context& context);

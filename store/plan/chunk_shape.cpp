@@ -68,7 +68,7 @@ Shape block_chunks(const Shape& shape, std::size_t item_size, std::int64_t targe
 /// size.
 Shape step_chunks(const Shape& shape, std::size_t item_size) {
   const Shape item = item_of(shape);
-  Shape chunks = block_chunks(item, item_size, target_bytes(shape, item_size));
+  Shape chunks = block_chunks(item, item_size, std::max(target_bytes(shape, item_size), small_item_bytes));
   for (std::size_t axis = 0; axis < item.size(); ++axis)
     chunks[axis] = divide_up(item[axis], divide_up(item[axis], chunks[axis]));
   return chunks;

@@ -31,7 +31,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
 
 /// Turns a mask into one index array per axis, as numpy.nonzero does.
 void expand_mask(PointSet& set) {
-  for (std::size_t i = 0; i < set.axes.size(); ++i) set.indices.push_back(View::allocate(DType::int64, set.shape));
+  for (std::size_t i = 0; i < set.axes.size(); ++i) set.indices.push_back(View::uninitialized(DType::int64, set.shape));
   std::size_t done = 0;
   for_each_chosen(*set.mask, [&](auto columns, std::size_t count) {
     if (std::cmp_greater(done + count, set.shape[0])) fail<InvalidIndex>("the mask changed while it was in use");

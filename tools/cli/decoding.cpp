@@ -133,11 +133,12 @@ void Decoding::read_bounds(const Attributes& attrs) {
     if (!numbers) return false;
     // CF wants bounds as stored, but many files give packed integers' bounds as floats, in the values' units.
     const bool is_of_values = is_packed_ && holds_integers(stored_type_) && !numbers->are_integers;
+    Bounds& bounds = is_of_values ? value_bounds_ : stored_bounds_;
     for (std::size_t i = 0; const auto end : ends) {
       const Wide bound = numbers->values[i++];
       // A value that lay on such a bound has since been rounded to a step.
       const Wide slack = std::abs(scale_) * (end == &Bounds::low ? -0.5 : 0.5);
-      (is_of_values ? value_bounds_ : stored_bounds_).*end = is_of_values ? bound + slack : as_stored(bound);
+      bounds.*end = is_of_values ? bound + slack : as_stored(bound);
     }
     marks_used_.emplace_back(key, numbers->json);
     return true;

@@ -2,6 +2,7 @@ tstore_require(libzip libzip-dev PKG_CONFIG)
 tstore_require(zlib zlib1g-dev PKG_CONFIG)
 
 tstore_module(tstore_formats
+  assignment.cpp
   byte_source.cpp
   cell_set.cpp
   columns.cpp

@@ -2,8 +2,6 @@
 
 #include "buffers/copy.hpp"
 #include "tools/formats/conversion.hpp"
-#include "tools/formats/input.hpp"
-#include "tools/formats/meaning.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -46,22 +44,6 @@ std::optional<CellSet> cells_to_copy(const MemberCopy& copy, const Tensor& tenso
   return copy.reader.written_cells(copy.index);
 }
 
-std::size_t member_to_assign(const std::vector<Member>& members, const std::string& name) {
-  const auto found = members.size() == 1 ? members.begin() : std::ranges::find(members, name, &Member::name);
-  if (found == members.end()) fail<NotFound>("none of its {} arrays is called '{}'", members.size(), name);
-  if (found->skip_reason) throw Unsupported(*found->skip_reason);
-  return found - members.begin();
-}
-
-void check_broadcast(const Shape& from, const Shape& to) {
-  for (std::size_t back = 1; back <= from.size(); ++back) {
-    const std::int64_t extent = from[from.size() - back];
-    if (extent != 1 && (back > to.size() || extent != to[to.size() - back])) {
-      fail<InvalidArgument>("its shape {} does not fit the selection's shape {}", to_string(from), to_string(to));
-    }
-  }
-}
-
 }  // namespace
 
 void MemberCopy::run(const Tensor& tensor, Meter& meter) const {
@@ -98,52 +80,6 @@ bool MemberCopy::matches(const Tensor& tensor, Meter& meter) const {
 void leave_out(const ImportOptions& options, std::string_view source, std::string_view name, std::string_view reason) {
   if (options.strict) fail<Unsupported>("'{}' would be skipped: {}", name, reason);
   if (options.warn) options.warn(fmt::format("skipped '{}' in {}: {}", name, source, reason));
-}
-
-void assign_file(const Store& store, const std::string& name, const Selection& selection, const Path& file,
-                 const ImportOptions& options) {
-  const bool in_place = changes_in_place(store.info(name));
-  const std::string context = "cannot import " + describe_input(file);
-  std::optional<Input> input;
-  std::unique_ptr<Reader> reader;
-  std::size_t index = 0;
-  with_context(context, [&] {
-    input.emplace(file, store.path(), options, Input::Naming::not_needed);
-    reader = input->format().open(input->path(), options);
-    index = member_to_assign(reader->contents().members, name);
-    if (!input->format().single_array) return;
-    for (const auto& [part, reason] : reader->contents().left_out) {
-      leave_out(options, describe_input(file), part, reason);
-    }
-  });
-
-  const Member& member = reader->contents().members[index];
-  const auto assign = [&](const Tensor& tensor) {
-    const TensorInfo info = tensor.info();
-    const Region region(info, selection);
-    const MemberCopy copy{*reader, index, region, options.cast};
-    with_context(context, [&] {
-      check_broadcast(member.shape, region.shape());
-      check_same_axes(region.dims(), member);
-      check_same_meaning(tensor, member);
-      Meter meter(options.progress, byte_count(region.shape(), item_size(member.dtype)));
-      if (changes_in_place(info)) {
-        // Nothing rolls these writes back, so damage and bad values must show first.
-        read_windows(copy, region.whole(), [&](const Selection&, const View& elements, std::int64_t) {
-          if (options.cast == Cast::checked && member.dtype != info.dtype) check_cast(elements, info.dtype);
-          meter.add(0);
-        });
-      }
-      copy.run(tensor, meter);
-    });
-  };
-  if (in_place) {
-    const Tensor tensor = store.tensor(name);
-    assign(tensor);
-    tensor.flush();
-  } else {
-    store.retry([&](const Transaction& transaction) { assign(transaction.tensor(name)); });
-  }
 }
 
 }  // namespace tstore::formats

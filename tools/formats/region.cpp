@@ -324,7 +324,7 @@ View WindowBuffer::take(DType dtype, const Shape& shape, std::endian byte_order)
   const std::int64_t size = byte_count(shape, item_size(dtype));
   if (!memory_ || memory_->size() < size) {
     memory_.reset();
-    memory_ = View::allocate(DType::uint8, {size});
+    memory_ = View::uninitialized(DType::uint8, {size});
   }
   return View(View::Memory{
       .data = memory_->data(), .dtype = dtype, .shape = shape, .writable = true, .byte_order = byte_order});

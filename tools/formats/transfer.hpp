@@ -32,10 +32,4 @@ class Meter {
   return changes_in_place(snapshot.info(name)) ? store.tensor(name) : snapshot.tensor(name);
 }
 
-/// Tensor::write from a file's only array, or else its array called `name`, in bounded memory. Of the options it uses
-/// those that describe the file, and cast, strict, progress and warn. It is one commit; a mapped tensor changes in
-/// place, after every value has been checked.
-void assign_file(const Store& store, const std::string& name, const Selection& selection, const Path& file,
-                 const ImportOptions& options);
-
 }  // namespace tstore::formats

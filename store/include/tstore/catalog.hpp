@@ -31,6 +31,7 @@ class Catalog {
 
   /// Ends this object and its copies, and the Tensors that came from them; a transaction rolls back. Views stay valid.
   /// Calls under way in other threads finish first or throw InvalidArgument. Closing twice is harmless.
+  /// A Store first syncs what was written to mapped tensors through it, and throws IoError if that fails.
   void close() const;
 
  protected:

@@ -33,7 +33,7 @@ struct OpenOptions {
   /// Whether commits survive power loss (the default), or only a killed process. It is fixed when the store is
   /// created; asking an existing store for the other setting is InvalidArgument.
   std::optional<bool> sync;
-  /// The most threads that one call uses. 0 means one per core.
+  /// The most threads that one call uses. 0 means one per core that the process may use.
   unsigned threads = 0;
   /// The bound on decoded chunks kept for later reads.
   std::size_t cache_bytes = std::size_t{32} << 20;
@@ -53,9 +53,11 @@ enum class Storage : std::uint8_t {
 
 /// How to choose a chunk shape: of about 64 KiB, or for up to 2^20 items of 8 KiB or more, one item of the first axis.
 enum class Chunking {
-  automatic,  ///< rows where an item of the first axis is small, otherwise blocks.
-  rows,       ///< Whole items of the first axis.
-  blocks,     ///< Near-cubic.
+  /// rows where an item of the first axis is small. Otherwise tiles of one item if the tensor is likely to grow, having
+  /// at most 16 items or "time" in the name of that axis, and else blocks.
+  automatic,
+  rows,    ///< Whole items of the first axis.
+  blocks,  ///< Near-cubic.
 };
 
 /// A rule, or a chunk shape of up to 256 MiB.

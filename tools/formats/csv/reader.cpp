@@ -73,7 +73,8 @@ class TableReader final : public Reader {
 
  private:
   void advance() {
-    if (!rows_->next() || rows_->size() <= table_.columns.back()) fail_as_changed();
+    const bool is_header = next_row_ < 0;  // It may lack a cell above the rows' names.
+    if (!rows_->next() || (!is_header && rows_->size() <= table_.columns.back())) fail_as_changed();
     ++next_row_;
   }
 

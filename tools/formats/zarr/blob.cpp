@@ -22,7 +22,7 @@ std::shared_ptr<Mapping> map_temporary(std::size_t size) try {
 
 Blob Blob::make(std::size_t capacity, FunctionRef<std::size_t(MutableBytes)> fill) {
   if (capacity > max_private_blob_bytes) return make_mapped(capacity, fill);
-  const View memory = View::allocate(DType::uint8, {static_cast<std::int64_t>(capacity)});
+  const View memory = View::uninitialized(DType::uint8, {static_cast<std::int64_t>(capacity)});
   return {{memory.data(), fill({memory.mutable_data(), capacity})}, memory.owner()};
 }
 
