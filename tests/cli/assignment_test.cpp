@@ -47,7 +47,7 @@ TEST_CASE_FIXTURE(ProgramFixture, "set --from refuses axes in another order") {
   store.create("x", {.data = View(Integers{1, 2, 3, 4}).reshape({2, 2}), .dims = {"y", "x"}});
   store.create("turned", {.shape = {2, 2}, .dtype = DType::int64, .dims = {"x", "y"}});
   ok({"export", "store", "x.zarr", "x"});
-  fails(1, "its axes are (y, x), but the selection's are (x, y)", {"set", "store", "turned", "--from", "x.zarr"});
+  fails(1, "its axis 'x' would land on the tensor's axis 'y'", {"set", "store", "turned", "--from", "x.zarr"});
   ok({"set", "store", "x", "--from", "x.zarr"});
 }
 

@@ -1,5 +1,6 @@
 // Slips at the keyboard, and the streams that the program may be given.
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <pty.h>
 #include <unistd.h>
@@ -113,9 +114,12 @@ TEST_CASE_FIXTURE(ProgramFixture, "output that cannot be written is an error, an
 
 TEST_CASE_FIXTURE(ProgramFixture, "long work shows its speed and time left on a terminal, and erases that at Ctrl-C") {
   // Both are far too long to be read before the signal comes.
-  store.create("x", {.shape = {1'000'000'000'000}, .dtype = DType::uint8});
+  store.create("x", {.shape = {1, 10'000'000}, .dtype = DType::uint8, .data = 1});
+  const std::string rows = fmt::format("[{}]", fmt::join(std::vector(10'000, 0), ","));
   std::filesystem::resize_file(file("zeros.npy", npy("|u1", "(100000000000,)", "")), 128 + 100'000'000'000);
-  for (const Names& words : {Names{"stats", "store", "x"}, {"plot", "store", "x"}, {"import", "store", "zeros.npy"}}) {
+  for (const Names& words : {Names{"stats", "store", "x", "--slice", rows},
+                             {"plot", "store", "x", "--slice", rows},
+                             {"import", "store", "zeros.npy"}}) {
     const Terminal terminal;
     prepare = terminal.as(STDERR_FILENO);
     const pid_t process = start(words);

@@ -167,7 +167,7 @@ class Reader:
 
 @pytest.fixture
 def path(tmp_path):
-    with tarfile.open(Path(__file__).parent / "release_1/format_1.tar.gz") as archive:
+    with tarfile.open(Path(__file__).parent / "format_1.tar.gz") as archive:
         archive.extractall(tmp_path)
     return tmp_path / "format_1.tstore"
 

@@ -1,1 +1,1 @@
-tstore_test(index SOURCES index.cpp LIBRARIES tstore_index)
+tstore_test(index SOURCES index.cpp readers.cpp LIBRARIES tstore_index)

@@ -3,8 +3,12 @@
 
 #include <atomic>
 
+#include <linux/magic.h>
+#include <fstream>
 #include "mmap/base/checksum.hpp"
+#include "mmap/base/machine.hpp"
 #include "mmap/base/parallel.hpp"
+#include "mmap/filesystem.hpp"
 #include "mmap/mapping.hpp"
 #include "tests/support/scratch_folder.hpp"
 
@@ -64,6 +68,33 @@ TEST_CASE("parallel_for runs each task once, also when nested, and passes an exc
     if (i == 500) throw Busy("task 500");
   };
   CHECK_THROWS_AS(parallel_for(1000, 4, fail_once), Busy);
+}
+
+TEST_CASE("a CPU quota is the least of a group's and its ancestors', in both versions of control groups") {
+  const testing::ScratchFolder folder;
+  const auto put = [&](const Path& name, const char* text) {
+    std::filesystem::create_directories((folder.path() / name).parent_path());
+    std::ofstream(folder.path() / name) << text;
+  };
+  put("version_2", "0::/jobs/7\n");
+  put("groups/jobs/7/cpu.max", "max 100000\n");
+  CHECK_FALSE(cpu_quota(folder / "version_2", folder / "groups").has_value());
+  put("groups/jobs/cpu.max", "250000 100000\n");
+  CHECK(cpu_quota(folder / "version_2", folder / "groups") == 3);
+  put("version_1", "5:cpuset:/other\n4:cpu,cpuacct:/docker/1\n");
+  put("groups/cpu/cpu.cfs_quota_us", "50000\n");
+  put("groups/cpu/cpu.cfs_period_us", "100000\n");
+  CHECK(cpu_quota(folder / "version_1", folder / "groups") == 1);
+}
+
+TEST_CASE("cluster filesystems count as a network, and so does FUSE unless it is known to be local") {
+  CHECK(network_filesystem(0x0BD00BD0, "") == "Lustre");
+  CHECK(network_filesystem(0x47504653, "") == "GPFS");
+  CHECK(network_filesystem(CEPH_SUPER_MAGIC, "") == "CephFS");
+  CHECK(network_filesystem(V9FS_MAGIC, "") == "9p");
+  CHECK(network_filesystem(FUSE_SUPER_MAGIC, "fuse.sshfs") == "FUSE");
+  CHECK_FALSE(network_filesystem(FUSE_SUPER_MAGIC, "fuseblk").has_value());
+  CHECK_FALSE(network_filesystem(EXT4_SUPER_MAGIC, "").has_value());
 }
 
 }  // namespace

@@ -2,9 +2,9 @@ add_library(tstore_store_test_support STATIC child.cpp helpers.cpp model.cpp)
 target_link_libraries(tstore_store_test_support PUBLIC tstore_test_support tstore_store)
 
 tstore_test(store
-  SOURCES catalog.cpp damage.cpp history.cpp indexing.cpp known_faults.cpp mapped.cpp numpy_model.cpp opening.cpp
-          random_history.cpp space.cpp transactions.cpp
+  SOURCES backup.cpp catalog.cpp costs.cpp damage.cpp history.cpp index_damage.cpp indexing.cpp known_faults.cpp
+          mapped.cpp numpy_model.cpp opening.cpp random_history.cpp space.cpp transactions.cpp
   LIBRARIES tstore_store_test_support)
 tstore_test(crashes SOURCES io_errors.cpp kills.cpp power_loss.cpp LIBRARIES tstore_store_test_support)
-tstore_test(processes SOURCES processes.cpp LIBRARIES tstore_store_test_support)
+tstore_test(processes SOURCES interrupts.cpp machines.cpp processes.cpp LIBRARIES tstore_store_test_support)
 tstore_test(threads SOURCES threads.cpp LIBRARIES tstore_store_test_support LABELS threaded)

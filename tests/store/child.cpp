@@ -1,9 +1,12 @@
 #include "tests/store/child.hpp"
 
+#include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <list>
@@ -55,6 +58,12 @@ bool run_children(int count, const std::function<void(int)>& work) {
   bool succeeded = true;
   for (Child& child : children) succeeded &= child.wait() == Child::End::succeeded;
   return succeeded;
+}
+
+void drop_privileges() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> none{};
+  expect(syscall(SYS_capset, &header, none.data()) == 0, "cannot drop capabilities");
 }
 
 void expect(bool condition, const char* what) {

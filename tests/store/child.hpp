@@ -32,6 +32,9 @@ class Child {
 /// For checks in a child, where the test framework does not report.
 void expect(bool condition, const char* what);
 
+/// From here on permissions bind this process, even if it is root.
+void drop_privileges();
+
 /// A number that forked processes share.
 [[nodiscard]] std::shared_ptr<std::atomic<std::int64_t>> shared_counter();
 /// Waits until the counter is at least `value`. Throws after 30 seconds.

@@ -15,7 +15,8 @@ bool is_reported(const Path& path, const Model& expected) {
     const bool listed = !store.verify().empty();
     try {
       CHECK(observe(store) == expected);
-    } catch (const Corrupt&) {
+    } catch (const Corrupt& error) {
+      CAPTURE(std::string(error.what()));
       CHECK(listed);
     }
     return listed;
@@ -43,7 +44,7 @@ TEST_CASE("every flipped byte of a segment is caught") {
 /// Where each entry's key, value and checksum are in the file, which may also hold copies that LMDB has freed.
 std::vector<std::vector<ByteRange>> places_of_index_entries(const Path& path) {
   const std::string file = read_file(path / "index.mdb");
-  index::Database database(path, index::Database::Access::read_unlocked, false);
+  index::Database database(path, false);
   const index::Transaction transaction(database, index::Transaction::Kind::read);
   std::vector<std::vector<ByteRange>> places;
   for (std::size_t table = 0; table < index::table_count; ++table) {
@@ -85,7 +86,9 @@ TEST_CASE("verify notices a chunk that the index has lost") {
   s.store.create("x", {.data = arange(40), .chunks = {10}});
   const Folder folder(s.path);
   {
-    Update update(*Engine::open(folder, folder.open({})));
+    const auto engine = Engine::open(folder, folder.open({}));
+    const Patience patience;
+    Update update(*engine, patience);
     update.transaction.erase(index::Table::chunks, *update.transaction.first_key(index::Table::chunks));
     update.commit();
   }
@@ -104,7 +107,7 @@ TEST_CASE("cutting or deleting any file is reported, unless the store can do wit
     ++files;
     const Path name = fs::relative(entry.path(), s.path);
     const auto size = static_cast<std::int64_t>(entry.file_size());
-    const bool dispensable = name == "index.mdb-lock" || name == "index.mdb-length";
+    const bool dispensable = name == "index.mdb-lock" || name == "index.mdb-length" || name == "writers";
     for (const std::int64_t keep :
          {std::int64_t{-1}, std::int64_t{0}, std::int64_t{5}, size / 4, size / 2, size - 4096, size - 1}) {
       if (keep >= size || keep < -1) continue;
@@ -179,7 +182,8 @@ TEST_CASE("a store that does not sync must pass verify after a reboot") {
   const auto reboot = [&] {
     const Folder folder(s.path);
     const auto engine = Engine::open(folder, folder.open({}));
-    Update update(*engine);
+    const Patience patience;
+    Update update(*engine, patience);
     REQUIRE(update.header.unsynced_boot != 0);
     update.header.unsynced_boot ^= 2;
     update.commit();

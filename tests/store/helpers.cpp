@@ -1,6 +1,7 @@
 #include "tests/store/helpers.hpp"
 
 #include <cstdlib>
+#include <future>
 
 namespace tstore::testing {
 namespace {
@@ -27,6 +28,10 @@ std::uint64_t NewStore::data_bytes() const {
     for (const Path& file : files_in(subfolder)) bytes += status_of(file).value_or(FileStatus{}).disk_bytes;
   }
   return bytes;
+}
+
+Transaction foreign_transaction(const Store& store) {
+  return std::async(std::launch::async, [&] { return store.transaction(); }).get();
 }
 
 Ints arange(std::size_t count) {

@@ -30,6 +30,9 @@ struct NewStore {
   Store store;
 };
 
+/// A transaction that another thread began, so that this one can race it.
+[[nodiscard]] Transaction foreign_transaction(const Store& store);
+
 /// Sets the file hook for as long as it exists.
 struct ScopedFileHook {
   explicit ScopedFileHook(std::function<int(const FileEvent&)> hook) { set_file_hook(std::move(hook)); }

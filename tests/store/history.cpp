@@ -71,7 +71,7 @@ TEST_CASE("restore brings back names, shapes, values and attributes without copy
   s.store.update_attrs({{"late", "true"}});
   mapped.write({}, 4);
   const std::uint64_t before = s.data_bytes();
-  s.store.restore("v1");
+  s.store.restore("v1", {.mapped = Mapped::skip});
   CHECK(s.data_bytes() <= before);
   s.store.untag("v1");
   s.store.compact();
@@ -121,6 +121,30 @@ TEST_CASE("wait returns with a later generation, or with nothing after its timeo
   CHECK_FALSE(s.store.wait(0, 1ms).has_value());
   const std::jthread writer([&] { s.store.create("x", {.data = 1}); });
   CHECK(s.store.wait(0) == 1);
+}
+
+TEST_CASE("restore refuses a tag that lacks a mapped tensor's elements, unless told to skip it") {
+  const NewStore s;
+  const Tensor x = s.store.create("x", {.data = Ints{1}});
+  const Tensor m = s.store.create("m", {.data = Ints{1}, .storage = Storage::mapped});
+  s.store.tag("v1");
+  x.write({}, 2);
+  m.write({}, 2);
+  CHECK_THROWS_WITH_AS(s.store.restore("v1"), doctest::Contains("lacks the elements of 'm'"), Unsupported);
+  CHECK(values(x) == Ints{2});
+  s.store.restore("v1", {.mapped = Mapped::skip});
+  CHECK(values(x) == Ints{1});
+  CHECK(values(m) == Ints{2});
+}
+
+TEST_CASE("restore leaves a frozen tensor frozen") {
+  const NewStore s;
+  const Tensor x = s.store.create("x", {.data = Ints{1}});
+  s.store.tag("v1");
+  x.freeze();
+  s.store.restore("v1");
+  CHECK(x.constant());
+  CHECK_THROWS_AS(x.write({}, 2), ReadOnly);
 }
 
 }  // namespace

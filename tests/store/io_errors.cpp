@@ -103,15 +103,18 @@ TEST_CASE("a disk that really is full gives NoSpace, and recovers") {
   with_mount("tmpfs", folder.path(), "size=8m", [&] { fill_the_disk(folder.path()); });
 }
 
-TEST_CASE("the first opening of a backup on a full disk is NoSpace") {
+TEST_CASE("a backup on a full disk can be read, and writing to it is NoSpace") {
   const NewStore s;
+  s.store.create("x", {.data = Ints{1, 2}});
   const ScratchFolder folder;
   with_mount("tmpfs", folder.path(), "size=1m", [&] {
     s.store.backup(folder / "backup");
     const File filler(folder / "filler", File::Access::create_new);
     filler.allocate({0, std::filesystem::space(folder.path()).available});
-    expect(mentions(error_of([&] { std::ignore = Store::open(folder / "backup"); }), "the disk has 0 free"),
-           "it opened");
+    const Store store = Store::open(folder / "backup", {.mode = Mode::read_write});
+    expect(values(store["x"]) == Ints{1, 2}, "the values are wrong");
+    const std::string refusal = error_of([&] { store["x"].append(random_ints(100'000, 1)); });
+    expect(refusal.find("free some space") != std::string::npos, refusal.c_str());
   });
 }
 

@@ -169,7 +169,7 @@ TEST_CASE("persistence can be switched both ways, and an abandoned name is free"
 TEST_CASE("taking an abandoned name never deletes a tensor that was made persistent meanwhile") {
   const NewStore s;
   std::optional held = s.store.create("x", {.data = 1, .persistent = false});
-  Transaction transaction = s.reopen().transaction();
+  Transaction transaction = foreign_transaction(s.store);
   held->set_persistent(true);
   held.reset();
   transaction.create("x", {.data = 2});
@@ -229,6 +229,28 @@ TEST_CASE("stores through a private view reach nothing else") {
   view.take(0, 0).assign(9);
   CHECK(view.to_vector<std::int32_t>() == Ints{9, 2});
   CHECK(values(m) == Ints{1, 2});
+}
+
+TEST_CASE("closing a store syncs the mapped tensors that were written through it") {
+  const NewStore s({.sync = true});
+  s.store.create("untouched", {.data = Ints{1}, .storage = Storage::mapped});
+  s.store.create("m", {.data = Ints{1}, .storage = Storage::mapped}).write({}, 2);
+  std::vector<Path> synced;
+  const ScopedFileHook hook([&](const FileEvent& event) {
+    if (event.call == FileCall::sync) synced.push_back(event.path);
+    return 0;
+  });
+  s.store.close();
+  CHECK(synced == std::vector{s.files_in("mapped").at(1)});
+}
+
+TEST_CASE("reading or copying all of a damaged constant tensor is Corrupt") {
+  const NewStore s;
+  const Tensor m = s.store.create("m", {.data = arange(100), .storage = Storage::mapped, .constant = true});
+  flip_byte(s.files_in("mapped").at(0), 4096 + 77);
+  CHECK_THROWS_AS(values(m), Corrupt);
+  CHECK_THROWS_AS(m.verify_checksum(), Corrupt);
+  CHECK_THROWS_AS(s.store.copy(m, "copy"), Corrupt);
 }
 
 }  // namespace

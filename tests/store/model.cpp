@@ -1,5 +1,7 @@
 #include "tests/store/model.hpp"
 
+#include <set>
+
 namespace tstore::testing {
 namespace {
 
@@ -12,9 +14,15 @@ void apply_to_model(Model& model, const Operation& operation) {
   const auto& [kind, name, count, offset, seed, new_name] = operation;
   const Ints data = random_ints(count, seed);
   Contents& contents = model.contents;
+  std::set<int> frozen;
+  for (const auto& [tensor_name, tensor] : contents) {
+    if (tensor.constant) frozen.insert(tensor.identity);
+  }
   switch (kind) {
     case create:
-    case create_mapped: contents[name] = {.values = data, .mapped = kind == create_mapped}; break;
+    case create_mapped:
+      contents[name] = {.values = data, .mapped = kind == create_mapped, .identity = ++model.created};
+      break;
     case write: std::ranges::copy(data, contents.at(name).values.begin() + offset); break;
     case append: std::ranges::copy(data, std::back_inserter(contents.at(name).values)); break;
     case resize: contents.at(name).values.resize(count, fill); break;
@@ -27,6 +35,7 @@ void apply_to_model(Model& model, const Operation& operation) {
     case restore:
       std::erase_if(contents, [](const auto& entry) { return !entry.second.mapped || entry.second.constant; });
       contents.insert(model.tags.at(name).begin(), model.tags.at(name).end());
+      for (auto& [restored_name, tensor] : contents) tensor.constant |= frozen.contains(tensor.identity);
       break;
     case compact: break;
   }
@@ -89,7 +98,7 @@ void perform(const Store& store, const Step& step) {
   switch (last.kind) {
     case tag: store.tag(last.name); break;
     case untag: store.untag(last.name); break;
-    case restore: store.restore(last.name); break;
+    case restore: store.restore(last.name, {.mapped = Mapped::skip}); break;
     case compact: store.compact(); break;
     default: apply_to_editor(store, last);
   }

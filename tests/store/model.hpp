@@ -38,16 +38,21 @@ struct ModelTensor {
   Attributes attrs;
   bool mapped = false;
   bool constant = false;
-  bool operator==(const ModelTensor&) const = default;
+  /// Follows it through renames. A store does not show it.
+  int identity = 0;
+  bool operator==(const ModelTensor& other) const {
+    return values == other.values && attrs == other.attrs && mapped == other.mapped && constant == other.constant;
+  }
 };
 using Contents = std::map<std::string, ModelTensor>;
 
 struct Model {
   void apply(const Step& step);
-  bool operator==(const Model&) const = default;
+  bool operator==(const Model& other) const { return contents == other.contents && tags == other.tags; }
 
   Contents contents;
   std::map<std::string, Contents> tags;
+  int created = 0;
 };
 
 /// Leaves out what a snapshot cannot show.

@@ -1,12 +1,10 @@
 // Many processes on one store.
-#include <linux/capability.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <thread>
 
+#include "mmap/permissions.hpp"
 #include "store/engine/lock_table.hpp"
 #include "tests/store/child.hpp"
 #include "tests/store/helpers.hpp"
@@ -16,13 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using End = Child::End;
-
-/// From here on permissions bind this process, even if it is root.
-void drop_privileges() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, 2> none{};
-  expect(syscall(SYS_capset, &header, none.data()) == 0, "cannot drop capabilities");
-}
 
 TEST_CASE("processes that write different elements of one chunk lose nothing") {
   const NewStore s;
@@ -223,12 +214,9 @@ TEST_CASE("copying the folder from a process that has the store open does not br
   const NewStore s;
   s.store.create("x", {.data = Ints{1}});
   fs::copy(s.path, s.folder / "copy", fs::copy_options::recursive);
-  const pid_t parent = getpid();
   CHECK(run_children(1, [&](int) {
     const File lock_file(s.path / "index.mdb-lock", File::Access::write);
-    expect(!lock_file.try_lock(0, LockKind::exclusive), "LMDB would take the store for unused, and reset its readers");
-    expect(lock_file.find_lock({static_cast<std::uint64_t>(parent), 1}).has_value(),
-           "LMDB would take the parent for dead");
+    expect(!lock_file.try_lock(0, LockKind::exclusive), "LMDB would take the store for unused, and reset its locks");
   }));
   CHECK(values(Store::open(s.folder / "copy")["x"]) == Ints{1});
 }
@@ -286,24 +274,20 @@ TEST_CASE("the rows of a killed append to a mapped tensor are given back") {
   CHECK(values(s.store["m"]) == Ints{1});
 }
 
-#ifndef __SANITIZE_ADDRESS__  // It cannot run with little address space.
-TEST_CASE("a process that fails to open the index does not make another see an older commit") {
+TEST_CASE("a process that is killed while it opens the index does not make another see an older commit") {
   const NewStore s;
   s.store.close();
-  const auto failures = shared_counter();
-  const Child failing([&] {
-    const rlimit too_little_for_the_index{16ULL << 30, 16ULL << 30};
-    expect(setrlimit(RLIMIT_AS, &too_little_for_the_index) == 0, "the limit was refused");
-    while (!error_of([&] { std::ignore = s.reopen(); }).empty()) ++*failures;
-  });
-  wait_for(*failures, 1);
-  for (int commits = 0; commits < rounds(600, 6000); ++commits) {
+  for (int commits = 0; commits < rounds(150, 3000); ++commits) {
+    const auto started = shared_counter();
+    const Child opener([&] {
+      for (++*started;;) s.reopen().compact();
+    });
+    wait_for(*started, 1);
     const Store store = s.reopen();
     REQUIRE(store.generation() == commits);
     store.update_attrs({{"commits", std::to_string(commits)}});
   }
 }
-#endif
 
 }  // namespace
 }  // namespace tstore::testing

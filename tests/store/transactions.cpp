@@ -1,14 +1,15 @@
 // Transactions: atomicity, merging and conflicts.
+#include <thread>
+
 #include "tests/store/helpers.hpp"
 
 namespace tstore::testing {
 namespace {
 
-/// A transaction, and a second handle through which the same thread can race it.
 struct Race : NewStore {
   Tensor x = store.create("x", {.data = Ints{1, 2, 3, 4, 5, 6}, .chunks = {4}});
   Tensor y = store.create("y", {.data = Ints{0}});
-  Transaction transaction = reopen().transaction();
+  Transaction transaction = foreign_transaction(reopen());
 };
 
 TEST_CASE_FIXTURE(Race, "a transaction reads its own writes, and others see all of them or none") {
@@ -88,7 +89,7 @@ TEST_CASE_FIXTURE(Race, "a change to anything that a transaction relied on is a 
   SUBCASE("an absent chunk") {
     transaction.close();
     x.resize({12});
-    Transaction late = reopen().transaction();
+    Transaction late = foreign_transaction(reopen());
     values(late["x"], {11});
     late["y"].write({}, 1);
     x.write({11}, 1);
@@ -182,7 +183,7 @@ TEST_CASE_FIXTURE(Race, "retry runs the function again after a conflict, and ret
   int runs = 0;
   const int result = reopen().retry([&](const Transaction& attempt) {
     const int old = attempt["y"].read().item<int>();
-    if (++runs == 1) y.write({}, 40);
+    if (++runs == 1) std::thread([&] { y.write({}, 40); }).join();
     attempt["y"].write({}, old + 2);
     return old;
   });
@@ -223,6 +224,35 @@ TEST_CASE_FIXTURE(Race, "a merge that fails part-way ends the transaction") {
     CHECK_THROWS_AS(transaction["y"].append(Ints{2}), NoSpace);
   }
   CHECK_THROWS_WITH_AS(transaction.commit(), doctest::Contains("rolled back"), InvalidArgument);
+}
+
+TEST_CASE("no handle to the store can write around this thread's transaction") {
+  const NewStore s;
+  s.store.create("x", {.data = Ints{1}});
+  const Store second = s.reopen();
+  {
+    const Transaction transaction = s.store.transaction();
+    CHECK_THROWS_WITH_AS(second["x"].write({}, 2), doctest::Contains("has a transaction open"), InvalidArgument);
+  }
+  CHECK(values(second["x"]) == Ints{1});
+}
+
+TEST_CASE("reading one attribute conflicts with a change to that one alone") {
+  for (const char* changed : {"read", "other", "absent"}) {
+    const NewStore s;
+    s.store.update_attrs({{"read", "1"}, {"other", "1"}});
+    Transaction transaction = s.store.transaction();
+    CHECK(transaction.attr("read") == "1");
+    CHECK_FALSE(transaction.attr("absent").has_value());
+    transaction.update_attrs({{"written", "3"}});
+    std::thread([&] { s.store.update_attrs({{changed, "2"}}); }).join();
+    if (changed == std::string_view("other")) {
+      transaction.commit();
+      CHECK(s.store.attrs() == Attributes{{"other", "2"}, {"read", "1"}, {"written", "3"}});
+    } else {
+      CHECK_THROWS_AS(transaction.commit(), Conflict);
+    }
+  }
 }
 
 }  // namespace

@@ -217,7 +217,7 @@ TEST_CASE_FIXTURE(CsvFixture, "a footer is noticed by its label or by its arithm
       {table + ",16,47\n", "line 5 has the sums of the rows above it"},
       {table + "Razem,16,47\n", "--skip-footer 1"},
       {table + "Ø,5.33,15.67\n", "line 5 has the means"},
-      {"x;y\n1,25;7\n2,5;9\n3,75;16\n", "the sums"},
+      {"x;y\n1,25;7\n2,7;9\n3,95;16\n", "the sums"},
       {"x\n12.5\n7.25\n3.1\n22.85\n", "the sums"},
   });
   check_read({

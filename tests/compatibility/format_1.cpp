@@ -113,7 +113,7 @@ void write_store(const fs::path& path) {
   history.write({0}, 10);
   store.remove("deleted");
   store.tag("second");
-  store.restore("first");
+  store.restore("first", {.mapped = Mapped::skip});
 
   store.remove("deleted");
   store.rename("old name", "new name");
