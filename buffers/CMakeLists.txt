@@ -8,18 +8,18 @@ tstore_module(tstore_buffers
   buffer/layout.cpp
   buffer/shared_file.cpp
   buffer/workspace.cpp
-  converter.cpp
-  copy.cpp
-  dtype.cpp
   kernels/cells.cpp
   kernels/convert.cpp
   kernels/strided.cpp
   kernels/transpose.cpp
-  loops.cpp
-  shape.cpp
-  view.cpp
-  view_memory.cpp
-  write_watch.cpp)
+  view/converter.cpp
+  view/copy.cpp
+  view/dtype.cpp
+  view/loops.cpp
+  view/shape.cpp
+  view/view.cpp
+  view/view_memory.cpp
+  view/write_watch.cpp)
 target_link_libraries(tstore_buffers PUBLIC tstore_mmap PRIVATE PkgConfig::libhwy)
 
 # Lets the compiler vectorize choices between floats. No result changes.

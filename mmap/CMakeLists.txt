@@ -5,6 +5,7 @@ tstore_module(tstore_mmap
   base/log.cpp
   base/machine.cpp
   base/parallel.cpp
+  base/text.cpp
   file.cpp
   filesystem.cpp
   mapping.cpp

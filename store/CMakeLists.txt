@@ -1,53 +1,56 @@
 tstore_module(tstore_store
-  catalog.cpp
-  catalog_operations.cpp
-  chunked/chunk_format.cpp
+  api/catalog.cpp
+  api/catalog_impl.cpp
+  api/error_context.cpp
+  api/snapshot_impl.cpp
+  api/store.cpp
+  api/store_impl.cpp
+  api/tensor.cpp
+  api/tensor_buffer.cpp
+  api/tensor_handle.cpp
+  api/transaction_impl.cpp
+  chunked/chunk_record.cpp
   chunked/chunk_writer.cpp
   chunked/reader.cpp
   chunked/segment_writer.cpp
   chunked/stored_chunks.cpp
   commit/committer.cpp
   commit/draft.cpp
+  commit/generation_writer.cpp
   commit/length_locks.cpp
-  commit/mapped_files.cpp
+  commit/mapped_sync.cpp
   commit/publisher.cpp
   commit/read_set.cpp
   commit/restore.cpp
-  commit/revision.cpp
   commit/staging.cpp
-  copy_operation.cpp
-  element_operations.cpp
-  engine/attribute_cache.cpp
-  engine/audit.cpp
-  engine/background.cpp
-  engine/chunk_cache.cpp
-  engine/commit_lock.cpp
-  engine/context.cpp
-  engine/descriptor.cpp
-  engine/engine.cpp
-  engine/file_maps.cpp
-  engine/folder.cpp
-  engine/index_access.cpp
-  engine/lock_table.cpp
-  engine/overlap.cpp
-  engine/patience.cpp
-  engine/pin.cpp
-  engine/state.cpp
-  engine/text.cpp
-  engine/writer_marks.cpp
+  disk/file_maps.cpp
+  disk/folder.cpp
+  disk/format_file.cpp
+  disk/lock_table.cpp
+  disk/patience.cpp
+  disk/writer_marks.cpp
+  generations/attributes.cpp
+  generations/audit.cpp
+  generations/generation_reader.cpp
+  generations/index_read.cpp
+  generations/index_write.cpp
+  generations/pin.cpp
   maintenance/backup.cpp
   maintenance/cleaner.cpp
   maintenance/kept_versions.cpp
   maintenance/live_records.cpp
-  maintenance/reboot.cpp
   maintenance/reclaimer.cpp
   maintenance/sweeper.cpp
+  maintenance/unsynced_check.cpp
   maintenance/upkeep.cpp
   maintenance/usage.cpp
   maintenance/verify.cpp
   mapped/advice.cpp
   mapped/mapped_file.cpp
   mapped/mapped_io.cpp
+  operations/catalog.cpp
+  operations/copy.cpp
+  operations/elements.cpp
   plan/blocks.cpp
   plan/chunk_shape.cpp
   plan/index_arrays.cpp
@@ -55,11 +58,16 @@ tstore_module(tstore_store
   plan/plan.cpp
   plan/points.cpp
   plan/resolve.cpp
-  scope.cpp
-  store.cpp
-  tensor.cpp
-  tensor_buffer.cpp
-  tensor_handle.cpp)
+  runtime/attribute_cache.cpp
+  runtime/background.cpp
+  runtime/chunk_cache.cpp
+  runtime/commit_lock.cpp
+  runtime/connection.cpp
+  runtime/overlap.cpp
+  runtime/shared_store.cpp
+  schema/attributes.cpp
+  schema/checks.cpp
+  schema/descriptor.cpp)
 target_compile_definitions(tstore_store PRIVATE TSTORE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tstore_store
   PUBLIC tstore_buffers

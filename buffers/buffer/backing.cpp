@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 #include "mmap/base/fail.hpp"
 
 namespace tstore {

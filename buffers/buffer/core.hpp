@@ -7,7 +7,7 @@
 #include <shared_mutex>
 
 #include "buffers/buffer/backing.hpp"
-#include "buffers/write_watch.hpp"
+#include "buffers/view/write_watch.hpp"
 
 namespace tstore {
 

@@ -1,6 +1,6 @@
 // Reading and writing a Buffer's elements. Every write checks its positions and values before it changes anything.
 #include "buffers/buffer/core.hpp"
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 #include "mmap/mapping.hpp"
 
 namespace tstore {

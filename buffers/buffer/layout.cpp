@@ -1,8 +1,8 @@
 #include <tstore/layout.hpp>
 
 #include "buffers/buffer/core.hpp"
-#include "buffers/copy.hpp"
 #include "buffers/kernels/cast.hpp"
+#include "buffers/view/copy.hpp"
 #include "mmap/mapping.hpp"
 
 namespace tstore {

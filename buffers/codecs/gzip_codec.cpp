@@ -2,7 +2,7 @@
 
 #include <libdeflate.h>
 
-#include "buffers/codecs/per_thread.hpp"
+#include "mmap/base/per_thread.hpp"
 
 namespace tstore {
 namespace {

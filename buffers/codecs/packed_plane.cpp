@@ -1,7 +1,7 @@
 #include "buffers/codecs/packed_plane.hpp"
 
 #include "buffers/codecs/payload_writer.hpp"
-#include "buffers/codecs/per_thread.hpp"
+#include "mmap/base/per_thread.hpp"
 
 namespace tstore {
 namespace {

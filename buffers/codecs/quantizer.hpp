@@ -2,8 +2,8 @@
 #pragma once
 
 #include "buffers/codecs/codec.hpp"
-#include "buffers/converter.hpp"
 #include "buffers/kernels/quantize.hpp"
+#include "buffers/view/converter.hpp"
 #include "mmap/base/function_ref.hpp"
 
 namespace tstore {

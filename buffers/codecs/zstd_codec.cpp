@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "buffers/codecs/packed_plane.hpp"
-#include "buffers/codecs/per_thread.hpp"
 #include "buffers/codecs/plane_compressor.hpp"
 #include "buffers/codecs/sampling.hpp"
 #include "buffers/codecs/zstd_frame.hpp"
 #include "buffers/kernels/shuffle.hpp"
+#include "mmap/base/per_thread.hpp"
 
 namespace tstore {
 namespace {

@@ -9,7 +9,7 @@
 #include <new>
 #include <vector>
 
-#include "buffers/codecs/per_thread.hpp"
+#include "mmap/base/per_thread.hpp"
 
 namespace tstore {
 namespace {

@@ -1,6 +1,6 @@
 #include "store/chunked/chunk_writer.hpp"
 
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 #include "mmap/base/parallel.hpp"
 
 namespace tstore {

@@ -1,9 +1,9 @@
 // Encoding batches of chunks on the thread pool, and appending them to segments.
 #pragma once
 
-#include "store/chunked/chunk_format.hpp"
+#include "store/chunked/chunk_record.hpp"
 #include "store/chunked/segment_writer.hpp"
-#include "store/engine/context.hpp"
+#include "store/runtime/connection.hpp"
 
 namespace tstore {
 

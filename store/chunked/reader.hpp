@@ -1,7 +1,7 @@
 // Reading from a chunked tensor.
 #pragma once
 
-#include "store/engine/state.hpp"
+#include "store/generations/generation_reader.hpp"
 
 namespace tstore {
 

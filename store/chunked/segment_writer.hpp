@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "mmap/paging.hpp"
-#include "store/engine/index_access.hpp"
+#include "store/generations/index_write.hpp"
 
 namespace tstore {
 

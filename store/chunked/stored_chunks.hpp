@@ -1,8 +1,8 @@
 // Finding a batch of chunks on disk, and decoding them.
 #pragma once
 
-#include "store/chunked/chunk_format.hpp"
-#include "store/engine/state.hpp"
+#include "store/chunked/chunk_record.hpp"
+#include "store/generations/generation_reader.hpp"
 
 namespace tstore {
 

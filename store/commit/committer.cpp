@@ -1,8 +1,9 @@
 #include "store/commit/committer.hpp"
 
-#include "store/commit/mapped_files.hpp"
+#include "store/commit/mapped_sync.hpp"
 #include "store/commit/publisher.hpp"
 #include "store/commit/staging.hpp"
+#include "store/generations/index_write.hpp"
 
 namespace tstore {
 namespace {
@@ -52,6 +53,23 @@ Committed commit(Draft& draft) {
       return *committed;
     }
   }
+}
+
+Generation commit_and_tidy(Context& context, Draft& draft, FunctionRef<void()> release) {
+  Committed committed;
+  try {
+    committed = commit(draft);
+  } catch (...) {
+    if (draft.handed_over()) {
+      release();
+      tidy_after_failure(context);
+    }
+    throw;
+  }
+  release();
+  if (committed.changed) touch(context.engine().folder.path());  // Caches, such as xarray's, go by this time.
+  tidy_after(context, committed);
+  return committed.generation;
 }
 
 void rebase(Draft& draft) {

@@ -1,7 +1,10 @@
 #include "store/commit/draft.hpp"
 
+#include <tstore/checks.hpp>
+
 #include "mmap/base/log.hpp"
 #include "store/mapped/mapped_file.hpp"
+#include "store/schema/attributes.hpp"
 
 namespace tstore {
 namespace {

@@ -7,6 +7,7 @@
 #include "store/chunked/segment_writer.hpp"
 #include "store/commit/length_locks.hpp"
 #include "store/commit/read_set.hpp"
+#include "store/generations/index_write.hpp"
 
 namespace tstore {
 

@@ -1,6 +1,6 @@
 #include "store/commit/length_locks.hpp"
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 
 namespace tstore {
 namespace {

@@ -1,8 +1,8 @@
 // The per-tensor locks under which appends, resizes and freezes take turns.
 #pragma once
 
-#include "store/engine/context.hpp"
-#include "store/engine/descriptor.hpp"
+#include "store/runtime/connection.hpp"
+#include "store/schema/descriptor.hpp"
 
 namespace tstore {
 

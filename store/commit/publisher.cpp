@@ -2,7 +2,10 @@
 
 #include "mmap/base/log.hpp"
 #include "store/commit/restore.hpp"
+#include "store/generations/attributes.hpp"
 #include "store/maintenance/reclaimer.hpp"
+#include "store/schema/attributes.hpp"
+#include "store/schema/checks.hpp"
 
 namespace tstore {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/commit/draft.hpp"
+#include "store/generations/index_write.hpp"
 #include "store/maintenance/upkeep.hpp"
 
 namespace tstore {

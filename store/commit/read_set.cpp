@@ -1,6 +1,8 @@
 #include "store/commit/read_set.hpp"
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
+#include "store/generations/attributes.hpp"
+#include "store/schema/attributes.hpp"
 
 namespace tstore {
 namespace {

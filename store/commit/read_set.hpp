@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "store/engine/state.hpp"
+#include "store/generations/generation_reader.hpp"
 
 namespace tstore {
 

@@ -1,7 +1,8 @@
 #include "store/commit/restore.hpp"
 
-#include "store/engine/state.hpp"
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
+#include "store/generations/attributes.hpp"
+#include "store/generations/generation_reader.hpp"
 
 namespace tstore {
 namespace {

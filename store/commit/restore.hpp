@@ -1,7 +1,7 @@
 // Making the next generation equal to a tagged one.
 #pragma once
 
-#include "store/commit/revision.hpp"
+#include "store/commit/generation_writer.hpp"
 
 namespace tstore {
 

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "mmap/base/checksum.hpp"
+#include "mmap/base/text.hpp"
 #include "mmap/permissions.hpp"
 #include "store/chunked/segment_writer.hpp"
-#include "store/engine/text.hpp"
 #include "store/maintenance/kept_versions.hpp"
 #include "store/mapped/mapped_file.hpp"
 

@@ -1,7 +1,7 @@
 // Copying a store that is in use.
 #pragma once
 
-#include "store/engine/context.hpp"
+#include "store/runtime/connection.hpp"
 
 namespace tstore {
 

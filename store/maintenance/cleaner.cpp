@@ -2,6 +2,7 @@
 
 #include "mmap/base/log.hpp"
 #include "store/chunked/segment_writer.hpp"
+#include "store/generations/index_write.hpp"
 #include "store/maintenance/live_records.hpp"
 
 namespace tstore {

@@ -1,8 +1,8 @@
 // Moving the live records out of mostly dead segments, so that the segments can go.
 #pragma once
 
-#include "store/engine/engine.hpp"
-#include "store/engine/patience.hpp"
+#include "store/disk/patience.hpp"
+#include "store/runtime/shared_store.hpp"
 
 namespace tstore {
 

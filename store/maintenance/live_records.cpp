@@ -1,8 +1,8 @@
 #include "store/maintenance/live_records.hpp"
 
 #include "mmap/paging.hpp"
-#include "store/chunked/chunk_format.hpp"
-#include "store/engine/index_access.hpp"
+#include "store/chunked/chunk_record.hpp"
+#include "store/generations/index_read.hpp"
 
 namespace tstore {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "index/records.hpp"
-#include "store/engine/engine.hpp"
+#include "store/runtime/shared_store.hpp"
 
 namespace tstore {
 

@@ -3,11 +3,11 @@
 // therefore in Table::released.
 #include "store/maintenance/reclaimer.hpp"
 
+#include <algorithm>
+
 #include "mmap/base/checksum.hpp"
 #include "mmap/base/log.hpp"
-#include "store/engine/audit.hpp"
-
-#include <algorithm>
+#include "store/generations/audit.hpp"
 
 namespace tstore {
 namespace {

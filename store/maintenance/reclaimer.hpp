@@ -1,7 +1,7 @@
 // Freeing the versions that no pin or tag needs.
 #pragma once
 
-#include "store/engine/index_access.hpp"
+#include "store/generations/index_write.hpp"
 
 namespace tstore {
 

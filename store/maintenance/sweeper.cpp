@@ -2,7 +2,8 @@
 
 #include "mmap/base/log.hpp"
 #include "mmap/paging.hpp"
-#include "store/engine/audit.hpp"
+#include "store/generations/audit.hpp"
+#include "store/generations/index_write.hpp"
 #include "store/mapped/mapped_file.hpp"
 
 namespace tstore {

@@ -1,7 +1,7 @@
 // Removing what killed writers left behind.
 #pragma once
 
-#include "store/engine/context.hpp"
+#include "store/runtime/connection.hpp"
 
 namespace tstore {
 

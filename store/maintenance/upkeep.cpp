@@ -1,10 +1,11 @@
 #include "store/maintenance/upkeep.hpp"
 
 #include "mmap/base/log.hpp"
+#include "store/generations/index_write.hpp"
 #include "store/maintenance/cleaner.hpp"
-#include "store/maintenance/reboot.hpp"
 #include "store/maintenance/reclaimer.hpp"
 #include "store/maintenance/sweeper.hpp"
+#include "store/maintenance/unsynced_check.hpp"
 
 namespace tstore {
 namespace {

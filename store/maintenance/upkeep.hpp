@@ -1,7 +1,7 @@
 // The housekeeping that writers do around their own commits, so that no user has to.
 #pragma once
 
-#include "store/engine/context.hpp"
+#include "store/runtime/connection.hpp"
 
 namespace tstore {
 

@@ -1,6 +1,6 @@
 #include "store/maintenance/usage.hpp"
 
-#include "store/engine/pin.hpp"
+#include "store/generations/pin.hpp"
 #include "store/maintenance/reclaimer.hpp"
 
 namespace tstore {

@@ -1,7 +1,7 @@
 #include "store/maintenance/verify.hpp"
 
 #include "mmap/base/parallel.hpp"
-#include "store/engine/audit.hpp"
+#include "store/generations/audit.hpp"
 #include "store/maintenance/kept_versions.hpp"
 #include "store/mapped/mapped_file.hpp"
 

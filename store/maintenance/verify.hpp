@@ -3,7 +3,7 @@
 
 #include <tstore/reports.hpp>
 
-#include "store/engine/context.hpp"
+#include "store/runtime/connection.hpp"
 
 namespace tstore {
 

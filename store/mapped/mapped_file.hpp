@@ -1,7 +1,7 @@
 // The file behind a mapped tensor: a .npy header of one page, then the elements in C order.
 #pragma once
 
-#include "store/engine/state.hpp"
+#include "store/generations/generation_reader.hpp"
 
 namespace tstore {
 

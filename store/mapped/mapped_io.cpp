@@ -1,8 +1,8 @@
 #include "store/mapped/mapped_io.hpp"
 
 #include "mmap/base/parallel.hpp"
-#include "store/engine/overlap.hpp"
 #include "store/mapped/advice.hpp"
+#include "store/runtime/overlap.hpp"
 
 namespace tstore {
 namespace {

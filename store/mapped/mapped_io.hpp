@@ -1,7 +1,7 @@
 // Reading and assigning the elements of a mapped tensor in place.
 #pragma once
 
-#include "store/engine/state.hpp"
+#include "store/generations/generation_reader.hpp"
 
 namespace tstore {
 

@@ -1,7 +1,7 @@
 // The part of a selection that lies in one chunk, as nested loops.
 #pragma once
 
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 #include "mmap/base/function_ref.hpp"
 
 namespace tstore {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <random>
 
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 #include "tests/buffers/reference.hpp"
 #include "tests/support/simd_targets.hpp"
 

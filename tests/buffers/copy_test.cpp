@@ -1,9 +1,8 @@
 // Block copies on every SIMD target, against a loop over single elements.
-#include "buffers/copy.hpp"
-
 #include <numeric>
 #include <random>
 
+#include "buffers/view/copy.hpp"
 #include "tests/buffers/reference.hpp"
 #include "tests/support/simd_targets.hpp"
 

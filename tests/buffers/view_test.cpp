@@ -7,7 +7,7 @@
 #include <tstore/error.hpp>
 #include <tstore/view.hpp>
 
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 #include "mmap/mapping.hpp"
 #include "tests/support/scratch_folder.hpp"
 

@@ -4,7 +4,7 @@
 #include <random>
 #include <thread>
 
-#include "store/engine/lock_table.hpp"
+#include "store/disk/lock_table.hpp"
 #include "tests/cli/program.hpp"
 
 namespace tstore::testing {

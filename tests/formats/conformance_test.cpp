@@ -3,7 +3,7 @@
 #include <random>
 
 #include "tests/formats/files.hpp"
-#include "tools/formats/registry.hpp"
+#include "tools/formats/transfer/registry.hpp"
 
 namespace tstore::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "tests/formats/files.hpp"
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::testing {
 namespace {

@@ -1,5 +1,5 @@
 #include "tests/formats/files.hpp"
-#include "tools/formats/assignment.hpp"
+#include "tools/formats/transfer/assignment.hpp"
 
 namespace tstore::testing {
 namespace {

@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::testing {
 namespace {

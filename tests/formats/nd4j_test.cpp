@@ -2,7 +2,7 @@
 #include <random>
 
 #include "tests/formats/java_files.hpp"
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::testing {
 namespace {

@@ -1,5 +1,5 @@
 #include "tests/formats/java_files.hpp"
-#include "tools/formats/packed.hpp"
+#include "tools/formats/base/packed.hpp"
 
 namespace tstore::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "tests/formats/files.hpp"
-#include "tools/formats/packed.hpp"
+#include "tools/formats/base/packed.hpp"
 
 namespace tstore::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "tests/formats/files.hpp"
-#include "tools/formats/member_copy.hpp"
+#include "tools/formats/transfer/member_copy.hpp"
 
 namespace tstore::testing {
 namespace {

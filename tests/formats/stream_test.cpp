@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "tests/formats/java_files.hpp"
-#include "tools/formats/transfer.hpp"
+#include "tools/formats/transfer/transfer.hpp"
 
 namespace tstore::testing {
 namespace {

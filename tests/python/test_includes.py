@@ -11,26 +11,38 @@ LAYERS = [
     ["mmap"],
     ["buffers", "index"],
     ["store/plan"],
-    ["store/engine"],
+    ["store/schema"],
+    ["store/disk"],
+    ["store/runtime"],
+    ["store/generations"],
     ["store/chunked", "store/mapped"],
     ["store/maintenance"],
     ["store/commit"],
-    ["store"],
-    ["tools/formats"],
+    ["store/operations"],
+    ["store/api"],
+    ["tools/formats/base"],
+    ["tools/formats/archive", "tools/formats/parse"],
+    [f"tools/formats/{name}" for name in ("csv", "hdf5", "memory_dump", "nd4j", "numpy", "raw", "safetensors", "zarr")],
+    ["tools/formats/dl4j"],
+    ["tools/formats/transfer"],
     ["tools/cli"],
     ["tools/python", "tools/bench"],
 ]
 LEVELS = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 # A public header is where the lowest code that needs its types is.
-PUBLIC_HOMES = {"mmap": "mmap/base", "store": "store/plan"}
+PUBLIC_HOMES = {"mmap": "mmap/base", "buffers": "buffers", "store": "store/plan", "tools": "tools/formats/base"}
+# Besides mmap/, the only private headers of the library that a tool may include.
+LENT_TO_TOOLS = {"buffers/view/copy.hpp"}
+LENT_TO_BENCHMARKS = {"buffers/codecs/codec.hpp", "buffers/codecs/zstd_frame.hpp", "buffers/kernels/shuffle.hpp"}
 
 SOURCES = [path for top in ("mmap", "buffers", "index", "store", "tools") for path in (ROOT / top).rglob("*.[ch]pp")]
 PUBLIC = {f"tstore/{path.name}": path for path in SOURCES if path.parent.match("include/tstore")}
 
 
 def folder_of(path):
-    folder = max((folder for folder in LEVELS if path.is_relative_to(ROOT / folder)), key=len)
-    return PUBLIC_HOMES.get(folder, folder) if path in PUBLIC.values() else folder
+    if path in PUBLIC.values():
+        return PUBLIC_HOMES[path.relative_to(ROOT).parts[0]]
+    return max((folder for folder in LEVELS if path.is_relative_to(ROOT / folder)), key=len)
 
 
 def includes_of(path):
@@ -48,6 +60,13 @@ def test_includes_point_down():
         if folder_of(source) != folder_of(target) and LEVELS[folder_of(source)] <= LEVELS[folder_of(target)]
     ]
     assert wrong == []
+
+
+def test_tools_use_the_store_through_its_public_headers():
+    for source in (ROOT / "tools").rglob("*.[ch]pp"):
+        private = {str(path.relative_to(ROOT)) for path in includes_of(source) if path not in PUBLIC.values()}
+        lent = LENT_TO_TOOLS | (LENT_TO_BENCHMARKS if source.is_relative_to(ROOT / "tools/bench") else set())
+        assert {path for path in private if not path.startswith(("tools/", "mmap/"))} <= lent, source
 
 
 def test_public_headers_include_only_public_and_standard_ones():

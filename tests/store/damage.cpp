@@ -1,5 +1,5 @@
 // Damaged files give Corrupt, never wrong values.
-#include "store/engine/index_access.hpp"
+#include "store/generations/index_write.hpp"
 #include "tests/store/helpers.hpp"
 #include "tests/store/model.hpp"
 

@@ -1,5 +1,5 @@
 // No file is removed on the word of an index that does not add up.
-#include "store/engine/index_access.hpp"
+#include "store/generations/index_write.hpp"
 #include "tests/store/child.hpp"
 #include "tests/store/helpers.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "store/engine/index_access.hpp"
+#include "store/generations/index_write.hpp"
 #include "tests/store/child.hpp"
 #include "tests/store/helpers.hpp"
 #include "tests/store/model.hpp"

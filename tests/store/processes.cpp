@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "mmap/permissions.hpp"
-#include "store/engine/lock_table.hpp"
+#include "store/disk/lock_table.hpp"
 #include "tests/store/child.hpp"
 #include "tests/store/helpers.hpp"
 

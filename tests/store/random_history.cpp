@@ -1,5 +1,5 @@
 // Random operations, with snapshots, tags, reopening and compaction, against a model.
-#include "store/engine/index_access.hpp"
+#include "store/generations/index_read.hpp"
 #include "tests/store/helpers.hpp"
 #include "tests/store/model.hpp"
 

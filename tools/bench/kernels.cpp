@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 
 namespace tstore {
 namespace {

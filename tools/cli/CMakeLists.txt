@@ -13,21 +13,20 @@ tstore_module(tstore_cli
   lookup.cpp
   maintenance.cpp
   parser.cpp
-  progress.cpp
-  reports.cpp
-  source.cpp
-  stats.cpp
-  suggest.cpp
-  summary.cpp
-  terminal.cpp
-  values.cpp
-  written_parts.cpp
   plot/canvas.cpp
   plot/chart.cpp
   plot/plot.cpp
   plot/png_drawing.cpp
   plot/scales.cpp
-  plot/text_drawing.cpp)
+  plot/text_drawing.cpp
+  progress.cpp
+  reports.cpp
+  source.cpp
+  stats.cpp
+  summary.cpp
+  terminal.cpp
+  values.cpp
+  written_parts.cpp)
 target_link_libraries(tstore_cli PRIVATE tstore_formats CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libpng)
 # These run once per command, and their libraries' templates take long to optimize.
 set_source_files_properties(

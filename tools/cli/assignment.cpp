@@ -1,6 +1,5 @@
 // The set command.
-#include "tools/formats/assignment.hpp"
-
+#include "tools/formats/transfer/assignment.hpp"
 #include "mmap/base/fail.hpp"
 #include "tools/cli/literals.hpp"
 #include "tools/cli/lookup.hpp"

@@ -4,8 +4,8 @@
 
 #include <tstore/memory_dump.hpp>
 
+#include "mmap/base/text.hpp"
 #include "mmap/mapping.hpp"
-#include "store/engine/text.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/cli/values.hpp"

@@ -4,15 +4,15 @@
 
 #include <set>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/cli/literals.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
-#include "tools/formats/columns.hpp"
+#include "tools/formats/base/columns.hpp"
 #include "tools/formats/csv/names.hpp"
-#include "tools/formats/staging.hpp"
-#include "tools/formats/transfer.hpp"
+#include "tools/formats/transfer/staging.hpp"
+#include "tools/formats/transfer/transfer.hpp"
 
 namespace tstore::cli {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "tools/cli/command.hpp"
 #include "tools/cli/interrupt.hpp"
-#include "tools/cli/suggest.hpp"
 #include "tools/cli/terminal.hpp"
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
+#include "tools/formats/parse/suggest.hpp"
 
 namespace tstore {
 namespace cli {

@@ -3,91 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "mmap/base/fail.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/suggest.hpp"
+#include "tools/formats/parse/suggest.hpp"
 
 namespace tstore::cli {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view space = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
-  return text.substr(0, text.find_last_not_of(space) + 1);
-}
-
-/// Removes a pair of brackets from around the text, if they are there.
-bool unwrap(std::string_view& text, std::string_view brackets) {
-  if (text.size() < 2 || text.front() != brackets[0] || text.back() != brackets[1]) return false;
-  text = trimmed(text.substr(1, text.size() - 2));
-  return true;
-}
-
-/// The trimmed parts between the separators that are outside square brackets.
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  std::size_t start = 0;
-  int depth = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '[') ++depth;
-    if (text[i] == ']') --depth;
-    if (text[i] != separator || depth != 0) continue;
-    parts.push_back(trimmed(text.substr(start, i - start)));
-    start = i + 1;
-  }
-  parts.push_back(trimmed(text.substr(start)));
-  return parts;
-}
-
-/// As in Python, a comma may follow the last item.
-std::vector<std::string_view> list_items(std::string_view text) {
-  auto items = split(text, ',');
-  if (items.back().empty()) items.pop_back();
-  return items;
-}
-
-/// Nothing unless the whole text is a number that T can hold.
-template <class T>
-std::optional<T> to_number(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-std::int64_t parse_integer(std::string_view text) {
-  const auto value = to_number<std::int64_t>(text);
-  if (!value) fail<InvalidArgument>("'{}' is not a 64-bit integer", text);
-  return *value;
-}
-
-Slice parse_range(std::string_view text) {
-  auto parts = split(text, ':');
-  if (parts.size() < 2 || parts.size() > 3) fail<InvalidArgument>("'{}' is not start:stop or start:stop:step", text);
-  parts.resize(3);
-  const auto bound = [](std::string_view part) {
-    return part.empty() || part == "None" ? std::nullopt : std::optional(parse_integer(part));
-  };
-  const Slice slice{bound(parts[0]), bound(parts[1]), bound(parts[2]).value_or(1)};
-  if (slice.step == 0) fail<InvalidArgument>("the step of '{}' is 0", text);
-  return slice;
-}
-
-Index parse_index(std::string_view text) {
-  if (text == "...") return Ellipsis{};
-  if (text == "None") return NewAxis{};
-  if (unwrap(text, "[]")) {
-    if (text.find(':') != std::string_view::npos) fail<InvalidArgument>("write '{}' without the brackets", text);
-    std::vector<std::int64_t> positions;
-    for (const std::string_view item : list_items(text)) positions.push_back(parse_integer(item));
-    return Indices(View(positions).copy());
-  }
-  if (text.find(':') != std::string_view::npos) return parse_range(text);
-  return parse_integer(text);
-}
+using namespace tokens;
 
 /// Every 64-bit integer is exact in a long double.
 long double parse_wide(std::string_view text) {
@@ -163,33 +88,6 @@ void collect_numbers(std::string_view text, std::span<const std::int64_t> shape,
 
 }  // namespace
 
-Shape parse_shape(std::string_view text) {
-  text = trimmed(text);
-  if (!unwrap(text, "()")) unwrap(text, "[]");
-  Shape shape;
-  for (const std::string_view item : list_items(text)) {
-    const auto extent = to_number<std::int64_t>(item);
-    if (!extent) fail<InvalidArgument>("'{}' is not a shape such as 1000,64", text);
-    if (*extent < 0) fail<InvalidArgument>("the extent {} is negative", *extent);
-    shape.push_back(*extent);
-  }
-  return shape;
-}
-
-Chunks parse_chunks(std::string_view text) {
-  if (text == "auto") return Chunking::automatic;
-  if (text == "rows") return Chunking::rows;
-  if (text == "blocks") return Chunking::blocks;
-  if (const std::string hint = suggest(text, {"auto", "rows", "blocks"}, ""); !hint.empty()) {
-    fail<InvalidArgument>("'{}' is not a shape; {}", text, hint);
-  }
-  return parse_shape(text);
-}
-
-Storage parse_storage(std::string_view text) {
-  return parse_either(text, "chunked", "mapped") ? Storage::mapped : Storage::chunked;
-}
-
 DType parse_type(std::string_view text) {
   std::vector<std::string> names;
   names.reserve(all_dtypes.size());
@@ -227,24 +125,9 @@ char parse_delimiter(std::string_view text) {
   return text[0];
 }
 
-bool parse_either(std::string_view text, std::string_view first, std::string_view second) {
-  if (text != first && text != second) fail<InvalidArgument>("'{}' is neither '{}' nor '{}'", text, first, second);
-  return text == second;
-}
-
 std::vector<std::string> parse_names(std::string_view text) {
   const auto items = list_items(text);
   return {items.begin(), items.end()};
-}
-
-Selection parse_selection(std::string_view text) {
-  text = trimmed(text);
-  // An unset shell variable must not turn an assignment to a slice into one to everything.
-  if (text.empty()) fail<InvalidArgument>("it is empty; write '...' for the whole tensor");
-  unwrap(text, "()");
-  std::vector<Index> items;
-  for (const std::string_view item : list_items(text)) items.push_back(parse_index(item));
-  return Selection(std::move(items));
 }
 
 View parse_values(std::string_view text, DType dtype, Cast cast) {

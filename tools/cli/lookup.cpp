@@ -4,7 +4,7 @@
 
 #include "mmap/base/fail.hpp"
 #include "mmap/file.hpp"
-#include "tools/cli/suggest.hpp"
+#include "tools/formats/parse/suggest.hpp"
 
 namespace tstore::cli {
 namespace {

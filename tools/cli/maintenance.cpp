@@ -4,7 +4,7 @@
 #include <set>
 
 #include "mmap/base/fail.hpp"
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"

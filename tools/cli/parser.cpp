@@ -3,7 +3,7 @@
 
 #include "mmap/base/fail.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/suggest.hpp"
+#include "tools/formats/parse/suggest.hpp"
 
 namespace tstore::cli {
 namespace {

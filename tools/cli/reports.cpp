@@ -4,13 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/source.hpp"
-#include "tools/cli/suggest.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/cli/values.hpp"
-#include "tools/formats/transfer.hpp"
+#include "tools/formats/parse/suggest.hpp"
+#include "tools/formats/transfer/transfer.hpp"
 
 namespace tstore::cli {
 namespace {

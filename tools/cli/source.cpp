@@ -4,7 +4,7 @@
 
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/written_parts.hpp"
-#include "tools/formats/transfer.hpp"
+#include "tools/formats/transfer/transfer.hpp"
 
 namespace tstore::cli {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/cli/command.hpp"
-#include "tools/formats/region.hpp"
+#include "tools/formats/base/region.hpp"
 
 namespace tstore::cli {
 

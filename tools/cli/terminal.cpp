@@ -11,7 +11,7 @@
 #include <cstdlib>
 #include <cwchar>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 
 namespace tstore::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <tstore/tensor.hpp>
 
-#include "tools/formats/region.hpp"
+#include "tools/formats/base/region.hpp"
 
 namespace tstore::cli {
 

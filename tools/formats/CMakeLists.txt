@@ -2,33 +2,15 @@ tstore_require(libzip libzip-dev PKG_CONFIG)
 tstore_require(zlib zlib1g-dev PKG_CONFIG)
 
 tstore_module(tstore_formats
-  assignment.cpp
-  byte_source.cpp
-  cell_set.cpp
-  columns.cpp
-  conversion.cpp
-  empty_folder.cpp
-  export.cpp
-  exported_attrs.cpp
-  gzip.cpp
-  import.cpp
-  input.cpp
-  meaning.cpp
-  member_copy.cpp
-  npy.cpp
-  npz.cpp
-  output.cpp
-  packed.cpp
-  permissions.cpp
-  raw.cpp
-  region.cpp
-  registry.cpp
-  safetensors.cpp
-  safetensors_index.cpp
-  staging.cpp
-  strided.cpp
-  zip.cpp
-  zip_writer.cpp
+  archive/gzip.cpp
+  archive/zip.cpp
+  archive/zip_writer.cpp
+  base/byte_source.cpp
+  base/cell_set.cpp
+  base/columns.cpp
+  base/packed.cpp
+  base/region.cpp
+  base/strided.cpp
   dl4j/mapdb.cpp
   dl4j/model.cpp
   dl4j/schema.cpp
@@ -44,7 +26,28 @@ tstore_module(tstore_formats
   nd4j/buffer_stream.cpp
   nd4j/elements.cpp
   nd4j/layout.cpp
-  nd4j/wire.cpp)
+  nd4j/wire.cpp
+  numpy/npy.cpp
+  numpy/npz.cpp
+  parse/parse.cpp
+  parse/suggest.cpp
+  parse/tokens.cpp
+  raw/format.cpp
+  safetensors/format.cpp
+  safetensors/index.cpp
+  transfer/assignment.cpp
+  transfer/conversion.cpp
+  transfer/empty_folder.cpp
+  transfer/export.cpp
+  transfer/exported_attrs.cpp
+  transfer/import.cpp
+  transfer/input.cpp
+  transfer/meaning.cpp
+  transfer/member_copy.cpp
+  transfer/output.cpp
+  transfer/permissions.cpp
+  transfer/registry.cpp
+  transfer/staging.cpp)
 add_library(tstore::formats ALIAS tstore_formats)
 target_link_libraries(tstore_formats
   PUBLIC tstore_store

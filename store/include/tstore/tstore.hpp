@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tstore/buffer.hpp>
+#include <tstore/checks.hpp>
 #include <tstore/codec.hpp>
 #include <tstore/error.hpp>
 #include <tstore/layout.hpp>

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats {
 namespace {

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "tests/formats/files.hpp"
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::testing {
 namespace {

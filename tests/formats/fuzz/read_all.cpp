@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::testing {
 namespace {

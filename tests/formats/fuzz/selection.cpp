@@ -1,9 +1,10 @@
 // The text of --slice, and the windows of an export of that slice, which must add up to it.
 #include <cstdlib>
-#include <tstore/error.hpp>
 
-#include "tools/cli/literals.hpp"
-#include "tools/formats/region.hpp"
+#include <tstore/error.hpp>
+#include <tstore/parse.hpp>
+
+#include "tools/formats/base/region.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace tstore;
@@ -13,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   tensor.storage = Storage::chunked;
   std::optional<formats::Region> region;
   try {
-    region.emplace(tensor, cli::parse_selection({reinterpret_cast<const char*>(data), size}));
+    region.emplace(tensor, parse_selection({reinterpret_cast<const char*>(data), size}));
   } catch (const Error&) {
     return 0;
   }

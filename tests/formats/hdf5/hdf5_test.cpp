@@ -7,7 +7,7 @@
 
 #include "tests/formats/files.hpp"
 #include "tests/store/child.hpp"
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 #include "tools/formats/hdf5/library.hpp"
 
 namespace tstore::testing {

@@ -3,12 +3,12 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/cli/interrupt.hpp"
 #include "tools/cli/plot/drawing.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
-#include "tools/formats/staging.hpp"
+#include "tools/formats/transfer/staging.hpp"
 
 namespace tstore::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/cli/plot/drawing.hpp"
 #include "tools/cli/terminal.hpp"
 

@@ -1,9 +1,9 @@
 #include "tools/formats/csv/dialect.hpp"
 
 #include "mmap/base/fail.hpp"
+#include "tools/formats/base/format.hpp"
 #include "tools/formats/csv/cells.hpp"
 #include "tools/formats/csv/outline.hpp"
-#include "tools/formats/format.hpp"
 
 namespace tstore::formats::csv {
 namespace {

@@ -1,7 +1,7 @@
 // The reader and writer of CSV and TSV, which differ only in the delimiter that they start from.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::csv {
 

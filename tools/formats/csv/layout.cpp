@@ -1,9 +1,9 @@
 #include "tools/formats/csv/layout.hpp"
 
 #include "mmap/base/fail.hpp"
+#include "tools/formats/base/format.hpp"
 #include "tools/formats/csv/dialect.hpp"
 #include "tools/formats/csv/numeric_labels.hpp"
-#include "tools/formats/format.hpp"
 
 namespace tstore::formats::csv {
 namespace {

@@ -1,12 +1,12 @@
 // The pass that turns a surveyed table's cells into numbers.
 #include <cmath>
 
-#include "tools/formats/columns.hpp"
+#include "tools/formats/base/columns.hpp"
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/csv/cells.hpp"
 #include "tools/formats/csv/format.hpp"
 #include "tools/formats/csv/names.hpp"
 #include "tools/formats/csv/survey.hpp"
-#include "tools/formats/packed.hpp"
 
 namespace tstore::formats::csv {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/formats/csv/rows.hpp"
 
-#include "store/engine/text.hpp"
-#include "tools/formats/packed.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/base/packed.hpp"
 
 namespace tstore::formats::csv {
 namespace {

@@ -3,11 +3,11 @@
 #include <map>
 
 #include "mmap/base/fail.hpp"
+#include "tools/formats/base/format.hpp"
 #include "tools/formats/csv/cells.hpp"
 #include "tools/formats/csv/footer.hpp"
 #include "tools/formats/csv/names.hpp"
 #include "tools/formats/csv/split_numbers.hpp"
-#include "tools/formats/format.hpp"
 
 namespace tstore::formats::csv {
 namespace {

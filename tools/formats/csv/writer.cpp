@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "mmap/base/fail.hpp"
-#include "tools/formats/columns.hpp"
+#include "tools/formats/base/columns.hpp"
 #include "tools/formats/csv/format.hpp"
 #include "tools/formats/csv/names.hpp"
 

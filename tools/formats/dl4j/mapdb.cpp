@@ -2,7 +2,7 @@
 // word for each record id. Words keep parity in their low bits.
 #include "tools/formats/dl4j/mapdb.hpp"
 
-#include "tools/formats/packed.hpp"
+#include "tools/formats/base/packed.hpp"
 
 namespace tstore::formats {
 namespace {

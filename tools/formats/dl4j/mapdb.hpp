@@ -1,7 +1,7 @@
 // Listing the records of a MapDB 3 file, which is what DL4J's FileStatsStorage writes.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats {
 

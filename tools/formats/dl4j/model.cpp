@@ -1,7 +1,7 @@
 // The zip archive that DL4J's ModelSerializer writes: ND4J arrays beside a configuration and Java objects.
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/archive/zip.hpp"
 #include "tools/formats/nd4j/array_reader.hpp"
-#include "tools/formats/zip.hpp"
 
 namespace tstore::formats {
 namespace {

@@ -1,12 +1,14 @@
 // DL4J's training statistics, as files of one message or a FileStatsStorage: one table for each session and worker.
 #include <set>
 
+#include <tstore/checks.hpp>
+
 #include "mmap/base/checksum.hpp"
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/dl4j/mapdb.hpp"
 #include "tools/formats/dl4j/schema.hpp"
 #include "tools/formats/dl4j/update_row.hpp"
-#include "tools/formats/packed.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -15,7 +17,6 @@ constexpr std::uint64_t max_message_bytes = 64 << 20;
 /// These two bound what a few sparse messages can ask for.
 constexpr std::size_t max_tensors = 100'000;
 constexpr std::int64_t max_elements = std::int64_t{1} << 32;
-constexpr std::size_t max_name_bytes = 400;
 /// In a FileStatsStorage a small big-endian number, which stands for a Java class, comes before each message.
 constexpr std::size_t class_index_bytes = 4;
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 
 namespace tstore::formats {
 namespace {

@@ -1,7 +1,7 @@
 // Named columns whose rows may lack values, gathered in memory and read as tensors.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats {
 

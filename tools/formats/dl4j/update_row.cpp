@@ -1,6 +1,6 @@
 #include "tools/formats/dl4j/update_row.hpp"
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 
 namespace tstore::formats {
 namespace {

@@ -1,9 +1,9 @@
 // An Update as text for people.
-#include <tstore/training_stats.hpp>
-
 #include <fmt/core.h>
 
-#include "store/engine/text.hpp"
+#include <tstore/training_stats.hpp>
+
+#include "mmap/base/text.hpp"
 
 namespace tstore::dl4j {
 namespace {

@@ -5,7 +5,7 @@
 #include <tstore/view.hpp>
 
 #include "mmap/base/fail.hpp"
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/formats/hdf5/types.hpp"
 
 namespace tstore::formats::hdf5 {

@@ -3,8 +3,9 @@
 #include <cmath>
 #include <map>
 
-#include "store/engine/descriptor.hpp"
-#include "store/engine/text.hpp"
+#include <tstore/checks.hpp>
+
+#include "mmap/base/text.hpp"
 #include "tools/formats/hdf5/attributes.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/matlab.hpp"

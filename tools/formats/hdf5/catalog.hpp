@@ -1,7 +1,7 @@
 // What an HDF5 file holds, under the names that an import gives.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 #include "tools/formats/hdf5/library.hpp"
 
 namespace tstore::formats::hdf5 {

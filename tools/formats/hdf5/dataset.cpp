@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {

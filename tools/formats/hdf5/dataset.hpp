@@ -1,7 +1,7 @@
 // Reading the elements of one dataset.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 #include "tools/formats/hdf5/filters.hpp"
 #include "tools/formats/hdf5/types.hpp"
 

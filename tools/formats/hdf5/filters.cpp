@@ -7,7 +7,7 @@ extern "C" {
 #include <lzf.h>
 }
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <cerrno>
 
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/writer.hpp"
-#include "tools/formats/packed.hpp"
 
 namespace tstore::formats {
 namespace hdf5 {

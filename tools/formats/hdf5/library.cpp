@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "mmap/base/fork.hpp"
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/formats/hdf5/matlab.hpp"
 
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/hdf5/attributes.hpp"
-#include "tools/formats/packed.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "buffers/copy.hpp"
-#include "store/engine/text.hpp"
+#include "buffers/view/copy.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/formats/hdf5/attributes.hpp"
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"

@@ -1,7 +1,7 @@
 // Writing tensors as an HDF5 file that needs no filter to read.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::hdf5 {
 

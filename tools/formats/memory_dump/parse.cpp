@@ -3,8 +3,8 @@
 
 #include <tstore/memory_dump.hpp>
 
-#include "store/engine/text.hpp"
-#include "tools/formats/format.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/base/format.hpp"
 #include "tools/formats/memory_dump/schema.hpp"
 
 namespace tstore {

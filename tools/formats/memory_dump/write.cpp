@@ -5,7 +5,7 @@
 #include <tstore/memory_dump.hpp>
 
 #include "mmap/base/fail.hpp"
-#include "store/engine/text.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/formats/memory_dump/schema.hpp"
 
 namespace tstore {

@@ -1,7 +1,7 @@
 // The file that Nd4j.write and Nd4j.saveBinary make: a buffer of shape information and a buffer of elements.
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/nd4j/array_reader.hpp"
 #include "tools/formats/nd4j/elements.hpp"
-#include "tools/formats/packed.hpp"
 
 namespace tstore::formats {
 namespace nd4j {

@@ -1,7 +1,7 @@
 #include "tools/formats/nd4j/array_reader.hpp"
 
-#include "tools/formats/packed.hpp"
-#include "tools/formats/strided.hpp"
+#include "tools/formats/base/packed.hpp"
+#include "tools/formats/base/strided.hpp"
 
 namespace tstore::formats::nd4j {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/formats/nd4j/buffer_reader.hpp"
 
-#include "store/engine/text.hpp"
-#include "tools/formats/gzip.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/archive/gzip.hpp"
 #include "tools/formats/nd4j/elements.hpp"
 
 namespace tstore::formats::nd4j {

@@ -1,7 +1,7 @@
 // Reading one of ND4J's buffers, plain or compressed, front to back.
 #pragma once
 
-#include "tools/formats/byte_source.hpp"
+#include "tools/formats/base/byte_source.hpp"
 #include "tools/formats/nd4j/wire.hpp"
 
 namespace tstore::formats::nd4j {

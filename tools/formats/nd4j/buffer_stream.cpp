@@ -5,8 +5,8 @@
 
 #include <tstore/nd4j.hpp>
 
-#include "store/engine/text.hpp"
-#include "tools/formats/gzip.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/archive/gzip.hpp"
 #include "tools/formats/nd4j/buffer_reader.hpp"
 #include "tools/formats/nd4j/elements.hpp"
 

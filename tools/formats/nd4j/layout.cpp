@@ -1,7 +1,7 @@
 #include "tools/formats/nd4j/layout.hpp"
 
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/nd4j/buffer_reader.hpp"
-#include "tools/formats/packed.hpp"
 
 namespace tstore::formats::nd4j {
 namespace {

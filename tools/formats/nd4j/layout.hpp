@@ -1,7 +1,7 @@
 // The buffer of shape information that starts an ND4J array: rank, extents, strides, flags, a hint and the order.
 #pragma once
 
-#include "tools/formats/byte_source.hpp"
+#include "tools/formats/base/byte_source.hpp"
 
 namespace tstore::formats::nd4j {
 

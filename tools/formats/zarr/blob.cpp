@@ -1,7 +1,7 @@
 #include "tools/formats/zarr/blob.hpp"
 
 #include "mmap/mapping.hpp"
-#include "tools/formats/packed.hpp"
+#include "tools/formats/base/packed.hpp"
 
 namespace tstore::formats::zarr {
 namespace {

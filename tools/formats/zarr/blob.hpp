@@ -1,7 +1,7 @@
 // The bytes of chunks and shards, wherever they are held.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::zarr {
 

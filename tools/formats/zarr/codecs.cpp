@@ -6,7 +6,7 @@
 
 #include <boost/crc.hpp>
 
-#include "buffers/codecs/per_thread.hpp"
+#include "mmap/base/per_thread.hpp"
 
 namespace tstore::formats::zarr {
 namespace {

@@ -1,7 +1,7 @@
 // Fill values as JSON text, which has no spaces.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::zarr {
 

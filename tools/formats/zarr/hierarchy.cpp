@@ -3,8 +3,9 @@
 #include <deque>
 #include <set>
 
-#include "store/engine/descriptor.hpp"
-#include "tools/formats/packed.hpp"
+#include <tstore/checks.hpp>
+
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/zarr/keys.hpp"
 #include "tools/formats/zarr/metadata.hpp"
 

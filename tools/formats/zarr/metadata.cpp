@@ -2,8 +2,9 @@
 
 #include <numeric>
 
-#include "store/engine/descriptor.hpp"
-#include "store/engine/text.hpp"
+#include <tstore/checks.hpp>
+
+#include "mmap/base/text.hpp"
 #include "tools/formats/zarr/fill_value.hpp"
 #include "tools/formats/zarr/json_fields.hpp"
 

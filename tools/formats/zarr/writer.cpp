@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "buffers/copy.hpp"
+#include "buffers/view/copy.hpp"
 #include "mmap/base/parallel.hpp"
 #include "tools/formats/zarr/fill_value.hpp"
 #include "tools/formats/zarr/hierarchy.hpp"

@@ -1,7 +1,7 @@
 // Writing a group of Zarr version 3.
 #pragma once
 
-#include "tools/formats/format.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::zarr {
 

@@ -4,7 +4,7 @@
 
 #include <tstore/formats.hpp>
 
-#include "tools/cli/literals.hpp"
+#include <tstore/parse.hpp>
 #include "tools/python/native/bindings.hpp"
 #include "tools/python/native/keys.hpp"
 
@@ -36,9 +36,9 @@ class Options {
   /// The options that creating, copying and importing share.
   void read_layout(auto& options) const {
     read("dtype", options.dtype, dtype_from);
-    read("storage", options.storage, [](nb::handle name) { return cli::parse_storage(nb::str(name).c_str()); });
+    read("storage", options.storage, [](nb::handle name) { return parse_storage(nb::str(name).c_str()); });
     read("chunks", options.chunks, [](nb::handle chunks) {
-      return nb::isinstance<nb::str>(chunks) ? cli::parse_chunks(nb::str(chunks).c_str()) : Chunks(shape_from(chunks));
+      return nb::isinstance<nb::str>(chunks) ? parse_chunks(nb::str(chunks).c_str()) : Chunks(shape_from(chunks));
     });
     read("codec", options.codec);
     read("constant", options.constant);
@@ -152,7 +152,7 @@ nb::tuple export_from(const Source& source, const Path& file, const nb::kwargs& 
   given.read_cast(options.cast);
   given.read("names", options.names);
   given.read("slice", options.slice, [&](nb::handle slice) {
-    return nb::isinstance<nb::str>(slice) ? cli::parse_selection(nb::str(slice).c_str())
+    return nb::isinstance<nb::str>(slice) ? parse_selection(nb::str(slice).c_str())
                                           : key.emplace(slice, false).selection();
   });
   given.read("dtype", options.dtype, dtype_from);

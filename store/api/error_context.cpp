@@ -1,0 +1,17 @@
+#include "store/api/error_context.hpp"
+
+#include "mmap/base/fail.hpp"
+#include "mmap/base/text.hpp"
+
+namespace tstore {
+
+void explain(std::string_view action, FunctionRef<std::string()> name, FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (Error& error) {
+    error.add_context(fmt::format("cannot {} {}", action, quote(name())));
+    throw;
+  }
+}
+
+}  // namespace tstore

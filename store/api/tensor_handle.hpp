@@ -1,0 +1,40 @@
+// What stands behind a Tensor.
+#pragma once
+
+#include "store/api/catalog_impl.hpp"
+#include "store/api/error_context.hpp"
+
+namespace tstore {
+
+/// Refers to a tensor by ID, so it follows a rename. Thread-safe.
+class TensorHandle {
+ public:
+  /// Becomes a holder of a tensor that is not persistent. Throws NotFound if its last holder has just gone.
+  TensorHandle(std::shared_ptr<Scope> scope, State& state, const DescriptorPointer& tensor);
+
+  /// The tensor as `state` sees it. Throws NotFound.
+  [[nodiscard]] DescriptorPointer describe(State& state) const;
+
+  /// These explain their errors with `action`.
+  void inspect(std::string_view action, FunctionRef<void(State&, const Descriptor&)> look) const;
+  void edit(std::string_view action, FunctionRef<void(Draft&, const Descriptor&)> change) const;
+  void explained(std::string_view action, FunctionRef<void()> work) const;
+
+  const std::shared_ptr<Scope> scope;
+  const Id id;
+  const bool mapped;
+
+ private:
+  struct Local {
+    std::mutex mutex;
+    DescriptorPointer last_seen;
+    std::optional<Generation> seen_at;
+    std::shared_ptr<Context::Hold> hold;
+  };
+  void remember(State& state, const DescriptorPointer& tensor) const;
+
+  const std::string first_name_;
+  PerProcess<Local> local_;
+};
+
+}  // namespace tstore

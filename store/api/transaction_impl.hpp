@@ -1,0 +1,47 @@
+// What stands behind a Transaction.
+#pragma once
+
+#include "mmap/base/parallel.hpp"
+#include "store/api/catalog_impl.hpp"
+
+namespace tstore {
+
+class TransactionScope final : public Scope {
+ public:
+  TransactionScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context,
+                   const TransactionOptions& options);
+
+  void inspect(FunctionRef<void(State&)> look) override;
+  void edit(FunctionRef<void(Draft&)> change) override;
+  [[nodiscard]] bool writes_directly() override { return false; }
+  void close() override;
+  Generation commit();
+
+ private:
+  struct Open {
+    explicit Open(std::shared_ptr<Context> context);
+    ~Open();
+    Open(const Open&) = delete;
+    Open& operator=(const Open&) = delete;
+
+    const std::shared_ptr<Context> context;
+    const std::uint64_t thread = thread_number();
+    const WriterMarks::AtWork at_work{context->engine().marks};
+    LengthLocks length_locks;
+    Draft draft;
+  };
+  struct Local {
+    /// Recursive, because a copy reads from the transaction that it writes to.
+    std::recursive_mutex mutex;
+    std::shared_ptr<Open> open;
+    const char* why_closed = "it belongs to the process that began it";
+    int calls_under_way = 0;
+  };
+  class Call;
+  [[nodiscard]] static std::shared_ptr<Open> require_open(const Local& local);
+  static void end(Local& local, const char* why);
+
+  PerProcess<Local> local_;
+};
+
+}  // namespace tstore

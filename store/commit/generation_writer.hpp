@@ -1,0 +1,54 @@
+// The edits to the index of which every generation is made.
+#pragma once
+
+#include "store/generations/index_write.hpp"
+#include "store/generations/pin.hpp"
+#include "store/maintenance/upkeep.hpp"
+#include "store/schema/descriptor.hpp"
+
+namespace tstore {
+
+/// The next generation, while it is being written inside an Update.
+class Revision {
+ public:
+  explicit Revision(Update& update) : update(update), generation(update.header.generation + 1) {}
+
+  /// The tensor as this revision has left it so far, or null.
+  [[nodiscard]] DescriptorPointer find(Id tensor) const {
+    return find_descriptor(update.transaction, tensor, generation);
+  }
+
+  void put_descriptor(const Descriptor& tensor);
+  /// Free all names that are given up before binding any. A tensor that still has the name must be an abandoned one,
+  /// and is deleted.
+  void bind_name(const Descriptor& tensor);
+  void free_name(const Descriptor& tensor);
+  void put_attrs(Id owner, Attributes attrs);
+  /// An empty address removes the chunk. Returns the size of the record that it replaces.
+  std::uint32_t put_chunk(std::string_view key, const index::Address& address);
+  /// These three are for a tensor that this revision creates, and look at no other's entries.
+  void add_descriptor(const Descriptor& tensor);
+  void add_attrs(Id owner, Attributes attrs);
+  void add_chunk(std::string_view key, const index::Address& address);
+  /// Throws if an entry that remove() needs cannot be read.
+  void check_removable(const Descriptor& tensor) const;
+  /// Takes constant time: the reclaimer retires the chunks afterwards.
+  void remove(const Descriptor& tensor);
+
+  /// Throws Exists.
+  void add_tag(const std::string& name);
+  /// Throws NotFound.
+  void remove_tag(const std::string& name);
+
+  void log(std::string_view action, std::string_view name);
+  [[nodiscard]] Committed finish();
+
+  Update& update;
+  const Generation generation;
+
+ private:
+  index::Commit log_entry_;
+  Committed summary_;
+};
+
+}  // namespace tstore

@@ -1,0 +1,136 @@
+#include "store/generations/generation_reader.hpp"
+
+#include <tstore/checks.hpp>
+
+#include "mmap/base/text.hpp"
+#include "store/generations/attributes.hpp"
+#include "store/schema/attributes.hpp"
+
+namespace tstore {
+namespace {
+
+using index::Table;
+
+// Tags do not keep the chunks of a tensor that is not persistent. Its descriptor is freed no later than they are, so if
+// that is there after they were looked up, none was missing.
+void check_not_reclaimed(const IndexRead& read, const Descriptor& tensor, Generation generation) {
+  if (tensor.persistent || (read.is_at_header() && generation >= read.header.floor)) return;
+  if (!index::find_version(read.transaction, Table::tensors, index::number_key(tensor.id), generation)) {
+    fail<Expired>("generation {} of this tensor has been reclaimed, since it is not persistent", generation);
+  }
+}
+
+constexpr int tries_to_count_quickly = 3;
+
+}  // namespace
+
+bool State::shows(const index::Transaction& transaction, const index::Name& name) const {
+  return name.persistent ||
+         (kind_ != Kind::tag && engine().locks->is_locked(lock_byte::owner(name.tensor)) &&
+          index::find_version(transaction, Table::tensors, index::number_key(name.tensor), generation_));
+}
+
+DescriptorPointer State::find(std::string_view name) {
+  if (!is_valid_name(name)) return nullptr;
+  const IndexRead read(engine(), generation_);
+  const auto found =
+      index::find_record<index::Name>(read.transaction, Table::names, index::name_key(name), generation_);
+  if (!found || !shows(read.transaction, *found)) return nullptr;
+  auto tensor = find_descriptor(read.transaction, found->tensor, generation_);
+  if (!tensor || tensor->name != name)
+    fail<Corrupt>("the index is damaged at {}; restore the store from a backup", quote(name));
+  return tensor;
+}
+
+DescriptorPointer State::descriptor(Id tensor) {
+  return find_descriptor(IndexRead(engine(), generation_).transaction, tensor, generation_);
+}
+
+DescriptorPointer State::require(std::string_view name) {
+  auto tensor = find(name);
+  if (!tensor) fail<NotFound>("there is no tensor {} in '{}'", quote(name), engine().folder.path().native());
+  return tensor;
+}
+
+void State::for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const {
+  if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos) return;
+  for (std::optional<std::string> from = ""; from;) {
+    const IndexRead read(engine(), generation_);
+    from = visit_some_versions(
+        read.transaction, Table::names, prefix, *from, index::versions_per_read, [&](const index::Version& version) {
+          if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record)))
+            visit(index::name_in(version.key));
+        });
+  }
+}
+
+std::vector<std::string> State::keys(std::string_view prefix) {
+  std::vector<std::string> names;
+  for_each_name(prefix, [&](std::string_view name) { names.emplace_back(name); });
+  return names;
+}
+
+std::size_t State::count() {
+  for (int tries = 0; tries < tries_to_count_quickly; ++tries) {
+    const IndexRead read(engine());
+    if (kind_ != Kind::live && read.header.generation != generation_) break;
+    std::size_t living = index::count_living(read.transaction, Table::names);
+    read.transaction.scan(Table::scratch, {}, [&](const index::Entry& entry) {
+      if (kind_ == Kind::tag || !engine().locks->is_locked(lock_byte::owner(index::leading_number(entry.key))))
+        --living;
+      return true;
+    });
+    if (read.is_at_header()) return living;
+  }
+  std::size_t names = 0;
+  for_each_name({}, [&](std::string_view) { ++names; });
+  return names;
+}
+
+Attributes State::attrs(Id owner) { return cached_attributes(context, owner, generation_)->values; }
+
+std::optional<std::string> State::attr(Id owner, std::string_view key) {
+  return value_in(cached_attributes(context, owner, generation_)->values, key);
+}
+
+std::vector<index::Address> State::locate(const Descriptor& tensor, std::span<const std::string> keys) {
+  std::vector<index::Address> addresses(keys.size());
+  if (tensor.generation == 0 || keys.empty()) return addresses;
+  const IndexRead read(engine(), generation_);
+  index::Cursor cursor(read.transaction, Table::chunks);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (const auto version = find_version(cursor, keys[i], generation_))
+      addresses[i] = index::decode<index::Address>(version->record);
+  }
+  check_not_reclaimed(read, tensor, generation_);
+  return addresses;
+}
+
+void State::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
+  if (tensor.generation == 0) return;
+  const std::string prefix = index::number_key(tensor.id);
+  for (std::optional next = from == 0 ? prefix : index::chunk_key(tensor.id, {&from, 1}); next;) {
+    std::vector<std::string> keys;
+    {
+      const IndexRead read(engine(), generation_);
+      next = visit_some_versions(read.transaction, Table::chunks, prefix, *next, index::versions_per_read,
+                                 [&](const index::Version& version) {
+                                   if (version.visible_at(generation_)) keys.emplace_back(version.key);
+                                 });
+      check_not_reclaimed(read, tensor, generation_);
+    }
+    context.check_interrupt();
+    visit(keys);
+  }
+}
+
+void State::check_elements_visible(const Descriptor& tensor, std::int64_t /*first_row*/) {
+  if (kind_ != Kind::live && !tensor.versioned()) {
+    fail<Unsupported>(
+        "{} is mapped and can change at any time, so no snapshot, tag or transaction covers its elements; "
+        "use it through the store, or freeze it",
+        quote(tensor.name));
+  }
+}
+
+}  // namespace tstore

@@ -1,0 +1,76 @@
+// The store as one call sees it.
+#pragma once
+
+#include "store/generations/pin.hpp"
+#include "store/plan/plan.hpp"
+#include "store/runtime/connection.hpp"
+#include "store/schema/descriptor.hpp"
+
+namespace tstore {
+
+/// One generation. It pins nothing itself: if the generation is reclaimed meanwhile, calls throw Expired.
+/// A Draft adds its own changes on top, and records what was read.
+class State {
+ public:
+  enum class Kind {
+    live,      ///< Sees mapped tensors as they are now.
+    snapshot,  ///< Refuses the elements of mapped tensors that can change.
+    tag,       ///< Also leaves out tensors that are not persistent.
+  };
+  State(Context& context, Generation generation, Kind kind) : context(context), generation_(generation), kind_(kind) {}
+  virtual ~State() = default;
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  [[nodiscard]] Engine& engine() const { return context.engine(); }
+  [[nodiscard]] Generation generation() const { return generation_; }
+  /// Whether what it shows follows from generation() alone.
+  [[nodiscard]] virtual bool is_committed() const { return true; }
+
+  /// Both give null for a tensor that is not there.
+  [[nodiscard]] virtual DescriptorPointer find(std::string_view name);
+  [[nodiscard]] virtual DescriptorPointer descriptor(Id tensor);
+  /// Throws NotFound.
+  [[nodiscard]] DescriptorPointer require(std::string_view name);
+  [[nodiscard]] virtual std::vector<std::string> keys(std::string_view prefix);
+  /// How many names keys() has in all.
+  [[nodiscard]] virtual std::size_t count();
+  [[nodiscard]] virtual Attributes attrs(Id owner);
+  [[nodiscard]] virtual std::optional<std::string> attr(Id owner, std::string_view key);
+
+  /// The address of each chunk, empty for one that was never written.
+  [[nodiscard]] virtual std::vector<index::Address> locate(const Descriptor& tensor, std::span<const std::string> keys);
+  /// For each chunk, its elements if they are only in memory so far, or null. Empty if none is.
+  [[nodiscard]] virtual std::vector<const std::byte*> find_open(const Descriptor& /*tensor*/,
+                                                                std::span<const std::string> /*keys*/) const {
+    return {};
+  }
+  /// Visits the keys of the written chunks in batches, from a coordinate on the first axis on.
+  using KeyVisitor = FunctionRef<void(std::span<const std::string>)>;
+  virtual void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit);
+
+  /// Throws Unsupported if this state cannot show the tensor's elements, from a position on the first axis on.
+  virtual void check_elements_visible(const Descriptor& tensor, std::int64_t first_row);
+  /// Whether the tensor is constant and mapped as of a commit, which gave it its checksum.
+  [[nodiscard]] virtual bool has_checksum(const Descriptor& tensor) const { return tensor.mapped() && tensor.constant; }
+  /// Says that the caller relies on these chunks, or on the extents of the axes whose bits are set.
+  virtual void note_read(const Descriptor& /*tensor*/, const PlanPointer& /*plan*/) {}
+  virtual void note_extents(const Descriptor& /*tensor*/, std::uint32_t /*axes*/) {}
+
+  Context& context;
+
+ protected:
+  void move_to(Generation generation) { generation_ = generation; }
+  [[nodiscard]] Kind kind() const { return kind_; }
+
+ private:
+  [[nodiscard]] bool shows(const index::Transaction& transaction, const index::Name& name) const;
+  void for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const;
+
+  Generation generation_;
+  const Kind kind_;
+};
+
+inline constexpr std::uint32_t all_axes = ~0U;
+
+}  // namespace tstore

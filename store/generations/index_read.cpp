@@ -1,0 +1,78 @@
+#include "store/generations/index_read.hpp"
+
+namespace tstore {
+namespace {
+
+using index::Table;
+
+std::optional<CommitLock> exclude_writers(Engine& engine) {
+  if (!engine.on_network) return std::nullopt;
+  return std::optional<CommitLock>(std::in_place, engine, Patience());
+}
+
+[[noreturn]] void fail_expired(Generation generation) {
+  fail<Expired>("generation {} has been reclaimed; keep a snapshot of it open, or tag it", generation);
+}
+
+bool is_surely_needed(const index::Transaction& transaction, DataFile kind, Id id) try {
+  return is_needed(transaction, kind, id);
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
+
+IndexRead::IndexRead(Engine& engine)
+    : no_writers_(exclude_writers(engine)),
+      transaction_(engine.database, index::Transaction::Kind::read),
+      header(read_header(transaction)) {
+  if (engine.removals_seen.load(std::memory_order_relaxed) < header.removals) {
+    engine.removals_seen = header.removals;
+    engine.maps.forget_if([&](DataFile kind, Id id) { return !is_surely_needed(transaction, kind, id); });
+  }
+}
+
+IndexRead::IndexRead(Engine& engine, Generation generation) : IndexRead(engine) {
+  if (generation > header.generation)
+    fail<NotFound>("there is no generation {}; the newest is {}", generation, header.generation);
+  const auto check_whole = [this, generation] {
+    if (!transaction.at_one_moment([&] { return is_whole(transaction, read_header(transaction), generation); }))
+      fail_expired(generation);
+  };
+  if (!is_whole(transaction, header, generation) || !is_at_header()) check_whole();
+  transaction_.check_after_moving(check_whole);
+}
+
+index::Header read_header(const index::Transaction& transaction) {
+  const auto bytes = transaction.get(Table::header, index::Header::key);
+  if (!bytes) fail<Corrupt>("the index has lost its header; restore the store from a backup");
+  return index::decode<index::Header>(*bytes);
+}
+
+bool is_tagged(const index::Transaction& transaction, Generation generation) {
+  return transaction.first_key(Table::tagged, index::number_key(generation)).has_value();
+}
+
+bool is_whole(const index::Transaction& transaction, const index::Header& header, Generation generation) {
+  return generation >= header.floor || transaction.get(Table::kept, index::number_key(generation)) ||
+         is_tagged(transaction, generation);
+}
+
+std::optional<index::Segment> find_segment(const index::Transaction& transaction, Id id) {
+  const auto bytes = transaction.get(Table::segments, index::number_key(id));
+  return bytes ? std::optional(index::decode<index::Segment>(*bytes)) : std::nullopt;
+}
+
+bool is_needed(const index::Transaction& transaction, DataFile kind, Id id) {
+  if (kind == DataFile::segment) return find_segment(transaction, id).has_value();
+  if (find_version(transaction, Table::tensors, index::number_key(id), index::now)) return true;
+  bool needed = false;
+  transaction.scan(Table::tensors, index::number_key(id), [&](const index::Entry& entry) {
+    const index::Version version(entry);
+    needed = index::decode<index::Tensor>(version.record).constant;
+    return !needed;
+  });
+  return needed;
+}
+
+}  // namespace tstore

@@ -1,0 +1,24 @@
+// What keeps a generation from being reclaimed: pins and tags.
+#pragma once
+
+#include "store/generations/index_read.hpp"
+
+namespace tstore {
+
+/// Keeps a generation whole.
+struct Pin {
+  [[nodiscard]] static Pin newest(Engine& engine);
+  /// Throws NotFound.
+  [[nodiscard]] static Pin tagged(Engine& engine, std::string_view tag);
+  /// Throws Expired. Unless something else holds the generation meanwhile, later reads may too.
+  [[nodiscard]] static Pin at(Engine& engine, Generation generation);
+
+  Generation generation = 0;
+  Lock lock;
+};
+
+/// Throws NotFound.
+[[nodiscard]] Generation find_tag(const index::Transaction& transaction, std::string_view tag);
+[[nodiscard]] std::multimap<Generation, std::string> tags_by_generation(const index::Transaction& transaction);
+
+}  // namespace tstore

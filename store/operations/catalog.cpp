@@ -1,0 +1,101 @@
+#include "store/operations/catalog.hpp"
+
+#include "mmap/base/text.hpp"
+#include "store/generations/attributes.hpp"
+#include "store/mapped/mapped_file.hpp"
+#include "store/operations/elements.hpp"
+#include "store/schema/attributes.hpp"
+#include "store/schema/checks.hpp"
+
+namespace tstore {
+namespace {
+
+void check_reusable(const Descriptor& existing, const Descriptor& wanted) {
+  if (existing.dtype != wanted.dtype || !same_rows(existing.shape, wanted.shape)) {
+    fail<Exists>("it exists as {} of shape {}, not {} of shape {}", to_string(existing.dtype),
+                 to_string(existing.shape), to_string(wanted.dtype), to_string(wanted.shape));
+  }
+}
+
+std::int64_t size_of_entry(const std::string& key, const std::optional<std::string>& value) {
+  return value ? std::ssize(key) + std::ssize(*value) : 0;
+}
+
+}  // namespace
+
+DescriptorPointer create_tensor(Draft& draft, std::string_view name, const CreateOptions& options,
+                                FunctionRef<void(const Descriptor&)> fill) {
+  if (options.overwrite && options.exist_ok) fail<InvalidArgument>("overwrite and exist_ok contradict each other");
+  Descriptor wanted = describe_new(name, options);
+  check_attributes(options.attrs);
+  DescriptorPointer existing = draft.find(name);
+  if (existing && options.exist_ok) {
+    check_reusable(*existing, wanted);
+    return existing;
+  }
+  if (existing && !options.overwrite)
+    fail<Exists>("a tensor of that name exists; choose another name, or overwrite it");
+  if (options.data) {
+    static_cast<void>(options.data->broadcast_to(wanted.shape));
+    check_cast(*options.data, wanted.dtype);
+  }
+
+  DescriptorPointer tensor = draft.add(std::move(wanted)).current;
+  if (!options.attrs.empty()) {
+    draft.attribute_edits[tensor->id] = {{options.attrs.begin(), options.attrs.end()},
+                                         static_cast<std::int64_t>(size_of(options.attrs))};
+  }
+  if (tensor->mapped()) MappedFile(draft.context, *tensor).create();
+  if (options.data) {
+    write_elements(draft, *tensor, {}, *options.data, Cast::saturate);
+  } else if (tensor->mapped() && !tensor->fills_with_zero_bytes()) {
+    write_elements(draft, *tensor, {}, tensor->fill_view(), Cast::saturate);
+  }
+  fill(*tensor);
+  if (existing) remove_tensor(draft, *existing);
+  draft.bind(name, tensor->id);
+  return tensor;
+}
+
+void remove_tensor(Draft& draft, const Descriptor& tensor) {
+  draft.edit(tensor, Action::remove).chunks.clear();
+  draft.attribute_edits.erase(tensor.id);
+  draft.bind(tensor.name, store_id);
+}
+
+void rename_tensor(Draft& draft, std::string_view from, std::string_view to) {
+  check_name(to);
+  const DescriptorPointer tensor = draft.require(from);
+  if (from == to) return;
+  if (draft.find(to)) fail<Exists>("a tensor named {} exists; delete it first", quote(to));
+  draft.edit(*tensor, Action::rename).change([&](Descriptor& changed) { changed.name = to; });
+  draft.bind(from, store_id);
+  draft.bind(to, tensor->id);
+}
+
+void update_attributes(Draft& draft, const Descriptor* tensor, const AttributeChanges& changes) {
+  const Id owner = tensor != nullptr ? tensor->id : store_id;
+  AttributeEdit added;
+  for (const auto& [key, value] : changes) {
+    const auto before = draft.peek_attr(owner, key);
+    if (value == before) {
+      static_cast<void>(draft.attr(owner, key));  // Leaving it out is right only while nobody else changes it.
+      continue;
+    }
+    if (value) check_attribute(key, *value);
+    added.changes.emplace(key, value);
+    added.growth += size_of_entry(key, value) - size_of_entry(key, before);
+  }
+  if (added.changes.empty()) return;
+  if (const auto earlier = draft.attribute_edits.find(owner); earlier != draft.attribute_edits.end())
+    added.growth += earlier->second.growth;
+  const auto committed = cached_attributes(draft.context, owner, draft.generation());
+  check_attribute_bytes(std::max<std::int64_t>(static_cast<std::int64_t>(committed->bytes) + added.growth, 0));
+
+  if (tensor != nullptr) draft.edit(*tensor, Action::attrs);
+  AttributeEdit& edit = draft.attribute_edits[owner];
+  edit.growth = added.growth;
+  for (auto& [key, value] : added.changes) edit.changes[key] = std::move(value);
+}
+
+}  // namespace tstore

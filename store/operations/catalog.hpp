@@ -1,0 +1,18 @@
+// Creating, removing and renaming tensors, and changing attributes. Each checks its arguments before it changes
+// anything.
+#pragma once
+
+#include "store/commit/draft.hpp"
+
+namespace tstore {
+
+/// Checks the options, adds the tensor, lets `fill` write to it, and only then gives it its name. So `fill` can read
+/// the tensor that it replaces.
+DescriptorPointer create_tensor(Draft& draft, std::string_view name, const CreateOptions& options,
+                                FunctionRef<void(const Descriptor&)> fill);
+void remove_tensor(Draft& draft, const Descriptor& tensor);
+void rename_tensor(Draft& draft, std::string_view from, std::string_view to);
+/// With no tensor, the store's own.
+void update_attributes(Draft& draft, const Descriptor* tensor, const AttributeChanges& changes);
+
+}  // namespace tstore

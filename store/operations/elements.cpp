@@ -1,0 +1,161 @@
+#include "store/operations/elements.hpp"
+
+#include "store/chunked/chunk_record.hpp"
+#include "store/chunked/reader.hpp"
+#include "store/commit/committer.hpp"
+#include "store/commit/staging.hpp"
+#include "store/mapped/mapped_file.hpp"
+#include "store/mapped/mapped_io.hpp"
+#include "store/runtime/overlap.hpp"
+#include "store/schema/checks.hpp"
+
+namespace tstore {
+namespace {
+
+/// No selected element lies before this position on the first axis.
+std::int64_t first_row(const Resolved& selection) {
+  if (selection.ranges.empty() || selection.ranges[0].axis != 0) return 0;
+  const auto [start, step, count] = selection.ranges[0].positions;
+  return count == 0 ? selection.tensor_shape[0] : std::min(start, start + (count - 1) * step);
+}
+
+Resolved check_write(const Descriptor& tensor, const Selection& selection, const View& source, Cast cast) {
+  check_changeable(tensor);
+  Resolved resolved = resolve(selection, tensor.shape);
+  static_cast<void>(source.broadcast_to(resolved.result_shape));
+  if (cast == Cast::checked) check_cast(source, tensor.dtype);
+  return resolved;
+}
+
+void write_resolved(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source) {
+  if (edit.current->mapped()) return write_mapped(draft.context, *edit.current, selection, source);
+  stage_write(draft, edit, selection, source);
+}
+
+bool shape_is_outdated(const Draft& draft, Id tensor) {
+  const IndexRead read(draft.engine());
+  const DescriptorPointer newest = find_descriptor(read.transaction, tensor, index::now);
+  const DescriptorPointer base = find_descriptor(read.transaction, tensor, draft.generation());
+  return !newest || newest->shape != base->shape || newest->reset != base->reset;
+}
+
+/// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
+DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
+  if (tensor.generation != 0) {
+    draft.length_locks.acquire(draft.context, tensor);
+    if (shape_is_outdated(draft, tensor.id)) rebase(draft);
+  }
+  DescriptorPointer locked = draft.descriptor(tensor.id);
+  if (!locked) fail<NotFound>("it has been deleted");
+  return locked;
+}
+
+/// New elements of a mapped tensor are zero bytes.
+TensorEdit& set_shape(Draft& draft, const Descriptor& before, const Shape& shape, Action action) {
+  TensorEdit& edit = draft.edit(before, action);
+  edit.change([&](Descriptor& changed) { changed.shape = shape; });
+  if (before.mapped()) {
+    const WritePermit permit(draft.context, before);
+    MappedFile(draft.context, *edit.current).grow_from(before.nbytes());
+  }
+  return edit;
+}
+
+}  // namespace
+
+void check_changeable(const Descriptor& tensor) {
+  if (tensor.constant && tensor.generation != 0) fail<ReadOnly>("it is constant; copy it to get one that can change");
+}
+
+void read_elements(State& state, const Descriptor& tensor, const Selection& selection, Cast cast,
+                   FunctionRef<View(const Shape&)> destination) {
+  Resolved resolved = resolve(selection, tensor.shape);
+  state.check_elements_visible(tensor, first_row(resolved));
+  state.note_extents(tensor, resolved.extent_axes);
+  const View memory = destination(resolved.result_shape);
+  detach_indices(resolved, extent_of(memory), state.context);
+  if (!tensor.mapped()) return read_chunked(state, tensor, resolved, memory, cast);
+  if (memory.size() >= element_count(tensor.shape)) verify_if_checksummed(state, tensor);
+  read_mapped(state.context, tensor, resolved, memory, cast);
+}
+
+void for_each_written_box(State& state, const Descriptor& tensor, FunctionRef<void(const Box&)> visit) {
+  state.note_extents(tensor, all_axes);
+  if (tensor.nbytes() == 0) return;
+  if (tensor.mapped()) return visit({Shape::filled(tensor.shape.size(), 0), tensor.shape});
+  const ChunkFormat format(tensor);
+  state.for_each_written(tensor, 0, [&](std::span<const std::string> keys) {
+    for (const std::string& key : keys) visit(format.region(format.coordinates(key)));
+  });
+}
+
+void verify_if_checksummed(State& state, const Descriptor& tensor) {
+  if (state.has_checksum(tensor)) MappedFile(state.context, tensor).verify_checksum();
+}
+
+void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,
+                    Cast cast) {
+  const Resolved resolved = check_write(tensor, selection, source, cast);
+  if (tensor.persistent) context.note_written(tensor.id);
+  write_mapped(context, tensor, resolved, source);
+}
+
+void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast) {
+  const Resolved resolved = check_write(tensor, selection, source, cast);
+  draft.check_elements_visible(tensor, first_row(resolved));
+  draft.note_extents(tensor, resolved.extent_axes);
+  if (element_count(resolved.result_shape) > 0)
+    write_resolved(draft, draft.edit(tensor, Action::write), resolved, source);
+}
+
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& rows, Cast cast) {
+  if (tensor.shape.empty()) fail<InvalidArgument>("it has no axis to append along");
+  if (cast == Cast::checked) check_cast(rows, tensor.dtype);
+  const DescriptorPointer before = lock_length(draft, tensor);
+  check_changeable(*before);
+  if (!same_rows(rows.shape(), before->shape)) {
+    fail<InvalidArgument>("it has shape {}, and the new rows have {}; all extents but the first must agree",
+                          to_string(before->shape), to_string(rows.shape()));
+  }
+  const std::int64_t first = before->shape[0];
+  if (rows.shape()[0] == 0) return first;
+  Shape shape = before->shape;
+  if (__builtin_add_overflow(first, rows.shape()[0], &shape[0]))
+    fail<InvalidArgument>("it cannot have {} more rows than {}", rows.shape()[0], first);
+  check_shape(shape, before->dtype);
+  write_resolved(draft, set_shape(draft, *before, shape, Action::append), resolve({Slice{first}}, shape), rows);
+  return first;
+}
+
+void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape) {
+  if (shape.size() != tensor.shape.size())
+    fail<InvalidArgument>("shape {} cannot become {}: the number of axes is fixed", to_string(tensor.shape),
+                          to_string(shape));
+  check_shape(shape, tensor.dtype);
+  const DescriptorPointer before = lock_length(draft, tensor);
+  check_changeable(*before);
+  if (shape == before->shape) return;
+  const bool shrinks = !std::equal(shape.begin(), shape.end(), before->shape.begin(), std::greater_equal());
+  if (before->mapped() && (shrinks || !same_rows(shape, before->shape))) {
+    fail<Unsupported>(
+        "a mapped tensor can only grow along its first axis, so shape {} cannot become {}; copy it, or use chunked "
+        "storage",
+        to_string(before->shape), to_string(shape));
+  }
+  if (shrinks) {
+    TensorEdit& edit = draft.edit(*before, Action::resize);
+    edit.shrunk = true;
+    stage_shrink(draft, edit, shape);
+  }
+  TensorEdit& edit = set_shape(draft, *before, shape, Action::resize);
+  if (before->mapped() && !before->fills_with_zero_bytes())
+    write_resolved(draft, edit, resolve({Slice{before->shape[0]}}, shape), before->fill_view());
+}
+
+void freeze_tensor(Draft& draft, const Descriptor& tensor) {
+  const DescriptorPointer before = lock_length(draft, tensor);
+  if (!before->constant)
+    draft.edit(*before, Action::freeze).change([](Descriptor& changed) { changed.constant = true; });
+}
+
+}  // namespace tstore

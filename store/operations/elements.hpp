@@ -1,0 +1,26 @@
+// Reading, writing and resizing, on either kind of storage. Each checks its arguments before it changes anything.
+#pragma once
+
+#include "store/commit/draft.hpp"
+
+namespace tstore {
+
+/// `destination` is called once the result's shape is known.
+void read_elements(State& state, const Descriptor& tensor, const Selection& selection, Cast cast,
+                   FunctionRef<View(const Shape&)> destination);
+/// The boxes outside which all is the fill value, in C order.
+void for_each_written_box(State& state, const Descriptor& tensor, FunctionRef<void(const Box&)> visit);
+/// Throws Corrupt if a constant mapped tensor fails its checksum.
+void verify_if_checksummed(State& state, const Descriptor& tensor);
+/// For a mapped tensor that can change, outside any transaction.
+void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,
+                    Cast cast);
+void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast);
+/// Returns the first new row.
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& rows, Cast cast);
+void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape);
+void freeze_tensor(Draft& draft, const Descriptor& tensor);
+/// Throws ReadOnly for a constant tensor, unless it is not yet committed.
+void check_changeable(const Descriptor& tensor);
+
+}  // namespace tstore

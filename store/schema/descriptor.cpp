@@ -1,0 +1,72 @@
+#include "store/schema/descriptor.hpp"
+
+#include "index/versions.hpp"
+
+namespace tstore {
+Descriptor Descriptor::decode(Id id, Generation birth, std::string_view record) {
+  auto stored = index::decode<index::Tensor>(record);
+  Descriptor tensor{.id = id,
+                    .name = std::move(stored.name),
+                    .dtype = static_cast<DType>(stored.dtype),
+                    .storage = static_cast<Storage>(stored.storage),
+                    .codec = std::move(stored.codec),
+                    .fill_value = stored.fill_value,
+                    .persistent = stored.persistent,
+                    .constant = stored.constant,
+                    .generation = birth,
+                    .reset = stored.reset,
+                    .stored_bytes = stored.stored_bytes,
+                    .content_checksum = stored.content_checksum};
+  if (std::ranges::find(all_dtypes, tensor.dtype) == all_dtypes.end() ||
+      (!tensor.mapped() && tensor.storage != Storage::chunked)) {
+    fail<Unsupported>("'{}' has type number {} and storage number {}, which need a newer tstore", tensor.name,
+                      stored.dtype, stored.storage);
+  }
+  for (auto& axis : stored.axes) {
+    tensor.shape.push_back(axis.extent);
+    if (!tensor.mapped()) tensor.chunks.push_back(axis.chunk);
+    if (stored.has_dims) tensor.dims.push_back(std::move(axis.name));
+  }
+  return tensor;
+}
+
+std::string Descriptor::encode() const {
+  index::Tensor stored{.dtype = static_cast<std::uint8_t>(dtype),
+                       .storage = static_cast<std::uint8_t>(storage),
+                       .persistent = persistent,
+                       .constant = constant,
+                       .has_dims = !dims.empty(),
+                       .fill_value = fill_value,
+                       .reset = reset,
+                       .stored_bytes = stored_bytes,
+                       .content_checksum = content_checksum,
+                       .name = name,
+                       .codec = codec};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    stored.axes.push_back({shape[axis], mapped() ? 0 : chunks[axis], dims.empty() ? "" : dims[axis]});
+  }
+  return index::encode(stored);
+}
+
+TensorInfo Descriptor::info() const {
+  return {name,
+          dtype,
+          shape,
+          storage,
+          chunks,
+          codec,
+          fill_view().copy(),
+          dims,
+          persistent,
+          constant,
+          generation,
+          mapped() ? nbytes() : stored_bytes};
+}
+
+DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, Generation generation) {
+  const auto version = index::find_version(transaction, index::Table::tensors, index::number_key(id), generation);
+  return version ? std::make_shared<const Descriptor>(Descriptor::decode(id, version->birth, version->record))
+                 : nullptr;
+}
+
+}  // namespace tstore

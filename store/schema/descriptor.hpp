@@ -1,0 +1,49 @@
+// What a tensor is, apart from its elements and attributes.
+#pragma once
+
+#include <tstore/reports.hpp>
+
+#include "index/transaction.hpp"
+#include "store/schema/id.hpp"
+
+namespace tstore {
+
+struct Descriptor {
+  [[nodiscard]] static Descriptor decode(Id id, Generation birth, std::string_view record);
+  [[nodiscard]] std::string encode() const;
+  [[nodiscard]] TensorInfo info() const;
+
+  [[nodiscard]] bool mapped() const { return storage == Storage::mapped; }
+  [[nodiscard]] Bytes fill_bytes() const { return Bytes(fill_value).first(item_size(dtype)); }
+  [[nodiscard]] View fill_view() const { return View(View::Memory{.data = fill_value.data(), .dtype = dtype}); }
+  [[nodiscard]] bool fills_with_zero_bytes() const { return fill_value == decltype(fill_value){}; }
+  [[nodiscard]] std::uint64_t nbytes() const { return byte_count(shape, item_size(dtype)); }
+  /// Whether a snapshot, tag or transaction can hold its elements still.
+  [[nodiscard]] bool versioned() const { return !mapped() || constant; }
+
+  Id id = 0;
+  std::string name;
+  DType dtype = DType::uint8;
+  Storage storage = Storage::chunked;
+  Shape shape;
+  Shape chunks;
+  std::string codec;
+  std::array<std::byte, 16> fill_value{};
+  std::vector<std::string> dims;
+  bool persistent = true;
+  bool constant = false;
+  /// The last commit that changed the tensor.
+  Generation generation = 0;
+  /// The last commit that shrank, froze or restored it. A write planned before that cannot be merged.
+  Generation reset = 0;
+  /// The size of its chunk records.
+  std::uint64_t stored_bytes = 0;
+  /// Of a constant mapped tensor's elements.
+  std::uint64_t content_checksum = 0;
+};
+using DescriptorPointer = std::shared_ptr<const Descriptor>;
+
+/// Null if the generation does not see the tensor.
+[[nodiscard]] DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, Generation generation);
+
+}  // namespace tstore

@@ -1,0 +1,135 @@
+// What a file format implements. To add one, define a Format in a file of its own and list it in registry.cpp.
+#pragma once
+
+#include <tstore/formats.hpp>
+
+#include "mmap/file.hpp"
+#include "tools/formats/base/cell_set.hpp"
+#include "tools/formats/base/region.hpp"
+
+namespace tstore::formats {
+
+/// An input file is malformed or cut short, as opposed to a store.
+struct DamagedFile : Corrupt {
+  using Corrupt::Corrupt;
+};
+
+/// For a second look at a file that disagrees with the first.
+[[noreturn]] inline void fail_as_changed() { throw DamagedFile("the file changed while it was being read"); }
+
+/// Runs `step`, and puts `context` before the message of any Error that it throws.
+inline void with_context(std::string_view context, FunctionRef<void()> step) {
+  try {
+    step();
+  } catch (Error& error) {
+    error.add_context(context);
+    throw;
+  }
+}
+
+/// One array in a file.
+struct Member {
+  /// Unused in formats of a single array. Empty for a folder that is itself one array.
+  std::string name;
+  DType dtype = DType::uint8;
+  Shape shape;
+  std::vector<std::string> dims;
+  Attributes attrs;
+  /// Why it cannot be imported, as in "it holds text". Only the name counts then.
+  std::optional<std::string> skip_reason;
+  /// How a reader wants to be asked for the elements.
+  Sweep sweep;
+  /// The tensor's fill value, of rank 0. 0 if absent.
+  std::optional<View> fill_value;
+  /// In an export, the shape of the pieces in which it is cheapest to read; a writer's blocks should be multiples.
+  Shape chunks;
+  /// In an export, whether most of it was never written, and so holds `fill_value`.
+  bool is_sparse = false;
+};
+
+struct Contents {
+  std::vector<Member> members;
+  Attributes attrs;
+  /// Prefixes of names, under each of which the members share their rows.
+  std::vector<std::string> tables;
+  /// What is left out besides whole members, such as a column or an attribute: its name, and why.
+  std::vector<std::pair<std::string, std::string>> left_out;
+};
+
+/// An open file or folder, whose structure has been validated.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+  [[nodiscard]] virtual const Contents& contents() const = 0;
+  /// A box that is not empty, in any strides and byte order. The view is valid until the next call. A
+  /// sequential member gets its boxes in order, but may be asked to start again from its first element.
+  [[nodiscard]] virtual View read(std::size_t member, const Box& box) = 0;
+  /// For a member that is mostly unwritten, and so not empty: the cells outside which all elements are its fill value.
+  [[nodiscard]] virtual std::optional<CellSet> written_cells(std::size_t /*member*/) { return std::nullopt; }
+};
+
+/// A file or folder being written. Members come in order, and each element comes at most once.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+  /// How it wants to be given a member's elements.
+  [[nodiscard]] virtual Sweep sweep(std::size_t /*member*/) const { return {}; }
+  /// Whether elements that it is never given read as a sparse member's fill value.
+  [[nodiscard]] virtual bool implies_fill(std::size_t /*member*/) const { return false; }
+  /// What the format could not hold, such as an attribute: its name, and why. Asked after finish().
+  [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> left_out() const { return {}; }
+  /// `elements` has the member's type and the box's shape, and is packed in C order.
+  virtual void write(std::size_t member, const Box& box, const View& elements) = 0;
+  /// Completes and syncs everything.
+  virtual void finish() = 0;
+};
+
+/// Takes the next bytes of an output that cannot seek.
+using StreamSink = std::function<void(Bytes)>;
+
+class ZipArchive;
+
+inline constexpr std::uint64_t magic_bytes = 4096;
+
+struct Format {
+  std::string_view name;
+  /// In lower case, with the dot.
+  std::vector<std::string_view> extensions;
+  /// Whether a file holds exactly one array, which has no name.
+  bool single_array;
+  /// A format has at most one of these three. This is given up to magic_bytes from the start of a file.
+  bool (*has_magic)(std::string_view start);
+  /// For a format that is a zip archive: whether this archive is one of its own.
+  bool (*has_entries)(const ZipArchive& archive);
+  /// For a format that is a folder: whether this folder is one of its own.
+  bool (*has_files)(const Path& folder);
+  /// Null, like `create`, if the format is only read.
+  bool (*holds)(DType dtype);
+  /// Throws DamagedFile, or Unsupported past a limit. Callers add the file's name to the message.
+  std::unique_ptr<Reader> (*open)(const Path& path, const ImportOptions& options);
+  /// If not null, an import opens all its files of this format as one, and errors must say which of them is at fault.
+  std::unique_ptr<Reader> (*open_together)(const std::vector<Path>& paths, const ImportOptions& options);
+  /// Makes a file or folder at `path`, where nothing is yet. `contents` outlives the writer.
+  std::unique_ptr<Writer> (*create)(const Path& path, const Contents& contents);
+  /// For a format that can be written front to back. It serves for files too if `create` is null.
+  std::unique_ptr<Writer> (*stream)(StreamSink sink, const Contents& contents);
+};
+
+[[nodiscard]] const Format& npy_format();
+[[nodiscard]] const Format& npz_format();
+[[nodiscard]] const Format& safetensors_format();
+[[nodiscard]] const Format& safetensors_index_format();
+[[nodiscard]] const Format& zarr_format();
+[[nodiscard]] const Format& hdf5_format();
+[[nodiscard]] const Format& csv_format();
+[[nodiscard]] const Format& tsv_format();
+[[nodiscard]] const Format& raw_format();
+[[nodiscard]] const Format& nd4j_format();
+[[nodiscard]] const Format& dl4j_model_format();
+[[nodiscard]] const Format& dl4j_stats_format();
+
+/// The format of that name if one is given, else by the file's content, else by the extension. Throws Unsupported.
+[[nodiscard]] const Format& format_to_read(const Path& path, const std::optional<std::string>& name);
+[[nodiscard]] const Format& format_to_write(const Path& path, const std::optional<std::string>& name);
+
+}  // namespace tstore::formats

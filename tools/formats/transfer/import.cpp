@@ -1,0 +1,354 @@
+// From files into a store. Every header, name and shape is checked before any element is copied.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "tools/formats/base/columns.hpp"
+#include "tools/formats/base/packed.hpp"
+#include "tools/formats/transfer/conversion.hpp"
+#include "tools/formats/transfer/input.hpp"
+#include "tools/formats/transfer/meaning.hpp"
+#include "tools/formats/transfer/member_copy.hpp"
+#include "tools/formats/transfer/registry.hpp"
+
+namespace tstore {
+namespace formats {
+namespace {
+
+Shape row_shape(const Shape& shape) { return Shape(std::span(shape).subspan(1)); }
+
+/// Changes when a file is rewritten.
+auto stamp_of(const Path& path) {
+  std::error_code gone;
+  return std::pair(std::filesystem::file_size(path, gone), std::filesystem::last_write_time(path, gone));
+}
+
+/// Throws InvalidArgument if this thread has a transaction open on the store, whose rollback would not undo a commit of
+/// our own. A write that changes nothing asks just that.
+void check_no_transaction(const Store& store) try { store.update_attrs({}); } catch (const InvalidArgument& error) {
+  const std::string_view why = error.what();
+  fail<InvalidArgument>("an import is a commit of its own, so it cannot start now: {}", why);
+}
+
+/// One import. Files are opened once to plan and once to copy, since there may be more of them than descriptors.
+class Importer {
+ public:
+  Importer(const Path& store, const std::vector<Path>& files, const ImportOptions& options) : options_(options) {
+    if (options.append && options.overwrite) fail<InvalidArgument>("an import cannot both append and overwrite");
+    if (options.name && !options.prefix.empty()) fail<InvalidArgument>("an import takes a name or a prefix, not both");
+    if (std::ranges::count_if(files, is_standard_stream) > 1) fail<InvalidArgument>("'-' can be read only once");
+    for (const Path& file : files) with_context("cannot import " + describe_input(file), [&] { add(store, file); });
+    for_each_source([&](Source& source) { plan(source); });
+  }
+
+  Transfer run(const Store& store) {
+    check_no_transaction(store);
+    store.retry([&](const Transaction& transaction) {
+      Attributes attrs = has_attrs_ ? transaction.attrs() : Attributes();
+      for (auto& [name, target] : targets_) target.is_new = false;
+      for_each_source([&](Source& source) {
+        const std::set<std::string> fixed = fixed_axes(transaction, source);
+        for (Array& array : source.arrays) make_room(transaction, array, fixed);
+        merge_attrs(transaction, source, attrs);
+        check_tables(transaction, source);
+      });
+      Meter meter(options_.progress, transfer_.bytes);
+      for_each_source([&](Source& source) { copy(source, transaction, meter); });
+    });
+    return transfer_;
+  }
+
+ private:
+  struct Array {
+    std::size_t index;
+    Member member;
+    std::string name;
+    /// Its part of the tensor.
+    Selection place;
+    /// Whether the tensor must hold it already, since it lies along no axis that an append extends.
+    bool is_repeat = false;
+  };
+  /// One file, or all those of a format that opens them together.
+  struct Source {
+    /// The first file, as the user named it.
+    Path given;
+    std::vector<Input> inputs;
+    Attributes attrs;
+    std::vector<std::string> tables;
+    std::vector<Array> arrays;
+    /// An only file stays open, since opening some formats reads them whole.
+    std::unique_ptr<Reader> reader;
+    decltype(stamp_of({})) stamp;
+
+    [[nodiscard]] const Format& format() const { return inputs.front().format(); }
+    [[nodiscard]] std::string describe() const {
+      return describe_input(given) + (inputs.size() == 1 ? "" : fmt::format(" and {} more", inputs.size() - 1));
+    }
+  };
+  /// A tensor that arrays go to.
+  struct Target {
+    const Source* first_source;
+    /// What holds all of those arrays.
+    DType dtype;
+    /// The first of their names for the columns, and where those come from.
+    Attributes columns;
+    const Source* columns_source = nullptr;
+    bool is_new = false;
+  };
+
+  void for_each_source(FunctionRef<void(Source&)> step) {
+    for (Source& source : sources_) with_context("cannot import " + source.describe(), [&] { step(source); });
+  }
+
+  void add(const Path& store, const Path& file) {
+    Input input(file, store, options_, Input::Naming::needed);
+    const auto is_alike = [&](const Source& source) { return &source.format() == &input.format(); };
+    const auto joined = input.format().open_together ? std::ranges::find_if(sources_, is_alike) : sources_.end();
+    Source& source = joined != sources_.end() ? *joined : sources_.emplace_back(Source{.given = file});
+    source.inputs.push_back(std::move(input));
+  }
+
+  [[nodiscard]] std::unique_ptr<Reader> open(const Source& source) const {
+    const Format& format = source.format();
+    if (format.open_together == nullptr) return format.open(source.inputs[0].path(), options_);
+    std::vector<Path> paths;
+    paths.reserve(source.inputs.size());
+    for (const Input& input : source.inputs) paths.push_back(input.path());
+    return format.open_together(paths, options_);
+  }
+
+  void plan(Source& source) {
+    const Format& format = source.format();
+    source.stamp = stamp_of(source.inputs[0].path());
+    auto reader = open(source);
+    const auto& [members, attrs, tables, left_out] = reader->contents();
+    for (const auto& [name, reason] : left_out) leave_out(options_, source.describe(), name, reason);
+    source.attrs = attrs;
+    source.tables = tables;
+    for (std::size_t index = 0; index < members.size(); ++index) {
+      const Member& member = members[index];
+      if (!member.skip_reason) {
+        source.arrays.push_back({index, member, options_.name.value_or(options_.prefix + own_name(source, member))});
+      } else if (format.single_array) {
+        throw Unsupported(*member.skip_reason);
+      } else {
+        leave_out(options_, source.describe(), member.name, *member.skip_reason);
+      }
+    }
+    if (source.arrays.empty()) fail_nothing_to_import(members);
+    if (options_.name && source.arrays.size() > 1) {
+      fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", source.arrays.size());
+    }
+    for (const Array& array : source.arrays) admit(source, array);
+    has_attrs_ = has_attrs_ || !attrs.empty();
+    if (sources_.size() == 1 && source.inputs.size() == 1) source.reader = std::move(reader);
+  }
+
+  static std::string own_name(const Source& source, const Member& member) {
+    const bool is_whole_folder = member.name.empty() && source.format().has_files != nullptr;
+    if (!source.format().single_array && !is_whole_folder) return member.name;
+    return without_trailing_slash(std::filesystem::absolute(source.given).lexically_normal()).stem();
+  }
+
+  [[noreturn]] static void fail_nothing_to_import(const std::vector<Member>& skipped) {
+    const auto example = [&] { return fmt::format("; of '{}', {}", skipped[0].name, *skipped[0].skip_reason); };
+    fail<Unsupported>("it holds no array of numbers that tstore can store{}", skipped.empty() ? "" : example());
+  }
+
+  void admit(const Source& source, const Array& array) {
+    const Member& member = array.member;
+    if (options_.shape && *options_.shape != member.shape) {
+      fail<InvalidArgument>("'{}' has shape {}, not {}", array.name, to_string(member.shape),
+                            to_string(*options_.shape));
+    }
+    const auto [found, is_first] = targets_.emplace(array.name, Target{&source, member.dtype});
+    Target& target = found->second;
+    if (is_first) {
+      transfer_.names.push_back(array.name);
+    } else if (!options_.append) {
+      fail<Exists>("'{}' also comes from {}; use --append to join them, or import them separately", array.name,
+                   target.first_source->describe());
+    }
+    target.dtype = common_type(target.dtype, member.dtype);
+    if (target.columns_source != nullptr) {
+      check_same_columns(target.columns, target.columns_source->describe(), member.attrs);
+    } else if (options_.append && member.attrs.contains(columns_key)) {
+      target.columns = {*member.attrs.find(columns_key)};
+      target.columns_source = &source;
+    }
+    transfer_.bytes += packed_bytes(member);
+  }
+
+  /// The named axes that an append does not extend in some array of a file, and so must not extend in any.
+  [[nodiscard]] std::set<std::string> fixed_axes(const Transaction& transaction, const Source& source) const {
+    std::set<std::string> fixed;
+    for (const Array& array : source.arrays) {
+      const std::vector<std::string>& dims = array.member.dims;
+      if (!options_.append || dims.empty()) continue;
+      const bool is_one_row =
+          transaction.contains(array.name) && transaction.info(array.name).shape.size() > dims.size();
+      std::copy_if(dims.begin() + (is_one_row ? 0 : 1), dims.end(), std::inserter(fixed, fixed.end()),
+                   [&](const std::string& dim) { return !dim.empty() && (is_one_row || dim != dims.front()); });
+    }
+    return fixed;
+  }
+
+  void make_room(const Transaction& transaction, Array& array, const std::set<std::string>& fixed_axes) {
+    const Member& member = array.member;
+    const bool exists = transaction.contains(array.name);
+    if (exists && !options_.append && !options_.overwrite) {
+      fail<Exists>("the store already has '{}'; use --overwrite, --append, --name or --prefix", array.name);
+    }
+    const bool is_fixed = !member.dims.empty() && fixed_axes.contains(member.dims.front());
+    array.place = {};
+    array.is_repeat = false;
+    if (!options_.append || (is_fixed && !exists)) return create(transaction, array, member.shape);
+    if (!exists) create(transaction, array, no_rows(member.shape));
+
+    const Tensor tensor = transaction.tensor(array.name);
+    const TensorInfo info = tensor.info();
+    check_same_axes(info.dims, member);
+    array.is_repeat = is_fixed && info.shape.size() == member.shape.size();
+    if (array.is_repeat && info.shape != member.shape) fail_as_other_values(array);
+    if (element_count(info.shape) == 0) adopt_meaning(tensor, member);
+    check_same_meaning(tensor, member);
+    if (!array.is_repeat) array.place = add_rows(tensor, array);
+  }
+
+  [[noreturn]] static void fail_as_other_values(const Array& array) {
+    fail<InvalidArgument>(
+        "its '{}' differs from the store's, and an append cannot extend the axis '{}'; import the file with --prefix",
+        array.name, array.member.dims.front());
+  }
+
+  static Shape no_rows(Shape shape) {
+    if (shape.empty()) return {0};
+    shape[0] = 0;
+    return shape;
+  }
+
+  void create(const Transaction& transaction, const Array& array, const Shape& shape) {
+    Target& target = targets_.at(array.name);
+    target.is_new = true;
+    const DType dtype = options_.dtype.value_or(target.dtype);
+    transaction.create(array.name, {.shape = shape,
+                                    .dtype = dtype,
+                                    .storage = options_.storage,
+                                    .chunks = options_.chunks,
+                                    .codec = options_.codec,
+                                    .fill_value = convert_fill(array.member.fill_value, dtype, options_.cast),
+                                    .dims = array.member.dims,
+                                    .attrs = array.member.attrs,
+                                    .constant = options_.constant,
+                                    .overwrite = options_.overwrite});
+  }
+
+  [[nodiscard]] Selection add_rows(const Tensor& tensor, const Array& array) const {
+    const DType dtype = tensor.dtype();
+    Shape shape = tensor.shape();
+    const Shape& added = array.member.shape;
+    if (shape.empty()) fail<InvalidArgument>("'{}' has no axis to append along", array.name);
+    if (options_.dtype && options_.dtype != dtype) {
+      fail<InvalidType>("'{}' holds {}, not {}", array.name, to_string(dtype), to_string(*options_.dtype));
+    }
+    const bool is_one_row = added == row_shape(shape);
+    if (!is_one_row && (added.empty() || row_shape(added) != row_shape(shape))) {
+      fail<InvalidArgument>("rows of '{}' have shape {}, but the file has shape {}; use --name to import it separately",
+                            array.name, to_string(row_shape(shape)), to_string(added));
+    }
+    if (array.member.attrs.contains(columns_key)) {
+      check_same_columns(tensor.attrs(), fmt::format("the store's '{}'", array.name), array.member.attrs);
+    }
+    // Appending nothing waits for this transaction's turn, and tells where its rows start.
+    const std::int64_t first = tensor.append(View::allocate(dtype, no_rows(shape)));
+    if (__builtin_add_overflow(first, is_one_row ? 1 : added[0], &shape[0])) {
+      fail<InvalidArgument>("the number of rows of '{}' would overflow 64 bits", array.name);
+    }
+    tensor.resize(shape);
+    return {is_one_row ? Index(first) : Index(Slice{first, shape[0]})};
+  }
+
+  void merge_attrs(const Transaction& transaction, const Source& source, Attributes& attrs) const {
+    AttributeChanges changes;
+    for (const auto& [own_key, value] : source.attrs) {
+      const std::string key = options_.prefix + own_key;
+      const auto known = attrs.find(key);
+      if (known != attrs.end() && known->second == value) continue;
+      if (known == attrs.end() || options_.overwrite) {
+        changes[key] = attrs[key] = value;
+      } else {
+        leave_out(options_, source.describe(), own_key,
+                  "the store has another value for this metadata; use --overwrite or --prefix");
+      }
+    }
+    if (!changes.empty()) transaction.update_attrs(changes);
+  }
+
+  /// What an earlier import left under a table's prefix would pass for one of its columns.
+  void check_tables(const Transaction& transaction, const Source& source) const {
+    for (const std::string& table : source.tables) {
+      for (const std::string& name : transaction.keys(options_.prefix + table)) {
+        if (targets_.contains(name)) continue;
+        fail<Exists>(
+            "the store's '{}' is not part of this import, so its rows would not match the new ones; give all of "
+            "the run's files, or rename or remove it",
+            name);
+      }
+    }
+  }
+
+  void copy(Source& source, const Transaction& transaction, Meter& meter) const {
+    auto reader = std::move(source.reader);
+    if (source.stamp != stamp_of(source.inputs[0].path())) reader.reset();
+    if (!reader) reader = open(source);
+    const auto& members = reader->contents().members;
+    const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason); };
+    for (const Array& array : source.arrays) {
+      if (array.index >= members.size() || identity(members[array.index]) != identity(array.member)) {
+        fail_as_changed();
+      }
+      const Tensor tensor = transaction.tensor(array.name);
+      const Target& target = targets_.at(array.name);
+      const bool type_is_ours = target.is_new && !options_.dtype && options_.cast == Cast::checked;
+      const Region region(tensor.info(), array.place);
+      const MemberCopy copy{.reader = *reader,
+                            .index = array.index,
+                            .region = region,
+                            .cast = options_.cast,
+                            .is_fresh = true,
+                            .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)};
+      if (!array.is_repeat) {
+        copy.run(tensor, meter);
+      } else if (!copy.matches(tensor, meter)) {
+        fail_as_other_values(array);
+      }
+    }
+  }
+
+  const ImportOptions& options_;
+  std::vector<Source> sources_;
+  std::map<std::string, Target> targets_;
+  bool has_attrs_ = false;
+  Transfer transfer_;
+};
+
+}  // namespace
+}  // namespace formats
+
+Transfer import_files(const Store& store, const std::vector<Path>& files, const ImportOptions& options) {
+  return formats::Importer(store.path(), files, options).run(store);
+}
+
+Transfer import_files(const Path& store, const std::vector<Path>& files, const ImportOptions& options,
+                      const OpenOptions& open_options) {
+  formats::Importer importer(store, files, options);
+  Transfer transfer;
+  formats::change_or_create_store(store, open_options, [&](const Store& opened) { transfer = importer.run(opened); });
+  return transfer;
+}
+
+Transfer import_file(const Store& store, const Path& file, const ImportOptions& options) {
+  return import_files(store, {file}, options);
+}
+
+}  // namespace tstore

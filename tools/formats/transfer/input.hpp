@@ -1,0 +1,32 @@
+// What a user names as a source: a file, a folder, a pipe or standard input.
+#pragma once
+
+#include "tools/formats/base/format.hpp"
+#include "tools/formats/transfer/staging.hpp"
+
+namespace tstore::formats {
+
+/// For messages: the path in quotes, or "standard input".
+[[nodiscard]] std::string describe_input(const Path& given);
+
+/// A source whose format is known, at a path that can be read in any order and more than once.
+class Input {
+ public:
+  enum class Naming { needed, not_needed };
+
+  /// Copies a pipe to a temporary file beside `store`. With Naming::needed, a pipe that cannot name its array is
+  /// refused first.
+  Input(const Path& given, const Path& store, const ImportOptions& options, Naming naming);
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] const Format& format() const { return *format_; }
+
+ private:
+  void spool(const Path& given, const Path& store, const ImportOptions& options, Naming naming);
+
+  Path path_;
+  const Format* format_ = nullptr;
+  std::unique_ptr<StagedPath> spool_;
+};
+
+}  // namespace tstore::formats

@@ -1,0 +1,35 @@
+// What import and export share with each other and with the command line.
+#pragma once
+
+#include "tools/formats/base/format.hpp"
+
+namespace tstore::formats {
+
+/// Adds up the bytes moved, for a callback that may be empty.
+class Meter {
+ public:
+  Meter(const ProgressCallback& callback, std::uint64_t total) : callback_(callback), total_(total) { add(0); }
+
+  void add(std::uint64_t bytes) {
+    done_ += bytes;
+    if (callback_) callback_(done_, total_);
+  }
+  [[nodiscard]] std::uint64_t done() const { return done_; }
+
+ private:
+  const ProgressCallback& callback_;
+  std::uint64_t total_;
+  std::uint64_t done_ = 0;
+};
+
+/// Whether a tensor's elements are beyond the reach of snapshots and transactions.
+[[nodiscard]] inline bool changes_in_place(const TensorInfo& tensor) {
+  return tensor.storage == Storage::mapped && !tensor.constant;
+}
+
+/// The snapshot's tensor, or the store's live one if it changes in place.
+[[nodiscard]] inline Tensor tensor_to_read(const Store& store, const Snapshot& snapshot, std::string_view name) {
+  return changes_in_place(snapshot.info(name)) ? store.tensor(name) : snapshot.tensor(name);
+}
+
+}  // namespace tstore::formats
