@@ -19,7 +19,7 @@ enum class Table : std::uint8_t {
   kept,
   released,
   dropped,
-  scratch,
+  transient,
   tags,
   tagged,
   log,

@@ -8,68 +8,69 @@ namespace tstore {
 namespace {
 
 template <class Look>
-auto inspected(Scope& scope, const Look& look) {
-  std::optional<std::invoke_result_t<Look, State&>> value;
-  scope.inspect([&](State& state) { value.emplace(look(state)); });
+auto read_value(CatalogImpl& impl, const Look& look) {
+  std::optional<std::invoke_result_t<Look, GenerationReader&>> value;
+  impl.with_reader([&](GenerationReader& reader) { value.emplace(look(reader)); });
   return std::move(*value);
 }
 
-void edit_named(Scope& scope, std::string_view action, std::string_view name, FunctionRef<void(Draft&)> change) {
-  explain(
-      action, [&] { return std::string(name); }, [&] { scope.edit(change); });
+void with_named_draft(CatalogImpl& impl, std::string_view action, std::string_view name,
+                      FunctionRef<void(Draft&)> change) {
+  with_error_context(
+      action, [&] { return std::string(name); }, [&] { impl.with_draft(change); });
 }
 
 }  // namespace
 
 Tensor Catalog::tensor(std::string_view name) const {
-  return inspected(*scope_, [&](State& state) {
-    const DescriptorPointer tensor = state.require(name);
-    if (scope_->is_snapshot()) state.check_elements_visible(*tensor, 0);
-    return Tensor(std::make_shared<const TensorHandle>(scope_, state, tensor));
+  return read_value(*impl_, [&](GenerationReader& reader) {
+    const DescriptorPointer tensor = reader.require(name);
+    if (impl_->is_snapshot()) reader.check_elements_visible(*tensor, 0);
+    return Tensor(std::make_shared<const TensorHandle>(impl_, reader, tensor));
   });
 }
 
 bool Catalog::contains(std::string_view name) const {
-  return inspected(*scope_, [&](State& state) { return state.find(name) != nullptr; });
+  return read_value(*impl_, [&](GenerationReader& reader) { return reader.find(name) != nullptr; });
 }
 
 std::vector<std::string> Catalog::keys(std::string_view prefix) const {
-  return inspected(*scope_, [&](State& state) { return state.keys(prefix); });
+  return read_value(*impl_, [&](GenerationReader& reader) { return reader.keys(prefix); });
 }
 
 std::size_t Catalog::size() const {
-  return inspected(*scope_, [](State& state) { return state.count(); });
+  return read_value(*impl_, [](GenerationReader& reader) { return reader.count(); });
 }
 
 TensorInfo Catalog::info(std::string_view name) const {
-  return inspected(*scope_, [&](State& state) {
-    const DescriptorPointer tensor = state.require(name);
-    state.note_extents(*tensor, all_axes);
+  return read_value(*impl_, [&](GenerationReader& reader) {
+    const DescriptorPointer tensor = reader.require(name);
+    reader.note_extents(*tensor, all_axes);
     return tensor->info();
   });
 }
 
 Attributes Catalog::attrs() const {
-  return inspected(*scope_, [](State& state) { return state.attrs(store_id); });
+  return read_value(*impl_, [](GenerationReader& reader) { return reader.attrs(store_id); });
 }
 
 std::optional<std::string> Catalog::attr(std::string_view key) const {
-  return inspected(*scope_, [&](State& state) { return state.attr(store_id, key); });
+  return read_value(*impl_, [&](GenerationReader& reader) { return reader.attr(store_id, key); });
 }
 
 Generation Catalog::generation() const {
-  return inspected(*scope_, [](const State& state) { return state.generation(); });
+  return read_value(*impl_, [](const GenerationReader& reader) { return reader.generation(); });
 }
 
 void Catalog::close() const {
-  explain(
-      "close", [&] { return scope_->opening->path.native(); }, [&] { scope_->close(); });
+  with_error_context(
+      "close", [&] { return impl_->parameters->path.native(); }, [&] { impl_->close(); });
 }
 
 Tensor Editor::create(std::string_view name, const CreateOptions& options) const {
   std::shared_ptr<const TensorHandle> handle;
-  edit_named(*scope(), "create", name, [&](Draft& draft) {
-    handle = std::make_shared<const TensorHandle>(scope(), draft,
+  with_named_draft(*impl(), "create", name, [&](Draft& draft) {
+    handle = std::make_shared<const TensorHandle>(impl(), draft,
                                                   create_tensor(draft, name, options, [](const Descriptor&) {}));
   });
   return Tensor(std::move(handle));
@@ -78,36 +79,36 @@ Tensor Editor::create(std::string_view name, const CreateOptions& options) const
 Tensor Editor::copy(const Tensor& source, std::string_view name, const CopyOptions& options) const {
   const TensorHandle& original = *source.handle_;
   std::shared_ptr<const TensorHandle> handle;
-  original.explained("copy", [&] {
-    edit_named(*scope(), "create", name, [&](Draft& draft) {
-      const auto copy_from = [&](State& from) {
+  original.with_error_context("copy", [&] {
+    with_named_draft(*impl(), "create", name, [&](Draft& draft) {
+      const auto copy_from = [&](GenerationReader& from) {
         handle = std::make_shared<const TensorHandle>(
-            scope(), draft, copy_tensor(draft, from, *original.describe(from), name, options));
+            impl(), draft, copy_tensor(draft, from, *original.describe(from), name, options));
       };
       // A write to a source that the copy replaces must be a conflict, or it would be lost.
-      const bool same_store = original.scope->opening->format.uuid == scope()->opening->format.uuid;
-      const DescriptorPointer replaced = same_store && !original.scope->is_snapshot() ? draft.find(name) : nullptr;
+      const bool same_store = original.impl->parameters->format.uuid == impl()->parameters->format.uuid;
+      const DescriptorPointer replaced = same_store && !original.impl->is_snapshot() ? draft.find(name) : nullptr;
       if (replaced && replaced->id == original.id) {
         draft.reads.tensors[original.id].everything = true;
-        if (original.scope == scope()) return copy_from(draft);
+        if (original.impl == impl()) return copy_from(draft);
       }
-      original.scope->inspect_pinned(copy_from);
+      original.impl->with_pinned_reader(copy_from);
     });
   });
   return Tensor(std::move(handle));
 }
 
 void Editor::rename(std::string_view from, std::string_view to) const {
-  edit_named(*scope(), "rename", from, [&](Draft& draft) { rename_tensor(draft, from, to); });
+  with_named_draft(*impl(), "rename", from, [&](Draft& draft) { rename_tensor(draft, from, to); });
 }
 
 void Editor::remove(std::string_view name) const {
-  edit_named(*scope(), "delete", name, [&](Draft& draft) { remove_tensor(draft, *draft.require(name)); });
+  with_named_draft(*impl(), "delete", name, [&](Draft& draft) { remove_tensor(draft, *draft.require(name)); });
 }
 
 void Editor::update_attrs(const AttributeChanges& changes) const {
-  edit_named(*scope(), "change the attributes of", scope()->opening->path.native(),
-             [&](Draft& draft) { update_attributes(draft, nullptr, changes); });
+  with_named_draft(*impl(), "change the attributes of", impl()->parameters->path.native(),
+                   [&](Draft& draft) { update_attributes(draft, nullptr, changes); });
 }
 
 }  // namespace tstore

@@ -1,4 +1,4 @@
-// What stands behind a Store, Snapshot or Transaction: it supplies the state for each call, and outlasts a fork.
+// What stands behind a Store, Snapshot or Transaction: it gives each call its reader or draft, and outlasts a fork.
 #pragma once
 
 #include "mmap/base/fork.hpp"
@@ -7,35 +7,35 @@
 namespace tstore {
 
 /// All that a forked child needs to open the store again.
-struct Opening {
+struct OpenParameters {
   /// Throws NotFound if another store is at the path by now.
-  [[nodiscard]] std::shared_ptr<Context> reopen() const;
+  [[nodiscard]] std::shared_ptr<Connection> reopen() const;
 
   Path path;
   OpenOptions options;
-  Format format;
+  FormatFile format;
 };
 
-class Scope {
+class CatalogImpl {
  public:
-  explicit Scope(std::shared_ptr<const Opening> opening) : opening(std::move(opening)) {}
-  virtual ~Scope() = default;
-  Scope(const Scope&) = delete;
-  Scope& operator=(const Scope&) = delete;
+  explicit CatalogImpl(std::shared_ptr<const OpenParameters> parameters) : parameters(std::move(parameters)) {}
+  virtual ~CatalogImpl() = default;
+  CatalogImpl(const CatalogImpl&) = delete;
+  CatalogImpl& operator=(const CatalogImpl&) = delete;
 
   /// `look` may be run a second time, so it must not have effects that a repeat would not replace.
-  virtual void inspect(FunctionRef<void(State&)> look) = 0;
-  /// Runs `look` once, on a state that cannot expire.
-  virtual void inspect_pinned(FunctionRef<void(State&)> look) { inspect(look); }
+  virtual void with_reader(FunctionRef<void(GenerationReader&)> look) = 0;
+  /// Runs `look` once, on a generation that cannot expire.
+  virtual void with_pinned_reader(FunctionRef<void(GenerationReader&)> look) { with_reader(look); }
   /// `change` may be run again on a new draft.
-  virtual void edit(FunctionRef<void(Draft&)> change) = 0;
-  /// Whether it writes straight to the store. Throws what edit() would if it cannot write at all.
+  virtual void with_draft(FunctionRef<void(Draft&)> change) = 0;
+  /// Whether it writes straight to the store. Throws what with_draft() would if it cannot write at all.
   [[nodiscard]] virtual bool writes_directly() = 0;
   /// Whether a tensor can be opened only if its elements are visible.
   [[nodiscard]] virtual bool is_snapshot() const { return false; }
   virtual void close() = 0;
 
-  const std::shared_ptr<const Opening> opening;
+  const std::shared_ptr<const OpenParameters> parameters;
 };
 
 }  // namespace tstore

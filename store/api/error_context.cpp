@@ -5,7 +5,7 @@
 
 namespace tstore {
 
-void explain(std::string_view action, FunctionRef<std::string()> name, FunctionRef<void()> work) {
+void with_error_context(std::string_view action, FunctionRef<std::string()> name, FunctionRef<void()> work) {
   try {
     work();
   } catch (Error& error) {

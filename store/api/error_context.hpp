@@ -8,6 +8,6 @@
 namespace tstore {
 
 /// Runs `work`, and adds "cannot <action> '<name>'" to any tstore error that it throws.
-void explain(std::string_view action, FunctionRef<std::string()> name, FunctionRef<void()> work);
+void with_error_context(std::string_view action, FunctionRef<std::string()> name, FunctionRef<void()> work);
 
 }  // namespace tstore

@@ -2,32 +2,32 @@
 
 namespace tstore {
 
-SnapshotScope::SnapshotScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context, Pin pin,
-                             State::Kind kind)
-    : Scope(std::move(opening)), generation_(pin.generation), kind_(kind) {
-  local_->pinned = std::make_shared<const Pinned>(Pinned{std::move(context), std::move(pin)});
+SnapshotImpl::SnapshotImpl(std::shared_ptr<const OpenParameters> parameters, std::shared_ptr<Connection> connection,
+                           Pin pin, GenerationReader::Kind kind)
+    : CatalogImpl(std::move(parameters)), generation_(pin.generation), kind_(kind) {
+  local_->pinned = std::make_shared<const Pinned>(Pinned{std::move(connection), std::move(pin)});
 }
 
-std::shared_ptr<const SnapshotScope::Pinned> SnapshotScope::pinned() {
+std::shared_ptr<const SnapshotImpl::Pinned> SnapshotImpl::pinned() {
   Local& local = local_.get();
   const std::lock_guard guard(local.mutex);
   if (closed_) fail<InvalidArgument>("the snapshot is closed");
   if (!local.pinned) {
-    const auto context = opening->reopen();
-    local.pinned = std::make_shared<const Pinned>(Pinned{context, Pin::at(context->engine(), generation_)});
+    const auto connection = parameters->reopen();
+    local.pinned = std::make_shared<const Pinned>(Pinned{connection, Pin::at(connection->store(), generation_)});
   }
   return local.pinned;
 }
 
-void SnapshotScope::inspect(FunctionRef<void(State&)> look) {
+void SnapshotImpl::with_reader(FunctionRef<void(GenerationReader&)> look) {
   const auto held = pinned();
-  State state(*held->context, generation_, kind_);
-  look(state);
+  GenerationReader reader(*held->connection, generation_, kind_);
+  look(reader);
 }
 
-void SnapshotScope::fail_read_only() { fail<ReadOnly>("a snapshot cannot change; write through the store"); }
+void SnapshotImpl::fail_read_only() { fail<ReadOnly>("a snapshot cannot change; write through the store"); }
 
-void SnapshotScope::close() {
+void SnapshotImpl::close() {
   Local& local = local_.get();
   const std::lock_guard guard(local.mutex);
   closed_ = true;

@@ -5,19 +5,20 @@
 
 namespace tstore {
 
-class SnapshotScope final : public Scope {
+class SnapshotImpl final : public CatalogImpl {
  public:
-  SnapshotScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context, Pin pin, State::Kind kind);
+  SnapshotImpl(std::shared_ptr<const OpenParameters> parameters, std::shared_ptr<Connection> connection, Pin pin,
+               GenerationReader::Kind kind);
 
-  void inspect(FunctionRef<void(State&)> look) override;
-  void edit(FunctionRef<void(Draft&)> /*change*/) override { fail_read_only(); }
+  void with_reader(FunctionRef<void(GenerationReader&)> look) override;
+  void with_draft(FunctionRef<void(Draft&)> /*change*/) override { fail_read_only(); }
   [[nodiscard]] bool writes_directly() override { fail_read_only(); }
   [[nodiscard]] bool is_snapshot() const override { return true; }
   void close() override;
 
  private:
   struct Pinned {
-    std::shared_ptr<Context> context;
+    std::shared_ptr<Connection> connection;
     Pin pin;
   };
   struct Local {
@@ -28,7 +29,7 @@ class SnapshotScope final : public Scope {
   [[nodiscard]] std::shared_ptr<const Pinned> pinned();
 
   const Generation generation_;
-  const State::Kind kind_;
+  const GenerationReader::Kind kind_;
   PerProcess<Local> local_;
   std::atomic<bool> closed_{false};
 };

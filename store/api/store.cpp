@@ -21,7 +21,7 @@ constexpr std::chrono::nanoseconds first_pause = 100us;
 constexpr std::chrono::nanoseconds longest_wait_pause = 2ms;
 constexpr std::chrono::nanoseconds longest_retry_pause = 50ms;
 
-LiveScope& live(const std::shared_ptr<Scope>& scope) { return static_cast<LiveScope&>(*scope); }
+StoreImpl& live(const std::shared_ptr<CatalogImpl>& impl) { return static_cast<StoreImpl&>(*impl); }
 
 /// Survives a change of the working directory, and has no trailing slash.
 Path full_path(const Path& path) {
@@ -32,21 +32,22 @@ Path full_path(const Path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-Generation commit_tag_change(LiveScope& scope, std::string_view action, std::string_view tag,
+Generation commit_tag_change(StoreImpl& impl, std::string_view action, std::string_view tag,
                              FunctionRef<void(Draft&)> change) {
   Generation generation = 0;
-  explain(
+  with_error_context(
       action, [&] { return std::string(tag); },
       [&] {
         check_name(tag);
-        generation = scope.commit_edit(change);
+        generation = impl.commit_draft(change);
       });
   return generation;
 }
 
-std::shared_ptr<Scope> snapshot_scope(LiveScope& scope, State::Kind kind, FunctionRef<Pin(Engine&)> pin) {
-  const auto context = scope.context();
-  return std::make_shared<SnapshotScope>(scope.opening, context, pin(context->engine()), kind);
+std::shared_ptr<CatalogImpl> snapshot_impl(StoreImpl& impl, GenerationReader::Kind kind,
+                                           FunctionRef<Pin(SharedStore&)> pin) {
+  const auto connection = impl.connection();
+  return std::make_shared<SnapshotImpl>(impl.parameters, connection, pin(connection->store()), kind);
 }
 
 }  // namespace
@@ -54,47 +55,49 @@ std::shared_ptr<Scope> snapshot_scope(LiveScope& scope, State::Kind kind, Functi
 std::string_view version() { return TSTORE_VERSION; }
 
 Transaction::~Transaction() {
-  if (scope()) close();
+  if (impl()) close();
 }
 
 Generation Transaction::commit() {
-  if (!scope()) fail<InvalidArgument>("cannot commit a transaction that has been moved from");
+  if (!impl()) fail<InvalidArgument>("cannot commit a transaction that has been moved from");
   Generation generation = 0;
-  explain(
-      "commit to", [&] { return scope()->opening->path.native(); },
-      [&] { generation = static_cast<TransactionScope&>(*scope()).commit(); });
+  with_error_context(
+      "commit to", [&] { return impl()->parameters->path.native(); },
+      [&] { generation = static_cast<TransactionImpl&>(*impl()).commit(); });
   return generation;
 }
 
 Store Store::open(const std::filesystem::path& path, const OpenOptions& options) {
-  std::shared_ptr<Scope> scope;
-  explain(
+  std::shared_ptr<CatalogImpl> impl;
+  with_error_context(
       "open", [&] { return path.native(); },
       [&] {
         const Folder folder(full_path(path));
-        const Format format = folder.open(options);
-        auto context = std::make_shared<Context>(Engine::open(folder, format), options);
-        if (!options.salvage) check_after_reboot(*context);
-        scope = std::make_shared<LiveScope>(std::make_shared<const Opening>(Opening{folder.path(), options, format}),
-                                            std::move(context));
-        if (options.mode != Mode::read) static_cast<void>(live(scope).writable_context());
+        const FormatFile format = folder.open(options);
+        auto connection = std::make_shared<Connection>(SharedStore::open(folder, format), options);
+        if (!options.salvage) check_after_reboot(*connection);
+        impl = std::make_shared<StoreImpl>(
+            std::make_shared<const OpenParameters>(OpenParameters{folder.path(), options, format}),
+            std::move(connection));
+        if (options.mode != Mode::read) static_cast<void>(live(impl).writable_connection());
       });
-  return Store(std::move(scope));
+  return Store(std::move(impl));
 }
 
-const std::filesystem::path& Store::path() const { return scope()->opening->path; }
+const std::filesystem::path& Store::path() const { return impl()->parameters->path; }
 
 std::string Store::id() const {
   std::string digits;
-  for (const std::byte byte : scope()->opening->format.uuid)
+  for (const std::byte byte : impl()->parameters->format.uuid)
     digits += fmt::format("{:02x}", std::to_integer<int>(byte));
   return digits;
 }
 
-bool Store::syncs() const { return scope()->opening->format.sync; }
+bool Store::syncs() const { return impl()->parameters->format.sync; }
 
 Transaction Store::transaction(const TransactionOptions& options) const {
-  return Transaction(std::make_shared<TransactionScope>(scope()->opening, live(scope()).writable_context(), options));
+  return Transaction(
+      std::make_shared<TransactionImpl>(impl()->parameters, live(impl()).writable_connection(), options));
 }
 
 void Store::run_until_committed(const std::function<void(Transaction&)>& function,
@@ -106,37 +109,37 @@ void Store::run_until_committed(const std::function<void(Transaction&)>& functio
       attempt.commit();
       return;
     } catch (const Conflict&) {
-      live(scope()).context()->check_interrupt();
+      live(impl()).connection()->check_interrupt();
       std::this_thread::sleep_for(jittered(pause));
     }
   }
 }
 
 Snapshot Store::snapshot() const {
-  return Snapshot(
-      snapshot_scope(live(scope()), State::Kind::snapshot, [](Engine& engine) { return Pin::newest(engine); }));
+  return Snapshot(snapshot_impl(live(impl()), GenerationReader::Kind::snapshot,
+                                [](SharedStore& store) { return Pin::newest(store); }));
 }
 
 Snapshot Store::snapshot(std::string_view tag) const {
-  return Snapshot(
-      snapshot_scope(live(scope()), State::Kind::tag, [&](Engine& engine) { return Pin::tagged(engine, tag); }));
+  return Snapshot(snapshot_impl(live(impl()), GenerationReader::Kind::tag,
+                                [&](SharedStore& store) { return Pin::tagged(store, tag); }));
 }
 
 Snapshot Store::snapshot(Generation generation) const {
-  return Snapshot(snapshot_scope(live(scope()), State::Kind::snapshot,
-                                 [&](Engine& engine) { return Pin::at(engine, generation); }));
+  return Snapshot(snapshot_impl(live(impl()), GenerationReader::Kind::snapshot,
+                                [&](SharedStore& store) { return Pin::at(store, generation); }));
 }
 
 Generation Store::tag(std::string_view name) const {
-  return commit_tag_change(live(scope()), "add the tag", name, [&](Draft& draft) { draft.new_tag = name; });
+  return commit_tag_change(live(impl()), "add the tag", name, [&](Draft& draft) { draft.new_tag = name; });
 }
 
 void Store::untag(std::string_view name) const {
-  commit_tag_change(live(scope()), "remove the tag", name, [&](Draft& draft) { draft.removed_tag = name; });
+  commit_tag_change(live(impl()), "remove the tag", name, [&](Draft& draft) { draft.removed_tag = name; });
 }
 
 Generation Store::restore(std::string_view tag, const RestoreOptions& options) const {
-  return commit_tag_change(live(scope()), "restore", tag, [&](Draft& draft) {
+  return commit_tag_change(live(impl()), "restore", tag, [&](Draft& draft) {
     draft.restored_tag = tag;
     draft.restore_options = options;
   });
@@ -144,8 +147,8 @@ Generation Store::restore(std::string_view tag, const RestoreOptions& options) c
 
 std::map<std::string, Generation> Store::tags() const {
   std::map<std::string, Generation> tags;
-  const auto context = live(scope()).context();
-  for (const auto& [generation, name] : tags_by_generation(IndexRead(context->engine()).transaction))
+  const auto connection = live(impl()).connection();
+  for (const auto& [generation, name] : tags_by_generation(IndexRead(connection->store()).transaction))
     tags[name] = generation;
   return tags;
 }
@@ -155,15 +158,15 @@ std::optional<Generation> Store::wait(Generation after, std::optional<std::chron
   for (auto pause = first_pause;; pause = std::min(2 * pause, longest_wait_pause)) {
     if (const Generation newest = generation(); newest > after) return newest;
     if (timeout && std::chrono::steady_clock::now() - start >= *timeout) return std::nullopt;
-    live(scope()).context()->check_interrupt();
+    live(impl()).connection()->check_interrupt();
     std::this_thread::sleep_for(pause);
   }
 }
 
 std::vector<LogEntry> Store::log() const {
   std::vector<LogEntry> entries;
-  const auto context = live(scope()).context();
-  IndexRead(context->engine()).transaction.scan(index::Table::log, {}, [&](const index::Entry& stored) {
+  const auto connection = live(impl()).connection();
+  IndexRead(connection->store()).transaction.scan(index::Table::log, {}, [&](const index::Entry& stored) {
     auto commit = index::decode<index::Commit>(stored.value);
     LogEntry& entry = entries.emplace_back(
         LogEntry{.generation = index::leading_number(stored.key),
@@ -176,24 +179,24 @@ std::vector<LogEntry> Store::log() const {
   return entries;
 }
 
-Usage Store::usage() const { return measure_usage(*live(scope()).context()); }
+Usage Store::usage() const { return measure_usage(*live(impl()).connection()); }
 
-std::vector<Damage> Store::verify() const { return tstore::verify(*live(scope()).context()); }
+std::vector<Damage> Store::verify() const { return tstore::verify(*live(impl()).connection()); }
 
 void Store::compact() const {
-  explain(
+  with_error_context(
       "compact", [&] { return path().native(); },
       [&] {
-        const auto context = live(scope()).writable_context();
-        const WriterMarks::AtWork at_work(context->engine().marks);
-        commit_removal_of_abandoned(*context);
-        tstore::compact(*context);
+        const auto connection = live(impl()).writable_connection();
+        const WriterMarks::AtWork at_work(connection->store().marks);
+        commit_removal_of_abandoned(*connection);
+        tstore::compact(*connection);
       });
 }
 
 void Store::backup(const std::filesystem::path& destination) const {
-  explain(
-      "back up", [&] { return path().native(); }, [&] { back_up(*live(scope()).context(), full_path(destination)); });
+  with_error_context(
+      "back up", [&] { return path().native(); }, [&] { back_up(*live(impl()).connection(), full_path(destination)); });
 }
 
 }  // namespace tstore

@@ -5,68 +5,69 @@
 
 namespace tstore {
 
-LiveScope::LiveScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context)
-    : Scope(std::move(opening)) {
-  local_->context = std::move(context);
+StoreImpl::StoreImpl(std::shared_ptr<const OpenParameters> parameters, std::shared_ptr<Connection> connection)
+    : CatalogImpl(std::move(parameters)) {
+  local_->connection = std::move(connection);
 }
 
-std::shared_ptr<Context> LiveScope::context() {
+std::shared_ptr<Connection> StoreImpl::connection() {
   Local& local = local_.get();
   const std::lock_guard guard(local.mutex);
   if (closed_) fail<InvalidArgument>("the store is closed");
-  if (!local.context) local.context = opening->reopen();
-  return local.context;
+  if (!local.connection) local.connection = parameters->reopen();
+  return local.connection;
 }
 
-std::shared_ptr<Context> LiveScope::writable_context() {
-  auto context = this->context();
-  if (opening->options.mode == Mode::read) fail<ReadOnly>("the store is open for reading only");
-  if (!context->engine().writable) fail<ReadOnly>("there is no permission to write to the store");
-  return context;
+std::shared_ptr<Connection> StoreImpl::writable_connection() {
+  auto connection = this->connection();
+  if (parameters->options.mode == Mode::read) fail<ReadOnly>("the store is open for reading only");
+  if (!connection->store().writable) fail<ReadOnly>("there is no permission to write to the store");
+  return connection;
 }
 
-std::shared_ptr<Context> LiveScope::context_for_writing() {
-  auto context = writable_context();
-  if (context->engine().with_notes(
-          [](const Engine::Notes& notes) { return notes.transactions.contains(thread_number()); })) {
+std::shared_ptr<Connection> StoreImpl::connection_for_writing() {
+  auto connection = writable_connection();
+  if (connection->store().with_writer_state(
+          [](const SharedStore::WriterState& state) { return state.transactions.contains(thread_number()); })) {
     fail<InvalidArgument>(
         "this thread has a transaction open, whose rollback would not undo this; write through the transaction");
   }
-  return context;
+  return connection;
 }
 
-void LiveScope::inspect(FunctionRef<void(State&)> look) {
-  const auto context = this->context();
+void StoreImpl::with_reader(FunctionRef<void(GenerationReader&)> look) {
+  const auto connection = this->connection();
   try {
     // Most reads end long before their generation could be reclaimed, and so need no pin.
-    State state(*context, IndexRead(context->engine()).header.generation, State::Kind::live);
-    look(state);
+    GenerationReader reader(*connection, IndexRead(connection->store()).header.generation,
+                            GenerationReader::Kind::live);
+    look(reader);
   } catch (const Expired&) {
-    inspect_pinned(look);
+    with_pinned_reader(look);
   }
 }
 
-void LiveScope::inspect_pinned(FunctionRef<void(State&)> look) {
-  const auto context = this->context();
-  const Pin pin = Pin::newest(context->engine());
-  State state(*context, pin.generation, State::Kind::live);
-  look(state);
+void StoreImpl::with_pinned_reader(FunctionRef<void(GenerationReader&)> look) {
+  const auto connection = this->connection();
+  const Pin pin = Pin::newest(connection->store());
+  GenerationReader reader(*connection, pin.generation, GenerationReader::Kind::live);
+  look(reader);
 }
 
-Generation LiveScope::commit_edit(FunctionRef<void(Draft&)> change) {
-  const auto context = context_for_writing();
-  Engine& engine = context->engine();
-  const WriterMarks::AtWork at_work(engine.marks);
-  prepare_to_write(*context);
+Generation StoreImpl::commit_draft(FunctionRef<void(Draft&)> change) {
+  const auto connection = connection_for_writing();
+  SharedStore& store = connection->store();
+  const WriterMarks::AtWork at_work(store.marks);
+  prepare_to_write(*connection);
   // Kept across tries, so that none is ever waited for under the commit lock.
   LengthLocks length_locks;
   std::optional<CommitLock> turn;
   for (int tries = 0;; ++tries) {
-    if (tries == tries_without_lock) turn.emplace(engine, context->patience);
-    std::optional<Draft> draft(std::in_place, *context, Draft::Purpose::one_call, length_locks);
+    if (tries == tries_without_lock) turn.emplace(store, connection->patience);
+    std::optional<Draft> draft(std::in_place, *connection, Draft::Purpose::one_call, length_locks);
     try {
       change(*draft);
-      return commit_and_tidy(*context, *draft, [&] {
+      return commit_and_maintain(*connection, *draft, [&] {
         draft.reset();
         turn.reset();
         length_locks = {};
@@ -78,16 +79,16 @@ Generation LiveScope::commit_edit(FunctionRef<void(Draft&)> change) {
   }
 }
 
-void LiveScope::close() {
+void StoreImpl::close() {
   Local& local = local_.get();
   std::unique_lock guard(local.mutex);
   closed_ = true;
-  const auto context = std::exchange(local.context, nullptr);
+  const auto connection = std::exchange(local.connection, nullptr);
   guard.unlock();
-  if (!context) return;
-  context->release_holds();
-  context->sync_written();
-  finish_upkeep(*context);
+  if (!connection) return;
+  connection->release_holds();
+  connection->sync_written();
+  finish_upkeep(*connection);
 }
 
 }  // namespace tstore

@@ -6,28 +6,28 @@
 namespace tstore {
 
 /// A Store: each call sees the newest generation, and each edit is a commit.
-class LiveScope final : public Scope {
+class StoreImpl final : public CatalogImpl {
  public:
-  LiveScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context);
+  StoreImpl(std::shared_ptr<const OpenParameters> parameters, std::shared_ptr<Connection> connection);
 
-  void inspect(FunctionRef<void(State&)> look) override;
-  void inspect_pinned(FunctionRef<void(State&)> look) override;
-  void edit(FunctionRef<void(Draft&)> change) override { commit_edit(change); }
-  [[nodiscard]] bool writes_directly() override { return context_for_writing() != nullptr; }
+  void with_reader(FunctionRef<void(GenerationReader&)> look) override;
+  void with_pinned_reader(FunctionRef<void(GenerationReader&)> look) override;
+  void with_draft(FunctionRef<void(Draft&)> change) override { commit_draft(change); }
+  [[nodiscard]] bool writes_directly() override { return connection_for_writing() != nullptr; }
   void close() override;
 
-  Generation commit_edit(FunctionRef<void(Draft&)> change);
-  [[nodiscard]] std::shared_ptr<Context> context();
+  Generation commit_draft(FunctionRef<void(Draft&)> change);
+  [[nodiscard]] std::shared_ptr<Connection> connection();
   /// Throws ReadOnly.
-  [[nodiscard]] std::shared_ptr<Context> writable_context();
+  [[nodiscard]] std::shared_ptr<Connection> writable_connection();
 
  private:
   /// Also refuses a thread that has a transaction open.
-  [[nodiscard]] std::shared_ptr<Context> context_for_writing();
+  [[nodiscard]] std::shared_ptr<Connection> connection_for_writing();
 
   struct Local {
     std::mutex mutex;
-    std::shared_ptr<Context> context;
+    std::shared_ptr<Connection> connection;
   };
   PerProcess<Local> local_;
   std::atomic<bool> closed_{false};

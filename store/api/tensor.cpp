@@ -13,8 +13,8 @@ namespace {
 template <class Get>
 auto property(const TensorHandle& handle, const Get& get, std::uint32_t axes = 0) {
   std::optional<std::decay_t<std::invoke_result_t<Get, const Descriptor&>>> value;
-  handle.inspect("describe", [&](State& state, const Descriptor& tensor) {
-    if (axes != 0) state.note_extents(tensor, axes);
+  handle.with_reader("describe", [&](GenerationReader& reader, const Descriptor& tensor) {
+    if (axes != 0) reader.note_extents(tensor, axes);
     value = std::invoke(get, tensor);
   });
   return std::move(*value);
@@ -22,14 +22,14 @@ auto property(const TensorHandle& handle, const Get& get, std::uint32_t axes = 0
 
 View view_of(const TensorHandle& handle, Mapping::Access access) {
   std::optional<View> view;
-  handle.inspect("view", [&](State& state, const Descriptor& tensor) {
+  handle.with_reader("view", [&](GenerationReader& reader, const Descriptor& tensor) {
     if (!tensor.mapped()) fail<Unsupported>("it is chunked; read it, or copy it to mapped storage");
     if (access == Mapping::Access::write) {
-      static_cast<void>(handle.scope->writes_directly());
+      static_cast<void>(handle.impl->writes_directly());
       check_changeable(tensor);
     }
-    state.check_elements_visible(tensor, 0);
-    view = MappedFile(state.context, tensor).view(access);
+    reader.check_elements_visible(tensor, 0);
+    view = MappedFile(reader.connection, tensor).view(access);
   });
   return std::move(*view);
 }
@@ -49,28 +49,29 @@ std::vector<std::string> Tensor::dims() const { return property(*handle_, &Descr
 
 Attributes Tensor::attrs() const {
   Attributes attrs;
-  handle_->inspect("read the attributes of",
-                   [&](State& state, const Descriptor& tensor) { attrs = state.attrs(tensor.id); });
+  handle_->with_reader("read the attributes of",
+                       [&](GenerationReader& reader, const Descriptor& tensor) { attrs = reader.attrs(tensor.id); });
   return attrs;
 }
 
 std::optional<std::string> Tensor::attr(std::string_view key) const {
   std::optional<std::string> value;
-  handle_->inspect("read the attributes of",
-                   [&](State& state, const Descriptor& tensor) { value = state.attr(tensor.id, key); });
+  handle_->with_reader("read the attributes of", [&](GenerationReader& reader, const Descriptor& tensor) {
+    value = reader.attr(tensor.id, key);
+  });
   return value;
 }
 
 void Tensor::update_attrs(const AttributeChanges& changes) const {
-  handle_->edit("change the attributes of",
-                [&](Draft& draft, const Descriptor& tensor) { update_attributes(draft, &tensor, changes); });
+  handle_->with_draft("change the attributes of",
+                      [&](Draft& draft, const Descriptor& tensor) { update_attributes(draft, &tensor, changes); });
 }
 
 View Tensor::read(const Selection& selection, const ReadOptions& options) const {
   std::optional<View> result;
-  handle_->inspect("read", [&](State& state, const Descriptor& tensor) {
+  handle_->with_reader("read", [&](GenerationReader& reader, const Descriptor& tensor) {
     result.reset();
-    read_elements(state, tensor, selection, options.cast, [&](const Shape& shape) {
+    read_elements(reader, tensor, selection, options.cast, [&](const Shape& shape) {
       return result.emplace(View::uninitialized(options.dtype.value_or(tensor.dtype), shape));
     });
   });
@@ -78,8 +79,8 @@ View Tensor::read(const Selection& selection, const ReadOptions& options) const 
 }
 
 void Tensor::read_into(const Selection& selection, const View& destination, Cast cast) const {
-  const auto read = [&](State& state) {
-    read_elements(state, *handle_->describe(state), selection, cast, [&](const Shape& shape) {
+  const auto read = [&](GenerationReader& reader) {
+    read_elements(reader, *handle_->describe(reader), selection, cast, [&](const Shape& shape) {
       if (shape != destination.shape()) {
         fail<InvalidArgument>("the selection has shape {}, but the destination has {}", to_string(shape),
                               to_string(destination.shape()));
@@ -90,45 +91,46 @@ void Tensor::read_into(const Selection& selection, const View& destination, Cast
   };
   // A read that overwrites its own indices cannot start again.
   const bool repeatable = !indices_overlap(selection, extent_of(destination));
-  handle_->explained("read",
-                     [&] { repeatable ? handle_->scope->inspect(read) : handle_->scope->inspect_pinned(read); });
+  handle_->with_error_context(
+      "read", [&] { repeatable ? handle_->impl->with_reader(read) : handle_->impl->with_pinned_reader(read); });
 }
 
 void Tensor::for_each_written(const std::function<void(const Box&)>& visit) const {
-  handle_->explained("read", [&] {
-    handle_->scope->inspect_pinned(
-        [&](State& state) { for_each_written_box(state, *handle_->describe(state), visit); });
+  handle_->with_error_context("read", [&] {
+    handle_->impl->with_pinned_reader(
+        [&](GenerationReader& reader) { for_each_written_box(reader, *handle_->describe(reader), visit); });
   });
 }
 
 void Tensor::verify_checksum() const {
   if (handle_->mapped)
-    handle_->inspect("read", [](State& state, const Descriptor& tensor) { verify_if_checksummed(state, tensor); });
+    handle_->with_reader(
+        "read", [](GenerationReader& reader, const Descriptor& tensor) { verify_if_checksummed(reader, tensor); });
 }
 
 void Tensor::write(const Selection& selection, const View& source, Cast cast) const {
   bool done = false;
   if (handle_->mapped) {
-    handle_->inspect("write to", [&](State& state, const Descriptor& tensor) {
-      done = handle_->scope->writes_directly();
-      if (done) write_in_place(state.context, tensor, selection, source, cast);
+    handle_->with_reader("write to", [&](GenerationReader& reader, const Descriptor& tensor) {
+      done = handle_->impl->writes_directly();
+      if (done) write_in_place(reader.connection, tensor, selection, source, cast);
     });
   }
   if (done) return;
-  handle_->edit("write to", [&](Draft& draft, const Descriptor& tensor) {
+  handle_->with_draft("write to", [&](Draft& draft, const Descriptor& tensor) {
     write_elements(draft, tensor, selection, source, cast);
   });
 }
 
 std::int64_t Tensor::append(const View& rows, Cast cast) const {
   std::int64_t first = 0;
-  handle_->edit("append to",
-                [&](Draft& draft, const Descriptor& tensor) { first = append_rows(draft, tensor, rows, cast); });
+  handle_->with_draft("append to",
+                      [&](Draft& draft, const Descriptor& tensor) { first = append_rows(draft, tensor, rows, cast); });
   return first;
 }
 
 void Tensor::resize(const Shape& shape) const {
-  handle_->edit("resize", [&](Draft& draft, const Descriptor& tensor) { resize_tensor(draft, tensor, shape); });
+  handle_->with_draft("resize", [&](Draft& draft, const Descriptor& tensor) { resize_tensor(draft, tensor, shape); });
 }
 
 View Tensor::view(Access access) const {
@@ -138,19 +140,19 @@ View Tensor::view(Access access) const {
 View Tensor::private_view() const { return view_of(*handle_, Mapping::Access::copy_on_write); }
 
 void Tensor::flush() const {
-  handle_->edit("flush", [](Draft& draft, const Descriptor& tensor) {
+  handle_->with_draft("flush", [](Draft& draft, const Descriptor& tensor) {
     if (!tensor.versioned()) draft.edit(tensor, Action::flush);
   });
 }
 
 void Tensor::freeze() const {
-  handle_->edit("freeze", [](Draft& draft, const Descriptor& tensor) { freeze_tensor(draft, tensor); });
+  handle_->with_draft("freeze", [](Draft& draft, const Descriptor& tensor) { freeze_tensor(draft, tensor); });
 }
 
 void Tensor::set_persistent(bool persistent) const {
-  handle_->edit("change the persistence of", [&](Draft& draft, const Descriptor& tensor) {
+  handle_->with_draft("change the persistence of", [&](Draft& draft, const Descriptor& tensor) {
     if (tensor.persistent == persistent) return;
-    if (!persistent) draft.context.take(*draft.context.hold_on(tensor.id), false);
+    if (!persistent) draft.connection.become_holder(*draft.connection.hold_on(tensor.id));
     draft.edit(tensor, Action::persist).change([&](Descriptor& changed) { changed.persistent = persistent; });
   });
 }

@@ -5,53 +5,55 @@
 
 namespace tstore {
 
-TensorHandle::TensorHandle(std::shared_ptr<Scope> scope, State& state, const DescriptorPointer& tensor)
-    : scope(std::move(scope)), id(tensor->id), mapped(tensor->mapped()), first_name_(tensor->name) {
+TensorHandle::TensorHandle(std::shared_ptr<CatalogImpl> impl, GenerationReader& reader, const DescriptorPointer& tensor)
+    : impl(std::move(impl)), id(tensor->id), mapped(tensor->mapped()), first_name_(tensor->name) {
   if (!mapped) {
-    explain(
+    tstore::with_error_context(
         "open", [&] { return tensor->name; }, [&] { find_stored_codec(tensor->codec)->check_type(tensor->dtype); });
   }
-  remember(state, tensor);
+  remember(reader, tensor);
 }
 
-DescriptorPointer TensorHandle::describe(State& state) const {
-  if (state.is_committed()) {
+DescriptorPointer TensorHandle::describe(GenerationReader& reader) const {
+  if (reader.is_committed()) {
     Local& local = local_.get();
     const std::lock_guard guard(local.mutex);
-    if (local.seen_at == state.generation()) return local.last_seen;
+    if (local.seen_at == reader.generation()) return local.last_seen;
   }
-  DescriptorPointer tensor = state.descriptor(id);
+  DescriptorPointer tensor = reader.descriptor(id);
   if (!tensor) fail<NotFound>("it has been deleted");
-  remember(state, tensor);
+  remember(reader, tensor);
   return tensor;
 }
 
-void TensorHandle::remember(State& state, const DescriptorPointer& tensor) const {
+void TensorHandle::remember(GenerationReader& reader, const DescriptorPointer& tensor) const {
   Local& local = local_.get();
   const std::lock_guard guard(local.mutex);
-  if (!local.hold) local.hold = state.context.hold_on(id);
-  if (!tensor->persistent && !state.context.take(*local.hold, true)) {
+  if (!local.hold) local.hold = reader.connection.hold_on(id);
+  if (!tensor->persistent && !reader.connection.join_holders(*local.hold)) {
     fail<NotFound>("{} was not persistent, and its last holder has gone", quote(tensor->name));
   }
   local.last_seen = tensor;
-  local.seen_at = state.is_committed() ? std::optional(state.generation()) : std::nullopt;
+  local.seen_at = reader.is_committed() ? std::optional(reader.generation()) : std::nullopt;
 }
 
-void TensorHandle::explained(std::string_view action, FunctionRef<void()> work) const {
+void TensorHandle::with_error_context(std::string_view action, FunctionRef<void()> work) const {
   const auto name = [&] {
     Local& local = local_.get();
     const std::lock_guard guard(local.mutex);
     return local.last_seen ? local.last_seen->name : first_name_;
   };
-  explain(action, name, work);
+  tstore::with_error_context(action, name, work);
 }
 
-void TensorHandle::inspect(std::string_view action, FunctionRef<void(State&, const Descriptor&)> look) const {
-  explained(action, [&] { scope->inspect([&](State& state) { look(state, *describe(state)); }); });
+void TensorHandle::with_reader(std::string_view action,
+                               FunctionRef<void(GenerationReader&, const Descriptor&)> look) const {
+  with_error_context(action,
+                     [&] { impl->with_reader([&](GenerationReader& reader) { look(reader, *describe(reader)); }); });
 }
 
-void TensorHandle::edit(std::string_view action, FunctionRef<void(Draft&, const Descriptor&)> change) const {
-  explained(action, [&] { scope->edit([&](Draft& draft) { change(draft, *describe(draft)); }); });
+void TensorHandle::with_draft(std::string_view action, FunctionRef<void(Draft&, const Descriptor&)> change) const {
+  with_error_context(action, [&] { impl->with_draft([&](Draft& draft) { change(draft, *describe(draft)); }); });
 }
 
 }  // namespace tstore

@@ -10,17 +10,17 @@ namespace tstore {
 class TensorHandle {
  public:
   /// Becomes a holder of a tensor that is not persistent. Throws NotFound if its last holder has just gone.
-  TensorHandle(std::shared_ptr<Scope> scope, State& state, const DescriptorPointer& tensor);
+  TensorHandle(std::shared_ptr<CatalogImpl> impl, GenerationReader& reader, const DescriptorPointer& tensor);
 
-  /// The tensor as `state` sees it. Throws NotFound.
-  [[nodiscard]] DescriptorPointer describe(State& state) const;
+  /// The tensor as `reader` sees it. Throws NotFound.
+  [[nodiscard]] DescriptorPointer describe(GenerationReader& reader) const;
 
   /// These explain their errors with `action`.
-  void inspect(std::string_view action, FunctionRef<void(State&, const Descriptor&)> look) const;
-  void edit(std::string_view action, FunctionRef<void(Draft&, const Descriptor&)> change) const;
-  void explained(std::string_view action, FunctionRef<void()> work) const;
+  void with_reader(std::string_view action, FunctionRef<void(GenerationReader&, const Descriptor&)> look) const;
+  void with_draft(std::string_view action, FunctionRef<void(Draft&, const Descriptor&)> change) const;
+  void with_error_context(std::string_view action, FunctionRef<void()> work) const;
 
-  const std::shared_ptr<Scope> scope;
+  const std::shared_ptr<CatalogImpl> impl;
   const Id id;
   const bool mapped;
 
@@ -29,9 +29,9 @@ class TensorHandle {
     std::mutex mutex;
     DescriptorPointer last_seen;
     std::optional<Generation> seen_at;
-    std::shared_ptr<Context::Hold> hold;
+    std::shared_ptr<Connection::Hold> hold;
   };
-  void remember(State& state, const DescriptorPointer& tensor) const;
+  void remember(GenerationReader& reader, const DescriptorPointer& tensor) const;
 
   const std::string first_name_;
   PerProcess<Local> local_;

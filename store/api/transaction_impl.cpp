@@ -5,31 +5,32 @@
 
 namespace tstore {
 
-TransactionScope::Open::Open(std::shared_ptr<Context> context)
-    : context(std::move(context)), draft(*this->context, Draft::Purpose::transaction, length_locks) {
-  draft.engine().with_notes([&](Engine::Notes& notes) { notes.transactions.insert(thread); });
+TransactionImpl::Open::Open(std::shared_ptr<Connection> connection)
+    : connection(std::move(connection)), draft(*this->connection, Draft::Purpose::transaction, length_locks) {
+  draft.store().with_writer_state([&](SharedStore::WriterState& state) { state.transactions.insert(thread); });
 }
 
-TransactionScope::Open::~Open() {
-  draft.engine().with_notes([&](Engine::Notes& notes) { notes.transactions.erase(notes.transactions.find(thread)); });
+TransactionImpl::Open::~Open() {
+  draft.store().with_writer_state(
+      [&](SharedStore::WriterState& state) { state.transactions.erase(state.transactions.find(thread)); });
 }
 
-TransactionScope::TransactionScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context,
-                                   const TransactionOptions& options)
-    : Scope(std::move(opening)) {
+TransactionImpl::TransactionImpl(std::shared_ptr<const OpenParameters> parameters,
+                                 std::shared_ptr<Connection> connection, const TransactionOptions& options)
+    : CatalogImpl(std::move(parameters)) {
   if (options.tag) check_name(*options.tag);
-  const WriterMarks::AtWork at_work(context->engine().marks);
-  prepare_to_write(*context);
-  local_->open = std::make_shared<Open>(std::move(context));
+  const WriterMarks::AtWork at_work(connection->store().marks);
+  prepare_to_write(*connection);
+  local_->open = std::make_shared<Open>(std::move(connection));
   local_->open->draft.new_tag = options.tag;
 }
 
-std::shared_ptr<TransactionScope::Open> TransactionScope::require_open(const Local& local) {
+std::shared_ptr<TransactionImpl::Open> TransactionImpl::require_open(const Local& local) {
   if (!local.open) fail<InvalidArgument>("the transaction is closed: {}", local.why_closed);
   return local.open;
 }
 
-void TransactionScope::end(Local& local, const char* why) {
+void TransactionImpl::end(Local& local, const char* why) {
   if (!local.open) return;
   local.why_closed = why;
   local.open.reset();
@@ -37,7 +38,7 @@ void TransactionScope::end(Local& local, const char* why) {
 
 /// One call's turn. A callback, such as a Python signal handler, may read in the middle of another call, but a change
 /// or a commit from there would act on half of that call's work.
-class TransactionScope::Call {
+class TransactionImpl::Call {
  public:
   Call(Local& local, Access access) : local_(local), guard_(local.mutex) {
     if (access == Access::write && local.calls_under_way > 0)
@@ -53,13 +54,13 @@ class TransactionScope::Call {
   std::lock_guard<std::recursive_mutex> guard_;
 };
 
-void TransactionScope::inspect(FunctionRef<void(State&)> look) {
+void TransactionImpl::with_reader(FunctionRef<void(GenerationReader&)> look) {
   Local& local = local_.get();
   const Call call(local, Access::read);
   look(require_open(local)->draft);
 }
 
-void TransactionScope::edit(FunctionRef<void(Draft&)> change) {
+void TransactionImpl::with_draft(FunctionRef<void(Draft&)> change) {
   Local& local = local_.get();
   const Call call(local, Access::write);
   const auto open = require_open(local);
@@ -75,19 +76,19 @@ void TransactionScope::edit(FunctionRef<void(Draft&)> change) {
   }
 }
 
-Generation TransactionScope::commit() {
+Generation TransactionImpl::commit() {
   Local& local = local_.get();
   const Call call(local, Access::write);
   std::shared_ptr<Open> open = require_open(local);
-  const auto context = open->context;
-  const WriterMarks::AtWork at_work(context->engine().marks);
+  const auto connection = open->connection;
+  const WriterMarks::AtWork at_work(connection->store().marks);
   end(local, "its commit failed");
-  const Generation generation = commit_and_tidy(*context, open->draft, [&] { open.reset(); });
+  const Generation generation = commit_and_maintain(*connection, open->draft, [&] { open.reset(); });
   local.why_closed = "it has been committed; get the tensor from the store";
   return generation;
 }
 
-void TransactionScope::close() {
+void TransactionImpl::close() {
   Local& local = local_.get();
   const std::lock_guard guard(local.mutex);
   end(local, "it was rolled back");

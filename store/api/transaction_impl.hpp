@@ -6,27 +6,27 @@
 
 namespace tstore {
 
-class TransactionScope final : public Scope {
+class TransactionImpl final : public CatalogImpl {
  public:
-  TransactionScope(std::shared_ptr<const Opening> opening, std::shared_ptr<Context> context,
-                   const TransactionOptions& options);
+  TransactionImpl(std::shared_ptr<const OpenParameters> parameters, std::shared_ptr<Connection> connection,
+                  const TransactionOptions& options);
 
-  void inspect(FunctionRef<void(State&)> look) override;
-  void edit(FunctionRef<void(Draft&)> change) override;
+  void with_reader(FunctionRef<void(GenerationReader&)> look) override;
+  void with_draft(FunctionRef<void(Draft&)> change) override;
   [[nodiscard]] bool writes_directly() override { return false; }
   void close() override;
   Generation commit();
 
  private:
   struct Open {
-    explicit Open(std::shared_ptr<Context> context);
+    explicit Open(std::shared_ptr<Connection> connection);
     ~Open();
     Open(const Open&) = delete;
     Open& operator=(const Open&) = delete;
 
-    const std::shared_ptr<Context> context;
+    const std::shared_ptr<Connection> connection;
     const std::uint64_t thread = thread_number();
-    const WriterMarks::AtWork at_work{context->engine().marks};
+    const WriterMarks::AtWork at_work{connection->store().marks};
     LengthLocks length_locks;
     Draft draft;
   };

@@ -15,18 +15,18 @@ constexpr std::size_t parallel_bytes = 96 << 10;
 }  // namespace
 
 std::size_t ChunkWriter::batch_size() const {
-  return context_.threads *
+  return connection_.threads *
          std::clamp<std::size_t>(runs_per_thread * run_bytes / format_.chunk_bytes, 1, max_run_chunks);
 }
 
 std::vector<index::Address> ChunkWriter::write(std::span<const std::string> keys, Produce produce) {
   std::vector<index::Address> addresses(keys.size());
   if (keys.empty()) return addresses;
-  context_.check_interrupt();
+  connection_.check_interrupt();
   segments_.prepare();
 
   const std::size_t bytes = keys.size() * format_.chunk_bytes;
-  const unsigned threads = bytes >= parallel_bytes ? context_.threads : 1;
+  const unsigned threads = bytes >= parallel_bytes ? connection_.threads : 1;
   const std::size_t runs = std::min(keys.size(), std::max<std::size_t>(threads, bytes / run_bytes));
   if (workers_.size() < runs) workers_.resize(runs);
   parallel_for(runs, threads, [&](std::size_t run) {

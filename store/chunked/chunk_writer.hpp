@@ -9,8 +9,8 @@ namespace tstore {
 
 class ChunkWriter {
  public:
-  ChunkWriter(Context& context, SegmentWriter& segments, const ChunkFormat& format)
-      : context_(context), segments_(segments), format_(format) {}
+  ChunkWriter(Connection& connection, SegmentWriter& segments, const ChunkFormat& format)
+      : connection_(connection), segments_(segments), format_(format) {}
 
   /// How many chunks to give write() at once.
   [[nodiscard]] std::size_t batch_size() const;
@@ -31,7 +31,7 @@ class ChunkWriter {
   void write_run(Worker& worker, std::span<const std::string> keys, std::size_t first,
                  std::span<index::Address> addresses, Produce produce);
 
-  Context& context_;
+  Connection& connection_;
   SegmentWriter& segments_;
   const ChunkFormat& format_;
   std::vector<Worker> workers_;

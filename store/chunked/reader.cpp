@@ -11,22 +11,22 @@ constexpr std::int64_t max_window_chunks = 4096;
 // Less work than this is done before another thread has woken.
 constexpr std::size_t parallel_bytes = 192 << 10;
 
-class Reader {
+class ChunkedRead {
  public:
-  Reader(State& state, const ChunkFormat& format, const Plan& plan, const View& destination, Cast cast)
-      : state_(state),
+  ChunkedRead(GenerationReader& reader, const ChunkFormat& format, const Plan& plan, const View& destination, Cast cast)
+      : reader_(reader),
         format_(format),
         plan_(plan),
         conversion_{{format.tensor.dtype}, encoding_of(destination), cast},
         memory_(destination.mutable_data()),
         // A read of more chunks than this would only push out what other reads could use.
-        fills_cache_(std::cmp_less_equal(plan.size(), state.context.cache.capacity() / 2 / format.chunk_bytes)) {}
+        fills_cache_(std::cmp_less_equal(plan.size(), reader.connection.cache.capacity() / 2 / format.chunk_bytes)) {}
 
   void run() const {
     const std::int64_t window = std::clamp<std::int64_t>(window_bytes / static_cast<std::int64_t>(format_.chunk_bytes),
-                                                         state_.context.threads, max_window_chunks);
+                                                         reader_.connection.threads, max_window_chunks);
     for (std::int64_t first = 0; first < plan_.size(); first += window) {
-      if (first > 0) state_.context.check_interrupt();
+      if (first > 0) reader_.connection.check_interrupt();
       read_window(first, std::min(window, plan_.size() - first));
     }
   }
@@ -35,8 +35,8 @@ class Reader {
   void read_window(std::int64_t first, std::int64_t count) const {
     std::vector<std::string> keys(count);
     for (std::int64_t i = 0; i < count; ++i) keys[i] = format_.key(plan_.coordinates(first + i));
-    const StoredChunks chunks(state_, format_, keys);
-    const unsigned threads = keys.size() * format_.chunk_bytes >= parallel_bytes ? state_.context.threads : 1;
+    const StoredChunks chunks(reader_, format_, keys);
+    const unsigned threads = keys.size() * format_.chunk_bytes >= parallel_bytes ? reader_.connection.threads : 1;
     parallel_for(keys.size(), threads,
                  [&](std::size_t i) { read_piece(plan_.piece(first + static_cast<std::int64_t>(i)), chunks, i); });
   }
@@ -45,7 +45,7 @@ class Reader {
     if (const std::byte* open = chunks.in_memory(i)) return piece.gather(conversion_, open, memory_);
     const index::Address& address = chunks.address(i);
     if (!address) return piece.gather_constant(conversion_, format_.tensor.fill_value.data(), memory_);
-    ChunkCache& cache = state_.context.cache;
+    ChunkCache& cache = reader_.connection.cache;
     if (const auto cached = cache.find(address)) return piece.gather(conversion_, cached.get(), memory_);
     if (conversion_.from == conversion_.to && piece.is_whole_copy(format_.item_bytes, format_.chunk_bytes)) {
       return chunks.decode(i, {memory_ + piece.memory_offset, format_.chunk_bytes});
@@ -58,7 +58,7 @@ class Reader {
     if (keeps) cache.insert(address, std::move(elements), format_.chunk_bytes);
   }
 
-  State& state_;
+  GenerationReader& reader_;
   const ChunkFormat& format_;
   const Plan& plan_;
   const Conversion conversion_;
@@ -68,13 +68,13 @@ class Reader {
 
 }  // namespace
 
-void read_chunked(State& state, const Descriptor& tensor, const Resolved& selection, const View& destination,
-                  Cast cast) {
+void read_chunked(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection,
+                  const View& destination, Cast cast) {
   const ChunkFormat format(tensor);
   for_each_plan(selection, tensor.chunks, format.item_bytes, destination.strides(), [&](const PlanPointer& plan) {
-    state.context.check_interrupt();
-    state.note_read(tensor, plan);
-    Reader(state, format, *plan, destination, cast).run();
+    reader.connection.check_interrupt();
+    reader.note_read(tensor, plan);
+    ChunkedRead(reader, format, *plan, destination, cast).run();
   });
 }
 

@@ -6,7 +6,7 @@
 namespace tstore {
 
 /// `destination` has the shape of the selection's result.
-void read_chunked(State& state, const Descriptor& tensor, const Resolved& selection, const View& destination,
-                  Cast cast);
+void read_chunked(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection,
+                  const View& destination, Cast cast);
 
 }  // namespace tstore

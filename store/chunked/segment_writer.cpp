@@ -11,9 +11,9 @@ constexpr std::size_t early_sync_bytes = 256 << 10;
 constexpr std::size_t max_record_header_bytes = 512;
 constexpr std::size_t least_discarded_bytes = 8 << 10;
 
-std::vector<Id> newest_unfilled_segments(Engine& engine, std::uint64_t full_size) {
+std::vector<Id> newest_unfilled_segments(SharedStore& store, std::uint64_t full_size) {
   std::vector<Id> ids;
-  const IndexRead read(engine);
+  const IndexRead read(store);
   index::Cursor cursor(read.transaction, index::Table::segments);
   auto entry = cursor.last();
   for (std::size_t seen = 0; entry && seen < max_candidates; ++seen, entry = cursor.previous()) {
@@ -31,10 +31,10 @@ std::uint64_t full_segment_size(std::uint64_t store_bytes) {
 SegmentWriter::~SegmentWriter() {
   for (Lease& lease : leases_) {
     try {
-      if (!published_) give_back(lease);
+      if (!published_) discard_uncommitted(lease);
     } catch (const std::exception& error) {
       failed_ = true;
-      engine_.marks.leave_for_sweep();
+      store_.marks.leave_for_sweep();
       log(LogLevel::warn, "{}", error.what());
     }
   }
@@ -42,22 +42,22 @@ SegmentWriter::~SegmentWriter() {
   if (leases_.empty() || failed_) return;
   Lease& last = leases_.back();
   last.lock.release();
-  engine_.with_notes([&](Engine::Notes& notes) {
-    if (notes.open_segments.size() < max_candidates) notes.open_segments.emplace_back(last.id, last.end);
+  store_.with_writer_state([&](SharedStore::WriterState& state) {
+    if (state.open_segments.size() < max_candidates) state.open_segments.emplace_back(last.id, last.end);
   });
 }
 
-void SegmentWriter::give_back(Lease& lease) {
-  const Path path = engine_.folder.file(DataFile::segment, lease.id);
+void SegmentWriter::discard_uncommitted(Lease& lease) {
+  const Path path = store_.folder.file(DataFile::segment, lease.id);
   if (!lease.created)
     return File(path, File::Access::write)
         .punch({lease.start, next_page(std::max(lease.end, lease.start)) - lease.start});
-  engine_.maps.forget(lease.id);
+  store_.maps.forget(lease.id);
   remove_file(path);
 }
 
 void SegmentWriter::prepare() {
-  if (leases_.empty()) store_bytes_ = IndexRead(engine_).header.live_bytes;
+  if (leases_.empty()) store_bytes_ = IndexRead(store_).header.live_bytes;
   const std::uint64_t full_size = full_segment_size(store_bytes_ + written_);
   if (!leases_.empty() && next_offset_ < full_size) return;
 
@@ -72,18 +72,18 @@ void SegmentWriter::prepare() {
 }
 
 std::optional<SegmentWriter::Lease> SegmentWriter::adopt(std::uint64_t full_size) {
-  const auto left_open = engine_.with_notes([](Engine::Notes& notes) {
+  const auto left_open = store_.with_writer_state([](SharedStore::WriterState& state) {
     std::optional<std::pair<Id, std::uint64_t>> last;
-    if (!notes.open_segments.empty()) {
-      last = notes.open_segments.back();
-      notes.open_segments.pop_back();
+    if (!state.open_segments.empty()) {
+      last = state.open_segments.back();
+      state.open_segments.pop_back();
     }
     return last;
   });
   if (left_open) {
     if (auto lease = try_adopt(left_open->first, left_open->second, full_size)) return lease;
   }
-  for (const Id id : newest_unfilled_segments(engine_, full_size)) {
+  for (const Id id : newest_unfilled_segments(store_, full_size)) {
     if (auto lease = try_adopt(id, std::nullopt, full_size)) return lease;
   }
   return std::nullopt;
@@ -93,25 +93,25 @@ std::optional<SegmentWriter::Lease> SegmentWriter::adopt(std::uint64_t full_size
 // Such a segment stays sealed, unless it is exactly as this process left it after a clean rollback.
 std::optional<SegmentWriter::Lease> SegmentWriter::try_adopt(Id id, std::optional<std::uint64_t> size_when_left,
                                                              std::uint64_t full_size) {
-  Lock lock = engine_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
+  Lock lock = store_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
   if (!lock) return std::nullopt;
-  const auto committed = find_segment(IndexRead(engine_).transaction, id);
-  const Path path = engine_.folder.file(DataFile::segment, id);
+  const auto committed = find_segment(IndexRead(store_).transaction, id);
+  const Path path = store_.folder.file(DataFile::segment, id);
   const auto status = status_of(path);
   if (!committed || !status || status->size >= full_size || !may_write(path)) return std::nullopt;
   const bool untouched = status->size == committed->end;
   if (!untouched && (status->size != size_when_left || status->size < committed->end)) return std::nullopt;
-  const std::uint64_t start = untouched && !engine_.format.sync ? status->size : next_page(status->size);
+  const std::uint64_t start = untouched && !store_.format.sync ? status->size : next_page(status->size);
   return Lease{id, std::move(lock), File(path, File::Access::write), false, start, status->size};
 }
 
 SegmentWriter::Lease SegmentWriter::create() {
-  const Id id = new_id(engine_, patience_);
+  const Id id = new_id(store_, patience_);
   // Locked first, since a sweep removes unlocked files that the index does not know.
-  Lock lock = engine_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
-  if (!lock) fail<Busy>("another program has locked '{}'", engine_.folder.locks().native());
+  Lock lock = store_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
+  if (!lock) fail<Busy>("another program has locked '{}'", store_.folder.locks().native());
   folder_unsynced_ = true;
-  return {id, std::move(lock), engine_.folder.create_file(DataFile::segment, id), true, 0, 0};
+  return {id, std::move(lock), store_.folder.create_file(DataFile::segment, id), true, 0, 0};
 }
 
 index::Address SegmentWriter::append(Bytes records) {
@@ -125,7 +125,7 @@ index::Address SegmentWriter::append(Bytes records) {
   const bool failed_before = std::exchange(failed_, true);
   lease.file->write(range.offset, records);
   failed_ = failed_before;
-  if (engine_.format.sync && range.size >= early_sync_bytes) lease.file->start_sync(range);
+  if (store_.format.sync && range.size >= early_sync_bytes) lease.file->start_sync(range);
   return {lease.id, range.offset, 0};
 }
 
@@ -134,11 +134,11 @@ void SegmentWriter::discard(const index::Address& address) {
   const std::uint64_t first = next_page(address.offset + max_record_header_bytes);
   const std::uint64_t end = (address.offset + address.size) / page_bytes * page_bytes;
   if (end >= first + least_discarded_bytes)
-    File(engine_.folder.file(DataFile::segment, address.segment), File::Access::write).punch({first, end - first});
+    File(store_.folder.file(DataFile::segment, address.segment), File::Access::write).punch({first, end - first});
 }
 
 void SegmentWriter::sync(Lease& lease) {
-  if (!std::exchange(lease.unsynced, false) || !engine_.format.sync) return;
+  if (!std::exchange(lease.unsynced, false) || !store_.format.sync) return;
   const bool failed_before = std::exchange(failed_, true);
   lease.file->sync();
   failed_ = failed_before;
@@ -147,14 +147,14 @@ void SegmentWriter::sync(Lease& lease) {
 void SegmentWriter::sync() {
   // A failed sync cannot be tried again: the kernel has dropped the data, and would report success.
   if (failed_) fail<IoError>("an earlier write or sync for this commit failed");
-  if (!engine_.format.sync) return;
+  if (!store_.format.sync) return;
   for (Lease& lease : leases_) sync(lease);
-  if (std::exchange(folder_unsynced_, false)) sync_folder(engine_.folder.subfolder(DataFile::segment));
+  if (std::exchange(folder_unsynced_, false)) sync_folder(store_.folder.subfolder(DataFile::segment));
   next_offset_ = next_page(next_offset_);
 }
 
-void SegmentWriter::publish(Update& update) {
-  for (const Lease& lease : leases_) update.set_segment_end(lease.id, lease.end);
+void SegmentWriter::publish(IndexWrite& write) {
+  for (const Lease& lease : leases_) write.set_segment_end(lease.id, lease.end);
   published_ = true;
 }
 

@@ -17,13 +17,13 @@ class SegmentWriter {
  public:
   enum class Start { anywhere, in_new_segment };
   /// Borrows `patience`.
-  SegmentWriter(Engine& engine, const Patience& patience, Start start = Start::anywhere)
-      : engine_(engine), patience_(patience), start_(start) {}
+  SegmentWriter(SharedStore& store, const Patience& patience, Start start = Start::anywhere)
+      : store_(store), patience_(patience), start_(start) {}
   ~SegmentWriter();
   SegmentWriter(const SegmentWriter&) = delete;
   SegmentWriter& operator=(const SegmentWriter&) = delete;
 
-  /// Call before each batch of appends, and outside any Update. A segment may exceed its size by one batch.
+  /// Call before each batch of appends, and outside any IndexWrite. A segment may exceed its size by one batch.
   void prepare();
   /// Returns the address of the first byte. Threads may append at once.
   index::Address append(Bytes records);
@@ -32,8 +32,8 @@ class SegmentWriter {
   /// Makes all that was appended durable, if the store syncs.
   void sync();
 
-  /// Records the segments' sizes in `update`. Its outcome may be unknown, so from here on nothing is given back.
-  void publish(Update& update);
+  /// Records the segments' sizes in `write`. Its outcome may be unknown, so from here on nothing is given back.
+  void publish(IndexWrite& write);
   [[nodiscard]] std::uint64_t bytes_written() const { return written_; }
 
  private:
@@ -52,9 +52,9 @@ class SegmentWriter {
                                                std::uint64_t full_size);
   [[nodiscard]] Lease create();
   void sync(Lease& lease);
-  void give_back(Lease& lease);
+  void discard_uncommitted(Lease& lease);
 
-  Engine& engine_;
+  SharedStore& store_;
   const Patience& patience_;
   const Start start_;
   std::deque<Lease> leases_;

@@ -9,15 +9,15 @@ constexpr std::size_t max_probes = 8;
 
 }  // namespace
 
-StoredChunks::StoredChunks(State& state, const ChunkFormat& format, std::span<const std::string> keys)
-    : engine_(state.engine()),
+StoredChunks::StoredChunks(GenerationReader& reader, const ChunkFormat& format, std::span<const std::string> keys)
+    : store_(reader.store()),
       format_(format),
       keys_(keys),
-      addresses_(state.locate(format.tensor, keys)),
-      in_memory_(state.find_open(format.tensor, keys)) {
+      addresses_(reader.locate(format.tensor, keys)),
+      in_memory_(reader.find_open(format.tensor, keys)) {
   // A cleaner may have moved the records since the lookup. If nothing moved, what is missing is damage.
   while (!map_records()) {
-    auto again = state.locate(format.tensor, keys);
+    auto again = reader.locate(format.tensor, keys);
     if (again == addresses_) break;
     addresses_ = std::move(again);
   }
@@ -50,13 +50,13 @@ bool StoredChunks::map_records() {
     if (!address || in_memory(i) != nullptr) continue;
     const std::uint64_t end = address.offset + address.size;
     if (address.segment != segment || mapped.size < end) {
-      if (!engine_.maps.has_room_for(address.segment)) {
+      if (!store_.maps.has_room_for(address.segment)) {
         records_[i] = read_record(address);
         complete &= !records_[i].empty();
         continue;
       }
       segment = address.segment;
-      mapped = engine_.maps.get(DataFile::segment, segment, end);
+      mapped = store_.maps.get(DataFile::segment, segment, end);
       mappings_.push_back(mapped.mapping);
     }
     if (address.offset < end && end <= mapped.size) {
@@ -69,7 +69,7 @@ bool StoredChunks::map_records() {
 }
 
 Bytes StoredChunks::read_record(const index::Address& address) try {
-  const File file(engine_.folder.file(DataFile::segment, address.segment), File::Access::read);
+  const File file(store_.folder.file(DataFile::segment, address.segment), File::Access::read);
   const MutableBytes record{copies_.emplace_back(make_scratch(address.size)).get(), address.size};
   file.read(address.offset, record);
   return record;
@@ -114,7 +114,7 @@ void StoredChunks::naming_damage(std::size_t i, FunctionRef<void(Bytes)> use_rec
     const Box region = format_.region(format_.coordinates(keys_[i]));
     error.add_context(fmt::format("the chunk of shape {} at {}, stored at byte {} of '{}', is damaged",
                                   to_string(region.shape), to_string(region.origin), addresses_[i].offset,
-                                  engine_.folder.file(DataFile::segment, addresses_[i].segment).native()));
+                                  store_.folder.file(DataFile::segment, addresses_[i].segment).native()));
     throw;
   }
 }

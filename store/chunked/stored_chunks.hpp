@@ -10,7 +10,7 @@ namespace tstore {
 class StoredChunks {
  public:
   /// Borrows `format` and `keys`. If the records are not in memory, starts reading them all.
-  StoredChunks(State& state, const ChunkFormat& format, std::span<const std::string> keys);
+  StoredChunks(GenerationReader& reader, const ChunkFormat& format, std::span<const std::string> keys);
 
   /// Empty for a chunk that was never written.
   [[nodiscard]] const index::Address& address(std::size_t i) const { return addresses_[i]; }
@@ -32,7 +32,7 @@ class StoredChunks {
   void round_open_chunks();
   void naming_damage(std::size_t i, FunctionRef<void(Bytes)> use_record) const;
 
-  Engine& engine_;
+  SharedStore& store_;
   const ChunkFormat& format_;
   std::span<const std::string> keys_;
   std::vector<index::Address> addresses_;

@@ -10,11 +10,15 @@ namespace {
 
 using MovedChunks = std::map<Id, std::vector<std::string>>;
 
-/// Checks what the draft read, and finds its partly written chunks whose base a later commit replaced.
-MovedChunks compare(const Draft& draft, const index::Transaction& transaction, Generation newest) {
+/// Throws Conflict if a later commit changed anything that the draft read.
+void check_reads(const Draft& draft, const index::Transaction& transaction, Generation newest) {
+  if (newest != draft.generation()) draft.reads.check_unchanged(transaction, draft.generation(), newest);
+}
+
+/// The draft's partly written chunks whose base a later commit replaced.
+MovedChunks chunks_to_merge(const Draft& draft, const index::Transaction& transaction, Generation newest) {
   MovedChunks moved;
   if (newest == draft.generation()) return moved;
-  draft.reads.check_unchanged(transaction, draft.generation(), newest);
   index::Cursor chunks(transaction, index::Table::chunks);
   for (const auto& [id, edit] : draft.edits) {
     if (edit.did(Action::remove)) continue;
@@ -25,58 +29,60 @@ MovedChunks compare(const Draft& draft, const index::Transaction& transaction, G
   return moved;
 }
 
-std::optional<Committed> try_publish(Draft& draft) {
-  draft.context.check_interrupt();
-  Update update(draft.engine(), draft.context.patience, index_bytes_of(draft));
-  if (!compare(draft, update.transaction, update.header.generation).empty()) return std::nullopt;
+std::optional<CommitSummary> try_publish(Draft& draft) {
+  draft.connection.check_interrupt();
+  IndexWrite write(draft.store(), draft.connection.patience, index_bytes_of(draft));
+  check_reads(draft, write.transaction, write.header.generation);
+  if (!chunks_to_merge(draft, write.transaction, write.header.generation).empty()) return std::nullopt;
   draft.unpin();
-  const Committed committed = publish_draft(update, draft);
-  update.check_interrupt();
-  draft.hand_over(update);
-  update.commit();
-  return committed;
+  const CommitSummary summary = publish_draft(write, draft);
+  write.check_interrupt();
+  draft.transfer_files_to(write);
+  write.commit();
+  return summary;
 }
 
 }  // namespace
 
-Committed commit(Draft& draft) {
+CommitSummary commit(Draft& draft) {
   if (draft.empty()) return {.generation = draft.generation()};
   write_open_chunks(draft);
   const std::vector<File> frozen = sync_mapped_files(draft);
   std::optional<CommitLock> turn;
   for (int tries = 0;; ++tries) {
-    if (tries == tries_without_lock) turn.emplace(draft.engine(), draft.context.patience);
+    if (tries == tries_without_lock) turn.emplace(draft.store(), draft.connection.patience);
     rebase(draft);
     draft.segments.sync();
-    if (const auto committed = try_publish(draft)) {
+    if (const auto summary = try_publish(draft)) {
       show_mapped_files(draft);
-      return *committed;
+      return *summary;
     }
   }
 }
 
-Generation commit_and_tidy(Context& context, Draft& draft, FunctionRef<void()> release) {
-  Committed committed;
+Generation commit_and_maintain(Connection& connection, Draft& draft, FunctionRef<void()> release) {
+  CommitSummary summary;
   try {
-    committed = commit(draft);
+    summary = commit(draft);
   } catch (...) {
-    if (draft.handed_over()) {
+    if (draft.has_transferred_files()) {
       release();
-      tidy_after_failure(context);
+      maintain_after_failure(connection);
     }
     throw;
   }
   release();
-  if (committed.changed) touch(context.engine().folder.path());  // Caches, such as xarray's, go by this time.
-  tidy_after(context, committed);
-  return committed.generation;
+  if (summary.changed) touch(connection.store().folder.path());  // Caches, such as xarray's, go by this time.
+  maintain_after(connection, summary);
+  return summary.generation;
 }
 
 void rebase(Draft& draft) {
-  if (IndexRead(draft.engine()).header.generation == draft.generation()) return;
-  Pin pin = Pin::newest(draft.engine());
-  const MovedChunks moved = compare(draft, IndexRead(draft.engine()).transaction, pin.generation);
-  State newer(draft.context, pin.generation, State::Kind::live);
+  if (IndexRead(draft.store()).header.generation == draft.generation()) return;
+  Pin pin = Pin::newest(draft.store());
+  check_reads(draft, IndexRead(draft.store()).transaction, pin.generation);
+  const MovedChunks moved = chunks_to_merge(draft, IndexRead(draft.store()).transaction, pin.generation);
+  GenerationReader newer(draft.connection, pin.generation, GenerationReader::Kind::live);
   for (const auto& [id, keys] : moved) stage_merge(draft, draft.resume_edit(id), keys, newer);
   for (auto& [id, edit] : draft.edits) {
     if (!edit.base) continue;

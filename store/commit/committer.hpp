@@ -11,10 +11,10 @@ inline constexpr int tries_without_lock = 3;
 
 /// Makes the draft the next generation, merging its partly written chunks with commits made meanwhile.
 /// Throws Conflict. Either way the draft is spent.
-[[nodiscard]] Committed commit(Draft& draft);
+[[nodiscard]] CommitSummary commit(Draft& draft);
 
 /// Commits, and then lets `release` drop the draft and every lock, since housekeeping must hold none.
-Generation commit_and_tidy(Context& context, Draft& draft, FunctionRef<void()> release);
+Generation commit_and_maintain(Connection& connection, Draft& draft, FunctionRef<void()> release);
 
 /// Moves the draft onto the newest generation. Throws Conflict if that changes anything that it has read.
 void rebase(Draft& draft);

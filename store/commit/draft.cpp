@@ -31,32 +31,32 @@ Descriptor TensorEdit::applied_to(const Descriptor& committed) const {
   return tensor;
 }
 
-Draft::Draft(Context& context, Purpose purpose, LengthLocks& length_locks)
-    : Draft(context, purpose, length_locks, Pin::newest(context.engine())) {}
+Draft::Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks)
+    : Draft(connection, purpose, length_locks, Pin::newest(connection.store())) {}
 
-Draft::Draft(Context& context, Purpose purpose, LengthLocks& length_locks, Pin pin)
-    : State(context, pin.generation, purpose == Purpose::one_call ? Kind::live : Kind::snapshot),
+Draft::Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks, Pin pin)
+    : GenerationReader(connection, pin.generation, purpose == Purpose::one_call ? Kind::live : Kind::snapshot),
       length_locks(length_locks),
-      segments(context.engine(), context.patience),
+      segments(connection.store(), connection.patience),
       pin_(std::move(pin.lock)) {}
 
 Draft::~Draft() {
   for (const auto& [id, edit] : edits) {
     try {
-      if (edit.current->mapped()) give_back_mapped(edit);
+      if (edit.current->mapped()) discard_uncommitted(edit);
     } catch (const std::exception& error) {
       log(LogLevel::warn, "{}", error.what());
-      engine().marks.leave_for_sweep();
+      store().marks.leave_for_sweep();
     }
   }
 }
 
-void Draft::give_back_mapped(const TensorEdit& edit) {
-  if (!edit.base && (!handed_over_ || edit.did(Action::remove))) {
-    engine().maps.forget(edit.current->id);
-    remove_file(MappedFile(context, *edit.current).path());
-  } else if (!handed_over_ && edit.changed_shape()) {
-    const MappedFile committed(context, *edit.base);
+void Draft::discard_uncommitted(const TensorEdit& edit) {
+  if (!edit.base && (!has_transferred_files_ || edit.did(Action::remove))) {
+    store().maps.forget(edit.current->id);
+    remove_file(MappedFile(connection, *edit.current).path());
+  } else if (!has_transferred_files_ && edit.changed_shape()) {
+    const MappedFile committed(connection, *edit.base);
     committed.trim(committed.open(File::Access::write));
   }
 }
@@ -70,19 +70,19 @@ DescriptorPointer Draft::find(std::string_view name) {
   if (const auto bound = names_.find(name); bound != names_.end())
     return bound->second == store_id ? nullptr : descriptor(bound->second);
   if (is_valid_name(name)) reads.names.emplace(name);
-  DescriptorPointer committed = State::find(name);
+  DescriptorPointer committed = GenerationReader::find(name);
   return committed && find_edit(committed->id) != nullptr ? descriptor(committed->id) : committed;
 }
 
 DescriptorPointer Draft::descriptor(Id tensor) {
   const TensorEdit* edit = find_edit(tensor);
-  if (edit == nullptr) return State::descriptor(tensor);
+  if (edit == nullptr) return GenerationReader::descriptor(tensor);
   return edit->did(Action::remove) ? nullptr : edit->current;
 }
 
 std::vector<std::string> Draft::keys(std::string_view prefix) {
   if (prefix.size() <= max_name_bytes) reads.prefixes.emplace(prefix);
-  std::vector<std::string> names = State::keys(prefix);
+  std::vector<std::string> names = GenerationReader::keys(prefix);
   std::erase_if(names, [&](const std::string& name) { return names_.contains(name); });
 
   for (auto bound = names_.lower_bound(prefix); bound != names_.end() && bound->first.starts_with(prefix); ++bound) {
@@ -94,17 +94,17 @@ std::vector<std::string> Draft::keys(std::string_view prefix) {
 
 std::size_t Draft::count() {
   reads.prefixes.emplace();
-  std::size_t names = State::count();
+  std::size_t names = GenerationReader::count();
   for (const auto& [name, tensor] : names_) {
     if (tensor != store_id) ++names;
-    if (State::find(name)) --names;
+    if (GenerationReader::find(name)) --names;
   }
   return names;
 }
 
 Attributes Draft::attrs(Id owner) {
   reads.attrs.insert(owner);
-  Attributes attrs = State::attrs(owner);
+  Attributes attrs = GenerationReader::attrs(owner);
   if (const auto edit = attribute_edits.find(owner); edit != attribute_edits.end())
     apply_changes(attrs, edit->second.changes);
   return attrs;
@@ -120,11 +120,11 @@ std::optional<std::string> Draft::attr(Id owner, std::string_view key) {
 std::optional<std::string> Draft::peek_attr(Id owner, const std::string& key) {
   const auto edit = attribute_edits.find(owner);
   if (edit != attribute_edits.end() && edit->second.changes.contains(key)) return edit->second.changes.at(key);
-  return State::attr(owner, key);
+  return GenerationReader::attr(owner, key);
 }
 
 std::vector<index::Address> Draft::locate(const Descriptor& tensor, std::span<const std::string> keys) {
-  std::vector<index::Address> addresses = State::locate(tensor, keys);
+  std::vector<index::Address> addresses = GenerationReader::locate(tensor, keys);
   if (const TensorEdit* edit = find_edit(tensor.id)) {
     for (std::size_t i = 0; i < keys.size(); ++i) {
       if (const auto staged = edit->chunks.find(keys[i]); staged != edit->chunks.end())
@@ -148,7 +148,7 @@ std::vector<const std::byte*> Draft::find_open(const Descriptor& tensor, std::sp
 void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
   reads.tensors[tensor.id].everything = true;
   const TensorEdit* edit = find_edit(tensor.id);
-  if (edit == nullptr) return State::for_each_written(tensor, from, visit);
+  if (edit == nullptr) return GenerationReader::for_each_written(tensor, from, visit);
 
   std::vector<std::string> staged;
   for (auto chunk = from == 0 ? edit->chunks.begin()
@@ -157,7 +157,7 @@ void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVis
     if (chunk->second.address || chunk->second.elements) staged.push_back(chunk->first);
   }
   auto unvisited = staged.begin();
-  State::for_each_written(tensor, from, [&](std::span<const std::string> keys) {
+  GenerationReader::for_each_written(tensor, from, [&](std::span<const std::string> keys) {
     std::vector<std::string> merged;
     for (const std::string& key : keys) {
       for (; unvisited != staged.end() && *unvisited <= key; ++unvisited) merged.push_back(*unvisited);
@@ -173,12 +173,13 @@ void Draft::check_elements_visible(const Descriptor& tensor, std::int64_t first_
   const bool only_ours =
       edit != nullptr && (!edit->base || (edit->changed_shape() && first_row >= edit->base->shape[0]));
   // A freeze shuts writers out only at the commit.
-  if (!only_ours) State::check_elements_visible(edit != nullptr ? *edit->base : tensor, first_row);
+  if (!only_ours) GenerationReader::check_elements_visible(edit != nullptr ? *edit->base : tensor, first_row);
 }
 
 bool Draft::has_checksum(const Descriptor& tensor) const {
   const TensorEdit* edit = find_edit(tensor.id);
-  return edit == nullptr ? State::has_checksum(tensor) : edit->base && State::has_checksum(*edit->base);
+  return edit == nullptr ? GenerationReader::has_checksum(tensor)
+                         : edit->base && GenerationReader::has_checksum(*edit->base);
 }
 
 void Draft::note_read(const Descriptor& tensor, const PlanPointer& plan) {
@@ -206,7 +207,7 @@ TensorEdit& Draft::edit(const Descriptor& tensor, Action action) {
     found = edits.emplace(tensor.id, TensorEdit{.base = base, .current = base}).first;
   }
   if (!found->second.claim && (!tensor.persistent || action == Action::persist)) {
-    found->second.claim = engine().locks->share(lock_byte::owner(tensor.id));
+    found->second.claim = store().locks->share(lock_byte::owner(tensor.id));
   }
   found->second.actions.set(static_cast<std::size_t>(action));
   return found->second;
@@ -218,8 +219,8 @@ TensorEdit& Draft::resume_edit(Id tensor) {
 }
 
 TensorEdit& Draft::add(Descriptor tensor) {
-  const Id id = tensor.id = new_id(engine(), context.patience);
-  Lock claim = tensor.mapped() || !tensor.persistent ? engine().locks->share(lock_byte::owner(id)) : Lock();
+  const Id id = tensor.id = new_id(store(), connection.patience);
+  Lock claim = tensor.mapped() || !tensor.persistent ? store().locks->share(lock_byte::owner(id)) : Lock();
   const auto added = std::make_shared<const Descriptor>(std::move(tensor));
   edits.emplace(id, TensorEdit{.current = added, .claim = std::move(claim)});
   return edit(*added, Action::create);
@@ -235,13 +236,13 @@ bool Draft::empty() const {
 }
 
 void Draft::move_to(Pin pin) {
-  State::move_to(pin.generation);
+  GenerationReader::move_to(pin.generation);
   pin_ = std::move(pin.lock);
 }
 
-void Draft::hand_over(Update& update) {
-  segments.publish(update);
-  handed_over_ = true;
+void Draft::transfer_files_to(IndexWrite& write) {
+  segments.publish(write);
+  has_transferred_files_ = true;
 }
 
 }  // namespace tstore

@@ -55,14 +55,14 @@ struct AttributeEdit {
 };
 
 /// For one thread at a time. Unless it is published, destroying it gives back all the disk space that it took.
-class Draft : public State {
+class Draft : public GenerationReader {
  public:
   enum class Purpose {
     /// One call on a Store, which is repeated after a Conflict. It acts on the shape that it finds.
     one_call,
     transaction,
   };
-  Draft(Context& context, Purpose purpose, LengthLocks& length_locks);
+  Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks);
   ~Draft() override;
 
   [[nodiscard]] bool is_committed() const override { return false; }
@@ -100,9 +100,9 @@ class Draft : public State {
 
   /// Call only once the staged chunks and descriptors agree with the new generation.
   void move_to(Pin pin);
-  /// Call inside the Update that commits it. From here on its files are left to the index, or to a sweep.
-  void hand_over(Update& update);
-  [[nodiscard]] bool handed_over() const { return handed_over_; }
+  /// Call inside the IndexWrite that commits it. From here on its files are left to the index, or to a sweep.
+  void transfer_files_to(IndexWrite& write);
+  [[nodiscard]] bool has_transferred_files() const { return has_transferred_files_; }
   void unpin() { pin_.release(); }
 
   LengthLocks& length_locks;
@@ -120,15 +120,15 @@ class Draft : public State {
   RestoreOptions restore_options;
 
  private:
-  Draft(Context& context, Purpose purpose, LengthLocks& length_locks, Pin pin);
+  Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks, Pin pin);
   [[nodiscard]] const TensorEdit* find_edit(Id tensor) const;
-  void give_back_mapped(const TensorEdit& edit);
+  void discard_uncommitted(const TensorEdit& edit);
 
   Lock pin_;
   std::map<std::string, Id, std::less<>> names_;
   std::size_t kept_plan_bytes_ = 0;
   std::uint64_t change_count_ = 0;
-  bool handed_over_ = false;
+  bool has_transferred_files_ = false;
 };
 
 }  // namespace tstore

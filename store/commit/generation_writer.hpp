@@ -8,14 +8,14 @@
 
 namespace tstore {
 
-/// The next generation, while it is being written inside an Update.
-class Revision {
+/// The next generation, while it is being written inside an IndexWrite.
+class GenerationWriter {
  public:
-  explicit Revision(Update& update) : update(update), generation(update.header.generation + 1) {}
+  explicit GenerationWriter(IndexWrite& write) : write(write), generation(write.header.generation + 1) {}
 
-  /// The tensor as this revision has left it so far, or null.
+  /// The tensor as this writer has left it so far, or null.
   [[nodiscard]] DescriptorPointer find(Id tensor) const {
-    return find_descriptor(update.transaction, tensor, generation);
+    return find_descriptor(write.transaction, tensor, generation);
   }
 
   void put_descriptor(const Descriptor& tensor);
@@ -26,7 +26,7 @@ class Revision {
   void put_attrs(Id owner, Attributes attrs);
   /// An empty address removes the chunk. Returns the size of the record that it replaces.
   std::uint32_t put_chunk(std::string_view key, const index::Address& address);
-  /// These three are for a tensor that this revision creates, and look at no other's entries.
+  /// These three are for a tensor that this generation creates, and look at no other's entries.
   void add_descriptor(const Descriptor& tensor);
   void add_attrs(Id owner, Attributes attrs);
   void add_chunk(std::string_view key, const index::Address& address);
@@ -41,14 +41,14 @@ class Revision {
   void remove_tag(const std::string& name);
 
   void log(std::string_view action, std::string_view name);
-  [[nodiscard]] Committed finish();
+  [[nodiscard]] CommitSummary finish();
 
-  Update& update;
+  IndexWrite& write;
   const Generation generation;
 
  private:
   index::Commit log_entry_;
-  Committed summary_;
+  CommitSummary summary_;
 };
 
 }  // namespace tstore

@@ -12,18 +12,18 @@ constexpr auto poll_interval = 300us;
 
 }  // namespace
 
-void LengthLocks::acquire(Context& context, const Descriptor& tensor) {
+void LengthLocks::acquire(Connection& connection, const Descriptor& tensor) {
   if (locks_.contains(tensor.id)) return;
   const auto start = std::chrono::steady_clock::now();
-  const auto patience = locks_.empty() ? context.options.busy_timeout
+  const auto patience = locks_.empty() ? connection.options.busy_timeout
                                        : duration_cast<std::chrono::milliseconds>(jittered(deadlock_timeout));
   while (true) {
-    if (Lock lock = context.engine().locks->try_lock(lock_byte::length(tensor.id), LockKind::exclusive)) {
+    if (Lock lock = connection.store().locks->try_lock(lock_byte::length(tensor.id), LockKind::exclusive)) {
       locks_.emplace(tensor.id, std::move(lock));
       return;
     }
     if (duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >= patience) break;
-    context.check_interrupt();
+    connection.check_interrupt();
     std::this_thread::sleep_for(jittered(poll_interval));
   }
   if (!locks_.empty())

@@ -9,9 +9,9 @@ namespace tstore {
 /// Holds every lock that it takes until it is destroyed.
 class LengthLocks {
  public:
-  /// Does nothing if it has the lock already. Throws Busy after the context's timeout, or much sooner Conflict if it
+  /// Does nothing if it has the lock already. Throws Busy after the connection's timeout, or much sooner Conflict if it
   /// holds another, since two transactions could then be waiting for each other.
-  void acquire(Context& context, const Descriptor& tensor);
+  void acquire(Connection& connection, const Descriptor& tensor);
 
  private:
   std::map<Id, Lock> locks_;

@@ -23,9 +23,9 @@ std::size_t reclaim_budget(const Draft& draft) {
 }
 
 /// Null for one that cannot be read, which then stays, so that it fails no other's commit.
-DescriptorPointer find_abandoned(const Revision& revision, Id id) try {
-  DescriptorPointer tensor = revision.find(id);
-  if (tensor) revision.check_removable(*tensor);
+DescriptorPointer find_abandoned(const GenerationWriter& writer, Id id) try {
+  DescriptorPointer tensor = writer.find(id);
+  if (tensor) writer.check_removable(*tensor);
   return tensor;
 } catch (const Error& error) {
   log(LogLevel::warn, "cannot remove tensor {}, which has lost its holder: {}", id, error.what());
@@ -33,12 +33,12 @@ DescriptorPointer find_abandoned(const Revision& revision, Id id) try {
 }
 
 /// Returns whether there were any. A draft holds the tensors that it changes.
-bool remove_abandoned_tensors(Revision& revision) {
+bool remove_abandoned_tensors(GenerationWriter& writer) {
   std::vector<Id> abandoned;
   try {
-    revision.update.transaction.scan(index::Table::scratch, {}, [&](const index::Entry& entry) {
+    writer.write.transaction.scan(index::Table::transient, {}, [&](const index::Entry& entry) {
       const Id id = index::leading_number(entry.key);
-      if (!revision.update.engine.locks->is_locked(lock_byte::owner(id))) abandoned.push_back(id);
+      if (!writer.write.store.locks->is_locked(lock_byte::owner(id))) abandoned.push_back(id);
       return true;
     });
   } catch (const Corrupt& error) {
@@ -46,17 +46,17 @@ bool remove_abandoned_tensors(Revision& revision) {
   }
   bool removed = false;
   for (const Id id : abandoned) {
-    if (const DescriptorPointer tensor = find_abandoned(revision, id)) {
-      revision.remove(*tensor);
-      revision.log(action_names.back(), tensor->name);
+    if (const DescriptorPointer tensor = find_abandoned(writer, id)) {
+      writer.remove(*tensor);
+      writer.log(action_names.back(), tensor->name);
       removed = true;
     }
   }
   return removed;
 }
 
-DescriptorPointer committed_version(const Revision& revision, const TensorEdit& edit) {
-  DescriptorPointer tensor = revision.find(edit.base->id);
+DescriptorPointer committed_version(const GenerationWriter& writer, const TensorEdit& edit) {
+  DescriptorPointer tensor = writer.find(edit.base->id);
   if (!tensor) fail<Conflict>("the last holder of '{}' left during this transaction; run it again", edit.base->name);
   return tensor;
 }
@@ -65,54 +65,54 @@ bool rebinds_name(const TensorEdit& edit) {
   return !edit.base || edit.did(Action::rename) || edit.did(Action::persist);
 }
 
-void publish_tensor(Revision& revision, const TensorEdit& edit) {
-  Descriptor tensor = edit.base ? edit.applied_to(*committed_version(revision, edit)) : *edit.current;
-  if (edit.shrunk || edit.did(Action::freeze)) tensor.reset = revision.generation;
+void publish_tensor(GenerationWriter& writer, const TensorEdit& edit) {
+  Descriptor tensor = edit.base ? edit.applied_to(*committed_version(writer, edit)) : *edit.current;
+  if (edit.shrunk || edit.did(Action::freeze)) tensor.reset = writer.generation;
   std::size_t published = 0;
   for (const auto& [key, chunk] : edit.chunks) {
-    if (published++ % chunks_per_interrupt_check == 0) revision.update.check_interrupt();
-    if (chunk.address) revision.update.add_live(chunk.address);
+    if (published++ % chunks_per_interrupt_check == 0) writer.write.check_interrupt();
+    if (chunk.address) writer.write.add_live(chunk.address);
     tensor.stored_bytes += chunk.address.size;
     if (edit.base) {
-      tensor.stored_bytes -= revision.put_chunk(key, chunk.address);
+      tensor.stored_bytes -= writer.put_chunk(key, chunk.address);
     } else if (chunk.address) {
-      revision.add_chunk(key, chunk.address);
+      writer.add_chunk(key, chunk.address);
     }
   }
-  if (rebinds_name(edit)) revision.bind_name(tensor);
-  edit.base ? revision.put_descriptor(tensor) : revision.add_descriptor(tensor);
+  if (rebinds_name(edit)) writer.bind_name(tensor);
+  edit.base ? writer.put_descriptor(tensor) : writer.add_descriptor(tensor);
 
   for (std::size_t action = 0; action < action_count; ++action) {
     if (!edit.actions[action]) continue;
-    revision.log(action_names[action], tensor.name);
+    writer.log(action_names[action], tensor.name);
     if (!edit.base) break;  // "create" says it all.
   }
 }
 
-void publish_tensors(Revision& revision, const Draft& draft) {
+void publish_tensors(GenerationWriter& writer, const Draft& draft) {
   for (const auto& [id, edit] : draft.edits) {
-    revision.update.check_interrupt();
+    writer.write.check_interrupt();
     if (!edit.base) continue;
     if (edit.did(Action::remove)) {
-      revision.remove(*revision.find(id));
-      revision.log(action_names.back(), edit.base->name);
+      writer.remove(*writer.find(id));
+      writer.log(action_names.back(), edit.base->name);
     } else if (rebinds_name(edit)) {
-      revision.free_name(*revision.find(id));
+      writer.free_name(*writer.find(id));
     }
   }
   for (const auto& [id, edit] : draft.edits) {
-    if (!edit.did(Action::remove)) publish_tensor(revision, edit);
+    if (!edit.did(Action::remove)) publish_tensor(writer, edit);
   }
 }
 
-void publish_attributes(Revision& revision, const Draft& draft) {
+void publish_attributes(GenerationWriter& writer, const Draft& draft) {
   for (const auto& [owner, edit] : draft.attribute_edits) {
     const bool is_new = owner != store_id && !draft.edits.at(owner).base;
-    Attributes attrs = is_new ? Attributes() : find_attributes(revision.update.transaction, owner, revision.generation);
+    Attributes attrs = is_new ? Attributes() : find_attributes(writer.write.transaction, owner, writer.generation);
     apply_changes(attrs, edit.changes);
     check_attribute_bytes(size_of(attrs));
-    is_new ? revision.add_attrs(owner, std::move(attrs)) : revision.put_attrs(owner, std::move(attrs));
-    if (owner == store_id) revision.log("attrs", {});
+    is_new ? writer.add_attrs(owner, std::move(attrs)) : writer.put_attrs(owner, std::move(attrs));
+    if (owner == store_id) writer.log("attrs", {});
   }
 }
 
@@ -135,37 +135,37 @@ std::uint64_t index_bytes_of(const Draft& draft) {
   return overhead * bytes;
 }
 
-void commit_removal_of_abandoned(Context& context) {
-  Update update(context.engine(), context.patience);
-  Revision revision(update);
-  if (!remove_abandoned_tensors(revision)) return;
-  static_cast<void>(revision.finish());
-  update.commit();
+void commit_removal_of_abandoned(Connection& connection) {
+  IndexWrite write(connection.store(), connection.patience);
+  GenerationWriter writer(write);
+  if (!remove_abandoned_tensors(writer)) return;
+  static_cast<void>(writer.finish());
+  write.commit();
 }
 
-Committed publish_draft(Update& update, const Draft& draft) {
+CommitSummary publish_draft(IndexWrite& write, const Draft& draft) {
   // First, so that it sees the tags as readers could have, and frees nothing that the newest generation sees.
-  const Reclaimed reclaimed = reclaim(update, reclaim_budget(draft));
+  const Reclaimed reclaimed = reclaim(write, reclaim_budget(draft));
 
-  Revision revision(update);
-  remove_abandoned_tensors(revision);
-  publish_tensors(revision, draft);
-  publish_attributes(revision, draft);
+  GenerationWriter writer(write);
+  remove_abandoned_tensors(writer);
+  publish_tensors(writer, draft);
+  publish_attributes(writer, draft);
   if (draft.restored_tag) {
-    restore(revision, find_tag(update.transaction, *draft.restored_tag), draft.restore_options);
-    revision.log("restore", *draft.restored_tag);
+    restore(writer, find_tag(write.transaction, *draft.restored_tag), draft.restore_options);
+    writer.log("restore", *draft.restored_tag);
   }
   if (draft.removed_tag) {
-    revision.remove_tag(*draft.removed_tag);
-    revision.log("untag", *draft.removed_tag);
+    writer.remove_tag(*draft.removed_tag);
+    writer.log("untag", *draft.removed_tag);
   }
   if (draft.new_tag) {
-    revision.add_tag(*draft.new_tag);
-    revision.log("tag", *draft.new_tag);
+    writer.add_tag(*draft.new_tag);
+    writer.log("tag", *draft.new_tag);
   }
-  Committed committed = revision.finish();
-  committed.turnover_bytes = draft.segments.bytes_written() + reclaimed.bytes;
-  return committed;
+  CommitSummary summary = writer.finish();
+  summary.turnover_bytes = draft.segments.bytes_written() + reclaimed.bytes;
+  return summary;
 }
 
 }  // namespace tstore

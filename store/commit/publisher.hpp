@@ -11,9 +11,9 @@ namespace tstore {
 [[nodiscard]] std::uint64_t index_bytes_of(const Draft& draft);
 
 /// The draft must agree with the newest generation. Throws Exists or NotFound for a tag. The caller commits.
-[[nodiscard]] Committed publish_draft(Update& update, const Draft& draft);
+[[nodiscard]] CommitSummary publish_draft(IndexWrite& write, const Draft& draft);
 
 /// Deletes the tensors that are not persistent and have no holder, as every commit does. Commits only if there are any.
-void commit_removal_of_abandoned(Context& context);
+void commit_removal_of_abandoned(Connection& connection);
 
 }  // namespace tstore

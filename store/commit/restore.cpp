@@ -21,8 +21,8 @@ std::map<std::string, index::Name> tensors_at(const index::Transaction& transact
 
 bool tags_leave_out(const DescriptorPointer& tensor) { return tensor && (!tensor->persistent || !tensor->versioned()); }
 
-void restore_attrs(Revision& revision, Id owner, Generation tagged) {
-  revision.put_attrs(owner, find_attributes(revision.update.transaction, owner, tagged));
+void restore_attrs(GenerationWriter& writer, Id owner, Generation tagged) {
+  writer.put_attrs(owner, find_attributes(writer.write.transaction, owner, tagged));
 }
 
 [[noreturn]] void fail_lacking(const std::vector<std::string>& names) {
@@ -36,17 +36,17 @@ void restore_attrs(Revision& revision, Id owner, Generation tagged) {
       list);
 }
 
-void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
+void restore_chunks(GenerationWriter& writer, Id tensor, Generation tagged) {
   const std::string prefix = index::number_key(tensor);
   // If the tensor was deleted, its chunks that are not yet retired simply live on.
-  revision.update.transaction.erase(Table::dropped, prefix);
+  writer.write.transaction.erase(Table::dropped, prefix);
   struct Addresses {
     index::Address then;
     index::Address now;
   };
-  for (std::optional next = prefix; next; revision.update.check_interrupt()) {
+  for (std::optional next = prefix; next; writer.write.check_interrupt()) {
     std::map<std::string, Addresses> chunks;
-    next = visit_some_versions(revision.update.transaction, Table::chunks, prefix, *next, index::versions_per_read,
+    next = visit_some_versions(writer.write.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                [&](const index::Version& version) {
                                  Addresses& addresses = chunks[std::string(version.key)];
                                  if (version.visible_at(tagged))
@@ -55,58 +55,58 @@ void restore_chunks(Revision& revision, Id tensor, Generation tagged) {
                                    addresses.now = index::decode<index::Address>(version.record);
                                });
     for (const auto& [key, addresses] : chunks) {
-      if (addresses.then != addresses.now) revision.put_chunk(key, addresses.then);
+      if (addresses.then != addresses.now) writer.put_chunk(key, addresses.then);
     }
   }
 }
 
 }  // namespace
 
-void restore(Revision& revision, Generation tagged, const RestoreOptions& options) {
-  const index::Transaction& transaction = revision.update.transaction;
+void restore(GenerationWriter& writer, Generation tagged, const RestoreOptions& options) {
+  const index::Transaction& transaction = writer.write.transaction;
   const auto at_tag = [&](Id id) { return find_descriptor(transaction, id, tagged); };
   std::map<std::string, Id> wanted;
   std::set<Id> left_out_then;
   std::vector<std::string> lacking;
   for (const auto& [name, then] : tensors_at(transaction, tagged)) {
-    revision.update.check_interrupt();
+    writer.write.check_interrupt();
     if (!then.persistent || tags_leave_out(at_tag(then.tensor))) {
       left_out_then.insert(then.tensor);
       if (then.persistent) lacking.push_back(name);
-    } else if (!tags_leave_out(revision.find(then.tensor))) {
+    } else if (!tags_leave_out(writer.find(then.tensor))) {
       wanted.emplace(name, then.tensor);
     }
   }
 
   if (!lacking.empty() && options.mapped != Mapped::skip) fail_lacking(lacking);
-  for (const auto& [name, named] : tensors_at(transaction, revision.generation)) {
-    revision.update.check_interrupt();
+  for (const auto& [name, named] : tensors_at(transaction, writer.generation)) {
+    writer.write.check_interrupt();
     const DescriptorPointer then = at_tag(named.tensor);
-    const DescriptorPointer now = revision.find(named.tensor);
+    const DescriptorPointer now = writer.find(named.tensor);
     if (left_out_then.contains(named.tensor) || tags_leave_out(now)) {
       if (wanted.contains(name))
         fail<Exists>("{} is now the name of a tensor that tags leave out; rename or delete that one first",
                      quote(name));
     } else if (!then) {
-      revision.remove(*now);
+      writer.remove(*now);
     } else if (then->generation == now->generation) {
       wanted.erase(name);
     } else {
-      revision.free_name(*now);
+      writer.free_name(*now);
     }
   }
 
   for (const auto& [name, id] : wanted) {
-    revision.update.check_interrupt();
+    writer.write.check_interrupt();
     Descriptor tensor = *at_tag(id);
-    if (const DescriptorPointer now = revision.find(id)) tensor.constant |= now->constant;
-    tensor.reset = revision.generation;
-    revision.bind_name(tensor);
-    revision.put_descriptor(tensor);
-    restore_attrs(revision, id, tagged);
-    if (!tensor.mapped()) restore_chunks(revision, id, tagged);
+    if (const DescriptorPointer now = writer.find(id)) tensor.constant |= now->constant;
+    tensor.reset = writer.generation;
+    writer.bind_name(tensor);
+    writer.put_descriptor(tensor);
+    restore_attrs(writer, id, tagged);
+    if (!tensor.mapped()) restore_chunks(writer, id, tagged);
   }
-  restore_attrs(revision, store_id, tagged);
+  restore_attrs(writer, store_id, tagged);
 }
 
 }  // namespace tstore

@@ -33,7 +33,7 @@ void stage(Draft& draft, TensorEdit& edit, const std::string& key, const index::
   if (!edit.base && !address) edit.chunks.erase(key);
 }
 
-void for_each_batch(std::span<const std::string> keys, std::size_t size, State::KeyVisitor visit) {
+void for_each_batch(std::span<const std::string> keys, std::size_t size, GenerationReader::KeyVisitor visit) {
   for (std::size_t first = 0; first < keys.size(); first += size)
     visit(keys.subspan(first, std::min(size, keys.size() - first)));
 }
@@ -157,7 +157,7 @@ bool is_only_fill(const View& source, const Descriptor& tensor) {
 
 /// A bound on the chunks that Draft::for_each_written goes through.
 std::uint64_t most_written_chunks(const Draft& draft, const TensorEdit& edit) {
-  const std::uint64_t in_store = IndexRead(draft.engine()).transaction.count(index::Table::chunks);
+  const std::uint64_t in_store = IndexRead(draft.store()).transaction.count(index::Table::chunks);
   return edit.chunks.size() + std::min(in_store, edit.current->stored_bytes / least_record_bytes);
 }
 
@@ -167,7 +167,7 @@ void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, cons
   const DescriptorPointer tensor = edit.current;
   const ChunkFormat format(*tensor);
   const View memory = source.broadcast_to(selection.result_shape);
-  ChunkWriter writer(draft.context, draft.segments, format);
+  ChunkWriter writer(draft.connection, draft.segments, format);
   for_each_plan(selection, tensor->chunks, format.item_bytes, memory.strides(), [&](const PlanPointer& plan) {
     // Before the write and not after it, so that one chunk larger than the limit can stay open too.
     if (draft.open_bytes > std::max(max_open_bytes, format.chunk_bytes)) write_open_chunks(draft);
@@ -201,7 +201,7 @@ void write_open_chunks(Draft& draft) {
     });
     const DescriptorPointer tensor = edit.current;
     const ChunkFormat format(*tensor);
-    ChunkWriter writer(draft.context, draft.segments, format);
+    ChunkWriter writer(draft.connection, draft.segments, format);
     for_each_batch(keys, writer.batch_size(), [&](std::span<const std::string> batch) {
       const auto addresses = writer.write(batch, [&](std::size_t i, MutableBytes) {
         return Bytes(edit.chunks.at(batch[i]).elements.get(), format.chunk_bytes);
@@ -219,7 +219,7 @@ void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape) {
   const auto region_of = [&](std::string_view key) { return format.region(format.coordinates(key)); };
   const bool only_first_axis =
       std::equal(shape.begin() + 1, shape.end(), tensor->shape.begin() + 1, std::greater_equal());
-  ChunkWriter writer(draft.context, draft.segments, format);
+  ChunkWriter writer(draft.connection, draft.segments, format);
 
   draft.for_each_written(
       *tensor, only_first_axis ? shape[0] / tensor->chunks[0] : 0, [&](std::span<const std::string> keys) {
@@ -241,10 +241,10 @@ void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape) {
       });
 }
 
-void stage_merge(Draft& draft, TensorEdit& edit, std::span<const std::string> keys, State& newer) {
+void stage_merge(Draft& draft, TensorEdit& edit, std::span<const std::string> keys, GenerationReader& newer) {
   const DescriptorPointer tensor = edit.current;
   const ChunkFormat format(*tensor);
-  ChunkWriter writer(draft.context, draft.segments, format);
+  ChunkWriter writer(draft.connection, draft.segments, format);
   for_each_batch(keys, writer.batch_size(), [&](std::span<const std::string> batch) {
     const StoredChunks ours(draft, format, batch);
     const StoredChunks theirs(newer, format, batch);

@@ -16,6 +16,6 @@ void write_open_chunks(Draft& draft);
 void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape);
 
 /// Applies the patches of the staged chunks at `keys` to the versions that `newer` has.
-void stage_merge(Draft& draft, TensorEdit& edit, std::span<const std::string> keys, State& newer);
+void stage_merge(Draft& draft, TensorEdit& edit, std::span<const std::string> keys, GenerationReader& newer);
 
 }  // namespace tstore

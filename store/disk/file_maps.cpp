@@ -113,7 +113,7 @@ void FileMaps::forget_if(FunctionRef<bool(DataFile, Id)> is_gone) {
   std::erase_if(entries_, [&](const auto& entry) { return is_gone(entry.second.kind, entry.first); });
 }
 
-void FileMaps::distrust() {
+void FileMaps::recheck_on_next_use() {
   const std::lock_guard guard(mutex_);
   for (auto& [id, entry] : entries_) entry.mapped.size = 0;
 }

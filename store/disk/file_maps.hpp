@@ -36,7 +36,7 @@ class FileMaps {
   void forget(Id id);
   void forget_if(FunctionRef<bool(DataFile, Id)> is_gone);
   /// Makes the next use of each file look at it again, in case something outside tstore has cut or removed it.
-  void distrust();
+  void recheck_on_next_use();
 
  private:
   struct Entry {

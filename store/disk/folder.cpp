@@ -74,7 +74,7 @@ File Folder::create_file(DataFile kind, Id id) const {
   return create_like(std::move(path), index::Database::file_in(path_));
 }
 
-Format Folder::open(const OpenOptions& options) const {
+FormatFile Folder::open(const OpenOptions& options) const {
   const bool may_create = options.mode == Mode::create_if_missing || options.mode == Mode::create_new;
   const Content found = content();
   if (found == Content::other)
@@ -84,7 +84,7 @@ Format Folder::open(const OpenOptions& options) const {
   const bool created = found == Content::nothing && create(options);
   if (options.mode == Mode::create_new && !created) fail<Exists>("a store is there already");
 
-  const Format format = read_format_file(path_ / format_name);
+  const FormatFile format = read_format_file(path_ / format_name);
   if (options.sync && *options.sync != format.sync) {
     fail<InvalidArgument>("it was created with sync {}, which cannot change; leave the option out",
                           format.sync ? "on" : "off");

@@ -32,7 +32,7 @@ class Folder {
   [[nodiscard]] File create_file(DataFile kind, Id id) const;
 
   /// Creates the store if the mode asks for it, then reads FORMAT. Throws as Store::open does.
-  [[nodiscard]] Format open(const OpenOptions& options) const;
+  [[nodiscard]] FormatFile open(const OpenOptions& options) const;
   /// Completes a folder that has an index and data but is not yet in use, as a store of its own.
   void write_format(bool sync) const;
 

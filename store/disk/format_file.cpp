@@ -27,7 +27,7 @@ void write_format_file(const Path& path, bool sync) {
   file.sync();
 }
 
-Format read_format_file(const Path& path) {
+FormatFile read_format_file(const Path& path) {
   const File file(path, File::Access::read);
   std::vector<std::byte> bytes(std::min(file.status().size, max_format_bytes));
   file.read(0, bytes);
@@ -44,7 +44,7 @@ Format read_format_file(const Path& path) {
   if (const auto version = reader.field<std::uint32_t>(); version != format_version) {
     fail<Unsupported>("it has format {}, and this tstore reads format {}; upgrade tstore", version, format_version);
   }
-  Format format{.sync = (reader.field<std::uint32_t>() & sync_flag) != 0};
+  FormatFile format{.sync = (reader.field<std::uint32_t>() & sync_flag) != 0};
   if (const auto features = reader.field<std::uint64_t>(); features != 0) {
     fail<Unsupported>("reading it needs the features {:#x} of a newer tstore; upgrade tstore", features);
   }

@@ -7,7 +7,7 @@
 
 namespace tstore {
 
-struct Format {
+struct FormatFile {
   std::array<std::byte, 16> uuid{};
   bool sync = true;
   /// Features of a later version, without which this one may read but not write.
@@ -17,6 +17,6 @@ struct Format {
 /// Writes and syncs it, with a new ID.
 void write_format_file(const Path& path, bool sync);
 /// Throws Corrupt, Unsupported for a later format, or InvalidArgument if it is another program's.
-[[nodiscard]] Format read_format_file(const Path& path);
+[[nodiscard]] FormatFile read_format_file(const Path& path);
 
 }  // namespace tstore

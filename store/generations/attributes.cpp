@@ -9,11 +9,11 @@ Attributes find_attributes(const index::Transaction& transaction, Id owner, Gene
   return found ? std::move(found->values) : Attributes{};
 }
 
-std::shared_ptr<const StoredAttributes> cached_attributes(Context& context, Id owner, Generation generation) {
-  auto known = context.attributes.find(owner);
+std::shared_ptr<const StoredAttributes> cached_attributes(Connection& connection, Id owner, Generation generation) {
+  auto known = connection.attributes.find(owner);
   if (known && known->birth <= generation && generation <= known->seen_at) return known->attributes;
 
-  const IndexRead read(context.engine(), generation);
+  const IndexRead read(connection.store(), generation);
   const auto version = find_version(read.transaction, index::Table::attrs, index::number_key(owner), generation);
   if (!version) return std::make_shared<const StoredAttributes>();
   if (!known || known->birth != version->birth) {
@@ -22,7 +22,7 @@ std::shared_ptr<const StoredAttributes> cached_attributes(Context& context, Id o
     known = {owner, version->birth, generation, std::make_shared<const StoredAttributes>(std::move(decoded))};
   }
   known->seen_at = generation;
-  context.attributes.put(*known);
+  connection.attributes.put(*known);
   return known->attributes;
 }
 

@@ -8,7 +8,7 @@ namespace tstore {
 
 [[nodiscard]] Attributes find_attributes(const index::Transaction& transaction, Id owner, Generation generation);
 /// The same through the connection's cache. Throws Expired.
-[[nodiscard]] std::shared_ptr<const StoredAttributes> cached_attributes(Context& context, Id owner,
+[[nodiscard]] std::shared_ptr<const StoredAttributes> cached_attributes(Connection& connection, Id owner,
                                                                         Generation generation);
 
 }  // namespace tstore

@@ -29,13 +29,13 @@ void audit_segments(const index::Transaction& transaction, const index::Header& 
   }
 }
 
-void audit_count(Engine& engine, const index::Transaction& transaction, index::Table table) {
+void audit_count(SharedStore& store, const index::Transaction& transaction, index::Table table) {
   if (transaction.count(table) <= always_counted_entries) return transaction.check_count(table);
   const auto start = Clock::now();
-  if (engine.with_notes([&](Engine::Notes& notes) { return start < notes.next_count[table]; })) return;
+  if (store.with_writer_state([&](SharedStore::WriterState& state) { return start < state.next_count[table]; })) return;
   transaction.check_count(table);
   const auto next = start + (Clock::now() - start) * count_interval_per_duration;
-  engine.with_notes([&](Engine::Notes& notes) { notes.next_count[table] = next; });
+  store.with_writer_state([&](SharedStore::WriterState& state) { state.next_count[table] = next; });
 }
 
 void audit_file(const Folder& folder, DataFile kind, Id id, const index::Header& header) {

@@ -11,7 +11,7 @@ namespace tstore {
 /// The entries of `segments` must be all there, and give the header's sums.
 void audit_segments(const index::Transaction& transaction, const index::Header& header);
 /// The table's pages must show all its entries. Where that takes long to count, one count serves for a while.
-void audit_count(Engine& engine, const index::Transaction& transaction, index::Table table);
+void audit_count(SharedStore& store, const index::Transaction& transaction, index::Table table);
 
 /// No file may have an ID that the index has yet to give out. List the files before reading `header`.
 void audit_file(const Folder& folder, DataFile kind, Id id, const index::Header& header);

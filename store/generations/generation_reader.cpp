@@ -24,15 +24,15 @@ constexpr int tries_to_count_quickly = 3;
 
 }  // namespace
 
-bool State::shows(const index::Transaction& transaction, const index::Name& name) const {
+bool GenerationReader::shows(const index::Transaction& transaction, const index::Name& name) const {
   return name.persistent ||
-         (kind_ != Kind::tag && engine().locks->is_locked(lock_byte::owner(name.tensor)) &&
+         (kind_ != Kind::tag && store().locks->is_locked(lock_byte::owner(name.tensor)) &&
           index::find_version(transaction, Table::tensors, index::number_key(name.tensor), generation_));
 }
 
-DescriptorPointer State::find(std::string_view name) {
+DescriptorPointer GenerationReader::find(std::string_view name) {
   if (!is_valid_name(name)) return nullptr;
-  const IndexRead read(engine(), generation_);
+  const IndexRead read(store(), generation_);
   const auto found =
       index::find_record<index::Name>(read.transaction, Table::names, index::name_key(name), generation_);
   if (!found || !shows(read.transaction, *found)) return nullptr;
@@ -42,20 +42,20 @@ DescriptorPointer State::find(std::string_view name) {
   return tensor;
 }
 
-DescriptorPointer State::descriptor(Id tensor) {
-  return find_descriptor(IndexRead(engine(), generation_).transaction, tensor, generation_);
+DescriptorPointer GenerationReader::descriptor(Id tensor) {
+  return find_descriptor(IndexRead(store(), generation_).transaction, tensor, generation_);
 }
 
-DescriptorPointer State::require(std::string_view name) {
+DescriptorPointer GenerationReader::require(std::string_view name) {
   auto tensor = find(name);
-  if (!tensor) fail<NotFound>("there is no tensor {} in '{}'", quote(name), engine().folder.path().native());
+  if (!tensor) fail<NotFound>("there is no tensor {} in '{}'", quote(name), store().folder.path().native());
   return tensor;
 }
 
-void State::for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const {
+void GenerationReader::for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const {
   if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos) return;
   for (std::optional<std::string> from = ""; from;) {
-    const IndexRead read(engine(), generation_);
+    const IndexRead read(store(), generation_);
     from = visit_some_versions(
         read.transaction, Table::names, prefix, *from, index::versions_per_read, [&](const index::Version& version) {
           if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record)))
@@ -64,20 +64,19 @@ void State::for_each_name(std::string_view prefix, FunctionRef<void(std::string_
   }
 }
 
-std::vector<std::string> State::keys(std::string_view prefix) {
+std::vector<std::string> GenerationReader::keys(std::string_view prefix) {
   std::vector<std::string> names;
   for_each_name(prefix, [&](std::string_view name) { names.emplace_back(name); });
   return names;
 }
 
-std::size_t State::count() {
+std::size_t GenerationReader::count() {
   for (int tries = 0; tries < tries_to_count_quickly; ++tries) {
-    const IndexRead read(engine());
+    const IndexRead read(store());
     if (kind_ != Kind::live && read.header.generation != generation_) break;
     std::size_t living = index::count_living(read.transaction, Table::names);
-    read.transaction.scan(Table::scratch, {}, [&](const index::Entry& entry) {
-      if (kind_ == Kind::tag || !engine().locks->is_locked(lock_byte::owner(index::leading_number(entry.key))))
-        --living;
+    read.transaction.scan(Table::transient, {}, [&](const index::Entry& entry) {
+      if (kind_ == Kind::tag || !store().locks->is_locked(lock_byte::owner(index::leading_number(entry.key)))) --living;
       return true;
     });
     if (read.is_at_header()) return living;
@@ -87,16 +86,16 @@ std::size_t State::count() {
   return names;
 }
 
-Attributes State::attrs(Id owner) { return cached_attributes(context, owner, generation_)->values; }
+Attributes GenerationReader::attrs(Id owner) { return cached_attributes(connection, owner, generation_)->values; }
 
-std::optional<std::string> State::attr(Id owner, std::string_view key) {
-  return value_in(cached_attributes(context, owner, generation_)->values, key);
+std::optional<std::string> GenerationReader::attr(Id owner, std::string_view key) {
+  return value_in(cached_attributes(connection, owner, generation_)->values, key);
 }
 
-std::vector<index::Address> State::locate(const Descriptor& tensor, std::span<const std::string> keys) {
+std::vector<index::Address> GenerationReader::locate(const Descriptor& tensor, std::span<const std::string> keys) {
   std::vector<index::Address> addresses(keys.size());
   if (tensor.generation == 0 || keys.empty()) return addresses;
-  const IndexRead read(engine(), generation_);
+  const IndexRead read(store(), generation_);
   index::Cursor cursor(read.transaction, Table::chunks);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (const auto version = find_version(cursor, keys[i], generation_))
@@ -106,25 +105,25 @@ std::vector<index::Address> State::locate(const Descriptor& tensor, std::span<co
   return addresses;
 }
 
-void State::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
+void GenerationReader::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
   if (tensor.generation == 0) return;
   const std::string prefix = index::number_key(tensor.id);
   for (std::optional next = from == 0 ? prefix : index::chunk_key(tensor.id, {&from, 1}); next;) {
     std::vector<std::string> keys;
     {
-      const IndexRead read(engine(), generation_);
+      const IndexRead read(store(), generation_);
       next = visit_some_versions(read.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                  [&](const index::Version& version) {
                                    if (version.visible_at(generation_)) keys.emplace_back(version.key);
                                  });
       check_not_reclaimed(read, tensor, generation_);
     }
-    context.check_interrupt();
+    connection.check_interrupt();
     visit(keys);
   }
 }
 
-void State::check_elements_visible(const Descriptor& tensor, std::int64_t /*first_row*/) {
+void GenerationReader::check_elements_visible(const Descriptor& tensor, std::int64_t /*first_row*/) {
   if (kind_ != Kind::live && !tensor.versioned()) {
     fail<Unsupported>(
         "{} is mapped and can change at any time, so no snapshot, tag or transaction covers its elements; "

@@ -10,19 +10,20 @@ namespace tstore {
 
 /// One generation. It pins nothing itself: if the generation is reclaimed meanwhile, calls throw Expired.
 /// A Draft adds its own changes on top, and records what was read.
-class State {
+class GenerationReader {
  public:
   enum class Kind {
     live,      ///< Sees mapped tensors as they are now.
     snapshot,  ///< Refuses the elements of mapped tensors that can change.
     tag,       ///< Also leaves out tensors that are not persistent.
   };
-  State(Context& context, Generation generation, Kind kind) : context(context), generation_(generation), kind_(kind) {}
-  virtual ~State() = default;
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
+  GenerationReader(Connection& connection, Generation generation, Kind kind)
+      : connection(connection), generation_(generation), kind_(kind) {}
+  virtual ~GenerationReader() = default;
+  GenerationReader(const GenerationReader&) = delete;
+  GenerationReader& operator=(const GenerationReader&) = delete;
 
-  [[nodiscard]] Engine& engine() const { return context.engine(); }
+  [[nodiscard]] SharedStore& store() const { return connection.store(); }
   [[nodiscard]] Generation generation() const { return generation_; }
   /// Whether what it shows follows from generation() alone.
   [[nodiscard]] virtual bool is_committed() const { return true; }
@@ -49,7 +50,7 @@ class State {
   using KeyVisitor = FunctionRef<void(std::span<const std::string>)>;
   virtual void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit);
 
-  /// Throws Unsupported if this state cannot show the tensor's elements, from a position on the first axis on.
+  /// Throws Unsupported if it cannot show the tensor's elements, from a position on the first axis on.
   virtual void check_elements_visible(const Descriptor& tensor, std::int64_t first_row);
   /// Whether the tensor is constant and mapped as of a commit, which gave it its checksum.
   [[nodiscard]] virtual bool has_checksum(const Descriptor& tensor) const { return tensor.mapped() && tensor.constant; }
@@ -57,7 +58,7 @@ class State {
   virtual void note_read(const Descriptor& /*tensor*/, const PlanPointer& /*plan*/) {}
   virtual void note_extents(const Descriptor& /*tensor*/, std::uint32_t /*axes*/) {}
 
-  Context& context;
+  Connection& connection;
 
  protected:
   void move_to(Generation generation) { generation_ = generation; }

@@ -5,9 +5,9 @@ namespace {
 
 using index::Table;
 
-std::optional<CommitLock> exclude_writers(Engine& engine) {
-  if (!engine.on_network) return std::nullopt;
-  return std::optional<CommitLock>(std::in_place, engine, Patience());
+std::optional<CommitLock> exclude_writers(SharedStore& store) {
+  if (!store.on_network) return std::nullopt;
+  return std::optional<CommitLock>(std::in_place, store, Patience());
 }
 
 [[noreturn]] void fail_expired(Generation generation) {
@@ -22,25 +22,25 @@ bool is_surely_needed(const index::Transaction& transaction, DataFile kind, Id i
 
 }  // namespace
 
-IndexRead::IndexRead(Engine& engine)
-    : no_writers_(exclude_writers(engine)),
-      transaction_(engine.database, index::Transaction::Kind::read),
+IndexRead::IndexRead(SharedStore& store)
+    : no_writers_(exclude_writers(store)),
+      transaction_(store.database, index::Transaction::Kind::read),
       header(read_header(transaction)) {
-  if (engine.removals_seen.load(std::memory_order_relaxed) < header.removals) {
-    engine.removals_seen = header.removals;
-    engine.maps.forget_if([&](DataFile kind, Id id) { return !is_surely_needed(transaction, kind, id); });
+  if (store.removals_seen.load(std::memory_order_relaxed) < header.removals) {
+    store.removals_seen = header.removals;
+    store.maps.forget_if([&](DataFile kind, Id id) { return !is_surely_needed(transaction, kind, id); });
   }
 }
 
-IndexRead::IndexRead(Engine& engine, Generation generation) : IndexRead(engine) {
+IndexRead::IndexRead(SharedStore& store, Generation generation) : IndexRead(store) {
   if (generation > header.generation)
     fail<NotFound>("there is no generation {}; the newest is {}", generation, header.generation);
-  const auto check_whole = [this, generation] {
-    if (!transaction.at_one_moment([&] { return is_whole(transaction, read_header(transaction), generation); }))
+  const auto check_readable = [this, generation] {
+    if (!transaction.at_one_moment([&] { return is_readable(transaction, read_header(transaction), generation); }))
       fail_expired(generation);
   };
-  if (!is_whole(transaction, header, generation) || !is_at_header()) check_whole();
-  transaction_.check_after_moving(check_whole);
+  if (!is_readable(transaction, header, generation) || !is_at_header()) check_readable();
+  transaction_.check_after_moving(check_readable);
 }
 
 index::Header read_header(const index::Transaction& transaction) {
@@ -53,7 +53,7 @@ bool is_tagged(const index::Transaction& transaction, Generation generation) {
   return transaction.first_key(Table::tagged, index::number_key(generation)).has_value();
 }
 
-bool is_whole(const index::Transaction& transaction, const index::Header& header, Generation generation) {
+bool is_readable(const index::Transaction& transaction, const index::Header& header, Generation generation) {
   return generation >= header.floor || transaction.get(Table::kept, index::number_key(generation)) ||
          is_tagged(transaction, generation);
 }

@@ -9,9 +9,9 @@ namespace tstore {
 /// One read of the index. It holds up no writer, and moves on to newer commits as they overtake it.
 class IndexRead {
  public:
-  explicit IndexRead(Engine& engine);
+  explicit IndexRead(SharedStore& store);
   /// Throws Expired, now or in any later lookup, if the reclaimer may have freed anything that `generation` sees.
-  IndexRead(Engine& engine, Generation generation);
+  IndexRead(SharedStore& store, Generation generation);
 
   /// Whether `header` belongs to the commit that the transaction is reading.
   [[nodiscard]] bool is_at_header() const { return transaction.commit_id() == first_commit_id_; }
@@ -31,7 +31,8 @@ class IndexRead {
 [[nodiscard]] index::Header read_header(const index::Transaction& transaction);
 [[nodiscard]] bool is_tagged(const index::Transaction& transaction, Generation generation);
 /// Whether everything that the generation sees is still there.
-[[nodiscard]] bool is_whole(const index::Transaction& transaction, const index::Header& header, Generation generation);
+[[nodiscard]] bool is_readable(const index::Transaction& transaction, const index::Header& header,
+                               Generation generation);
 [[nodiscard]] std::optional<index::Segment> find_segment(const index::Transaction& transaction, Id id);
 /// Whether the index has a use for the file. A mapped one is needed while its tensor lives or a constant version does.
 [[nodiscard]] bool is_needed(const index::Transaction& transaction, DataFile kind, Id id);

@@ -8,12 +8,12 @@
 namespace tstore {
 
 /// One write to the index, under the commit lock. Nothing of it happens unless it is committed.
-class Update {
+class IndexWrite {
  public:
   /// Borrows `patience`. `added_bytes` bounds what it adds to the index, beyond new versions of what is there.
-  Update(Engine& engine, const Patience& patience, std::uint64_t added_bytes = 0);
+  IndexWrite(SharedStore& store, const Patience& patience, std::uint64_t added_bytes = 0);
 
-  /// Lets the caller cancel an update that has become long, by throwing.
+  /// Lets the caller cancel a write that has become long, by throwing.
   void check_interrupt() const;
   /// Records a segment's size, adding the segment if it is new.
   void set_segment_end(Id segment, std::uint64_t end);
@@ -27,7 +27,7 @@ class Update {
   /// Also removes the segments that it left empty, unless a writer has them. An exception leaves the outcome unknown.
   void commit();
 
-  Engine& engine;
+  SharedStore& store;
 
  private:
   const Patience& patience_;
@@ -53,7 +53,7 @@ class Update {
   std::vector<std::pair<DataFile, Id>> removals_;
 };
 
-/// An ID that was never used. May commit an Update, so never call it inside one.
-[[nodiscard]] Id new_id(Engine& engine, const Patience& patience);
+/// An ID that was never used. May commit an IndexWrite, so never call it inside one.
+[[nodiscard]] Id new_id(SharedStore& store, const Patience& patience);
 
 }  // namespace tstore

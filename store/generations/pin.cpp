@@ -9,9 +9,9 @@ namespace {
 
 using index::Table;
 
-Pin pin_stable(Engine& engine, FunctionRef<Generation()> look) {
+Pin pin_stable(SharedStore& store, FunctionRef<Generation()> look) {
   for (Generation generation = look();;) {
-    Lock lock = engine.locks->share(lock_byte::pin(generation));
+    Lock lock = store.locks->share(lock_byte::pin(generation));
     // A commit between the look and the lock may have reclaimed this generation, so look again.
     const Generation now = look();
     if (now == generation) return {generation, std::move(lock)};
@@ -36,17 +36,17 @@ std::multimap<Generation, std::string> tags_by_generation(const index::Transacti
   return tags;
 }
 
-Pin Pin::newest(Engine& engine) {
-  return pin_stable(engine, [&] { return IndexRead(engine).header.generation; });
+Pin Pin::newest(SharedStore& store) {
+  return pin_stable(store, [&] { return IndexRead(store).header.generation; });
 }
 
-Pin Pin::tagged(Engine& engine, std::string_view tag) {
-  return pin_stable(engine, [&] { return find_tag(IndexRead(engine).transaction, tag); });
+Pin Pin::tagged(SharedStore& store, std::string_view tag) {
+  return pin_stable(store, [&] { return find_tag(IndexRead(store).transaction, tag); });
 }
 
-Pin Pin::at(Engine& engine, Generation generation) {
-  return pin_stable(engine, [&] {
-    const IndexRead whole(engine, generation);
+Pin Pin::at(SharedStore& store, Generation generation) {
+  return pin_stable(store, [&] {
+    const IndexRead whole(store, generation);
     return generation;
   });
 }

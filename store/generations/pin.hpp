@@ -7,11 +7,11 @@ namespace tstore {
 
 /// Keeps a generation whole.
 struct Pin {
-  [[nodiscard]] static Pin newest(Engine& engine);
+  [[nodiscard]] static Pin newest(SharedStore& store);
   /// Throws NotFound.
-  [[nodiscard]] static Pin tagged(Engine& engine, std::string_view tag);
+  [[nodiscard]] static Pin tagged(SharedStore& store, std::string_view tag);
   /// Throws Expired. Unless something else holds the generation meanwhile, later reads may too.
-  [[nodiscard]] static Pin at(Engine& engine, Generation generation);
+  [[nodiscard]] static Pin at(SharedStore& store, Generation generation);
 
   Generation generation = 0;
   Lock lock;

@@ -106,7 +106,8 @@ class SegmentBuilder {
 
 class Backup {
  public:
-  Backup(Context& context, const Folder& copy) : context_(context), engine_(context.engine()), copy_(copy) {}
+  Backup(Connection& connection, const Folder& copy)
+      : connection_(connection), store_(connection.store()), copy_(copy) {}
 
   void run() {
     std::map<Id, std::string> names;
@@ -180,13 +181,13 @@ class Backup {
   }
 
   void copy_mapped(const Descriptor& tensor) {
-    const MappedFile source(context_, tensor);
+    const MappedFile source(connection_, tensor);
     const File from = source.open_whole();
     const File to = copy_.create_file(DataFile::mapped, tensor.id);
     source.write_header(to);
     std::uint64_t sum = 0;
     for (std::uint64_t done = 0; done < tensor.nbytes(); done += buffer_.size()) {
-      context_.check_interrupt();
+      connection_.check_interrupt();
       buffer_.resize(std::min(tensor.nbytes() - done, checksum_block_bytes));
       from.read(mapped_header_bytes + done, buffer_);
       if (tensor.constant) sum = checksum(buffer_, sum);
@@ -201,24 +202,24 @@ class Backup {
 
   void copy_tags_and_log() {
     for (const auto& [generation, name] : kept_.tags()) {
-      const IndexRead still_whole(engine_, generation);
+      const IndexRead still_readable(store_, generation);
       index_.put(Table::tags, name, index::encode(index::Tag{generation}));
       index_.put(Table::tagged, number_key(generation) + name, {});
     }
-    IndexRead(engine_).transaction.scan(Table::log, {}, [&](const index::Entry& entry) {
+    IndexRead(store_).transaction.scan(Table::log, {}, [&](const index::Entry& entry) {
       if (index::leading_number(entry.key) > kept_.newest()) return false;
       index_.put(Table::log, entry.key, entry.value);
       return true;
     });
   }
 
-  Context& context_;
-  Engine& engine_;
+  Connection& connection_;
+  SharedStore& store_;
   const Folder& copy_;
   /// No pin keeps the file of a mapped tensor that can change.
-  const Lock keep_files_ = engine_.locks->share(lock_byte::backup);
-  const KeptGenerations kept_{context_};
-  const index::Header source_ = IndexRead(engine_).header;
+  const Lock keep_files_ = store_.locks->share(lock_byte::backup);
+  const KeptGenerations kept_{connection_};
+  const index::Header source_ = IndexRead(store_).header;
   index::Header header_{.generation = kept_.newest(), .floor = kept_.newest(), .next_id = source_.next_id};
   IndexBuilder index_{copy_.path()};
   SegmentBuilder segments_{copy_, index_, header_, full_segment_size(source_.live_bytes)};
@@ -250,16 +251,16 @@ void restrict_segments(const Folder& source, const Folder& copy) {
   for (const Id id : copies) restrict_like(copy.file(DataFile::segment, id), first);
 }
 
-void fill(Context& context, const Folder& copy) {
-  const Folder& source = context.engine().folder;
+void fill(Connection& connection, const Folder& copy) {
+  const Folder& source = connection.store().folder;
   restrict_like(copy.path(), source.path());
   const fs::perms final_permissions = fs::status(copy.path()).permissions();
   std::error_code unsupported;
   fs::permissions(copy.path(), fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, unsupported);
 
   make_empty_copy(source, copy);
-  Backup(context, copy).run();
-  copy.write_format(context.engine().format.sync);
+  Backup(connection, copy).run();
+  copy.write_format(connection.store().format.sync);
 
   restrict_segments(source, copy);
   for (const std::string& name : list_folder(copy.path())) {
@@ -273,17 +274,17 @@ void fill(Context& context, const Folder& copy) {
 
 }  // namespace
 
-void back_up(Context& context, const Path& destination) {
+void back_up(Connection& connection, const Path& destination) {
   if (status_of(destination)) fail<Exists>("'{}' exists; choose a new path", destination.native());
-  context.engine().look_again();
+  connection.store().look_again();
   Path unfinished;
   int attempt = 0;
   do {
     unfinished = fmt::format("{}.unfinished-{}-{}", destination.native(), getpid(), attempt++);
   } while (!make_folder(unfinished));
   try {
-    fill(context, Folder(unfinished));
-    context.check_interrupt();
+    fill(connection, Folder(unfinished));
+    connection.check_interrupt();
     rename_path(unfinished, destination, Replace::no);
   } catch (...) {
     std::error_code ignored;

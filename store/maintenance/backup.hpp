@@ -6,6 +6,6 @@
 namespace tstore {
 
 /// Throws Exists, or Corrupt at the first damage.
-void back_up(Context& context, const Path& destination);
+void back_up(Connection& connection, const Path& destination);
 
 }  // namespace tstore

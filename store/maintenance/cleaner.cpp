@@ -29,10 +29,10 @@ struct Candidate {
   }
 };
 
-std::vector<Candidate> segments_emptiest_first(Engine& engine) {
-  const std::set<Id> stuck = engine.with_notes([](const Engine::Notes& notes) { return notes.stuck; });
+std::vector<Candidate> segments_emptiest_first(SharedStore& store) {
+  const std::set<Id> stuck = store.with_writer_state([](const SharedStore::WriterState& state) { return state.stuck; });
   std::vector<Candidate> candidates;
-  IndexRead(engine).transaction.scan(Table::segments, {}, [&](const index::Entry& entry) {
+  IndexRead(store).transaction.scan(Table::segments, {}, [&](const index::Entry& entry) {
     const Id id = index::leading_number(entry.key);
     if (!stuck.contains(id)) candidates.push_back({id, index::decode<index::Segment>(entry.value)});
     return true;
@@ -44,8 +44,8 @@ std::vector<Candidate> segments_emptiest_first(Engine& engine) {
 /// One commit that empties some segments. It makes no new generation, since no element changes.
 class Cleaning {
  public:
-  Cleaning(Engine& engine, const Patience& patience)
-      : engine_(engine), patience_(patience), writer_(engine, patience, SegmentWriter::Start::in_new_segment) {}
+  Cleaning(SharedStore& store, const Patience& patience)
+      : store_(store), patience_(patience), writer_(store, patience, SegmentWriter::Start::in_new_segment) {}
 
   [[nodiscard]] bool is_full() const {
     return writer_.bytes_written() >= step_bytes || victims_.size() >= step_segments;
@@ -53,14 +53,14 @@ class Cleaning {
 
   /// Returns false if someone else has the segment.
   bool add(Id id) {
-    Lock lock = engine_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
-    const auto segment = lock ? find_segment(IndexRead(engine_).transaction, id) : std::nullopt;
+    Lock lock = store_.locks->try_lock(lock_byte::owner(id), LockKind::exclusive);
+    const auto segment = lock ? find_segment(IndexRead(store_).transaction, id) : std::nullopt;
     if (!segment) return false;
-    const FileMaps::Mapped mapped = engine_.maps.get(DataFile::segment, id, segment->end);
+    const FileMaps::Mapped mapped = store_.maps.get(DataFile::segment, id, segment->end);
     const Bytes bytes = mapped.mapping ? mapped.mapping->bytes().first(std::min(mapped.size, segment->end)) : Bytes();
-    for (LiveRecord& record : find_live_records(engine_, id, bytes)) {
+    for (LiveRecord& record : find_live_records(store_, id, bytes)) {
       if (record.address.offset > bytes.size() || record.address.size > bytes.size() - record.address.offset) {
-        engine_.with_notes([&](Engine::Notes& notes) { notes.stuck.insert(id); });
+        store_.with_writer_state([&](SharedStore::WriterState& state) { state.stuck.insert(id); });
         continue;
       }
       const Bytes stored = bytes.subspan(record.address.offset, record.address.size);
@@ -75,14 +75,14 @@ class Cleaning {
     if (victims_.empty()) return;
     writer_.sync();
     std::ranges::stable_sort(moves_, {}, [](const Move& move) -> const std::string& { return move.from.key; });
-    Update update(engine_, patience_);
+    IndexWrite write(store_, patience_);
     for (auto first = moves_.begin(), end = first; first != moves_.end(); first = end) {
       end = std::find_if(first, moves_.end(), [&](const Move& move) { return move.from.key != first->from.key; });
-      swap_addresses(update, {first, end});
+      swap_addresses(write, {first, end});
     }
-    for (auto& [id, lock] : victims_) update.give_segment(id, std::move(lock));
-    writer_.publish(update);
-    update.commit();
+    for (auto& [id, lock] : victims_) write.give_segment(id, std::move(lock));
+    writer_.publish(write);
+    write.commit();
     log(LogLevel::debug, "cleaned {} segments by copying {} bytes", victims_.size(), writer_.bytes_written());
   }
 
@@ -112,24 +112,24 @@ class Cleaning {
   }
 
   /// For the records of one chunk. Only versions that still point at an old record change.
-  static void swap_addresses(Update& update, std::span<const Move> moves) {
+  static void swap_addresses(IndexWrite& write, std::span<const Move> moves) {
     std::map<index::Address, index::Address> targets;
     for (const Move& move : moves) targets.emplace(move.from.address, move.to);
     std::vector<std::tuple<std::string, Generation, index::Address>> pointing;
-    for_each_version(update.transaction, Table::chunks, moves[0].from.key, [&](const index::Version& version) {
+    for_each_version(write.transaction, Table::chunks, moves[0].from.key, [&](const index::Version& version) {
       if (const auto address = index::decode<index::Address>(version.record); targets.contains(address))
         pointing.emplace_back(version.stored_key, version.death, address);
     });
     std::set<index::Address> moved;
     for (const auto& [stored_key, death, from] : pointing) {
-      rewrite_version(update.transaction, Table::chunks, stored_key, death, index::encode(targets.at(from)));
+      rewrite_version(write.transaction, Table::chunks, stored_key, death, index::encode(targets.at(from)));
       if (!moved.insert(from).second) continue;
-      update.drop_live(from);
-      update.add_live(targets.at(from));
+      write.drop_live(from);
+      write.add_live(targets.at(from));
     }
   }
 
-  Engine& engine_;
+  SharedStore& store_;
   const Patience& patience_;
   SegmentWriter writer_;
   std::vector<std::pair<Id, Lock>> victims_;
@@ -139,13 +139,13 @@ class Cleaning {
 };
 
 /// Cleans candidates in order for as long as `go_on`, which is shown each one that was taken, returns true.
-void clean(Engine& engine, const Patience& patience, const std::vector<Candidate>& candidates,
+void clean(SharedStore& store, const Patience& patience, const std::vector<Candidate>& candidates,
            FunctionRef<bool(const Candidate&)> go_on) {
-  std::optional<Cleaning> cleaning(std::in_place, engine, patience);
+  std::optional<Cleaning> cleaning(std::in_place, store, patience);
   for (const Candidate& candidate : candidates) {
     if (cleaning->is_full()) {
       cleaning->commit();
-      cleaning.emplace(engine, patience);
+      cleaning.emplace(store, patience);
     }
     if (patience.check_interrupt) patience.check_interrupt();
     if (cleaning->add(candidate.id) && !go_on(candidate)) break;
@@ -155,31 +155,31 @@ void clean(Engine& engine, const Patience& patience, const std::vector<Candidate
 
 }  // namespace
 
-void clean_as_needed(Engine& engine, const Patience& patience, std::uint64_t turnover_bytes) {
-  const index::Header header = IndexRead(engine).header;
+void clean_as_needed(SharedStore& store, const Patience& patience, std::uint64_t turnover_bytes) {
+  const index::Header header = IndexRead(store).header;
   const auto tolerated =
       tolerated_dead_bytes + static_cast<std::uint64_t>(tolerated_dead_share * static_cast<double>(header.live_bytes));
   std::uint64_t dead = header.segment_bytes - header.live_bytes;
   if (dead <= tolerated) return;
 
-  std::vector<Candidate> candidates = segments_emptiest_first(engine);
+  std::vector<Candidate> candidates = segments_emptiest_first(store);
   std::erase_if(candidates, [](const Candidate& candidate) { return candidate.live_share() >= worth_cleaning_below; });
   std::uint64_t copied = 0;
-  clean(engine, patience, candidates, [&](const Candidate& taken) {
+  clean(store, patience, candidates, [&](const Candidate& taken) {
     dead -= std::min(dead, taken.segment.end - taken.segment.live);
     copied += taken.segment.live;
     return dead > tolerated && copied <= copied_per_turnover * turnover_bytes;
   });
 }
 
-void clean_everything(Engine& engine, const Patience& patience) {
-  std::vector<Candidate> candidates = segments_emptiest_first(engine);
+void clean_everything(SharedStore& store, const Patience& patience) {
+  std::vector<Candidate> candidates = segments_emptiest_first(store);
   const auto is_dense = [](const Candidate& candidate) { return candidate.live_share() >= compact_below; };
   std::erase_if(candidates, [&](const Candidate& candidate) {
     return is_dense(candidate) && candidate.segment.end >= small_segment_bytes;
   });
   if (candidates.size() == 1 && is_dense(candidates[0])) return;
-  clean(engine, patience, candidates, [](const Candidate&) { return true; });
+  clean(store, patience, candidates, [](const Candidate&) { return true; });
 }
 
 }  // namespace tstore

@@ -10,11 +10,11 @@ constexpr std::size_t window_bytes = 32 << 20;
 }  // namespace
 
 // The lock comes first, so that a tag which is listed is either still there or was removed under it.
-KeptGenerations::KeptGenerations(Context& context)
-    : context(context),
-      all_tags_(context.engine().locks->share(lock_byte::all_tags)),
-      pin_(Pin::newest(context.engine())),
-      tags_(tags_by_generation(IndexRead(context.engine()).transaction)) {
+KeptGenerations::KeptGenerations(Connection& connection)
+    : connection(connection),
+      all_tags_(connection.store().locks->share(lock_byte::all_tags)),
+      pin_(Pin::newest(connection.store())),
+      tags_(tags_by_generation(IndexRead(connection.store()).transaction)) {
   tags_.erase(tags_.upper_bound(newest()), tags_.end());
 }
 
@@ -29,15 +29,15 @@ std::optional<std::string> KeptGenerations::tag_of(Generation generation) const 
 }
 
 void KeptGenerations::for_each_seen(Table table, std::string_view prefix, Visitor visit) const {
-  for (std::optional<std::string> next = ""; next; context.check_interrupt()) {
-    next = visit_some_versions(IndexRead(context.engine()).transaction, table, prefix, *next, index::versions_per_read,
-                               [&](const index::Version& version) {
+  for (std::optional<std::string> next = ""; next; connection.check_interrupt()) {
+    next = visit_some_versions(IndexRead(connection.store()).transaction, table, prefix, *next,
+                               index::versions_per_read, [&](const index::Version& version) {
                                  if (const auto generation = seen_at(version)) visit(version, *generation);
                                });
   }
 }
 
-KeptTensor::KeptTensor(const KeptGenerations& kept, Id id, bool with_transient) : id(id), context_(kept.context) {
+KeptTensor::KeptTensor(const KeptGenerations& kept, Id id, bool with_transient) : id(id), connection_(kept.connection) {
   bool listed = false;
   kept.for_each_seen(Table::tensors, index::number_key(id), [&](const index::Version& version, Generation seen_at) {
     listed = true;
@@ -62,11 +62,11 @@ std::optional<std::size_t> KeptTensor::seen_in(const index::Version& version) co
 void KeptTensor::for_each_batch(FunctionRef<void(std::span<const KeptChunk>)> visit) const {
   // What each version of the tensor has in records, less what the one before it in the list has.
   std::vector<std::uint64_t> added_bytes(versions.size() + 1);
-  for (std::optional<std::string> next = ""; next; context_.check_interrupt()) {
+  for (std::optional<std::string> next = ""; next; connection_.check_interrupt()) {
     std::vector<KeptChunk> batch;
     std::map<index::Address, std::size_t> records_of_key;
     next =
-        visit_some_versions(IndexRead(context_.engine()).transaction, Table::chunks, index::number_key(id), *next,
+        visit_some_versions(IndexRead(connection_.store()).transaction, Table::chunks, index::number_key(id), *next,
                             index::versions_per_read, [&](const index::Version& version) {
                               const auto place = seen_in(version);
                               if (!place) return;
@@ -93,15 +93,15 @@ void KeptTensor::for_each_window(std::span<const KeptChunk> batch, WindowVisitor
     if (batch[place].record_of == place) places_by_version[batch[place].seen_in].push_back(place);
   }
   for (const auto& [version, all_places] : places_by_version) {
-    State state(context_, versions[version].seen_at, State::Kind::snapshot);
+    GenerationReader reader(connection_, versions[version].seen_at, GenerationReader::Kind::snapshot);
     const ChunkFormat format(versions[version].descriptor);
-    const std::size_t window = std::max<std::size_t>(window_bytes / format.chunk_bytes, context_.threads);
+    const std::size_t window = std::max<std::size_t>(window_bytes / format.chunk_bytes, connection_.threads);
     for (std::size_t first = 0; first < all_places.size(); first += window) {
-      context_.check_interrupt();
+      connection_.check_interrupt();
       const auto places = std::span(all_places).subspan(first, std::min(window, all_places.size() - first));
       std::vector<std::string> keys;
       for (const std::size_t place : places) keys.push_back(batch[place].key);
-      visit(format, StoredChunks(state, format, keys), places);
+      visit(format, StoredChunks(reader, format, keys), places);
     }
   }
 }

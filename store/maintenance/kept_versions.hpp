@@ -8,7 +8,7 @@ namespace tstore {
 /// The newest generation and every tagged one. They stay whole while this exists, even if a tag is removed.
 class KeptGenerations {
  public:
-  explicit KeptGenerations(Context& context);
+  explicit KeptGenerations(Connection& connection);
 
   [[nodiscard]] Generation newest() const { return pin_.generation; }
   [[nodiscard]] const std::multimap<Generation, std::string>& tags() const { return tags_; }
@@ -21,7 +21,7 @@ class KeptGenerations {
   using Visitor = FunctionRef<void(const index::Version&, Generation seen_at)>;
   void for_each_seen(index::Table table, std::string_view prefix, Visitor visit) const;
 
-  Context& context;
+  Connection& connection;
 
  private:
   const Lock all_tags_;
@@ -68,7 +68,7 @@ class KeptTensor {
  private:
   [[nodiscard]] std::size_t versions_from(Generation generation) const;
 
-  Context& context_;
+  Connection& connection_;
 };
 
 }  // namespace tstore

@@ -22,11 +22,11 @@ std::vector<LiveRecord> next_records(Id segment, Bytes bytes, std::uint64_t& off
   return records;
 }
 
-std::vector<LiveRecord> search_segment(Engine& engine, Id segment, Bytes bytes) {
+std::vector<LiveRecord> search_segment(SharedStore& store, Id segment, Bytes bytes) {
   std::vector<LiveRecord> live;
   for (std::uint64_t offset = 0; offset < bytes.size();) {
     std::vector<LiveRecord> records = next_records(segment, bytes, offset);
-    const IndexRead read(engine);
+    const IndexRead read(store);
     // Under many tags a chunk has many versions, and many of them in one segment, so each key is looked up once.
     std::set<std::string_view> keys;
     for (const LiveRecord& record : records) keys.insert(record.key);
@@ -47,10 +47,10 @@ std::vector<LiveRecord> search_segment(Engine& engine, Id segment, Bytes bytes) 
   return live;
 }
 
-std::vector<LiveRecord> search_index(Engine& engine, Id segment) {
+std::vector<LiveRecord> search_index(SharedStore& store, Id segment) {
   std::map<std::uint64_t, LiveRecord> by_offset;
   for (std::optional<std::string> next = ""; next;) {
-    next = visit_some_versions(IndexRead(engine).transaction, Table::chunks, {}, *next, lookups_per_read,
+    next = visit_some_versions(IndexRead(store).transaction, Table::chunks, {}, *next, lookups_per_read,
                                [&](const index::Version& version) {
                                  const auto address = index::decode<index::Address>(version.record);
                                  if (address.segment == segment)
@@ -65,16 +65,16 @@ std::vector<LiveRecord> search_index(Engine& engine, Id segment) {
 
 }  // namespace
 
-std::vector<LiveRecord> find_live_records(Engine& engine, Id segment, Bytes bytes) {
+std::vector<LiveRecord> find_live_records(SharedStore& store, Id segment, Bytes bytes) {
   const auto counted = [&] {
-    return find_segment(IndexRead(engine).transaction, segment).value_or(index::Segment{}).live;
+    return find_segment(IndexRead(store).transaction, segment).value_or(index::Segment{}).live;
   };
   if (counted() == 0) return {};
-  std::vector<LiveRecord> live = search_segment(engine, segment, bytes);
+  std::vector<LiveRecord> live = search_segment(store, segment, bytes);
   std::uint64_t found = 0;
   for (const LiveRecord& record : live) found += record.address.size;
   // The count can only have fallen meanwhile, so finding less means that damage hid some records.
-  return found >= counted() ? live : search_index(engine, segment);
+  return found >= counted() ? live : search_index(store, segment);
 }
 
 }  // namespace tstore

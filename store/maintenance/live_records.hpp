@@ -12,6 +12,6 @@ struct LiveRecord {
 };
 
 /// `bytes` are what there is of the segment, which the caller has locked. If it is cut, some records lie past them.
-[[nodiscard]] std::vector<LiveRecord> find_live_records(Engine& engine, Id segment, Bytes bytes);
+[[nodiscard]] std::vector<LiveRecord> find_live_records(SharedStore& store, Id segment, Bytes bytes);
 
 }  // namespace tstore

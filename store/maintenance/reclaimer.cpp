@@ -18,11 +18,11 @@ using index::Table;
 
 class Reclaimer {
  public:
-  Reclaimer(Update& update, std::size_t budget) : update_(update), transaction_(update.transaction), budget_(budget) {}
+  Reclaimer(IndexWrite& write, std::size_t budget) : write_(write), transaction_(write.transaction), budget_(budget) {}
 
   Reclaimed run() {
     // If damage hid a tag, its data would look unused.
-    if (!despite_damage([&] { audit_count(update_.engine, transaction_, Table::tagged); })) return done_;
+    if (!despite_damage([&] { audit_count(write_.store, transaction_, Table::tagged); })) return done_;
     raise_floor();
     drain_released();
     drain(Table::retired, {});
@@ -48,8 +48,8 @@ class Reclaimer {
 
   /// Makes Table::kept the pinned generations that are still whole. Reading any other below the floor is Expired.
   void raise_floor() {
-    pins_ = pinned_generations(update_.engine, update_.header.generation);
-    std::erase_if(pins_, [&](Generation pin) { return !is_whole(transaction_, update_.header, pin); });
+    pins_ = pinned_generations(write_.store, write_.header.generation);
+    std::erase_if(pins_, [&](Generation pin) { return !is_readable(transaction_, write_.header, pin); });
     std::vector<Generation> kept;
     transaction_.scan(Table::kept, {}, [&](const index::Entry& entry) {
       kept.push_back(index::leading_number(entry.key));
@@ -58,7 +58,7 @@ class Reclaimer {
     for (const Generation pin : pins_) {
       if (!std::ranges::binary_search(kept, pin)) transaction_.put(Table::kept, number_key(pin), {});
     }
-    if (!std::ranges::includes(pins_, kept) && update_.engine.locks->is_locked(lock_byte::all_tags)) {
+    if (!std::ranges::includes(pins_, kept) && write_.store.locks->is_locked(lock_byte::all_tags)) {
       std::vector<Generation> both;
       std::ranges::set_union(pins_, kept, std::back_inserter(both));
       pins_ = std::move(both);
@@ -75,7 +75,7 @@ class Reclaimer {
         transaction_.put(Table::released, number_key(generation), {});
       }
     }
-    update_.header.floor = update_.header.generation;
+    write_.header.floor = write_.header.generation;
   }
 
   [[nodiscard]] bool is_persistent(const std::string& stored_key) const {
@@ -131,9 +131,11 @@ class Reclaimer {
       const Id tensor = index::leading_number(entry->key);
       const auto dropped = index::decode<index::Dropped>(entry->value);
       from = tensor + 1;
-      if (update_.engine.with_notes([&](const Engine::Notes& notes) { return notes.stuck.contains(tensor); })) continue;
+      if (write_.store.with_writer_state(
+              [&](const SharedStore::WriterState& state) { return state.stuck.contains(tensor); }))
+        continue;
       if (!despite_damage([&] { retire_chunks(number_key(tensor), dropped); }))
-        update_.engine.with_notes([&](Engine::Notes& notes) { notes.stuck.insert(tensor); });
+        write_.store.with_writer_state([&](SharedStore::WriterState& state) { state.stuck.insert(tensor); });
     }
   }
 
@@ -223,7 +225,7 @@ class Reclaimer {
     if (const auto first = first_tag_that_covers(table, version, version.birth)) {
       // One at random, so that a version moves only a few times in whatever order many tags are removed.
       const std::uint64_t choices = last_tag_that_sees(version) - *first + 1;
-      const Generation from = *first + checksum(bytes_of(version.stored_key), update_.header.generation) % choices;
+      const Generation from = *first + checksum(bytes_of(version.stored_key), write_.header.generation) % choices;
       return from == *first ? first : first_tag_that_covers(table, version, from).value_or(*first);
     }
     const auto pin = std::ranges::lower_bound(pins_, version.birth);
@@ -248,7 +250,7 @@ class Reclaimer {
       });
     }
     if (shared) return;
-    update_.drop_live(address);
+    write_.drop_live(address);
     done_.bytes += address.size;
   }
 
@@ -257,7 +259,7 @@ class Reclaimer {
     const auto tensor = index::decode<index::Tensor>(version.record);
     const bool mapped = static_cast<Storage>(tensor.storage) == Storage::mapped;
     if (mapped && tensor.constant && !is_needed(transaction_, DataFile::mapped, id))
-      update_.remove_after_commit(DataFile::mapped, id);
+      write_.remove_after_commit(DataFile::mapped, id);
     if (mapped || tensor.persistent) return;
     // While a pin kept this descriptor, tags kept its chunks.
     for_each_tag(version, version.birth, [&](Generation tag) {
@@ -266,7 +268,7 @@ class Reclaimer {
     });
   }
 
-  Update& update_;
+  IndexWrite& write_;
   index::Transaction& transaction_;
   const std::size_t budget_;
   std::vector<Generation> pins_;
@@ -276,10 +278,10 @@ class Reclaimer {
 
 }  // namespace
 
-Reclaimed reclaim(Update& update, std::size_t budget) { return Reclaimer(update, budget).run(); }
+Reclaimed reclaim(IndexWrite& write, std::size_t budget) { return Reclaimer(write, budget).run(); }
 
-std::vector<Generation> pinned_generations(const Engine& engine, Generation end) {
-  std::vector<Generation> pins = engine.locks->locked_bytes({lock_byte::pin(0), end});
+std::vector<Generation> pinned_generations(const SharedStore& store, Generation end) {
+  std::vector<Generation> pins = store.locks->locked_bytes({lock_byte::pin(0), end});
   for (Generation& pin : pins) pin -= lock_byte::pin(0);
   return pins;
 }

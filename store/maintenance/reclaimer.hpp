@@ -11,10 +11,10 @@ struct Reclaimed {
   std::uint64_t bytes = 0;
 };
 
-/// Call before any other change in `update`. The newest generation counts as pinned.
-Reclaimed reclaim(Update& update, std::size_t budget);
+/// Call before any other change in `write`. The newest generation counts as pinned.
+Reclaimed reclaim(IndexWrite& write, std::size_t budget);
 
 /// The generations that some process has pinned, below `end`, in order.
-[[nodiscard]] std::vector<Generation> pinned_generations(const Engine& engine, Generation end);
+[[nodiscard]] std::vector<Generation> pinned_generations(const SharedStore& store, Generation end);
 
 }  // namespace tstore

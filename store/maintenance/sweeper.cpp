@@ -30,61 +30,61 @@ bool is_suspect(const index::Transaction& transaction, DataFile kind, Id id, con
 }
 
 /// The files that may hold garbage. Finding them takes long in a large store, so no lock is held.
-std::vector<std::pair<DataFile, Id>> find_suspects(Context& context) {
-  Engine& engine = context.engine();
+std::vector<std::pair<DataFile, Id>> find_suspects(Connection& connection) {
+  SharedStore& store = connection.store();
   std::vector<std::pair<DataFile, Id>> suspects;
   for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
     std::size_t seen = 0;
-    for (const Id id : engine.folder.list(kind)) {
-      if (++seen % few_files == 0) context.check_interrupt();
-      const auto file = status_of(engine.folder.file(kind, id));
-      if (file && is_suspect(IndexRead(engine).transaction, kind, id, *file)) suspects.emplace_back(kind, id);
+    for (const Id id : store.folder.list(kind)) {
+      if (++seen % few_files == 0) connection.check_interrupt();
+      const auto file = status_of(store.folder.file(kind, id));
+      if (file && is_suspect(IndexRead(store).transaction, kind, id, *file)) suspects.emplace_back(kind, id);
     }
   }
   return suspects;
 }
 
-void free_uncommitted_rows(const Update& update, Context& context, Id id) {
-  const DescriptorPointer tensor = find_descriptor(update.transaction, id, update.header.generation);
-  const MappedFile file(context, *tensor);
-  if (const Lock lock = update.engine.locks->try_lock(lock_byte::length(id), LockKind::exclusive)) {
+void free_uncommitted_rows(const IndexWrite& write, Connection& connection, Id id) {
+  const DescriptorPointer tensor = find_descriptor(write.transaction, id, write.header.generation);
+  const MappedFile file(connection, *tensor);
+  if (const Lock lock = write.store.locks->try_lock(lock_byte::length(id), LockKind::exclusive)) {
     file.trim(file.open(File::Access::write));
   }
 }
 
-void free_uncommitted_records(const Update& update, Id id) {
-  const Path path = update.engine.folder.file(DataFile::segment, id);
-  const std::uint64_t end = next_page(find_segment(update.transaction, id)->end);
-  if (const Lock lock = update.engine.locks->try_lock(lock_byte::owner(id), LockKind::exclusive)) {
+void free_uncommitted_records(const IndexWrite& write, Id id) {
+  const Path path = write.store.folder.file(DataFile::segment, id);
+  const std::uint64_t end = next_page(find_segment(write.transaction, id)->end);
+  if (const Lock lock = write.store.locks->try_lock(lock_byte::owner(id), LockKind::exclusive)) {
     const File file(path, File::Access::write);
     file.punch({end, next_page(file.status().size) - end});
   }
 }
 
-void sweep_all(Context& context) {
-  Engine& engine = context.engine();
-  const auto files = find_suspects(context);
+void sweep_all(Connection& connection) {
+  SharedStore& store = connection.store();
+  const auto files = find_suspects(connection);
   // A writer keeps its lock until it has committed, and cannot commit during this. So unlocked and unknown is garbage.
-  const Update update(engine, context.patience);
+  const IndexWrite write(store, connection.patience);
   if (!files.empty()) {
-    for (const auto& [kind, id] : files) audit_file(engine.folder, kind, id, update.header);
-    audit_segments(update.transaction, update.header);
-    update.transaction.check_count(index::Table::tensors);
+    for (const auto& [kind, id] : files) audit_file(store.folder, kind, id, write.header);
+    audit_segments(write.transaction, write.header);
+    write.transaction.check_count(index::Table::tensors);
   }
-  engine.database.trim();
-  if (engine.locks->is_locked(lock_byte::backup)) return engine.marks.leave_for_sweep();
+  store.database.trim();
+  if (store.locks->is_locked(lock_byte::backup)) return store.marks.leave_for_sweep();
   bool index_synced = false;
   for (const auto& [kind, id] : files) {
-    if (is_needed(update.transaction, kind, id)) {
-      const FileStatus file = status_of(engine.folder.file(kind, id)).value_or(FileStatus{});
-      if (!has_tail(update.transaction, kind, id, file)) continue;
-      kind == DataFile::segment ? free_uncommitted_records(update, id) : free_uncommitted_rows(update, context, id);
-    } else if (!engine.locks->is_locked(lock_byte::owner(id))) {
+    if (is_needed(write.transaction, kind, id)) {
+      const FileStatus file = status_of(store.folder.file(kind, id)).value_or(FileStatus{});
+      if (!has_tail(write.transaction, kind, id, file)) continue;
+      kind == DataFile::segment ? free_uncommitted_records(write, id) : free_uncommitted_rows(write, connection, id);
+    } else if (!store.locks->is_locked(lock_byte::owner(id))) {
       // The commit that gave the file up may have been killed before it was durable.
-      if (engine.format.sync && !std::exchange(index_synced, true)) engine.database.sync();
-      log(LogLevel::info, "removing '{}', which no commit uses", engine.folder.file(kind, id).native());
-      engine.maps.forget(id);
-      remove_file(engine.folder.file(kind, id));
+      if (store.format.sync && !std::exchange(index_synced, true)) store.database.sync();
+      log(LogLevel::info, "removing '{}', which no commit uses", store.folder.file(kind, id).native());
+      store.maps.forget(id);
+      remove_file(store.folder.file(kind, id));
     }
   }
 }
@@ -97,14 +97,14 @@ bool has_few_files(const Folder& folder) {
 
 }  // namespace
 
-void sweep(Context& context) try { sweep_all(context); } catch (...) {
-  context.engine().marks.leave_for_sweep();
+void sweep(Connection& connection) try { sweep_all(connection); } catch (...) {
+  connection.store().marks.leave_for_sweep();
   throw;
 }
 
-void sweep_if_needed(Context& context) {
-  Engine& engine = context.engine();
-  if (engine.marks.take_sweep() || has_few_files(engine.folder)) sweep(context);
+void sweep_if_needed(Connection& connection) {
+  SharedStore& store = connection.store();
+  if (store.marks.take_sweep() || has_few_files(store.folder)) sweep(connection);
 }
 
 }  // namespace tstore

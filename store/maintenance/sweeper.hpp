@@ -7,9 +7,9 @@ namespace tstore {
 
 /// Removes unlocked files that the index does not need, and frees the bytes past the committed end of the others. It
 /// adds nothing, so it works on a full disk. If the index does not add up, it throws Corrupt and touches nothing.
-void sweep(Context& context);
+void sweep(Connection& connection);
 
 /// sweep(), if a writer may have left something behind, or the store has so few files that it costs nothing.
-void sweep_if_needed(Context& context);
+void sweep_if_needed(Connection& connection);
 
 }  // namespace tstore

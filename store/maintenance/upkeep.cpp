@@ -12,8 +12,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t versions_per_update = 32768;
-constexpr std::size_t versions_per_small_update = 256;
+constexpr std::size_t versions_per_write = 32768;
+constexpr std::size_t versions_per_small_write = 256;
 // Less than this can wait for the next commit, which frees it at no extra cost.
 constexpr std::uint64_t urgent_retired_bytes = 4 << 20;
 constexpr std::uint64_t most_bytes_cleaned_at_once = 256 << 20;
@@ -31,53 +31,53 @@ void quietly(FunctionRef<void()> work) noexcept {
   }
 }
 
-/// One update. Returns whether there is more to do, and adds the bytes freed to `turnover`.
-bool reclaim_step(Engine& engine, const Patience& patience, std::uint64_t& turnover) {
-  for (std::size_t budget = versions_per_update;; budget = versions_per_small_update) {
+/// One index write. Returns whether there is more to do, and adds the bytes freed to `turnover`.
+bool reclaim_step(SharedStore& store, const Patience& patience, std::uint64_t& turnover) {
+  for (std::size_t budget = versions_per_write;; budget = versions_per_small_write) {
     try {
-      Update update(engine, patience);
-      const Reclaimed reclaimed = reclaim(update, budget);
-      if (reclaimed.versions > 0) update.commit();
+      IndexWrite write(store, patience);
+      const Reclaimed reclaimed = reclaim(write, budget);
+      if (reclaimed.versions > 0) write.commit();
       turnover += reclaimed.bytes;
       return reclaimed.versions >= budget;
     } catch (const NoSpace&) {
       // On a full disk, smaller steps fit in the room that the index keeps.
-      if (budget == versions_per_small_update) throw;
+      if (budget == versions_per_small_write) throw;
     }
   }
 }
 
-void tidy_in_background(Engine& engine, std::uint64_t turnover) {
-  engine.background.start([&engine, turnover]() mutable {
+void maintain_in_background(SharedStore& store, std::uint64_t turnover) {
+  store.background.start([&store, turnover]() mutable {
     const auto check_cancelled = [&] {
-      if (engine.background.is_cancelled()) throw std::runtime_error("it was cancelled");
+      if (store.background.is_cancelled()) throw std::runtime_error("it was cancelled");
     };
     quietly([&] {
-      const WriterMarks::AtWork at_work(engine.marks);
+      const WriterMarks::AtWork at_work(store.marks);
       const Patience patience{.check_interrupt = check_cancelled};
-      while (reclaim_step(engine, patience, turnover)) {
+      while (reclaim_step(store, patience, turnover)) {
         check_cancelled();
         std::this_thread::sleep_for(pause_for_other_writers);
       }
-      clean_as_needed(engine, patience, turnover);
+      clean_as_needed(store, patience, turnover);
     });
   });
 }
 
-void sweep_if_due(Context& context) {
-  Engine& engine = context.engine();
+void sweep_if_due(Connection& connection) {
+  SharedStore& store = connection.store();
   const auto start = Clock::now();
   const auto set_next = [&](Clock::time_point next) {
-    engine.with_notes([&](Engine::Notes& notes) { notes.next_sweep = next; });
+    store.with_writer_state([&](SharedStore::WriterState& state) { state.next_sweep = next; });
   };
-  const bool due = engine.with_notes([&](Engine::Notes& notes) {
-    if (start < notes.next_sweep) return false;
-    notes.next_sweep = start + least_sweep_interval;
+  const bool due = store.with_writer_state([&](SharedStore::WriterState& state) {
+    if (start < state.next_sweep) return false;
+    state.next_sweep = start + least_sweep_interval;
     return true;
   });
   if (!due) return;
   try {
-    sweep_if_needed(context);
+    sweep_if_needed(connection);
     set_next(start + std::max(least_sweep_interval, (Clock::now() - start) * sweep_interval_per_duration));
   } catch (const IoError& error) {
     log(LogLevel::warn, "the sweep will be tried again later: {}", error.what());
@@ -91,56 +91,56 @@ void sweep_if_due(Context& context) {
 
 }  // namespace
 
-void prepare_to_write(Context& context) {
-  context.engine().background.wait_for_own([&] { context.check_interrupt(); });
-  note_unsynced_use(context);
-  sweep_if_due(context);
+void prepare_to_write(Connection& connection) {
+  connection.store().background.wait_for_own([&] { connection.check_interrupt(); });
+  note_unsynced_use(connection);
+  sweep_if_due(connection);
 }
 
-void tidy_after(Context& context, const Committed& committed) noexcept {
-  if (!committed.changed) return;
-  Engine& engine = context.engine();
+void maintain_after(Connection& connection, const CommitSummary& summary) noexcept {
+  if (!summary.changed) return;
+  SharedStore& store = connection.store();
   quietly([&] {
     const Patience briefly{.timeout = {}};
-    const bool interruptible = static_cast<bool>(context.options.check_interrupt);
+    const bool interruptible = static_cast<bool>(connection.options.check_interrupt);
     const auto deadline = interruptible ? Clock::now() + longest_deaf_time : Clock::time_point::max();
-    std::uint64_t turnover = committed.turnover_bytes;
+    std::uint64_t turnover = summary.turnover_bytes;
     try {
-      bool more = committed.let_go || committed.retired_bytes >= urgent_retired_bytes;
-      while (more && (more = reclaim_step(engine, briefly, turnover)) && Clock::now() < deadline)
+      bool more = summary.removed_tensor_or_tag || summary.retired_bytes >= urgent_retired_bytes;
+      while (more && (more = reclaim_step(store, briefly, turnover)) && Clock::now() < deadline)
         std::this_thread::sleep_for(pause_for_other_writers);
-      const bool cleans_much = turnover - committed.turnover_bytes >= most_bytes_cleaned_at_once;
-      if (!more && !(cleans_much && interruptible)) return clean_as_needed(engine, briefly, turnover);
+      const bool cleans_much = turnover - summary.turnover_bytes >= most_bytes_cleaned_at_once;
+      if (!more && !(cleans_much && interruptible)) return clean_as_needed(store, briefly, turnover);
     } catch (const Busy& error) {
       log(LogLevel::debug, "{}", error.what());
     }
-    tidy_in_background(engine, turnover);
+    maintain_in_background(store, turnover);
   });
 }
 
-void finish_upkeep(Context& context) try {
-  context.engine().background.wait_for_own([&] { context.check_interrupt(); });
+void finish_upkeep(Connection& connection) try {
+  connection.store().background.wait_for_own([&] { connection.check_interrupt(); });
 } catch (...) {
-  context.engine().background.cancel();
+  connection.store().background.cancel();
   throw;
 }
 
-void tidy_after_failure(Context& context) noexcept {
+void maintain_after_failure(Connection& connection) noexcept {
   quietly([&] {
-    Context uninterrupted(context.shared_engine(), {.cache_bytes = 0, .busy_timeout = {}});
+    Connection uninterrupted(connection.shared_store(), {.cache_bytes = 0, .busy_timeout = {}});
     sweep(uninterrupted);
   });
 }
 
-void compact(Context& context) {
-  Engine& engine = context.engine();
-  engine.background.wait([&] { context.check_interrupt(); });
-  sweep(context);
-  for (std::uint64_t freed = 0; reclaim_step(engine, context.patience, freed);) {
-    context.check_interrupt();
+void compact(Connection& connection) {
+  SharedStore& store = connection.store();
+  store.background.wait([&] { connection.check_interrupt(); });
+  sweep(connection);
+  for (std::uint64_t freed = 0; reclaim_step(store, connection.patience, freed);) {
+    connection.check_interrupt();
     std::this_thread::sleep_for(pause_for_other_writers);
   }
-  clean_everything(engine, context.patience);
+  clean_everything(store, connection.patience);
 }
 
 }  // namespace tstore

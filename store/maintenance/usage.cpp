@@ -13,9 +13,10 @@ std::uint64_t disk_bytes(const Path& path) { return status_of(path).value_or(Fil
 /// Charges each record and mapped file to the newest generation that needs it.
 class Ledger {
  public:
-  explicit Ledger(Context& context) : context_(context), engine_(context.engine()), pin_(Pin::newest(engine_)) {
-    for (const Generation pin : pinned_generations(engine_, pin_.generation)) holders_[pin];
-    for (const auto& [generation, tag] : tags_by_generation(IndexRead(engine_).transaction)) {
+  explicit Ledger(Connection& connection)
+      : connection_(connection), store_(connection.store()), pin_(Pin::newest(store_)) {
+    for (const Generation pin : pinned_generations(store_, pin_.generation)) holders_[pin];
+    for (const auto& [generation, tag] : tags_by_generation(IndexRead(store_).transaction)) {
       if (generation < pin_.generation) holders_[generation].tags.push_back(tag);
     }
     holders_[pin_.generation];
@@ -36,8 +37,8 @@ class Ledger {
  private:
   void charge_table(Table table) {
     for (std::optional<std::string> next = ""; next;) {
-      context_.check_interrupt();
-      const IndexRead read(engine_);
+      connection_.check_interrupt();
+      const IndexRead read(store_);
       std::string key;
       // Versions come newest first, and after a restore several share a record.
       std::set<index::Address> charged;
@@ -66,21 +67,21 @@ class Ledger {
 
   [[nodiscard]] std::uint64_t mapped_bytes(const index::Version& version) const {
     if (static_cast<Storage>(index::decode<index::Tensor>(version.record).storage) != Storage::mapped) return 0;
-    return disk_bytes(engine_.folder.file(DataFile::mapped, index::leading_number(version.key)));
+    return disk_bytes(store_.folder.file(DataFile::mapped, index::leading_number(version.key)));
   }
 
-  Context& context_;
-  Engine& engine_;
+  Connection& connection_;
+  SharedStore& store_;
   const Pin pin_;
   std::map<Generation, Usage::Held> holders_;
 };
 
 }  // namespace
 
-Usage measure_usage(Context& context) {
-  const Folder& folder = context.engine().folder;
-  context.engine().background.wait_for_own([&] { context.check_interrupt(); });
-  Usage usage = Ledger(context).usage();
+Usage measure_usage(Connection& connection) {
+  const Folder& folder = connection.store().folder;
+  connection.store().background.wait_for_own([&] { connection.check_interrupt(); });
+  Usage usage = Ledger(connection).usage();
   std::uint64_t data_bytes = 0;
   for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
     for (const Id id : folder.list(kind)) data_bytes += disk_bytes(folder.file(kind, id));

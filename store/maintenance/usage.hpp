@@ -8,6 +8,6 @@
 namespace tstore {
 
 /// Takes time in proportion to the number of chunks.
-[[nodiscard]] Usage measure_usage(Context& context);
+[[nodiscard]] Usage measure_usage(Connection& connection);
 
 }  // namespace tstore

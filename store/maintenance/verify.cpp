@@ -24,7 +24,7 @@ std::optional<std::string> read_some_entries(const IndexRead& read, Table table,
 
 class Verifier {
  public:
-  explicit Verifier(Context& context) : context_(context), engine_(context.engine()) {}
+  explicit Verifier(Connection& connection) : connection_(connection), store_(connection.store()) {}
 
   std::vector<Damage> run() && {
     for (std::size_t table = 0; table < index::table_count; ++table)
@@ -32,7 +32,7 @@ class Verifier {
     report_failure(
         {}, [&] { at_one_commit([](const IndexRead& read) { audit_segments(read.transaction, read.header); }); });
     report_failure({}, [&] { check_files(); });
-    report_failure({}, [&] { check_tensors(KeptGenerations(context_)); });
+    report_failure({}, [&] { check_tensors(KeptGenerations(connection_)); });
     std::ranges::stable_sort(damage_, {}, [](const Damage& damage) { return std::tie(damage.tag, damage.tensor); });
     return std::move(damage_);
   }
@@ -56,26 +56,26 @@ class Verifier {
   /// Sums hold within one commit only. Where writers overtake every try, it is left to their own audits.
   void at_one_commit(FunctionRef<void(const IndexRead&)> check) const {
     for (int tries = 0; tries < tries_at_one_commit; ++tries) {
-      const IndexRead read(engine_);
+      const IndexRead read(store_);
       try {
         check(read);
         if (read.is_at_header()) return;
       } catch (const Corrupt&) {
-        if (read.is_at_header() && engine_.database.last_commit_id() == read.transaction.commit_id()) throw;
+        if (read.is_at_header() && store_.database.last_commit_id() == read.transaction.commit_id()) throw;
       }
     }
   }
 
   void check_table(Table table) const {
-    for (std::optional<std::string> next = ""; next; context_.check_interrupt())
-      next = read_some_entries(IndexRead(engine_), table, *next);
+    for (std::optional<std::string> next = ""; next; connection_.check_interrupt())
+      next = read_some_entries(IndexRead(store_), table, *next);
     at_one_commit([&](const IndexRead& read) { read.transaction.check_count(table); });
   }
 
   void check_files() const {
     for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
-      const std::vector<Id> ids = engine_.folder.list(kind);
-      if (!ids.empty()) audit_file(engine_.folder, kind, std::ranges::max(ids), IndexRead(engine_).header);
+      const std::vector<Id> ids = store_.folder.list(kind);
+      if (!ids.empty()) audit_file(store_.folder, kind, std::ranges::max(ids), IndexRead(store_).header);
     }
   }
 
@@ -89,7 +89,7 @@ class Verifier {
       kept.for_each_seen(Table::names, {}, [&](const index::Version& version, Generation seen_at) {
         const auto name = index::decode<index::Name>(version.record);
         const bool is_newest = seen_at == kept.newest();
-        if (!name.persistent && !(is_newest && engine_.locks->is_locked(lock_byte::owner(name.tensor)))) return;
+        if (!name.persistent && !(is_newest && store_.locks->is_locked(lock_byte::owner(name.tensor)))) return;
         if (is_newest || !named.contains(name.tensor))
           named[name.tensor] = {std::string(index::name_in(version.key)), seen_at};
       });
@@ -107,7 +107,7 @@ class Verifier {
 
   void check_mapped(const KeptGenerations& kept, const KeptTensor& tensor) const {
     const auto& [descriptor, death, seen_at] = tensor.versions.front();
-    const MappedFile file(context_, descriptor);
+    const MappedFile file(connection_, descriptor);
     if (descriptor.constant) {
       file.verify_checksum();
     } else if (seen_at == kept.newest()) {
@@ -134,7 +134,7 @@ class Verifier {
   [[nodiscard]] std::vector<std::string> decode_all(const ChunkFormat& format, const StoredChunks& chunks,
                                                     std::size_t count) const {
     std::vector<std::string> causes(count);
-    parallel_for(count, context_.threads, [&](std::size_t i) {
+    parallel_for(count, connection_.threads, [&](std::size_t i) {
       try {
         chunks.decode(i, {make_scratch(format.chunk_bytes).get(), format.chunk_bytes});
       } catch (const Corrupt& error) {
@@ -145,16 +145,16 @@ class Verifier {
     return causes;
   }
 
-  Context& context_;
-  Engine& engine_;
+  Connection& connection_;
+  SharedStore& store_;
   std::vector<Damage> damage_;
 };
 
 }  // namespace
 
-std::vector<Damage> verify(Context& context) {
-  context.engine().look_again();
-  return Verifier(context).run();
+std::vector<Damage> verify(Connection& connection) {
+  connection.store().look_again();
+  return Verifier(connection).run();
 }
 
 }  // namespace tstore

@@ -8,6 +8,6 @@
 namespace tstore {
 
 /// Covers the newest generation and every tag.
-[[nodiscard]] std::vector<Damage> verify(Context& context);
+[[nodiscard]] std::vector<Damage> verify(Connection& connection);
 
 }  // namespace tstore

@@ -25,35 +25,35 @@ std::string npy_type(DType dtype) {
 
 /// A killed process loses its lock on a mapped file and its other locks in no fixed order. So a freeze that has let go
 /// of the file may be committed, and yet seem to be under way until the commit lock is free.
-DescriptorPointer newest_version(Context& context, Id tensor) {
-  Engine& engine = context.engine();
-  std::optional<IndexRead> read(std::in_place, engine);
-  if (engine.database.last_commit_id() != read->transaction.commit_id()) {
-    if (engine.locks->is_locked(lock_byte::length(tensor))) static_cast<void>(CommitLock(engine, context.patience));
-    read.emplace(engine);
+DescriptorPointer newest_version(Connection& connection, Id tensor) {
+  SharedStore& store = connection.store();
+  std::optional<IndexRead> read(std::in_place, store);
+  if (store.database.last_commit_id() != read->transaction.commit_id()) {
+    if (store.locks->is_locked(lock_byte::length(tensor))) static_cast<void>(CommitLock(store, connection.patience));
+    read.emplace(store);
   }
   return find_descriptor(read->transaction, tensor, index::now);
 }
 
-void wait_for_freeze(const File& file, const Context& context) {
-  if (!context.patience.wait_until([&] { return file.try_lock(writers_byte, LockKind::shared); }))
-    fail<Busy>("another writer has been freezing it for {} ms", context.patience.timeout.count());
+void wait_for_freeze(const File& file, const Connection& connection) {
+  if (!connection.patience.wait_until([&] { return file.try_lock(writers_byte, LockKind::shared); }))
+    fail<Busy>("another writer has been freezing it for {} ms", connection.patience.timeout.count());
 }
 
 }  // namespace
 
-WritePermit::WritePermit(Context& context, const Descriptor& tensor)
-    : file_(MappedFile(context, tensor).open(File::Access::read, File::InChild::closed)) {
-  wait_for_freeze(file_, context);
+WritePermit::WritePermit(Connection& connection, const Descriptor& tensor)
+    : file_(MappedFile(connection, tensor).open(File::Access::read, File::InChild::closed)) {
+  wait_for_freeze(file_, connection);
   if (tensor.generation != 0) {
-    const DescriptorPointer newest = newest_version(context, tensor.id);
+    const DescriptorPointer newest = newest_version(connection, tensor.id);
     if (!newest) fail<NotFound>("it has been deleted");
     if (newest->constant) fail<ReadOnly>("it is constant; copy it to get one that can change");
   }
   if (file_.status().marked_read_only) mark_read_only(file_.path(), false);
 }
 
-Path MappedFile::path() const { return context_.engine().folder.file(DataFile::mapped, tensor_.id); }
+Path MappedFile::path() const { return connection_.store().folder.file(DataFile::mapped, tensor_.id); }
 
 File MappedFile::open(File::Access access, File::InChild in_child) const {
   try {
@@ -70,7 +70,7 @@ File MappedFile::open_whole() const {
 }
 
 void MappedFile::create() const {
-  const File file = context_.engine().folder.create_file(DataFile::mapped, tensor_.id);
+  const File file = connection_.store().folder.create_file(DataFile::mapped, tensor_.id);
   file.allocate({0, mapped_header_bytes + tensor_.nbytes()});
   write_header(file);
 }
@@ -102,7 +102,7 @@ void MappedFile::write_header(const File& file) const {
 
 MappedElements MappedFile::elements(Mapping::Access access) const {
   auto [mapping, size] =
-      context_.engine().maps.get(DataFile::mapped, tensor_.id, mapped_header_bytes + tensor_.nbytes(), access);
+      connection_.store().maps.get(DataFile::mapped, tensor_.id, mapped_header_bytes + tensor_.nbytes(), access);
   if (!mapping) fail_missing();
   check_size(size, tensor_.nbytes());
   const MutableBytes bytes = mapping->bytes().subspan(mapped_header_bytes, tensor_.nbytes());
@@ -113,11 +113,11 @@ View MappedFile::view(Mapping::Access access) const {
   const bool writable = access == Mapping::Access::write;
   std::optional<WritePermit> permit;
   if (writable) {
-    permit.emplace(context_, tensor_);
+    permit.emplace(connection_, tensor_);
     static_cast<void>(elements(access));  // For FileMaps::sync_if_mapped.
-    if (tensor_.persistent) context_.note_written(tensor_.id);
+    if (tensor_.persistent) connection_.note_written(tensor_.id);
   }
-  const FileMaps& maps = context_.engine().maps;
+  const FileMaps& maps = connection_.store().maps;
   std::optional<File> file;
   try {
     file = maps.open(DataFile::mapped, tensor_.id, access);
@@ -127,7 +127,7 @@ View MappedFile::view(Mapping::Access access) const {
   check_size(file->status().size, tensor_.nbytes());
   auto owner = std::make_shared<ViewOwner>(*file, mapped_header_bytes + tensor_.nbytes(), access);
   // Never unlocked: the owner keeps the lock, here and in forked children, until the last of them is gone.
-  if (writable) wait_for_freeze(*file, context_);
+  if (writable) wait_for_freeze(*file, connection_);
   if (writable && maps.on_overlay()) owner->file = std::move(file);
   return View(View::Memory{.data = owner->data() + mapped_header_bytes,
                            .dtype = tensor_.dtype,
@@ -137,7 +137,7 @@ View MappedFile::view(Mapping::Access access) const {
 }
 
 File MappedFile::lock_for_freezing() const {
-  static_cast<void>(WritePermit(context_, tensor_));
+  static_cast<void>(WritePermit(connection_, tensor_));
   File file = open(File::Access::write, File::InChild::closed);
   if (!file.try_lock(writers_byte, LockKind::exclusive)) {
     fail<Busy>("'{}' is being written or has a writable view, perhaps in another process; release it first",
@@ -151,7 +151,7 @@ std::uint64_t MappedFile::content_checksum() const {
   if (mapped.bytes.size() > checksum_block_bytes) prefer_huge_pages(mapped.mapping->bytes());
   std::uint64_t sum = 0;
   for (Bytes rest = mapped.bytes; !rest.empty();) {
-    context_.check_interrupt();
+    connection_.check_interrupt();
     const Bytes block = rest.first(std::min(rest.size(), checksum_block_bytes));
     sum = checksum(block, sum);
     rest = rest.subspan(block.size());
@@ -164,7 +164,7 @@ void MappedFile::verify_checksum(std::uint64_t found) const {
 }
 
 void MappedFile::fail_missing() const {
-  if (!is_needed(IndexRead(context_.engine()).transaction, DataFile::mapped, tensor_.id)) {
+  if (!is_needed(IndexRead(connection_.store()).transaction, DataFile::mapped, tensor_.id)) {
     fail<NotFound>("it has been deleted");
   }
   fail<Corrupt>("its file '{}' is missing", path().native());

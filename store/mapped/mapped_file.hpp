@@ -18,7 +18,7 @@ struct MappedElements {
 /// While it exists, the tensor is not constant and cannot be frozen. Throws ReadOnly, or NotFound after a delete.
 class WritePermit {
  public:
-  WritePermit(Context& context, const Descriptor& tensor);
+  WritePermit(Connection& connection, const Descriptor& tensor);
 
  private:
   File file_;
@@ -28,7 +28,7 @@ class WritePermit {
 class MappedFile {
  public:
   /// Borrows both.
-  MappedFile(Context& context, const Descriptor& tensor) : context_(context), tensor_(tensor) {}
+  MappedFile(Connection& connection, const Descriptor& tensor) : connection_(connection), tensor_(tensor) {}
 
   [[nodiscard]] Path path() const;
   [[nodiscard]] File open(File::Access access, File::InChild in_child = File::InChild::kept) const;
@@ -60,7 +60,7 @@ class MappedFile {
   [[noreturn]] void fail_missing() const;
   void check_size(std::uint64_t size, std::uint64_t element_bytes) const;
 
-  Context& context_;
+  Connection& connection_;
   const Descriptor& tensor_;
 };
 

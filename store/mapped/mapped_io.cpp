@@ -19,10 +19,10 @@ void for_each_piece(const Descriptor& tensor, const Resolved& selection, const V
                 [&](const PlanPointer& plan) { visit(plan->piece(0)); });
 }
 
-void copy_in_windows(const Context& context, const MappedElements& mapped, const Piece& piece, std::size_t item_bytes,
-                     unsigned threads, FunctionRef<void(const Piece&)> copy) {
+void copy_in_windows(const Connection& connection, const MappedElements& mapped, const Piece& piece,
+                     std::size_t item_bytes, unsigned threads, FunctionRef<void(const Piece&)> copy) {
   for_each_advised_window(mapped, piece, item_bytes, [&](const Piece& window) {
-    context.check_interrupt();
+    connection.check_interrupt();
     const std::int64_t elements = window.elements();
     if (threads == 1 || std::cmp_less(elements * item_bytes, parallel_bytes)) return copy(window);
     std::vector<Piece> parts;
@@ -32,14 +32,14 @@ void copy_in_windows(const Context& context, const MappedElements& mapped, const
 }
 
 /// For a piece that is one run of the file.
-void write_run(Context& context, const Descriptor& tensor, const Piece& piece, const Conversion& conversion,
+void write_run(Connection& connection, const Descriptor& tensor, const Piece& piece, const Conversion& conversion,
                const std::byte* memory) {
   const std::size_t item_bytes = item_size(tensor.dtype);
-  const File file = MappedFile(context, tensor).open(File::Access::write);
-  const bool sync_follows = tensor.generation == 0 && context.engine().format.sync;
+  const File file = MappedFile(connection, tensor).open(File::Access::write);
+  const bool sync_follows = tensor.generation == 0 && connection.store().format.sync;
   std::vector<std::byte> buffer;
   piece.split(pwrite_window_bytes / static_cast<std::int64_t>(item_bytes), [&](const Piece& window) {
-    context.check_interrupt();
+    connection.check_interrupt();
     const ByteRange range{mapped_header_bytes + window.chunk_offset, window.elements() * item_bytes};
     if (conversion.from == conversion.to && window.packed_in_memory(item_bytes)) {
       file.write(range.offset, {memory + window.memory_offset, range.size});
@@ -56,37 +56,37 @@ void write_run(Context& context, const Descriptor& tensor, const Piece& piece, c
 
 }  // namespace
 
-void read_mapped(Context& context, const Descriptor& tensor, const Resolved& selection, const View& destination,
+void read_mapped(Connection& connection, const Descriptor& tensor, const Resolved& selection, const View& destination,
                  Cast cast) {
-  const MappedElements mapped = MappedFile(context, tensor).elements(Mapping::Access::read);
+  const MappedElements mapped = MappedFile(connection, tensor).elements(Mapping::Access::read);
   if (share_bytes(mapped.bytes, extent_of(destination))) {
-    const View copy = spare_memory(context, destination.dtype(), destination.shape());
-    read_mapped(context, tensor, selection, copy, cast);
+    const View copy = spare_memory(connection, destination.dtype(), destination.shape());
+    read_mapped(connection, tensor, selection, copy, cast);
     return destination.assign(copy);
   }
   const Conversion conversion{{tensor.dtype}, encoding_of(destination), cast};
   std::byte* memory = destination.mutable_data();
   for_each_piece(tensor, selection, destination, [&](const Piece& piece) {
-    copy_in_windows(context, mapped, piece, item_size(tensor.dtype), context.threads,
+    copy_in_windows(connection, mapped, piece, item_size(tensor.dtype), connection.threads,
                     [&](const Piece& part) { part.gather(conversion, mapped.bytes.data(), memory); });
   });
 }
 
-void write_mapped(Context& context, const Descriptor& tensor, const Resolved& selection, const View& source) {
-  const WritePermit permit(context, tensor);
-  const MappedElements mapped = MappedFile(context, tensor).elements(Mapping::Access::write);
+void write_mapped(Connection& connection, const Descriptor& tensor, const Resolved& selection, const View& source) {
+  const WritePermit permit(connection, tensor);
+  const MappedElements mapped = MappedFile(connection, tensor).elements(Mapping::Access::write);
   Resolved target = selection;
-  detach_indices(target, mapped.bytes, context);
-  const View memory = apart_from(mapped.bytes, source, context).broadcast_to(selection.result_shape);
+  detach_indices(target, mapped.bytes, connection);
+  const View memory = apart_from(mapped.bytes, source, connection).broadcast_to(selection.result_shape);
   const Conversion conversion{encoding_of(memory), {tensor.dtype}, Cast::saturate};
   const std::size_t item_bytes = item_size(tensor.dtype);
   for_each_piece(tensor, target, memory, [&](const Piece& piece) {
     if (piece.packed_in_chunk(item_bytes) && std::cmp_greater_equal(piece.elements() * item_bytes, pwrite_bytes)) {
-      return write_run(context, tensor, piece, conversion, memory.data());
+      return write_run(connection, tensor, piece, conversion, memory.data());
     }
     // Repeated indices must be written in order.
-    const unsigned threads = piece.has_lists() ? 1 : context.threads;
-    copy_in_windows(context, mapped, piece, item_bytes, threads,
+    const unsigned threads = piece.has_lists() ? 1 : connection.threads;
+    copy_in_windows(connection, mapped, piece, item_bytes, threads,
                     [&](const Piece& part) { part.scatter(conversion, memory.data(), mapped.bytes.data()); });
   });
 }

@@ -6,10 +6,10 @@
 namespace tstore {
 
 /// `destination` has the shape of the selection's result. It may be a view of the tensor itself.
-void read_mapped(Context& context, const Descriptor& tensor, const Resolved& selection, const View& destination,
+void read_mapped(Connection& connection, const Descriptor& tensor, const Resolved& selection, const View& destination,
                  Cast cast);
 
 /// Broadcasts `source`, and saturates. The source and the index arrays may be views of the tensor itself.
-void write_mapped(Context& context, const Descriptor& tensor, const Resolved& selection, const View& source);
+void write_mapped(Connection& connection, const Descriptor& tensor, const Resolved& selection, const View& source);
 
 }  // namespace tstore

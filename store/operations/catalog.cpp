@@ -45,7 +45,7 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
     draft.attribute_edits[tensor->id] = {{options.attrs.begin(), options.attrs.end()},
                                          static_cast<std::int64_t>(size_of(options.attrs))};
   }
-  if (tensor->mapped()) MappedFile(draft.context, *tensor).create();
+  if (tensor->mapped()) MappedFile(draft.connection, *tensor).create();
   if (options.data) {
     write_elements(draft, *tensor, {}, *options.data, Cast::saturate);
   } else if (tensor->mapped() && !tensor->fills_with_zero_bytes()) {
@@ -89,7 +89,7 @@ void update_attributes(Draft& draft, const Descriptor* tensor, const AttributeCh
   if (added.changes.empty()) return;
   if (const auto earlier = draft.attribute_edits.find(owner); earlier != draft.attribute_edits.end())
     added.growth += earlier->second.growth;
-  const auto committed = cached_attributes(draft.context, owner, draft.generation());
+  const auto committed = cached_attributes(draft.connection, owner, draft.generation());
   check_attribute_bytes(std::max<std::int64_t>(static_cast<std::int64_t>(committed->bytes) + added.growth, 0));
 
   if (tensor != nullptr) draft.edit(*tensor, Action::attrs);

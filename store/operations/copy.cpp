@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::int64_t block_bytes = 32 << 20;
 
-CreateOptions options_for(State& from, const Descriptor& source, const CopyOptions& options) {
+CreateOptions options_for(GenerationReader& from, const Descriptor& source, const CopyOptions& options) {
   const DType dtype = options.dtype.value_or(source.dtype);
   const Storage storage = options.storage.value_or(source.storage);
   CreateOptions create{.shape = source.shape,
@@ -49,7 +49,8 @@ Shape copy_block(const Descriptor& source, const Descriptor& copy) {
 }
 
 /// The blocks, numbered in C order, that hold anything but the fill value. A sparse tensor may have few of very many.
-std::set<std::int64_t> written_blocks(State& from, const Descriptor& source, const Shape& block, const Shape& grid) {
+std::set<std::int64_t> written_blocks(GenerationReader& from, const Descriptor& source, const Shape& block,
+                                      const Shape& grid) {
   std::set<std::int64_t> numbers;
   for_each_written_box(from, source, [&](const Box& region) {
     Shape first;
@@ -69,7 +70,7 @@ std::set<std::int64_t> written_blocks(State& from, const Descriptor& source, con
   return numbers;
 }
 
-void copy_elements(Draft& draft, State& from, const Descriptor& source, const Descriptor& copy,
+void copy_elements(Draft& draft, GenerationReader& from, const Descriptor& source, const Descriptor& copy,
                    const CopyOptions& options) {
   if (source.nbytes() == 0) return;
   const Shape block = copy_block(source, copy);
@@ -99,7 +100,7 @@ void copy_elements(Draft& draft, State& from, const Descriptor& source, const De
 
 }  // namespace
 
-DescriptorPointer copy_tensor(Draft& draft, State& from, const Descriptor& source, std::string_view name,
+DescriptorPointer copy_tensor(Draft& draft, GenerationReader& from, const Descriptor& source, std::string_view name,
                               const CopyOptions& options) {
   from.check_elements_visible(source, 0);
   from.note_extents(source, all_axes);

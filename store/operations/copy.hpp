@@ -6,7 +6,7 @@
 namespace tstore {
 
 /// `from` may be the draft itself.
-DescriptorPointer copy_tensor(Draft& draft, State& from, const Descriptor& source, std::string_view name,
+DescriptorPointer copy_tensor(Draft& draft, GenerationReader& from, const Descriptor& source, std::string_view name,
                               const CopyOptions& options);
 
 }  // namespace tstore

@@ -28,12 +28,12 @@ Resolved check_write(const Descriptor& tensor, const Selection& selection, const
 }
 
 void write_resolved(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source) {
-  if (edit.current->mapped()) return write_mapped(draft.context, *edit.current, selection, source);
+  if (edit.current->mapped()) return write_mapped(draft.connection, *edit.current, selection, source);
   stage_write(draft, edit, selection, source);
 }
 
 bool shape_is_outdated(const Draft& draft, Id tensor) {
-  const IndexRead read(draft.engine());
+  const IndexRead read(draft.store());
   const DescriptorPointer newest = find_descriptor(read.transaction, tensor, index::now);
   const DescriptorPointer base = find_descriptor(read.transaction, tensor, draft.generation());
   return !newest || newest->shape != base->shape || newest->reset != base->reset;
@@ -42,7 +42,7 @@ bool shape_is_outdated(const Draft& draft, Id tensor) {
 /// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
 DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
   if (tensor.generation != 0) {
-    draft.length_locks.acquire(draft.context, tensor);
+    draft.length_locks.acquire(draft.connection, tensor);
     if (shape_is_outdated(draft, tensor.id)) rebase(draft);
   }
   DescriptorPointer locked = draft.descriptor(tensor.id);
@@ -55,8 +55,8 @@ TensorEdit& set_shape(Draft& draft, const Descriptor& before, const Shape& shape
   TensorEdit& edit = draft.edit(before, action);
   edit.change([&](Descriptor& changed) { changed.shape = shape; });
   if (before.mapped()) {
-    const WritePermit permit(draft.context, before);
-    MappedFile(draft.context, *edit.current).grow_from(before.nbytes());
+    const WritePermit permit(draft.connection, before);
+    MappedFile(draft.connection, *edit.current).grow_from(before.nbytes());
   }
   return edit;
 }
@@ -67,37 +67,37 @@ void check_changeable(const Descriptor& tensor) {
   if (tensor.constant && tensor.generation != 0) fail<ReadOnly>("it is constant; copy it to get one that can change");
 }
 
-void read_elements(State& state, const Descriptor& tensor, const Selection& selection, Cast cast,
+void read_elements(GenerationReader& reader, const Descriptor& tensor, const Selection& selection, Cast cast,
                    FunctionRef<View(const Shape&)> destination) {
   Resolved resolved = resolve(selection, tensor.shape);
-  state.check_elements_visible(tensor, first_row(resolved));
-  state.note_extents(tensor, resolved.extent_axes);
+  reader.check_elements_visible(tensor, first_row(resolved));
+  reader.note_extents(tensor, resolved.extent_axes);
   const View memory = destination(resolved.result_shape);
-  detach_indices(resolved, extent_of(memory), state.context);
-  if (!tensor.mapped()) return read_chunked(state, tensor, resolved, memory, cast);
-  if (memory.size() >= element_count(tensor.shape)) verify_if_checksummed(state, tensor);
-  read_mapped(state.context, tensor, resolved, memory, cast);
+  detach_indices(resolved, extent_of(memory), reader.connection);
+  if (!tensor.mapped()) return read_chunked(reader, tensor, resolved, memory, cast);
+  if (memory.size() >= element_count(tensor.shape)) verify_if_checksummed(reader, tensor);
+  read_mapped(reader.connection, tensor, resolved, memory, cast);
 }
 
-void for_each_written_box(State& state, const Descriptor& tensor, FunctionRef<void(const Box&)> visit) {
-  state.note_extents(tensor, all_axes);
+void for_each_written_box(GenerationReader& reader, const Descriptor& tensor, FunctionRef<void(const Box&)> visit) {
+  reader.note_extents(tensor, all_axes);
   if (tensor.nbytes() == 0) return;
   if (tensor.mapped()) return visit({Shape::filled(tensor.shape.size(), 0), tensor.shape});
   const ChunkFormat format(tensor);
-  state.for_each_written(tensor, 0, [&](std::span<const std::string> keys) {
+  reader.for_each_written(tensor, 0, [&](std::span<const std::string> keys) {
     for (const std::string& key : keys) visit(format.region(format.coordinates(key)));
   });
 }
 
-void verify_if_checksummed(State& state, const Descriptor& tensor) {
-  if (state.has_checksum(tensor)) MappedFile(state.context, tensor).verify_checksum();
+void verify_if_checksummed(GenerationReader& reader, const Descriptor& tensor) {
+  if (reader.has_checksum(tensor)) MappedFile(reader.connection, tensor).verify_checksum();
 }
 
-void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,
+void write_in_place(Connection& connection, const Descriptor& tensor, const Selection& selection, const View& source,
                     Cast cast) {
   const Resolved resolved = check_write(tensor, selection, source, cast);
-  if (tensor.persistent) context.note_written(tensor.id);
-  write_mapped(context, tensor, resolved, source);
+  if (tensor.persistent) connection.note_written(tensor.id);
+  write_mapped(connection, tensor, resolved, source);
 }
 
 void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast) {

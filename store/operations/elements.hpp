@@ -6,14 +6,14 @@
 namespace tstore {
 
 /// `destination` is called once the result's shape is known.
-void read_elements(State& state, const Descriptor& tensor, const Selection& selection, Cast cast,
+void read_elements(GenerationReader& reader, const Descriptor& tensor, const Selection& selection, Cast cast,
                    FunctionRef<View(const Shape&)> destination);
 /// The boxes outside which all is the fill value, in C order.
-void for_each_written_box(State& state, const Descriptor& tensor, FunctionRef<void(const Box&)> visit);
+void for_each_written_box(GenerationReader& reader, const Descriptor& tensor, FunctionRef<void(const Box&)> visit);
 /// Throws Corrupt if a constant mapped tensor fails its checksum.
-void verify_if_checksummed(State& state, const Descriptor& tensor);
+void verify_if_checksummed(GenerationReader& reader, const Descriptor& tensor);
 /// For a mapped tensor that can change, outside any transaction.
-void write_in_place(Context& context, const Descriptor& tensor, const Selection& selection, const View& source,
+void write_in_place(Connection& connection, const Descriptor& tensor, const Selection& selection, const View& source,
                     Cast cast);
 void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast);
 /// Returns the first new row.

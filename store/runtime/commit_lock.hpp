@@ -10,13 +10,13 @@ namespace tstore {
 class CommitLock {
  public:
   /// Throws Busy if its holder commits nothing for the whole timeout.
-  CommitLock(Engine& engine, const Patience& patience);
+  CommitLock(SharedStore& store, const Patience& patience);
   ~CommitLock();
   CommitLock(const CommitLock&) = delete;
   CommitLock& operator=(const CommitLock&) = delete;
 
  private:
-  Engine::CommitTurn& turn_;
+  SharedStore::CommitTurn& turn_;
   std::unique_lock<std::recursive_timed_mutex> among_threads_;
 };
 

@@ -5,14 +5,14 @@
 
 namespace tstore {
 
-Context::Context(std::shared_ptr<Engine> engine, const OpenOptions& options)
+Connection::Connection(std::shared_ptr<SharedStore> store, const OpenOptions& options)
     : options(options),
       patience{options.busy_timeout, options.check_interrupt},
       threads(options.threads == 0 ? available_threads() : std::min(options.threads, available_threads())),
       cache(options.cache_bytes),
-      engine_(std::move(engine)) {}
+      store_(std::move(store)) {}
 
-Context::~Context() {
+Connection::~Connection() {
   try {
     sync_written();
   } catch (const std::exception& error) {
@@ -20,7 +20,7 @@ Context::~Context() {
   }
 }
 
-std::shared_ptr<Context::Hold> Context::hold_on(Id tensor) {
+std::shared_ptr<Connection::Hold> Connection::hold_on(Id tensor) {
   const std::lock_guard guard(mutex_);
   if (holds_.size() >= holds_to_prune_at_) {
     std::erase_if(holds_, [](const auto& entry) { return entry.second.expired(); });
@@ -31,37 +31,41 @@ std::shared_ptr<Context::Hold> Context::hold_on(Id tensor) {
   return hold;
 }
 
-bool Context::take(Hold& hold, bool needs_company) {
+void Connection::become_holder(Hold& hold) {
   const std::lock_guard guard(mutex_);
-  if (hold.lock) return true;
-  Lock lock = engine_->locks->share(lock_byte::owner(hold.tensor));
-  // Looking only after locking leaves no moment at which a writer could find the tensor abandoned.
-  if (needs_company && !lock.is_shared()) return false;
-  hold.lock = std::move(lock);
-  return true;
+  if (!hold.lock) hold.lock = store_->locks->share(lock_byte::owner(hold.tensor));
 }
 
-void Context::release_holds() {
+bool Connection::join_holders(Hold& hold) {
+  const std::lock_guard guard(mutex_);
+  if (hold.lock) return true;
+  Lock lock = store_->locks->share(lock_byte::owner(hold.tensor));
+  // Looking only after locking leaves no moment at which a writer could find the tensor abandoned.
+  if (lock.is_shared()) hold.lock = std::move(lock);
+  return static_cast<bool>(hold.lock);
+}
+
+void Connection::release_holds() {
   const std::lock_guard guard(mutex_);
   for (const auto& [tensor, hold] : std::exchange(holds_, {})) {
     if (const auto held = hold.lock()) held->lock.release();
   }
 }
 
-void Context::note_written(Id tensor) {
-  if (!engine_->format.sync) return;
+void Connection::note_written(Id tensor) {
+  if (!store_->format.sync) return;
   const std::lock_guard guard(mutex_);
   written_.insert(tensor);
 }
 
-void Context::sync_written() {
+void Connection::sync_written() {
   std::unique_lock guard(mutex_);
   const std::set<Id> written = std::exchange(written_, {});
   guard.unlock();
   for (const Id tensor : written) {
     try {
-      if (!engine_->maps.sync_if_mapped(tensor))
-        File(engine_->folder.file(DataFile::mapped, tensor), File::Access::read).sync();
+      if (!store_->maps.sync_if_mapped(tensor))
+        File(store_->folder.file(DataFile::mapped, tensor), File::Access::read).sync();
     } catch (const NotFound&) {  // NOLINT(bugprone-empty-catch): it has been deleted.
     }
   }

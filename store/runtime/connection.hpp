@@ -11,27 +11,28 @@
 namespace tstore {
 
 /// Shared by a Store and its snapshots, transactions and tensors. Thread-safe.
-class Context {
+class Connection {
  public:
-  Context(std::shared_ptr<Engine> engine, const OpenOptions& options);
-  ~Context();
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
+  Connection(std::shared_ptr<SharedStore> store, const OpenOptions& options);
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
 
-  [[nodiscard]] Engine& engine() const { return *engine_; }
-  [[nodiscard]] const std::shared_ptr<Engine>& shared_engine() const { return engine_; }
+  [[nodiscard]] SharedStore& store() const { return *store_; }
+  [[nodiscard]] const std::shared_ptr<SharedStore>& shared_store() const { return store_; }
   void check_interrupt() const {
     if (options.check_interrupt) options.check_interrupt();
   }
 
-  /// What keeps a tensor alive once it is not persistent. All its handles share one, which only the context touches.
+  /// What keeps a tensor alive once it is not persistent. All its handles share one, which only the connection touches.
   struct Hold {
     Id tensor;
     Lock lock;
   };
   [[nodiscard]] std::shared_ptr<Hold> hold_on(Id tensor);
-  /// Locks the hold. With `needs_company`, returns false if nobody else holds the tensor, which is then gone.
-  bool take(Hold& hold, bool needs_company);
+  void become_holder(Hold& hold);
+  /// The same, unless nobody else holds the tensor, which is then gone. Returns whether it is held.
+  [[nodiscard]] bool join_holders(Hold& hold);
   void release_holds();
 
   /// Notes a mapped tensor that is being changed in place.
@@ -46,7 +47,7 @@ class Context {
   AttributeCache attributes;
 
  private:
-  const std::shared_ptr<Engine> engine_;
+  const std::shared_ptr<SharedStore> store_;
   std::mutex mutex_;
   std::map<Id, std::weak_ptr<Hold>> holds_;
   std::size_t holds_to_prune_at_ = 0;

@@ -9,19 +9,19 @@ constexpr std::int64_t max_heap_copy_bytes = 64 << 20;
 
 }  // namespace
 
-View spare_memory(const Context& context, DType dtype, const Shape& shape) {
+View spare_memory(const Connection& connection, DType dtype, const Shape& shape) {
   const std::int64_t bytes = byte_count(shape, item_size(dtype));
   if (bytes <= max_heap_copy_bytes) return View::uninitialized(dtype, shape);
-  const File file = File::temporary(context.engine().folder.path());
+  const File file = File::temporary(connection.store().folder.path());
   file.allocate({0, static_cast<std::uint64_t>(bytes)});
   auto mapping = std::make_shared<const Mapping>(file, bytes, Mapping::Access::write);
   return View(View::Memory{
       .data = mapping->data(), .dtype = dtype, .shape = shape, .writable = true, .owner = std::move(mapping)});
 }
 
-View apart_from(Bytes target, const View& view, const Context& context) {
+View apart_from(Bytes target, const View& view, const Connection& connection) {
   if (!share_bytes(target, extent_of(view))) return view;
-  View copy = spare_memory(context, view.dtype(), view.shape());
+  View copy = spare_memory(connection, view.dtype(), view.shape());
   copy.assign(view);
   return copy;
 }
@@ -34,10 +34,10 @@ bool indices_overlap(const Selection& selection, Bytes target) {
   });
 }
 
-void detach_indices(Resolved& selection, Bytes target, const Context& context) {
+void detach_indices(Resolved& selection, Bytes target, const Connection& connection) {
   for (PointSet& set : selection.point_sets) {
-    if (set.mask) set.mask = apart_from(target, *set.mask, context);
-    for (View& indices : set.indices) indices = apart_from(target, indices, context);
+    if (set.mask) set.mask = apart_from(target, *set.mask, connection);
+    for (View& indices : set.indices) indices = apart_from(target, indices, connection);
   }
 }
 

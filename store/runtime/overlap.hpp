@@ -7,14 +7,14 @@
 namespace tstore {
 
 /// Memory for a temporary copy, backed by a nameless file in the store's folder if it is large.
-[[nodiscard]] View spare_memory(const Context& context, DType dtype, const Shape& shape);
+[[nodiscard]] View spare_memory(const Connection& connection, DType dtype, const Shape& shape);
 
 /// `view` itself, or a copy if it shares bytes with `target`.
-[[nodiscard]] View apart_from(Bytes target, const View& view, const Context& context);
+[[nodiscard]] View apart_from(Bytes target, const View& view, const Connection& connection);
 
 [[nodiscard]] bool indices_overlap(const Selection& selection, Bytes target);
 
 /// Applies apart_from to each index array and mask.
-void detach_indices(Resolved& selection, Bytes target, const Context& context);
+void detach_indices(Resolved& selection, Bytes target, const Connection& connection);
 
 }  // namespace tstore

@@ -10,19 +10,19 @@
 namespace tstore {
 namespace {
 
-/// By the identity of the index file. An entry with no engine is being opened or closed.
-struct OpenEngines {
+/// By the identity of the index file. An empty entry is being opened or closed.
+struct OpenStores {
   using Key = std::pair<std::uint64_t, std::uint64_t>;
 
   void erase(const Key& key) {
     const std::lock_guard guard(mutex);
-    engines.erase(key);
+    stores.erase(key);
     changed.notify_all();
   }
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::map<Key, std::weak_ptr<Engine>> engines;
+  std::map<Key, std::weak_ptr<SharedStore>> stores;
 };
 
 std::shared_ptr<LockTable> open_locks(const Folder& folder, bool writable, bool on_network) {
@@ -37,41 +37,41 @@ std::shared_ptr<LockTable> open_locks(const Folder& folder, bool writable, bool 
 
 }  // namespace
 
-std::shared_ptr<Engine> Engine::open(const Folder& folder, const Format& format) {
+std::shared_ptr<SharedStore> SharedStore::open(const Folder& folder, const FormatFile& format) {
   const FileIdentity identity = index::Database::examine(folder.path()).identity;
-  const OpenEngines::Key key{identity.device, identity.inode};
-  auto& open_engines = process_wide<OpenEngines>();
+  const OpenStores::Key key{identity.device, identity.inode};
+  auto& open_stores = process_wide<OpenStores>();
   {
-    std::unique_lock guard(open_engines.mutex);
-    while (!open_engines.engines.try_emplace(key).second) {
-      if (auto engine = open_engines.engines[key].lock()) {
+    std::unique_lock guard(open_stores.mutex);
+    while (!open_stores.stores.try_emplace(key).second) {
+      if (auto store = open_stores.stores[key].lock()) {
         guard.unlock();
-        engine->check_still_at(folder);
-        return engine;
+        store->check_still_at(folder);
+        return store;
       }
-      open_engines.changed.wait(guard);
+      open_stores.changed.wait(guard);
     }
   }
 
-  Engine* opened = nullptr;
+  SharedStore* opened = nullptr;
   try {
-    opened = new Engine(folder.bound_to(identity), format);
+    opened = new SharedStore(folder.bound_to(identity), format);
   } catch (...) {
-    open_engines.erase(key);
+    open_stores.erase(key);
     throw;
   }
-  std::shared_ptr<Engine> engine(opened, [key, epoch = fork_epoch()](const Engine* closing) {
+  std::shared_ptr<SharedStore> store(opened, [key, epoch = fork_epoch()](const SharedStore* closing) {
     if (epoch != fork_epoch()) return;
     delete closing;
-    process_wide<OpenEngines>().erase(key);
+    process_wide<OpenStores>().erase(key);
   });
-  const std::lock_guard guard(open_engines.mutex);
-  open_engines.engines[key] = engine;
-  open_engines.changed.notify_all();
-  return engine;
+  const std::lock_guard guard(open_stores.mutex);
+  open_stores.stores[key] = store;
+  open_stores.changed.notify_all();
+  return store;
 }
 
-Engine::Engine(const Folder& folder, const Format& format)
+SharedStore::SharedStore(const Folder& folder, const FormatFile& format)
     : folder(folder),
       format(format),
       on_network(network_filesystem(folder.path()).has_value()),
@@ -79,7 +79,7 @@ Engine::Engine(const Folder& folder, const Format& format)
       locks(open_locks(folder, writable, on_network)),
       database(open_database()) {}
 
-index::Database Engine::open_database() const {
+index::Database SharedStore::open_database() const {
   Lock no_writers;
   const auto exclude_writers = [&] {
     no_writers = locks->try_lock(lock_byte::commit, LockKind::shared);
@@ -89,7 +89,7 @@ index::Database Engine::open_database() const {
   return {folder.path(), format.sync, *this};
 }
 
-void Engine::take_turn_to_open(FunctionRef<void()> open) const {
+void SharedStore::take_turn_to_open(FunctionRef<void()> open) const {
   Lock turn;
   const auto take_turn = [&] {
     turn = locks->try_lock(lock_byte::opening, LockKind::exclusive);
@@ -99,16 +99,16 @@ void Engine::take_turn_to_open(FunctionRef<void()> open) const {
   open();
 }
 
-void Engine::announce_commit(std::uint64_t id, FunctionRef<void()> commit) const {
+void SharedStore::announce_commit(std::uint64_t id, FunctionRef<void()> commit) const {
   const Lock announced = locks->try_lock(lock_byte::committing(id), LockKind::exclusive);
   commit();
 }
 
-bool Engine::is_committing(std::uint64_t id) const {
+bool SharedStore::is_committing(std::uint64_t id) const {
   return !on_network && locks->is_locked_alone(lock_byte::committing(id));
 }
 
-void Engine::check_still_at(const Folder& opened) {
+void SharedStore::check_still_at(const Folder& opened) {
   const auto here = status_of(folder.path());
   if (!here || here->identity != status_of(opened.path()).value_or(FileStatus{}).identity) {
     fail<Busy>("this process has it open as '{}', and it was moved or hard-linked since; close those handles first",
@@ -117,11 +117,11 @@ void Engine::check_still_at(const Folder& opened) {
   look_again();
 }
 
-void Engine::look_again() {
+void SharedStore::look_again() {
   std::optional<CommitLock> no_writers;
   if (on_network) no_writers.emplace(*this, Patience());
   database.check_length();
-  maps.distrust();
+  maps.recheck_on_next_use();
 }
 
 }  // namespace tstore

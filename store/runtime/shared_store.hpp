@@ -15,15 +15,15 @@
 namespace tstore {
 
 /// There is one per store and process, because opening an LMDB environment twice breaks its locks. Thread-safe.
-class Engine final : index::Coordinator {
+class SharedStore final : index::Coordinator {
  public:
-  [[nodiscard]] static std::shared_ptr<Engine> open(const Folder& folder, const Format& format);
+  [[nodiscard]] static std::shared_ptr<SharedStore> open(const Folder& folder, const FormatFile& format);
 
   /// Forgets what it knows of the files, in case something outside tstore has cut them. Throws Corrupt.
   void look_again();
 
   const Folder folder;
-  const Format format;
+  const FormatFile format;
   /// Whether other machines may share the folder. Only its server can then write to it.
   const bool on_network;
   /// False without write permission, or on a network. Each handle enforces its own mode.
@@ -43,7 +43,7 @@ class Engine final : index::Coordinator {
   } commit_turn;
 
   /// What this process's writers pass on to each other. Never wait for anything while holding it.
-  struct Notes {
+  struct WriterState {
     /// Reserved in the index, and not yet used.
     Id next_id = 0;
     Id end_id = 0;
@@ -58,21 +58,21 @@ class Engine final : index::Coordinator {
     std::multiset<std::uint64_t> transactions;
   };
   template <class Use>
-  auto with_notes(const Use& use) {
-    const std::lock_guard guard(notes_mutex_);
-    return use(notes_);
+  auto with_writer_state(const Use& use) {
+    const std::lock_guard guard(writer_state_mutex_);
+    return use(writer_state_);
   }
 
  private:
-  Engine(const Folder& folder, const Format& format);
+  SharedStore(const Folder& folder, const FormatFile& format);
   void take_turn_to_open(FunctionRef<void()> open) const override;
   void announce_commit(std::uint64_t id, FunctionRef<void()> commit) const override;
   [[nodiscard]] bool is_committing(std::uint64_t id) const override;
   [[nodiscard]] index::Database open_database() const;
   void check_still_at(const Folder& opened);
 
-  std::mutex notes_mutex_;
-  Notes notes_;
+  std::mutex writer_state_mutex_;
+  WriterState writer_state_;
 
  public:
   /// Last, so that its jobs end before anything that they use.

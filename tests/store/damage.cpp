@@ -86,11 +86,11 @@ TEST_CASE("verify notices a chunk that the index has lost") {
   s.store.create("x", {.data = arange(40), .chunks = {10}});
   const Folder folder(s.path);
   {
-    const auto engine = Engine::open(folder, folder.open({}));
+    const auto shared = SharedStore::open(folder, folder.open({}));
     const Patience patience;
-    Update update(*engine, patience);
-    update.transaction.erase(index::Table::chunks, *update.transaction.first_key(index::Table::chunks));
-    update.commit();
+    IndexWrite write(*shared, patience);
+    write.transaction.erase(index::Table::chunks, *write.transaction.first_key(index::Table::chunks));
+    write.commit();
   }
   CHECK(mentions(s.store.verify().at(0).cause, "the index lists"));
 }
@@ -181,12 +181,12 @@ TEST_CASE("a store that does not sync must pass verify after a reboot") {
   s.store.close();
   const auto reboot = [&] {
     const Folder folder(s.path);
-    const auto engine = Engine::open(folder, folder.open({}));
+    const auto shared = SharedStore::open(folder, folder.open({}));
     const Patience patience;
-    Update update(*engine, patience);
-    REQUIRE(update.header.unsynced_boot != 0);
-    update.header.unsynced_boot ^= 2;
-    update.commit();
+    IndexWrite write(*shared, patience);
+    REQUIRE(write.header.unsynced_boot != 0);
+    write.header.unsynced_boot ^= 2;
+    write.commit();
   };
   reboot();
   s.reopen()["x"].write({0}, 7);

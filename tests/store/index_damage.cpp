@@ -133,14 +133,14 @@ TEST_CASE("an abandoned tensor that cannot be decoded fails alone") {
   }));
   {
     const Folder folder(s.path);
-    const auto engine = Engine::open(folder, folder.open({}));
+    const auto shared = SharedStore::open(folder, folder.open({}));
     const Patience patience;
-    Update update(*engine, patience);
-    const std::string key = *update.transaction.first_key(index::Table::tensors);
-    std::string value(*update.transaction.get(index::Table::tensors, key));
+    IndexWrite write(*shared, patience);
+    const std::string key = *write.transaction.first_key(index::Table::tensors);
+    std::string value(*write.transaction.get(index::Table::tensors, key));
     value.at(12) = 99;  // The type's number.
-    update.transaction.put(index::Table::tensors, key, value);
-    update.commit();
+    write.transaction.put(index::Table::tensors, key, value);
+    write.commit();
   }
   s.store.create("x", {.data = Ints{1}}).write({}, 2);
   s.store.compact();

@@ -167,11 +167,11 @@ TEST_CASE("after a reboot, a user who cannot write verifies a store that does no
   s.store.close();
   {
     const Folder folder(s.path);
-    const auto engine = Engine::open(folder, folder.open({}));
+    const auto shared = SharedStore::open(folder, folder.open({}));
     const Patience patience;
-    Update update(*engine, patience);
-    update.header.unsynced_boot ^= 2;
-    update.commit();
+    IndexWrite write(*shared, patience);
+    write.header.unsynced_boot ^= 2;
+    write.commit();
   }
   fs::permissions(s.folder.path(), fs::perms::all);
   const auto opens_for = [&](uid_t user) {

@@ -48,11 +48,12 @@ Step random_step(Dice& dice, Model model) {
 void check_index_is_empty(const Path& path) {
   using enum index::Table;
   const Folder folder(path);
-  const auto engine = Engine::open(folder, folder.open({}));
-  const IndexRead read(*engine);
+  const auto shared = SharedStore::open(folder, folder.open({}));
+  const IndexRead read(*shared);
   CHECK(read.header.segment_bytes == 0);
   CHECK(read.header.live_bytes == 0);
-  for (const index::Table table : {names, tensors, attrs, chunks, segments, retired, held, dropped, scratch, tagged}) {
+  for (const index::Table table :
+       {names, tensors, attrs, chunks, segments, retired, held, dropped, transient, tagged}) {
     CAPTURE(static_cast<int>(table));
     CHECK_FALSE(read.transaction.first_key(table).has_value());
   }

@@ -7,7 +7,7 @@
 
 namespace tstore {
 
-class Scope;
+class CatalogImpl;
 
 /// Finding tensors. Names are exact UTF-8 strings of 1 to 400 bytes without control characters, in one flat space.
 class Catalog {
@@ -35,11 +35,11 @@ class Catalog {
   void close() const;
 
  protected:
-  explicit Catalog(std::shared_ptr<Scope> scope) : scope_(std::move(scope)) {}
-  [[nodiscard]] const std::shared_ptr<Scope>& scope() const { return scope_; }
+  explicit Catalog(std::shared_ptr<CatalogImpl> impl) : impl_(std::move(impl)) {}
+  [[nodiscard]] const std::shared_ptr<CatalogImpl>& impl() const { return impl_; }
 
  private:
-  std::shared_ptr<Scope> scope_;
+  std::shared_ptr<CatalogImpl> impl_;
 };
 
 /// Changing the set of tensors. On a Store each call is one commit, and throws ReadOnly in Mode::read.
