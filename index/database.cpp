@@ -82,6 +82,7 @@ void Database::sync() const { File(path_, File::Access::read).sync(); }
 
 void Database::trim() {
   const File file(path_, File::Access::write);
+  file_.look_again();
   const std::uint64_t end = file_.newest()->end;
   const std::uint64_t size = file.status().size;
   if (size > end + headroom_bytes) file.punch({end + headroom_bytes, size - end - headroom_bytes});
@@ -127,6 +128,8 @@ void Database::commit_write(MDB_txn* transaction) {
   check_lmdb(announce({FileCall::commit, path_}), "write", path_);
   int status = MDB_SUCCESS;
   coordinator_.announce_commit(mdb_txn_id(transaction), [&] { status = mdb_txn_commit(uncommitted.release()); });
+  // LMDB takes back a meta page whose write failed only in memory. Its pages may be reused once that is on disk too.
+  if (status != MDB_SUCCESS && sync_) sync();
   // LMDB reports a write that a full disk cut short as EIO.
   const bool disk_full = status == EIO && std::filesystem::space(path_).available < 2 * page_bytes;
   check_lmdb(disk_full ? ENOSPC : status, "write", path_);

@@ -86,7 +86,8 @@ std::pair<IndexFile::Meta, IndexFile::Meta> IndexFile::newer_and_older() const {
 
 std::uint64_t IndexFile::last_id() {
   const std::lock_guard guard(mutex_);
-  return newer_and_older().first.id;
+  if (size_ < 2 * page_size_) fail_damaged();
+  return std::max(id_in(mapping_->data()), id_in(mapping_->data() + page_size_));
 }
 
 std::shared_ptr<const Roots> IndexFile::newest() {
@@ -99,7 +100,10 @@ std::shared_ptr<const Roots> IndexFile::newest() {
     if (known_ && known_->id == meta.id) return known_;
     Roots roots{.id = meta.id, .mapping = mapping_, .meta_page = mapping_->data() + meta.offset};
     try {
+      // Taking one back restores its ID but not its trees, so the choice must hold both before and after reading them.
+      if (!roots.is_intact()) continue;
       read_trees(roots);
+      if (meta.id == older.id && !coordinator_.is_committing(newer.id)) continue;
       if (roots.is_intact()) return known_ = std::make_shared<const Roots>(std::move(roots));
     } catch (const BadPage&) {
       if (roots.is_intact()) ++wrong_looks;

@@ -52,6 +52,8 @@ class Transaction {
   void check_count(Table table) const;
   /// The ID of the commit that it is reading.
   [[nodiscard]] std::uint64_t commit_id() const { return roots_->id; }
+  /// Whether it has yet to be overtaken.
+  [[nodiscard]] bool is_intact() const { return roots_->is_intact(); }
   /// Has `check` run each time that it has moved on. What that throws reaches the caller of the lookup.
   void check_after_moving(std::function<void()> check) { check_after_moving_ = std::move(check); }
   /// Repeats `look`, which must be short, until one run of it has seen a single commit. Returns its result.

@@ -148,8 +148,7 @@ Generation Store::restore(std::string_view tag, const RestoreOptions& options) c
 std::map<std::string, Generation> Store::tags() const {
   std::map<std::string, Generation> tags;
   const auto connection = live(impl()).connection();
-  for (const auto& [generation, name] : tags_by_generation(IndexRead(connection->store()).transaction))
-    tags[name] = generation;
+  for (const auto& [generation, name] : tags_by_generation(connection->store())) tags[name] = generation;
   return tags;
 }
 

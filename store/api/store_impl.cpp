@@ -40,7 +40,7 @@ void StoreImpl::with_reader(FunctionRef<void(GenerationReader&)> look) {
   try {
     // Most reads end long before their generation could be reclaimed, and so need no pin.
     GenerationReader reader(*connection, IndexRead(connection->store()).header.generation,
-                            GenerationReader::Kind::live);
+                            GenerationReader::Kind::unpinned);
     look(reader);
   } catch (const Expired&) {
     with_pinned_reader(look);

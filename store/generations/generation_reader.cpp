@@ -24,6 +24,11 @@ constexpr int tries_to_count_quickly = 3;
 
 }  // namespace
 
+// A tag or a late pin keeps a generation readable, but not those of its tensors that are not persistent.
+IndexRead GenerationReader::read_index() const {
+  return {store(), generation_, kind_ == Kind::unpinned ? IndexRead::Below::expired : IndexRead::Below::kept};
+}
+
 bool GenerationReader::shows(const index::Transaction& transaction, const index::Name& name) const {
   return name.persistent ||
          (kind_ != Kind::tag && store().locks->is_locked(lock_byte::owner(name.tensor)) &&
@@ -32,18 +37,19 @@ bool GenerationReader::shows(const index::Transaction& transaction, const index:
 
 DescriptorPointer GenerationReader::find(std::string_view name) {
   if (!is_valid_name(name)) return nullptr;
-  const IndexRead read(store(), generation_);
+  const IndexRead read = read_index();
   const auto found =
       index::find_record<index::Name>(read.transaction, Table::names, index::name_key(name), generation_);
   if (!found || !shows(read.transaction, *found)) return nullptr;
   auto tensor = find_descriptor(read.transaction, found->tensor, generation_);
+  if (!tensor && !found->persistent) return nullptr;
   if (!tensor || tensor->name != name)
     fail<Corrupt>("the index is damaged at {}; restore the store from a backup", quote(name));
   return tensor;
 }
 
 DescriptorPointer GenerationReader::descriptor(Id tensor) {
-  return find_descriptor(IndexRead(store(), generation_).transaction, tensor, generation_);
+  return find_descriptor(read_index().transaction, tensor, generation_);
 }
 
 DescriptorPointer GenerationReader::require(std::string_view name) {
@@ -55,7 +61,7 @@ DescriptorPointer GenerationReader::require(std::string_view name) {
 void GenerationReader::for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const {
   if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos) return;
   for (std::optional<std::string> from = ""; from;) {
-    const IndexRead read(store(), generation_);
+    const IndexRead read = read_index();
     from = visit_some_versions(
         read.transaction, Table::names, prefix, *from, index::versions_per_read, [&](const index::Version& version) {
           if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record)))
@@ -73,7 +79,7 @@ std::vector<std::string> GenerationReader::keys(std::string_view prefix) {
 std::size_t GenerationReader::count() {
   for (int tries = 0; tries < tries_to_count_quickly; ++tries) {
     const IndexRead read(store());
-    if (kind_ != Kind::live && read.header.generation != generation_) break;
+    if (!is_live() && read.header.generation != generation_) break;
     std::size_t living = index::count_living(read.transaction, Table::names);
     read.transaction.scan(Table::transient, {}, [&](const index::Entry& entry) {
       if (kind_ == Kind::tag || !store().locks->is_locked(lock_byte::owner(index::leading_number(entry.key)))) --living;
@@ -95,7 +101,7 @@ std::optional<std::string> GenerationReader::attr(Id owner, std::string_view key
 std::vector<index::Address> GenerationReader::locate(const Descriptor& tensor, std::span<const std::string> keys) {
   std::vector<index::Address> addresses(keys.size());
   if (tensor.generation == 0 || keys.empty()) return addresses;
-  const IndexRead read(store(), generation_);
+  const IndexRead read = read_index();
   index::Cursor cursor(read.transaction, Table::chunks);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (const auto version = find_version(cursor, keys[i], generation_))
@@ -111,7 +117,7 @@ void GenerationReader::for_each_written(const Descriptor& tensor, std::int64_t f
   for (std::optional next = from == 0 ? prefix : index::chunk_key(tensor.id, {&from, 1}); next;) {
     std::vector<std::string> keys;
     {
-      const IndexRead read(store(), generation_);
+      const IndexRead read = read_index();
       next = visit_some_versions(read.transaction, Table::chunks, prefix, *next, index::versions_per_read,
                                  [&](const index::Version& version) {
                                    if (version.visible_at(generation_)) keys.emplace_back(version.key);
@@ -124,7 +130,7 @@ void GenerationReader::for_each_written(const Descriptor& tensor, std::int64_t f
 }
 
 void GenerationReader::check_elements_visible(const Descriptor& tensor, std::int64_t /*first_row*/) {
-  if (kind_ != Kind::live && !tensor.versioned()) {
+  if (!is_live() && !tensor.versioned()) {
     fail<Unsupported>(
         "{} is mapped and can change at any time, so no snapshot, tag or transaction covers its elements; "
         "use it through the store, or freeze it",

@@ -14,6 +14,7 @@ class GenerationReader {
  public:
   enum class Kind {
     live,      ///< Sees mapped tensors as they are now.
+    unpinned,  ///< The same, but Expired as soon as it is not the newest or the one before.
     snapshot,  ///< Refuses the elements of mapped tensors that can change.
     tag,       ///< Also leaves out tensors that are not persistent.
   };
@@ -65,6 +66,8 @@ class GenerationReader {
   [[nodiscard]] Kind kind() const { return kind_; }
 
  private:
+  [[nodiscard]] bool is_live() const { return kind_ == Kind::live || kind_ == Kind::unpinned; }
+  [[nodiscard]] IndexRead read_index() const;
   [[nodiscard]] bool shows(const index::Transaction& transaction, const index::Name& name) const;
   void for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const;
 

@@ -32,14 +32,16 @@ IndexRead::IndexRead(SharedStore& store)
   }
 }
 
-IndexRead::IndexRead(SharedStore& store, Generation generation) : IndexRead(store) {
+IndexRead::IndexRead(SharedStore& store, Generation generation, Below floor) : IndexRead(store) {
   if (generation > header.generation)
     fail<NotFound>("there is no generation {}; the newest is {}", generation, header.generation);
-  const auto check_readable = [this, generation] {
-    if (!transaction.at_one_moment([&] { return is_readable(transaction, read_header(transaction), generation); }))
-      fail_expired(generation);
+  const auto is_whole = [this, generation, floor](const index::Header& now) {
+    return floor == Below::kept ? is_readable(transaction, now, generation) : generation >= now.floor;
   };
-  if (!is_readable(transaction, header, generation) || !is_at_header()) check_readable();
+  const auto check_readable = [this, generation, is_whole] {
+    if (!transaction.at_one_moment([&] { return is_whole(read_header(transaction)); })) fail_expired(generation);
+  };
+  if (!is_whole(header) || !is_at_header()) check_readable();
   transaction_.check_after_moving(check_readable);
 }
 

@@ -10,8 +10,10 @@ namespace tstore {
 class IndexRead {
  public:
   explicit IndexRead(SharedStore& store);
+  /// What holds for a generation below the floor: that a pin or tag may keep it, or that it has expired regardless.
+  enum class Below { kept, expired };
   /// Throws Expired, now or in any later lookup, if the reclaimer may have freed anything that `generation` sees.
-  IndexRead(SharedStore& store, Generation generation);
+  IndexRead(SharedStore& store, Generation generation, Below floor = Below::kept);
 
   /// Whether `header` belongs to the commit that the transaction is reading.
   [[nodiscard]] bool is_at_header() const { return transaction.commit_id() == first_commit_id_; }

@@ -9,6 +9,8 @@ namespace {
 
 using index::Table;
 
+constexpr int most_scans = 20;
+
 Pin pin_stable(SharedStore& store, FunctionRef<Generation()> look) {
   for (Generation generation = look();;) {
     Lock lock = store.locks->share(lock_byte::pin(generation));
@@ -27,13 +29,19 @@ Generation find_tag(const index::Transaction& transaction, std::string_view tag)
   return index::decode<index::Tag>(*bytes).generation;
 }
 
-std::multimap<Generation, std::string> tags_by_generation(const index::Transaction& transaction) {
-  std::multimap<Generation, std::string> tags;
-  transaction.scan(Table::tags, {}, [&](const index::Entry& entry) {
-    tags.emplace(index::decode<index::Tag>(entry.value).generation, entry.key);
-    return true;
-  });
-  return tags;
+// A scan that writers overtook could miss both a tag and the one that replaced it, but then the next would differ.
+std::multimap<Generation, std::string> tags_by_generation(SharedStore& store) {
+  int scans = 0;
+  for (std::optional<std::multimap<Generation, std::string>> earlier;;) {
+    const IndexRead read(store);
+    std::multimap<Generation, std::string> tags;
+    read.transaction.scan(Table::tags, {}, [&](const index::Entry& entry) {
+      tags.emplace(index::decode<index::Tag>(entry.value).generation, entry.key);
+      return true;
+    });
+    if (read.is_at_header() || tags == earlier || ++scans == most_scans) return tags;
+    earlier = std::move(tags);
+  }
 }
 
 Pin Pin::newest(SharedStore& store) {

@@ -19,6 +19,6 @@ struct Pin {
 
 /// Throws NotFound.
 [[nodiscard]] Generation find_tag(const index::Transaction& transaction, std::string_view tag);
-[[nodiscard]] std::multimap<Generation, std::string> tags_by_generation(const index::Transaction& transaction);
+[[nodiscard]] std::multimap<Generation, std::string> tags_by_generation(SharedStore& store);
 
 }  // namespace tstore

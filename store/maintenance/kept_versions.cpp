@@ -9,14 +9,13 @@ constexpr std::size_t window_bytes = 32 << 20;
 
 }  // namespace
 
-// The lock comes first, so that a tag which is listed is either still there or was removed under it.
+// The lock comes first, so that a tag which is listed is either still there or was removed under it. The pin comes
+// last, so that a tag which is replaced meanwhile is not lost along with its successor.
 KeptGenerations::KeptGenerations(Connection& connection)
     : connection(connection),
       all_tags_(connection.store().locks->share(lock_byte::all_tags)),
-      pin_(Pin::newest(connection.store())),
-      tags_(tags_by_generation(IndexRead(connection.store()).transaction)) {
-  tags_.erase(tags_.upper_bound(newest()), tags_.end());
-}
+      tags_(tags_by_generation(connection.store())),
+      pin_(Pin::newest(connection.store())) {}
 
 std::optional<Generation> KeptGenerations::seen_at(const index::Version& version) const {
   if (version.visible_at(newest())) return newest();

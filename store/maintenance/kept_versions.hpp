@@ -25,8 +25,8 @@ class KeptGenerations {
 
  private:
   const Lock all_tags_;
-  const Pin pin_;
   std::multimap<Generation, std::string> tags_;
+  const Pin pin_;
 };
 
 /// A version of a chunk.

@@ -9,6 +9,8 @@
 namespace tstore {
 namespace {
 
+using Files = std::vector<std::pair<DataFile, Id>>;
+
 constexpr std::size_t few_files = 64;
 
 /// Whether a file that the index needs has bytes past its committed end.
@@ -30,9 +32,9 @@ bool is_suspect(const index::Transaction& transaction, DataFile kind, Id id, con
 }
 
 /// The files that may hold garbage. Finding them takes long in a large store, so no lock is held.
-std::vector<std::pair<DataFile, Id>> find_suspects(Connection& connection) {
+Files find_suspects(Connection& connection) {
   SharedStore& store = connection.store();
-  std::vector<std::pair<DataFile, Id>> suspects;
+  Files suspects;
   for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
     std::size_t seen = 0;
     for (const Id id : store.folder.list(kind)) {
@@ -61,32 +63,40 @@ void free_uncommitted_records(const IndexWrite& write, Id id) {
   }
 }
 
+void audit_before_sweep(const IndexWrite& write, const Files& files) {
+  for (const auto& [kind, id] : files) audit_file(write.store.folder, kind, id, write.header);
+  audit_segments(write.transaction, write.header);
+  write.transaction.check_count(index::Table::tensors);
+}
+
+/// Expects the commit lock. A writer keeps its file locked until it has committed, and cannot commit during this, so
+/// what is both unlocked and unknown is garbage.
+void sweep_file(const IndexWrite& write, Connection& connection, DataFile kind, Id id) {
+  SharedStore& store = write.store;
+  const Path path = store.folder.file(kind, id);
+  if (is_needed(write.transaction, kind, id)) {
+    if (!has_tail(write.transaction, kind, id, status_of(path).value_or(FileStatus{}))) return;
+    kind == DataFile::segment ? free_uncommitted_records(write, id) : free_uncommitted_rows(write, connection, id);
+  } else if (!store.locks->is_locked(lock_byte::owner(id))) {
+    log(LogLevel::info, "removing '{}', which no commit uses", path.native());
+    store.maps.forget(id);
+    remove_file(path);
+  }
+}
+
 void sweep_all(Connection& connection) {
   SharedStore& store = connection.store();
-  const auto files = find_suspects(connection);
-  // A writer keeps its lock until it has committed, and cannot commit during this. So unlocked and unknown is garbage.
+  const Files files = find_suspects(connection);
   const IndexWrite write(store, connection.patience);
   if (!files.empty()) {
-    for (const auto& [kind, id] : files) audit_file(store.folder, kind, id, write.header);
-    audit_segments(write.transaction, write.header);
-    write.transaction.check_count(index::Table::tensors);
+    audit_before_sweep(write, files);
+    // The commit that gave a file up may have been killed before it was durable, and so may the undoing of a failed
+    // one.
+    if (store.format.sync) store.database.sync();
   }
   store.database.trim();
   if (store.locks->is_locked(lock_byte::backup)) return store.marks.leave_for_sweep();
-  bool index_synced = false;
-  for (const auto& [kind, id] : files) {
-    if (is_needed(write.transaction, kind, id)) {
-      const FileStatus file = status_of(store.folder.file(kind, id)).value_or(FileStatus{});
-      if (!has_tail(write.transaction, kind, id, file)) continue;
-      kind == DataFile::segment ? free_uncommitted_records(write, id) : free_uncommitted_rows(write, connection, id);
-    } else if (!store.locks->is_locked(lock_byte::owner(id))) {
-      // The commit that gave the file up may have been killed before it was durable.
-      if (store.format.sync && !std::exchange(index_synced, true)) store.database.sync();
-      log(LogLevel::info, "removing '{}', which no commit uses", store.folder.file(kind, id).native());
-      store.maps.forget(id);
-      remove_file(store.folder.file(kind, id));
-    }
-  }
+  for (const auto& [kind, id] : files) sweep_file(write, connection, kind, id);
 }
 
 bool has_few_files(const Folder& folder) {

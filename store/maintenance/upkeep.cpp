@@ -47,14 +47,14 @@ bool reclaim_step(SharedStore& store, const Patience& patience, std::uint64_t& t
   }
 }
 
-void maintain_in_background(SharedStore& store, std::uint64_t turnover) {
-  store.background.start([&store, turnover]() mutable {
+void maintain_in_background(SharedStore& store, std::chrono::milliseconds timeout, std::uint64_t turnover) {
+  store.background.start([&store, timeout, turnover]() mutable {
     const auto check_cancelled = [&] {
       if (store.background.is_cancelled()) throw std::runtime_error("it was cancelled");
     };
     quietly([&] {
       const WriterMarks::AtWork at_work(store.marks);
-      const Patience patience{.check_interrupt = check_cancelled};
+      const Patience patience{timeout, check_cancelled};
       while (reclaim_step(store, patience, turnover)) {
         check_cancelled();
         std::this_thread::sleep_for(pause_for_other_writers);
@@ -105,16 +105,16 @@ void maintain_after(Connection& connection, const CommitSummary& summary) noexce
     const bool interruptible = static_cast<bool>(connection.options.check_interrupt);
     const auto deadline = interruptible ? Clock::now() + longest_deaf_time : Clock::time_point::max();
     std::uint64_t turnover = summary.turnover_bytes;
-    try {
-      bool more = summary.removed_tensor_or_tag || summary.retired_bytes >= urgent_retired_bytes;
-      while (more && (more = reclaim_step(store, briefly, turnover)) && Clock::now() < deadline)
-        std::this_thread::sleep_for(pause_for_other_writers);
-      const bool cleans_much = turnover - summary.turnover_bytes >= most_bytes_cleaned_at_once;
-      if (!more && !(cleans_much && interruptible)) return clean_as_needed(store, briefly, turnover);
-    } catch (const Busy& error) {
-      log(LogLevel::debug, "{}", error.what());
+    bool more = summary.removed_tensor_or_tag || summary.retired_bytes >= urgent_retired_bytes;
+    while (more) {
+      more = reclaim_step(store, briefly, turnover);
+      if (!more || Clock::now() >= deadline) break;
+      std::this_thread::sleep_for(pause_for_other_writers);
     }
-    maintain_in_background(store, turnover);
+    const bool cleans_much = turnover - summary.turnover_bytes >= most_bytes_cleaned_at_once;
+    if (more || (cleans_much && interruptible))
+      return maintain_in_background(store, connection.patience.timeout, turnover);
+    clean_as_needed(store, briefly, turnover);
   });
 }
 

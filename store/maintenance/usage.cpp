@@ -16,7 +16,7 @@ class Ledger {
   explicit Ledger(Connection& connection)
       : connection_(connection), store_(connection.store()), pin_(Pin::newest(store_)) {
     for (const Generation pin : pinned_generations(store_, pin_.generation)) holders_[pin];
-    for (const auto& [generation, tag] : tags_by_generation(IndexRead(store_).transaction)) {
+    for (const auto& [generation, tag] : tags_by_generation(store_)) {
       if (generation < pin_.generation) holders_[generation].tags.push_back(tag);
     }
     holders_[pin_.generation];

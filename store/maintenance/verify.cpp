@@ -61,7 +61,7 @@ class Verifier {
         check(read);
         if (read.is_at_header()) return;
       } catch (const Corrupt&) {
-        if (read.is_at_header() && store_.database.last_commit_id() == read.transaction.commit_id()) throw;
+        if (read.is_at_header() && read.transaction.is_intact()) throw;
       }
     }
   }

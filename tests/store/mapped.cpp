@@ -253,5 +253,18 @@ TEST_CASE("reading or copying all of a damaged constant tensor is Corrupt") {
   CHECK_THROWS_AS(s.store.copy(m, "copy"), Corrupt);
 }
 
+TEST_CASE("a read that writers overtake still finds a temporary tensor, though a tag keeps its generation") {
+  const NewStore s;
+  const Tensor temporary = s.store.create("temporary", {.data = Ints{1}, .persistent = false});
+  s.store.tag("v1");
+  bool overtaken = false;
+  const auto overtake = [&] {
+    if (std::exchange(overtaken, true)) return;
+    for (int value = 2; value <= 4; ++value) temporary.write({}, value);
+  };
+  const Store reader = Store::open(s.path, {.check_interrupt = overtake});
+  CHECK(values(reader["temporary"]) == Ints{4});
+}
+
 }  // namespace
 }  // namespace tstore::testing
