@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "mmap/base/fork.hpp"
+#include "mmap/base/machine.hpp"
 
 namespace tstore {
 namespace {
@@ -91,9 +92,7 @@ File File::temporary(const Path& folder) {
     // As on NFS, and on overlayfs before Linux 6.10.
     if (error.code() != std::errc::operation_not_supported && error.code() != std::errc::is_a_directory) throw;
   }
-  std::uint64_t random = 0;
-  if (getentropy(&random, sizeof random) != 0) fail_system(errno, "name a file in", folder.native());
-  File file(folder / fmt::format(".tstore-{:016x}", random), Access::create_private);
+  File file(folder / fmt::format(".tstore-{:016x}", random_number()), Access::create_private);
   remove_file(file.path());
   return file;
 }

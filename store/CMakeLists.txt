@@ -35,6 +35,7 @@ tstore_module(tstore_store
   generations/index_read.cpp
   generations/index_write.cpp
   generations/pin.cpp
+  generations/record_users.cpp
   maintenance/backup.cpp
   maintenance/cleaner.cpp
   maintenance/kept_versions.cpp

@@ -1,6 +1,7 @@
 #include "mmap/base/machine.hpp"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -48,6 +49,12 @@ std::optional<unsigned> cpu_quota(const Path& membership, const Path& groups) {
     }
   }
   return least;
+}
+
+std::uint64_t random_number() {
+  std::uint64_t number = 0;
+  if (getentropy(&number, sizeof number) != 0) fail_system(errno, "get", "a random number");
+  return number;
 }
 
 std::uint64_t this_boot() {

@@ -14,6 +14,9 @@ namespace tstore {
 [[nodiscard]] std::optional<unsigned> cpu_quota(const std::filesystem::path& membership = "/proc/self/cgroup",
                                                 const std::filesystem::path& groups = "/sys/fs/cgroup");
 
+/// From the kernel, since forked processes would share a generator's state. Throws IoError.
+[[nodiscard]] std::uint64_t random_number();
+
 /// Differs after each reboot, and is never 0. Throws IoError.
 [[nodiscard]] std::uint64_t this_boot();
 

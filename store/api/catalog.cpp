@@ -79,22 +79,23 @@ Tensor Editor::create(std::string_view name, const CreateOptions& options) const
 Tensor Editor::copy(const Tensor& source, std::string_view name, const CopyOptions& options) const {
   const TensorHandle& original = *source.handle_;
   std::shared_ptr<const TensorHandle> handle;
-  original.with_error_context("copy", [&] {
-    with_named_draft(*impl(), "create", name, [&](Draft& draft) {
-      const auto copy_from = [&](GenerationReader& from) {
-        handle = std::make_shared<const TensorHandle>(
-            impl(), draft, copy_tensor(draft, from, *original.describe(from), name, options));
-      };
-      // A write to a source that the copy replaces must be a conflict, or it would be lost.
-      const bool same_store = original.impl->parameters->format.uuid == impl()->parameters->format.uuid;
-      const DescriptorPointer replaced = same_store && !original.impl->is_snapshot() ? draft.find(name) : nullptr;
-      if (replaced && replaced->id == original.id) {
-        draft.reads.tensors[original.id].everything = true;
-        if (original.impl == impl()) return copy_from(draft);
-      }
-      original.impl->with_pinned_reader(copy_from);
-    });
-  });
+  const auto copy_into = [&](Draft& draft) {
+    const auto copy_from = [&](GenerationReader& from) {
+      handle = std::make_shared<const TensorHandle>(impl(), draft,
+                                                    copy_tensor(draft, from, *original.describe(from), name, options));
+    };
+    // A write to a source that the copy replaces must be a conflict, or it would be lost.
+    const bool same_store = original.impl->parameters->format.uuid == impl()->parameters->format.uuid;
+    const DescriptorPointer replaced = same_store && !original.impl->is_snapshot() ? draft.find(name) : nullptr;
+    if (replaced && replaced->id == original.id) {
+      draft.reads.tensors[original.id].everything = true;
+      if (original.impl == impl()) return copy_from(draft);
+    }
+    original.impl->with_pinned_reader(copy_from);
+  };
+  // The source's turn comes first, since a copy that has lost some races runs under the commit lock.
+  original.with_error_context(
+      "copy", [&] { original.impl->in_turn([&] { with_named_draft(*impl(), "create", name, copy_into); }); });
   return Tensor(std::move(handle));
 }
 

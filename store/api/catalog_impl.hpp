@@ -29,6 +29,8 @@ class CatalogImpl {
   virtual void with_pinned_reader(FunctionRef<void(GenerationReader&)> look) { with_reader(look); }
   /// `change` may be run again on a new draft.
   virtual void with_draft(FunctionRef<void(Draft&)> change) = 0;
+  /// Runs `work` with whatever lock a reader of it needs, so that `work` can take later locks first and then read.
+  virtual void in_turn(FunctionRef<void()> work) { work(); }
   /// Whether it writes straight to the store. Throws what with_draft() would if it cannot write at all.
   [[nodiscard]] virtual bool writes_directly() = 0;
   /// Whether a tensor can be opened only if its elements are visible.

@@ -76,6 +76,11 @@ void TransactionImpl::with_draft(FunctionRef<void(Draft&)> change) {
   }
 }
 
+void TransactionImpl::in_turn(FunctionRef<void()> work) {
+  const std::lock_guard guard(local_.get().mutex);
+  work();
+}
+
 Generation TransactionImpl::commit() {
   Local& local = local_.get();
   const Call call(local, Access::write);

@@ -13,6 +13,7 @@ class TransactionImpl final : public CatalogImpl {
 
   void with_reader(FunctionRef<void(GenerationReader&)> look) override;
   void with_draft(FunctionRef<void(Draft&)> change) override;
+  void in_turn(FunctionRef<void()> work) override;
   [[nodiscard]] bool writes_directly() override { return false; }
   void close() override;
   Generation commit();

@@ -1,3 +1,10 @@
+// A commit goes in these steps. docs/format.md says what a crash after each leaves.
+//
+// 1. Store the chunks that are still open, and sync the mapped files.
+// 2. Catch up with the newest generation: check what was read, and merge the chunks that others wrote too.
+// 3. Sync the segments.
+// 4. Under the commit lock, check again, and publish. If there is more to merge by then, go back to step 2.
+// 5. With no lock held, reclaim and clean.
 #include "store/commit/committer.hpp"
 
 #include "store/commit/mapped_sync.hpp"
@@ -29,14 +36,18 @@ MovedChunks chunks_to_merge(const Draft& draft, const index::Transaction& transa
   return moved;
 }
 
+/// Nothing if there are chunks to merge first.
 std::optional<CommitSummary> try_publish(Draft& draft) {
   draft.connection.check_interrupt();
-  IndexWrite write(draft.store(), draft.connection.patience, index_bytes_of(draft));
+  IndexWrite write(draft.store(), draft.connection.patience, index_bytes_of(draft));  // Holds the commit lock.
   check_reads(draft, write.transaction, write.header.generation);
   if (!chunks_to_merge(draft, write.transaction, write.header.generation).empty()) return std::nullopt;
+
+  // Our own pin would keep this commit from reclaiming the generation that the draft began on.
   draft.unpin();
   const CommitSummary summary = publish_draft(write, draft);
   write.check_interrupt();
+  // A commit that throws may still have reached the disk, so from here on the draft must not remove its files.
   draft.transfer_files_to(write);
   write.commit();
   return summary;
@@ -47,11 +58,13 @@ std::optional<CommitSummary> try_publish(Draft& draft) {
 CommitSummary commit(Draft& draft) {
   if (draft.empty()) return {.generation = draft.generation()};
   write_open_chunks(draft);
+  // These locks keep writers from a file between its checksum and the commit that makes it constant.
   const std::vector<File> frozen = sync_mapped_files(draft);
   std::optional<CommitLock> turn;
   for (int tries = 0;; ++tries) {
     if (tries == tries_without_lock) turn.emplace(draft.store(), draft.connection.patience);
     rebase(draft);
+    // After the merge, which adds records, and before the index can point to any of them.
     draft.segments.sync();
     if (const auto summary = try_publish(draft)) {
       show_mapped_files(draft);

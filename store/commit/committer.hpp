@@ -1,4 +1,4 @@
-// The commit protocol. docs/format.md argues why a crash at each step is safe.
+// The commit protocol. Callers hold the draft's length locks, and may hold the commit lock.
 #pragma once
 
 #include "store/commit/draft.hpp"

@@ -1,4 +1,4 @@
-// Writing a draft into the index as the next generation.
+// Writing a draft into the index as the next generation, under the commit lock that an IndexWrite holds.
 #pragma once
 
 #include "store/commit/draft.hpp"

@@ -1,9 +1,8 @@
 #include "store/disk/format_file.hpp"
 
-#include <sys/random.h>
-
 #include "index/database.hpp"
 #include "mmap/base/checksum.hpp"
+#include "mmap/base/machine.hpp"
 
 namespace tstore {
 namespace {
@@ -16,11 +15,9 @@ constexpr std::uint64_t max_format_bytes = 4096;
 }  // namespace
 
 void write_format_file(const Path& path, bool sync) {
-  std::array<std::byte, 16> uuid{};
-  if (getentropy(uuid.data(), uuid.size()) != 0) fail_system(errno, "make an ID for", path.native());
   WireWriter format;
   format.raw(bytes_of(magic)).field(format_version).field(sync ? sync_flag : 0);
-  format.field(std::uint64_t{0}).field(std::uint64_t{0}).raw(uuid);
+  format.field(std::uint64_t{0}).field(std::uint64_t{0}).field(random_number()).field(random_number());
   format.field(checksum(format.bytes()));
   const File file = File::open_or_create(path);
   file.write(0, format.bytes());

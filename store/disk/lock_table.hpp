@@ -1,4 +1,14 @@
 // This process's byte-range locks on a store's `locks` file.
+//
+// A thread waits for locks only in this order:
+//
+// 1. A transaction's mutex.
+// 2. Length locks, in any order, since the wait for a second one soon ends in Conflict.
+// 3. Byte 0 of a mapped file.
+// 4. The commit mutex and the commit byte, which are one CommitLock; then the opening byte and LMDB's writer lock.
+// 5. The short mutexes of LockTable, FileMaps, the caches and SharedStore::WriterState.
+//
+// No other byte is ever waited for.
 #pragma once
 
 #include <functional>

@@ -1,10 +1,10 @@
 #include "store/disk/patience.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <thread>
 #include <utility>
+
+#include "mmap/base/machine.hpp"
 
 namespace tstore {
 namespace {
@@ -39,10 +39,7 @@ bool Patience::wait_until(FunctionRef<bool()> attempt) const {
 }
 
 std::chrono::nanoseconds jittered(std::chrono::nanoseconds longest) {
-  // From the kernel, since forked processes would share a generator's state.
-  std::uint8_t random = 0;
-  static_cast<void>(getentropy(&random, sizeof random) == 0);
-  return longest / 2 + longest / 2 * random / UINT8_MAX;
+  return longest / 2 + longest / 2 * static_cast<std::uint8_t>(random_number()) / UINT8_MAX;
 }
 
 }  // namespace tstore

@@ -59,6 +59,7 @@ void IndexWrite::commit() {
   if (!removals_.empty()) ++header.removals;
   transaction.put(Table::header, index::Header::key, index::encode(header));
   transaction.commit();
+  // Files go only once the commit is durable. That can be slow, and no later commit can need them, so others go first.
   commit_lock_.reset();
   remove_files();
 }

@@ -1,8 +1,15 @@
+// Cleaning makes no new generation, since no element changes:
+//
+// 1. Lock the emptiest segments that no writer has, so that none grows meanwhile.
+// 2. Copy their live records to a new segment, and sync that. Other writers go on committing.
+// 3. Under the commit lock, point each version that still has an old address at the new one.
+// 4. That leaves the old segments empty, so the index write removes them.
 #include "store/maintenance/cleaner.hpp"
 
 #include "mmap/base/log.hpp"
 #include "store/chunked/segment_writer.hpp"
 #include "store/generations/index_write.hpp"
+#include "store/generations/record_users.hpp"
 #include "store/maintenance/live_records.hpp"
 
 namespace tstore {
@@ -41,7 +48,7 @@ std::vector<Candidate> segments_emptiest_first(SharedStore& store) {
   return candidates;
 }
 
-/// One commit that empties some segments. It makes no new generation, since no element changes.
+/// One index write that empties some segments.
 class Cleaning {
  public:
   Cleaning(SharedStore& store, const Patience& patience)
@@ -73,7 +80,7 @@ class Cleaning {
 
   void commit() {
     if (victims_.empty()) return;
-    writer_.sync();
+    writer_.sync();  // Before the commit lock, so that no writer waits for the disk on our account.
     std::ranges::stable_sort(moves_, {}, [](const Move& move) -> const std::string& { return move.from.key; });
     IndexWrite write(store_, patience_);
     for (auto first = moves_.begin(), end = first; first != moves_.end(); first = end) {
@@ -111,14 +118,13 @@ class Cleaning {
     buffer_.clear();
   }
 
-  /// For the records of one chunk. Only versions that still point at an old record change.
+  /// For the records of one chunk. One that was freed since it was copied has no user, and its copy is born dead.
   static void swap_addresses(IndexWrite& write, std::span<const Move> moves) {
     std::map<index::Address, index::Address> targets;
     for (const Move& move : moves) targets.emplace(move.from.address, move.to);
     std::vector<std::tuple<std::string, Generation, index::Address>> pointing;
-    for_each_version(write.transaction, Table::chunks, moves[0].from.key, [&](const index::Version& version) {
-      if (const auto address = index::decode<index::Address>(version.record); targets.contains(address))
-        pointing.emplace_back(version.stored_key, version.death, address);
+    for_each_user(write.transaction, moves[0].from.key, [&](const RecordUser& user) {
+      if (targets.contains(user.address)) pointing.emplace_back(user.stored_key, user.death, user.address);
     });
     std::set<index::Address> moved;
     for (const auto& [stored_key, death, from] : pointing) {

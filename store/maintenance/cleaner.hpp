@@ -1,4 +1,4 @@
-// Moving the live records out of mostly dead segments, so that the segments can go.
+// Moving the live records out of mostly dead segments, so that the segments can go. Call with no lock held.
 #pragma once
 
 #include "store/disk/patience.hpp"

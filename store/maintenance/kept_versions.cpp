@@ -1,5 +1,7 @@
 #include "store/maintenance/kept_versions.hpp"
 
+#include "store/generations/record_users.hpp"
+
 namespace tstore {
 namespace {
 
@@ -64,18 +66,16 @@ void KeptTensor::for_each_batch(FunctionRef<void(std::span<const KeptChunk>)> vi
   for (std::optional<std::string> next = ""; next; connection_.check_interrupt()) {
     std::vector<KeptChunk> batch;
     std::map<index::Address, std::size_t> records_of_key;
-    next =
-        visit_some_versions(IndexRead(connection_.store()).transaction, Table::chunks, index::number_key(id), *next,
-                            index::versions_per_read, [&](const index::Version& version) {
-                              const auto place = seen_in(version);
-                              if (!place) return;
-                              const auto address = index::decode<index::Address>(version.record);
-                              added_bytes[*place] += address.size;
-                              added_bytes[versions_from(version.birth)] -= address.size;
-                              if (!batch.empty() && batch.back().key != version.key) records_of_key.clear();
-                              const std::size_t first = records_of_key.try_emplace(address, batch.size()).first->second;
-                              batch.push_back({std::string(version.key), version.birth, version.death, *place, first});
-                            });
+    next = visit_some_users(
+        IndexRead(connection_.store()).transaction, index::number_key(id), *next, [&](const RecordUser& user) {
+          const auto place = seen_in(user);
+          if (!place) return;
+          added_bytes[*place] += user.address.size;
+          added_bytes[versions_from(user.birth)] -= user.address.size;
+          if (!batch.empty() && batch.back().key != user.key) records_of_key.clear();
+          const std::size_t first = records_of_key.try_emplace(user.address, batch.size()).first->second;
+          batch.push_back({std::string(user.key), user.birth, user.death, *place, first});
+        });
     visit(batch);
   }
   std::uint64_t listed = 0;

@@ -3,11 +3,10 @@
 #include "mmap/paging.hpp"
 #include "store/chunked/chunk_record.hpp"
 #include "store/generations/index_read.hpp"
+#include "store/generations/record_users.hpp"
 
 namespace tstore {
 namespace {
-
-using index::Table;
 
 constexpr std::size_t lookups_per_read = 4096;
 
@@ -32,13 +31,7 @@ std::vector<LiveRecord> search_segment(SharedStore& store, Id segment, Bytes byt
     for (const LiveRecord& record : records) keys.insert(record.key);
     std::set<index::Address> used;
     for (const std::string_view key : keys) {
-      read.transaction.scan(Table::chunks, key, [&](const index::Entry& entry) {
-        const index::Version version(entry);
-        if (version.key != key) return false;
-        if (const auto address = index::decode<index::Address>(version.record); address.segment == segment)
-          used.insert(address);
-        return true;
-      });
+      for_each_user(read.transaction, key, [&](const RecordUser& user) { used.insert(user.address); });
     }
     for (LiveRecord& record : records) {
       if (used.contains(record.address)) live.push_back(std::move(record));
@@ -50,12 +43,10 @@ std::vector<LiveRecord> search_segment(SharedStore& store, Id segment, Bytes byt
 std::vector<LiveRecord> search_index(SharedStore& store, Id segment) {
   std::map<std::uint64_t, LiveRecord> by_offset;
   for (std::optional<std::string> next = ""; next;) {
-    next = visit_some_versions(IndexRead(store).transaction, Table::chunks, {}, *next, lookups_per_read,
-                               [&](const index::Version& version) {
-                                 const auto address = index::decode<index::Address>(version.record);
-                                 if (address.segment == segment)
-                                   by_offset.try_emplace(address.offset, LiveRecord{std::string(version.key), address});
-                               });
+    next = visit_some_users(IndexRead(store).transaction, {}, *next, [&](const RecordUser& user) {
+      if (user.address.segment == segment)
+        by_offset.try_emplace(user.address.offset, LiveRecord{std::string(user.key), user.address});
+    });
   }
   std::vector<LiveRecord> live;
   live.reserve(by_offset.size());

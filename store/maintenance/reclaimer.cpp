@@ -8,6 +8,7 @@
 #include "mmap/base/checksum.hpp"
 #include "mmap/base/log.hpp"
 #include "store/generations/audit.hpp"
+#include "store/generations/record_users.hpp"
 
 namespace tstore {
 namespace {
@@ -243,13 +244,7 @@ class Reclaimer {
   /// After a restore, several versions of a chunk may have one record.
   void free_record(const index::Version& version, bool may_be_shared) {
     const auto address = index::decode<index::Address>(version.record);
-    bool shared = false;
-    if (may_be_shared) {
-      for_each_version(transaction_, Table::chunks, version.key, [&](const index::Version& other) {
-        shared |= index::decode<index::Address>(other.record) == address;
-      });
-    }
-    if (shared) return;
+    if (may_be_shared && has_user(transaction_, version.key, address)) return;
     write_.drop_live(address);
     done_.bytes += address.size;
   }

@@ -1,3 +1,8 @@
+// A sweep:
+//
+// 1. With no lock, list the files that the index does not need, or that are longer than it says.
+// 2. Under the commit lock, check that the index adds up, and sync it.
+// 3. Look at each listed file again, and remove it or free its tail, unless a writer has it or a backup is under way.
 #include "store/maintenance/sweeper.hpp"
 
 #include "mmap/base/log.hpp"
@@ -46,6 +51,7 @@ Files find_suspects(Connection& connection) {
   return suspects;
 }
 
+/// These two expect the commit lock, and so only try for the other.
 void free_uncommitted_rows(const IndexWrite& write, Connection& connection, Id id) {
   const DescriptorPointer tensor = find_descriptor(write.transaction, id, write.header.generation);
   const MappedFile file(connection, *tensor);

@@ -1,4 +1,4 @@
-// Removing what killed writers left behind.
+// Removing what killed writers left behind. Call with no lock held.
 #pragma once
 
 #include "store/runtime/connection.hpp"

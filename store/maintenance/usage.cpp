@@ -1,6 +1,7 @@
 #include "store/maintenance/usage.hpp"
 
 #include "store/generations/pin.hpp"
+#include "store/generations/record_users.hpp"
 #include "store/maintenance/reclaimer.hpp"
 
 namespace tstore {
@@ -9,6 +10,13 @@ namespace {
 using index::Table;
 
 std::uint64_t disk_bytes(const Path& path) { return status_of(path).value_or(FileStatus{}).disk_bytes; }
+
+/// The chunks of a deleted tensor appear to live until the reclaimer has come to them.
+Generation death_of(const index::Transaction& transaction, const index::Version& chunk) {
+  if (chunk.death != index::never) return chunk.death;
+  const auto dropped = transaction.get(Table::dropped, index::number_key(index::leading_number(chunk.key)));
+  return dropped ? index::decode<index::Dropped>(*dropped).death : index::never;
+}
 
 /// Charges each record and mapped file to the newest generation that needs it.
 class Ledger {
@@ -20,8 +28,8 @@ class Ledger {
       if (generation < pin_.generation) holders_[generation].tags.push_back(tag);
     }
     holders_[pin_.generation];
-    charge_table(Table::chunks);
-    charge_table(Table::tensors);
+    charge_records();
+    charge_mapped_files();
   }
 
   [[nodiscard]] Usage usage() const {
@@ -35,34 +43,33 @@ class Ledger {
   }
 
  private:
-  void charge_table(Table table) {
-    for (std::optional<std::string> next = ""; next;) {
-      connection_.check_interrupt();
+  void charge_records() {
+    for (std::optional<std::string> next = ""; next; connection_.check_interrupt()) {
       const IndexRead read(store_);
-      std::string key;
-      // Versions come newest first, and after a restore several share a record.
       std::set<index::Address> charged;
-      next = visit_some_versions(
-          read.transaction, table, {}, *next, index::versions_per_read, [&](const index::Version& version) {
-            if (key != version.key) charged.clear();
-            key = version.key;
-            const auto address =
-                table == Table::chunks ? index::decode<index::Address>(version.record) : index::Address{};
-            Usage::Held* holder = newest_holder(read.transaction, table, version);
-            if (holder == nullptr || !charged.insert(address).second) return;
-            holder->bytes += table == Table::chunks ? address.size : mapped_bytes(version);
-          });
+      next = visit_some_users(read.transaction, {}, *next, [&](const RecordUser& user) {
+        Usage::Held* holder = newest_holder(user.birth, death_of(read.transaction, user));
+        if (holder != nullptr && charged.insert(user.address).second) holder->bytes += user.address.size;
+      });
     }
   }
 
-  Usage::Held* newest_holder(const index::Transaction& transaction, Table table, const index::Version& version) {
-    Generation death = version.death;
-    if (table == Table::chunks && death == index::never) {
-      const auto dropped = transaction.get(Table::dropped, index::number_key(index::leading_number(version.key)));
-      if (dropped) death = index::decode<index::Dropped>(*dropped).death;
+  void charge_mapped_files() {
+    std::string charged;
+    for (std::optional<std::string> next = ""; next; connection_.check_interrupt()) {
+      next = visit_some_versions(IndexRead(store_).transaction, Table::tensors, {}, *next, index::versions_per_read,
+                                 [&](const index::Version& version) {
+                                   Usage::Held* holder = newest_holder(version.birth, version.death);
+                                   if (holder == nullptr || charged == version.key) return;
+                                   charged = version.key;
+                                   holder->bytes += mapped_bytes(version);
+                                 });
     }
+  }
+
+  Usage::Held* newest_holder(Generation birth, Generation death) {
     const auto holder = std::make_reverse_iterator(holders_.lower_bound(death));
-    return holder != holders_.rend() && holder->first >= version.birth ? &holder->second : nullptr;
+    return holder != holders_.rend() && holder->first >= birth ? &holder->second : nullptr;
   }
 
   [[nodiscard]] std::uint64_t mapped_bytes(const index::Version& version) const {

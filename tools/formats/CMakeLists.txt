@@ -51,7 +51,7 @@ tstore_module(tstore_formats
 add_library(tstore::formats ALIAS tstore_formats)
 target_link_libraries(tstore_formats
   PUBLIC tstore_store
-  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::libzip PkgConfig::zlib)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::libzip PkgConfig::zlib)
 add_subdirectory(csv)
 add_subdirectory(hdf5)
 add_subdirectory(memory_dump)

@@ -1,6 +1,6 @@
 #include "tools/formats/hdf5/types.hpp"
 
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include <tstore/view.hpp>
 
@@ -83,7 +83,7 @@ bool is_bool(hid_t type) {
 /// h5py calls the parts r and i, MATLAB real and imag, and others re and im.
 bool has_complex_names(hid_t type) {
   std::string names = member_name(type, 0) + '/' + member_name(type, 1);
-  for (char& letter : names) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  boost::to_lower(names, std::locale::classic());
   return names == "r/i" || names == "real/imag" || names == "re/im";
 }
 

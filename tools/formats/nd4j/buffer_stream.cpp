@@ -1,5 +1,5 @@
 // A Buffer to and from a standard stream.
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <istream>
 #include <ostream>
 
@@ -18,7 +18,7 @@ constexpr std::int64_t block_elements = 64 << 10;
 
 Codec codec_called(std::string_view name) {
   std::string upper(name);
-  for (char& letter : upper) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  boost::to_upper(upper, std::locale::classic());
   if (upper == "UNIT8") return Codec::uint8;  // ND4J's own spelling of the constant
   if (upper == "NONE") return Codec::noop;
   if (const auto codec = find_codec(upper)) return *codec;

@@ -1,7 +1,7 @@
 #include "tools/formats/parse/suggest.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <numeric>
 #include <optional>
 
@@ -9,9 +9,7 @@ namespace tstore {
 namespace {
 
 std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return result;
+  return boost::to_lower_copy(std::string(text), std::locale::classic());
 }
 
 /// The fewest letters to insert, delete, replace or swap with a neighbour.

@@ -1,7 +1,7 @@
 #include "tools/formats/transfer/registry.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "tools/formats/archive/zip.hpp"
 #include "tools/formats/base/packed.hpp"
@@ -33,7 +33,7 @@ const Format& by_name(std::string_view name) {
 
 const Format* by_extension(const Path& path) {
   std::string name = without_trailing_slash(path).filename();
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  boost::to_lower(name, std::locale::classic());
   return find_format([&](const Format& format) {
     return std::ranges::any_of(format.extensions, [&](std::string_view ending) { return name.ends_with(ending); });
   });
