@@ -8,7 +8,7 @@ option(TSTORE_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL
 option(TSTORE_BUILD_PYTHON "Build the Python extension module; pip sets this" OFF)
 option(TSTORE_WERROR "Treat warnings as errors" OFF)
 option(TSTORE_FUZZ "Build the fuzzers, with Clang's libFuzzer, ASan and UBSan" OFF)
-option(TSTORE_PRECOMPILE "Precompile the standard headers; hides missing includes, and rules out Python" OFF)
+option(TSTORE_UNITY "Compile each folder as one file: twice as fast from scratch, and slower after a small change" ON)
 set(TSTORE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -38,24 +38,8 @@ if(TSTORE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(TSTORE_SANITIZE)
-  add_compile_options(-fsanitize=${TSTORE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TSTORE_SANITIZE})
 endif()
-
-if(TSTORE_PRECOMPILE)
-  set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # Libraries and programs can share the header only if their flags agree.
-  file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
-  add_library(tstore_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
-  target_precompile_headers(tstore_precompiled PRIVATE
-    <algorithm> <atomic> <chrono> <complex> <filesystem> <fstream> <functional> <map> <memory> <mutex> <numeric>
-    <optional> <random> <ranges> <set> <span> <sstream> <thread> <unordered_map> <variant> <vector>)
-endif()
-
-function(tstore_reuse_headers target)
-  if(TSTORE_PRECOMPILE)
-    target_precompile_headers(${target} REUSE_FROM tstore_precompiled)
-  endif()
-endfunction()
 
 # Finds a dependency through CMake or, with PKG_CONFIG, as the target PkgConfig::<name>.
 macro(tstore_require name debian_package)
@@ -78,7 +62,6 @@ function(tstore_module name)
     target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   endif()
   target_link_libraries(${name} PRIVATE fmt::fmt)
-  tstore_reuse_headers(${name})
 endfunction()
 
 find_package(Threads REQUIRED)
@@ -120,3 +103,5 @@ if(TSTORE_BUILD_TESTS)
   add_subdirectory(tests)
   add_subdirectory(examples)
 endif()
+
+include(tools/package/every_target.cmake)

@@ -30,7 +30,8 @@ add_subdirectory(memory)
 
 # Highway's dispatch is right only if it is inlined: otherwise the linker keeps one copy of it for all files, the user's
 # included, whatever instruction sets each has. So the kernels are optimized in any build.
+string(LENGTH "${TSTORE_SANITIZE}" sanitized)
 get_target_property(kernels tstore_buffers SOURCES)
 list(FILTER kernels INCLUDE REGEX "(^|/)kernels/[^/]+$")
 set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
-             $<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>)
+             $<$<OR:$<BOOL:${sanitized}>,$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>>:-O1>)

@@ -16,7 +16,7 @@ target_link_libraries(tstore_mmap PRIVATE $<BUILD_INTERFACE:Boost::headers> spdl
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   target_sources(tstore_mmap PRIVATE base/checksum_avx2.cpp)
-  set_source_files_properties(base/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2 SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(base/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
 if(TSTORE_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Asio's fences draw a warning that ThreadSanitizer ignores them. Its mutexes order our tasks anyway.

@@ -14,17 +14,17 @@
 namespace tstore {
 namespace {
 
-struct Compressor {
+struct ZstdCompressor {
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context{allocated(ZSTD_createCCtx()), ZSTD_freeCCtx};
 };
 
-struct Decompressor {
+struct ZstdDecompressor {
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context{allocated(ZSTD_createDCtx()), ZSTD_freeDCtx};
 };
 
 /// The fastest match finder, with the smallest table and a step so long that it looks at almost nothing. Any setting
 /// that a zstd refuses costs only speed or size.
-struct HuffmanCompressor : Compressor {
+struct HuffmanCompressor : ZstdCompressor {
   HuffmanCompressor() {
     ZSTD_CCtx_setParameter(context.get(), ZSTD_c_strategy, ZSTD_fast);
     ZSTD_CCtx_setParameter(context.get(), ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);
@@ -39,7 +39,7 @@ constexpr int first_splitting_level = 13;
 
 bool decodes_to(Bytes frame, Bytes content) {
   std::vector<std::byte> decoded(content.size());
-  const auto decompressor = per_thread<Decompressor>();
+  const auto decompressor = per_thread<ZstdDecompressor>();
   return ZSTD_decompressDCtx(decompressor->context.get(), decoded.data(), decoded.size(), frame.data(), frame.size()) ==
              content.size() &&
          std::ranges::equal(decoded, content);
@@ -57,7 +57,7 @@ std::optional<std::size_t> size_if_it_fit(std::size_t result) {
 }  // namespace
 
 std::optional<std::size_t> compress_frame(Bytes content, int level, MutableBytes frame) {
-  const auto compressor = per_thread<Compressor>();
+  const auto compressor = per_thread<ZstdCompressor>();
   const auto size = size_if_it_fit(
       ZSTD_compressCCtx(compressor->context.get(), frame.data(), frame.size(), content.data(), content.size(), level));
   return size && level >= first_splitting_level && !decodes_to(frame.first(*size), content) ? std::nullopt : size;
@@ -75,7 +75,7 @@ void decompress_frame(Bytes frame, MutableBytes content) {
       ZSTD_findFrameCompressedSize(frame.data(), frame.size()) != frame.size()) {
     fail<Corrupt>("{} bytes of the payload should be one zstd frame, but are not", frame.size());
   }
-  const auto decompressor = per_thread<Decompressor>();
+  const auto decompressor = per_thread<ZstdDecompressor>();
   const std::size_t size =
       ZSTD_decompressDCtx(decompressor->context.get(), content.data(), content.size(), frame.data(), frame.size());
   if (ZSTD_isError(size) != 0) fail<Corrupt>("a zstd frame is damaged: {}", ZSTD_getErrorName(size));

@@ -9,7 +9,7 @@ namespace {
 constexpr std::int64_t window_bytes = 32 << 20;
 constexpr std::int64_t max_window_chunks = 4096;
 // Less work than this is done before another thread has woken.
-constexpr std::size_t parallel_bytes = 192 << 10;
+constexpr std::size_t parallel_read_bytes = 192 << 10;
 
 class ChunkedRead {
  public:
@@ -36,7 +36,7 @@ class ChunkedRead {
     std::vector<std::string> keys(count);
     for (std::int64_t i = 0; i < count; ++i) keys[i] = format_.key(plan_.coordinates(first + i));
     const StoredChunks chunks(reader_, format_, keys);
-    const unsigned threads = keys.size() * format_.chunk_bytes >= parallel_bytes ? reader_.connection.threads : 1;
+    const unsigned threads = keys.size() * format_.chunk_bytes >= parallel_read_bytes ? reader_.connection.threads : 1;
     parallel_for(keys.size(), threads,
                  [&](std::size_t i) { read_piece(plan_.piece(first + static_cast<std::int64_t>(i)), chunks, i); });
   }

@@ -15,7 +15,7 @@ namespace tstore::testing {
 namespace {
 
 using Scope = Workspace::Scope;
-constexpr std::int64_t mebibyte = 1 << 20;
+constexpr std::int64_t mib = 1 << 20;
 
 TEST_CASE("each scope has the next generation and reuses the memory") {
   const Workspace workspace;
@@ -34,7 +34,7 @@ TEST_CASE("each scope has the next generation and reuses the memory") {
     CHECK(view.workspace() != Workspace());
   }
   CHECK(workspace.generation() == 3);
-  CHECK(workspace.reserved_bytes() == 2 * mebibyte);
+  CHECK(workspace.reserved_bytes() == 2 * mib);
   workspace.trim();
   CHECK(workspace.reserved_bytes() == 0);
 }
@@ -115,9 +115,9 @@ TEST_CASE("a workspace reports its bins and fragmentation") {
 }
 
 TEST_CASE("a free region does not stand in the way of a request within the limit") {
-  const Workspace workspace({.limit = 8 * mebibyte});
+  const Workspace workspace({.limit = 8 * mib});
   std::ignore = Scope(workspace).allocate(DType::uint8, 1);
-  CHECK(Scope(workspace).allocate(DType::uint8, 7 * mebibyte).size() == 7 * mebibyte);
+  CHECK(Scope(workspace).allocate(DType::uint8, 7 * mib).size() == 7 * mib);
 }
 
 TEST_CASE("a file-backed workspace reserves disk space and leaves no file") {
@@ -128,7 +128,7 @@ TEST_CASE("a file-backed workspace reserves disk space and leaves no file") {
   buffer.fill(6);
   CHECK(is_empty(folder.path()));
   set_file_hook([](const FileEvent& event) { return event.call == FileCall::allocate ? ENOSPC : 0; });
-  CHECK_THROWS_AS(buffer.reallocate(mebibyte), NoSpace);
+  CHECK_THROWS_AS(buffer.reallocate(mib), NoSpace);
   set_file_hook({});
   CHECK(ints(buffer) == Ints(1000, 6));
   CHECK_THROWS_AS(std::ignore = Scope(Workspace({.folder = folder / "absent"})).allocate(DType::int32, 1), NotFound);
@@ -165,11 +165,11 @@ struct EitherKind {
     SUBCASE("in files") { options.folder = folder.path(); }
   }
   ScratchFolder folder;
-  WorkspaceOptions options{.limit = 10 * mebibyte};
+  WorkspaceOptions options{.limit = 10 * mib};
 };
 
 TEST_CASE_FIXTURE(EitherKind, "a few bytes and most of the limit fit together, in either order") {
-  for (const auto& [first, second] : {std::pair<std::int64_t, std::int64_t>{4, 9 * mebibyte}, {9 * mebibyte, 4}}) {
+  for (const auto& [first, second] : {std::pair<std::int64_t, std::int64_t>{4, 9 * mib}, {9 * mib, 4}}) {
     const Workspace workspace(options);
     const Scope scope(workspace);
     const Buffer held = scope.allocate(DType::uint8, first);
@@ -177,8 +177,8 @@ TEST_CASE_FIXTURE(EitherKind, "a few bytes and most of the limit fit together, i
     const Buffer added = scope.allocate(DType::uint8, second);
     added.fill(1);
     CHECK(held.get<int>(first - 1) == 7);
-    CHECK(workspace.reserved_bytes() <= 10 * mebibyte);
-    CHECK_THROWS_AS(std::ignore = scope.allocate(DType::uint8, mebibyte), NoSpace);
+    CHECK(workspace.reserved_bytes() <= 10 * mib);
+    CHECK_THROWS_AS(std::ignore = scope.allocate(DType::uint8, mib), NoSpace);
   }
 }
 
@@ -186,15 +186,15 @@ TEST_CASE_FIXTURE(EitherKind, "the pages that a workspace trades for a new regio
   const Workspace workspace(options);
   const Scope scope(workspace);
   const Buffer small = scope.allocate(DType::uint8, 4);
-  scope.allocate(DType::uint8, mebibyte).fill(1);
-  std::ignore = scope.allocate(DType::uint8, 9 * mebibyte);
-  std::vector<unsigned char> resident(mebibyte / getpagesize());
-  REQUIRE(mincore(const_cast<std::byte*>(small.data()) + getpagesize(), mebibyte, resident.data()) == 0);
+  scope.allocate(DType::uint8, mib).fill(1);
+  std::ignore = scope.allocate(DType::uint8, 9 * mib);
+  std::vector<unsigned char> resident(mib / getpagesize());
+  REQUIRE(mincore(const_cast<std::byte*>(small.data()) + getpagesize(), mib, resident.data()) == 0);
   CHECK(std::ranges::count(resident, 0) == std::ssize(resident));
 }
 
 TEST_CASE_FIXTURE(EitherKind, "whatever came before, a request within the limit gets zeros that are its own") {
-  constexpr std::int64_t limit = mebibyte;
+  constexpr std::int64_t limit = mib;
   options.limit = limit;
   const Workspace workspace(options);
   const Scope scope(workspace);
@@ -224,12 +224,12 @@ TEST_CASE_FIXTURE(EitherKind, "whatever came before, a request within the limit 
 }
 
 TEST_CASE_FIXTURE(EitherKind, "a workspace takes its initial size at once, in one piece") {
-  options.initial_size = 10 * mebibyte;
+  options.initial_size = 10 * mib;
   const Workspace workspace(options);
-  CHECK(workspace.reserved_bytes() == 10 * mebibyte);
+  CHECK(workspace.reserved_bytes() == 10 * mib);
   const Scope scope(workspace);
   const Buffer small = scope.allocate(DType::uint8, 4);
-  CHECK(scope.allocate(DType::uint8, 10 * mebibyte - 256).data() == small.data() + 256);
+  CHECK(scope.allocate(DType::uint8, 10 * mib - 256).data() == small.data() + 256);
   ++options.initial_size;
   CHECK_THROWS_AS(Workspace{options}, InvalidArgument);
 }

@@ -12,7 +12,7 @@
 namespace tstore::testing {
 namespace {
 
-struct Cancelled {};
+struct StreamCancelled {};
 
 /// Puts `replacement`, which it then owns, in the place of a standard descriptor.
 class Redirection {
@@ -78,9 +78,9 @@ TEST_CASE_FIXTURE(StreamFixture, "a named pipe is imported, and a silent one can
   REQUIRE(mkfifo(pipe.c_str(), 0600) == 0);
   int calls = 0;
   const auto cancel_soon = [&](std::uint64_t, std::uint64_t) {
-    if (++calls == 2) throw Cancelled();
+    if (++calls == 2) throw StreamCancelled();
   };
-  CHECK_THROWS_AS(import_file(store, pipe, {.progress = cancel_soon}), Cancelled);
+  CHECK_THROWS_AS(import_file(store, pipe, {.progress = cancel_soon}), StreamCancelled);
   const std::jthread writer([&] { write_file(pipe, npy("<i4", "(100000,)", counting(100'000))); });
   import_file(store, pipe);
   CHECK(bits_of(store["x"]) == counting(100'000));

@@ -6,13 +6,13 @@
 namespace tstore::testing {
 namespace {
 
-Tensor create_mapped(const Editor& editor, const char* name, const View& data) {
+Tensor new_mapped(const Editor& editor, const char* name, const View& data) {
   return editor.create(name, {.data = data, .storage = Storage::mapped});
 }
 
 TEST_CASE("views share the tensor's memory, however they are sliced") {
   const NewStore s;
-  const Tensor m = create_mapped(s.store, "m", View(arange(6)).reshape({2, 3}));
+  const Tensor m = new_mapped(s.store, "m", View(arange(6)).reshape({2, 3}));
   const View reader = m.view();
   m.view(Access::write).transpose().reverse(0).slice(0, {0, 3, 2}).typed<std::int32_t>()(0, 1) = 50;
   m.write({0, 0}, 9);
@@ -37,7 +37,7 @@ TEST_CASE("the file is a .npy whose header follows the committed shape") {
 
 TEST_CASE("a view stays valid when its tensor grows or is deleted") {
   const NewStore s;
-  const Tensor m = create_mapped(s.store, "m", Ints{1, 2});
+  const Tensor m = new_mapped(s.store, "m", Ints{1, 2});
   const View view = m.view(Access::write);
   m.resize({8 << 20});
   m.write({1}, 7);
@@ -49,7 +49,7 @@ TEST_CASE("a view stays valid when its tensor grows or is deleted") {
 
 TEST_CASE("rows of an append that was rolled back never show") {
   const NewStore s;
-  const Tensor m = create_mapped(s.store, "m", Ints{1});
+  const Tensor m = new_mapped(s.store, "m", Ints{1});
   {
     const Transaction transaction = s.store.transaction();
     transaction["m"].append(Ints(5000, 9));
@@ -65,7 +65,7 @@ TEST_CASE("rows of an append that was rolled back never show") {
 
 TEST_CASE("sources, destinations and indices that are views of the tensor act as if copied first") {
   const NewStore s;
-  const Tensor m = create_mapped(s.store, "m", Ints{3, 0, 1, 2});
+  const Tensor m = new_mapped(s.store, "m", Ints{3, 0, 1, 2});
   m.write({Indices(m.view())}, Ints{30, 0, 10, 20});
   CHECK(values(m) == Ints{0, 10, 20, 30});
   m.read_into({Slice{.step = -1}}, m.view(Access::write));
@@ -103,7 +103,7 @@ TEST_CASE("data that is not in memory reads the same") {
 
 TEST_CASE("freezing waits for the last writable view, and is for good") {
   const NewStore s;
-  const Tensor m = create_mapped(s.store, "m", Ints{1});
+  const Tensor m = new_mapped(s.store, "m", Ints{1});
   const Snapshot before = s.store.snapshot();
   m.write({}, 2);
   std::optional view = m.view(Access::write);

@@ -14,7 +14,7 @@ static_assert(std::numeric_limits<Wide>::digits >= 64 && std::numeric_limits<Wid
 
 /// A block stays in the first-level cache over its several loops. A piece is one thread's task.
 constexpr std::int64_t block_size = 2048;
-constexpr std::int64_t piece_size = 128 * block_size;
+constexpr std::int64_t summed_piece_size = 128 * block_size;
 
 /// Keeps several running results, which lets the compiler use vectors without reordering any arithmetic.
 template <class Real, class Term, class Combine>
@@ -84,10 +84,10 @@ void Summary::Moments::merge(const Moments& other) {
 void Summary::add(const View& elements, std::uint64_t times) {
   if (times == 0) return;
   const View flat = elements.reshape({elements.size()});
-  std::vector<Summary> parts((flat.size() + piece_size - 1) / piece_size, Summary(dtype_));
+  std::vector<Summary> parts((flat.size() + summed_piece_size - 1) / summed_piece_size, Summary(dtype_));
   parallel_for(parts.size(), available_threads(), [&](std::size_t i) {
-    const std::int64_t start = static_cast<std::int64_t>(i) * piece_size;
-    const View piece = flat.slice(0, {start, start + piece_size});
+    const std::int64_t start = static_cast<std::int64_t>(i) * summed_piece_size;
+    const View piece = flat.slice(0, {start, start + summed_piece_size});
     for_each_block(piece,
                    [&](std::int64_t first, std::span<double> block) { parts[i].add_block(block, piece, first); });
   });

@@ -25,7 +25,6 @@ if(TSTORE_BUILD_TOOLS)
   install(TARGETS tstore_program)
 endif()
 
-# Source compatibility holds across all versions.
 write_basic_package_version_file(tstore-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES tstore-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/tstore-config-version.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)

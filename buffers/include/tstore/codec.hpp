@@ -32,7 +32,7 @@ struct CodecInfo {
 /// nothing.
 class CustomCodec {
  public:
-  /// What the elements are. Later versions add members only at the end.
+  /// What the elements are.
   struct Format {
     DType dtype;
     /// One element: the tensor's fill value, or zero for a buffer.

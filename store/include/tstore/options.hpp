@@ -1,4 +1,4 @@
-// The options of calls. Fill them with designated initializers; later versions add members only at the end.
+// The options of calls. Fill them with designated initializers.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// What a store tells about itself. Later versions add members only at the end.
+// What a store tells about itself.
 #pragma once
 
 #include <tstore/options.hpp>

@@ -162,7 +162,9 @@ std::unique_ptr<Reader> open_together(const std::vector<Path>& paths, const Impo
   return std::make_unique<StatsReader>(paths);
 }
 
-std::unique_ptr<Reader> open(const Path& path, const ImportOptions& options) { return open_together({path}, options); }
+std::unique_ptr<Reader> open_stats(const Path& path, const ImportOptions& options) {
+  return open_together({path}, options);
+}
 
 }  // namespace
 
@@ -170,7 +172,7 @@ const Format& dl4j_stats_format() {
   static const Format format{.name = "dl4j-stats",
                              .extensions = {".sbe", ".dl4j"},
                              .has_magic = has_magic,
-                             .open = open,
+                             .open = open_stats,
                              .open_together = open_together};
   return format;
 }

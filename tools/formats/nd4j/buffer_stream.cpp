@@ -14,7 +14,7 @@ namespace tstore {
 namespace formats::nd4j {
 namespace {
 
-constexpr std::int64_t block_elements = 64 << 10;
+constexpr std::int64_t streamed_elements = 64 << 10;
 
 Codec codec_called(std::string_view name) {
   std::string upper(name);
@@ -30,8 +30,8 @@ Codec codec_called(std::string_view name) {
 void write_blocks(const View& elements, DType stored_type, std::endian byte_order,
                   FunctionRef<void(const View&, const View&)> convert, ByteSink sink) {
   WindowBuffer memory;
-  for (std::int64_t first = 0; first < elements.size(); first += block_elements) {
-    const View part = elements.slice(0, {first, first + block_elements});
+  for (std::int64_t first = 0; first < elements.size(); first += streamed_elements) {
+    const View part = elements.slice(0, {first, first + streamed_elements});
     const View stored = memory.take(stored_type, part.shape(), byte_order);
     convert(part, stored);
     sink(writable_bytes(stored));
@@ -91,11 +91,11 @@ class StreamSource final : public ByteSource {
 };
 
 Buffer read_elements(BufferReader& reader) {
-  Buffer buffer = Buffer::allocate(reader.dtype(), std::min(reader.count(), block_elements));
+  Buffer buffer = Buffer::allocate(reader.dtype(), std::min(reader.count(), streamed_elements));
   WindowBuffer memory;
-  for (std::int64_t first = 0; first < reader.count(); first += block_elements) {
+  for (std::int64_t first = 0; first < reader.count(); first += streamed_elements) {
     const View part =
-        memory.take(reader.dtype(), {std::min(reader.count() - first, block_elements)}, reader.byte_order());
+        memory.take(reader.dtype(), {std::min(reader.count() - first, streamed_elements)}, reader.byte_order());
     reader.read(writable_bytes(part));
     if (first == buffer.size()) buffer.reallocate(std::min(2 * first, reader.count()));
     buffer.set_data(part, first);

@@ -147,11 +147,11 @@ class NpzReader final : public Reader {
   WindowBuffer window_;
 };
 
-std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/) {
+std::unique_ptr<Reader> open_npz(const Path& path, const ImportOptions& /*options*/) {
   return std::make_unique<NpzReader>(path);
 }
 
-std::unique_ptr<Writer> create(const Path& path, const Contents& contents) {
+std::unique_ptr<Writer> create_npz(const Path& path, const Contents& contents) {
   std::set<std::string_view> names;
   for (const Member& member : contents.members) names.insert(member.name);
   std::vector<ZipEntryStart> entries;
@@ -172,8 +172,8 @@ const Format& npz_format() {
                              .extensions = {".npz"},
                              .has_entries = has_entries,
                              .holds = npy_format().holds,
-                             .open = open,
-                             .create = create};
+                             .open = open_npz,
+                             .create = create_npz};
   return format;
 }
 

@@ -16,7 +16,7 @@ constexpr int max_depth = 64;
 /// Outside the weight map, which never stands in memory as a tree.
 constexpr int max_other_values = 10'000;
 
-bool has_magic(std::string_view start) {
+bool looks_like_index(std::string_view start) {
   const std::size_t first = start.find_first_not_of("\xEF\xBB\xBF \t\r\n");
   return first != std::string_view::npos && start[first] == '{' && start.find('\0') == std::string_view::npos &&
          start.find("\"weight_map\"") != std::string_view::npos;
@@ -164,15 +164,17 @@ class ShardedReader final : public Reader {
   std::unique_ptr<Reader> reader_;
 };
 
-std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/) {
+std::unique_ptr<Reader> open_index(const Path& path, const ImportOptions& /*options*/) {
   return std::make_unique<ShardedReader>(path);
 }
 
 }  // namespace
 
 const Format& safetensors_index_format() {
-  static const Format format{
-      .name = "safetensors-index", .extensions = {".safetensors.index.json"}, .has_magic = has_magic, .open = open};
+  static const Format format{.name = "safetensors-index",
+                             .extensions = {".safetensors.index.json"},
+                             .has_magic = looks_like_index,
+                             .open = open_index};
   return format;
 }
 

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t early_sync_bytes = 8 << 20;
-constexpr int wait_milliseconds = 100;
+constexpr int output_wait_milliseconds = 100;
 
 class StandardOutput final : public Output {
  public:
@@ -40,7 +40,7 @@ class StandardOutput final : public Output {
         bytes = bytes.subspan(size);
       } else if (errno == EAGAIN) {
         pollfd wanted{.fd = STDOUT_FILENO, .events = POLLOUT};
-        poll(&wanted, 1, wait_milliseconds);
+        poll(&wanted, 1, output_wait_milliseconds);
       } else if (errno == EPIPE) {
         throw ClosedPipe();
       } else if (errno != EINTR) {

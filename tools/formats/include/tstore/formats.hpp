@@ -1,4 +1,4 @@
-// Moving tensors between a store and array files, in bounded memory. Later versions add options only at the end.
+// Moving tensors between a store and array files, in bounded memory.
 #pragma once
 
 #include <tstore/tstore.hpp>
