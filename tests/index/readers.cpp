@@ -36,7 +36,7 @@ std::string value_for(std::uint64_t number) {
 TEST_CASE("the pages give what a map gives, whatever was put and erased") {
   NewIndex index;
   std::map<std::string, std::string> model;
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 30; ++round) {
     index.commit([&](Transaction& transaction) {
       for (int i = 0; i < 600; ++i) {
@@ -97,7 +97,7 @@ bool scans_right(const Transaction& read, FunctionRef<void(std::uint64_t)> betwe
 
 TEST_CASE("a reader that is overtaken again and again misses nothing, and does not make the index grow") {
   NewIndex index;
-  index.commit(&put_even_keys);
+  index.commit([](Transaction& transaction) { put_even_keys(transaction); });
   std::uint64_t round = 0;
   const auto commit_three = [&](std::uint64_t number) {
     for (int i = 0; i < 3 && number % 10 == 0; ++i)
@@ -113,7 +113,7 @@ TEST_CASE("a reader that is overtaken again and again misses nothing, and does n
 
 TEST_CASE("readers stay right beside a writer that commits as fast as it can") {
   NewIndex index;
-  index.commit(&put_even_keys);
+  index.commit([](Transaction& transaction) { put_even_keys(transaction); });
   std::atomic<bool> done = false;
   const std::jthread writer([&] {
     for (std::uint64_t round = 0; round < 3000; ++round)

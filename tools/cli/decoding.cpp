@@ -160,7 +160,7 @@ Wide Decoding::as_stored(Wide number) const {
 DType Decoding::dtype() const { return is_packed_ ? DType::float64 : stored_type_; }
 
 View Decoding::add_to(Summary& summary, const View& stored, std::uint64_t times) {
-  const View elements(View::Memory{.data = stored.data(), .dtype = stored_type_, .shape = stored.shape()});
+  View elements(View::Memory{.data = stored.data(), .dtype = stored_type_, .shape = stored.shape()});
   if (marks_used_.empty() && !is_packed_) {
     summary.add(elements, times);
     return elements;
