@@ -25,7 +25,8 @@ def is_lazy(data: object) -> bool:
 def dtype_of(data: Any) -> np.dtype[Any]:
     """The NumPy type of a lazy array's elements."""
     if isinstance(data, Tensor) or is_dask_array(data):
-        return np.dtype(data.dtype)
+        found: np.dtype[Any] = np.dtype(data.dtype)
+        return found
     return np.asarray(data[(slice(0, 0),) * len(data.shape)]).dtype
 
 

@@ -50,7 +50,8 @@ def write_dataset(
 
     def create_empty(transaction: Transaction) -> list[Filling]:
         existing = {name.removeprefix(prefix) for name in transaction.keys(prefix)}
-        fillings, sizes = {}, {}
+        fillings = {}
+        sizes: dict[Any, int] = {}
         for name, variable in encoded.items():
             given = _options_for(variable, options, is_exact=name in exact)
             tensor = transaction.create(prefix + name, variable.shape, overwrite=overwrite, **given)
