@@ -1,24 +1,11 @@
 // A cursor goes through LMDB in a transaction that writes, and straight to the pages in one that reads.
-#include "index/entry_bytes.hpp"
+#include "index/lmdb_bytes.hpp"
 #include "index/transaction.hpp"
-#include "mmap/paging.hpp"
 
 namespace tstore::index {
 namespace {
 
 constexpr std::size_t least_copy_bytes = 128;
-
-/// Nothing if it fails its checksum.
-std::optional<Entry> checked_entry(Table table, std::string_view key, std::string_view stored) {
-  if (stored.size() < sizeof(std::uint64_t)) return std::nullopt;
-  const std::string_view value = stored.substr(0, stored.size() - sizeof(std::uint64_t));
-  if (entry_checksum(table, key, value) != load<std::uint64_t>(&bytes_of(stored)[value.size()])) return std::nullopt;
-  return Entry{key, value};
-}
-
-bool crosses_page(std::string_view bytes) {
-  return reinterpret_cast<std::uintptr_t>(bytes.data()) % page_bytes + bytes.size() > page_bytes;
-}
 
 }  // namespace
 
@@ -147,18 +134,14 @@ std::optional<Entry> Cursor::seek_lmdb(std::string_view key, FunctionRef<bool(co
 }
 
 std::optional<Entry> Cursor::move_lmdb(int operation, std::string_view key) {
+  if (operation == MDB_LAST) transaction_.check_pages_around(table_, std::string(512, '\xff'));
+  if (operation == MDB_FIRST || operation == MDB_SET_RANGE) transaction_.check_pages_around(table_, key);
   MDB_val found = to_lmdb(key);
   MDB_val value{};
   const int status = mdb_cursor_get(lmdb_, &found, &value, static_cast<MDB_cursor_op>(operation));
   if (status == MDB_NOTFOUND) return std::nullopt;
   check_lmdb(status, "read", index_path());
-  // LMDB hands out whatever size a damaged node claims. A value that leaves its page must be one that this transaction
-  // wrote, or be within bounds in the last commit.
-  if (crosses_page(from_lmdb(value))) {
-    on_pages([&](PageCursor& pages) {
-      if (pages.seek(from_lmdb(found))) static_cast<void>(pages.node());
-    });
-  }
+  transaction_.check_pages_around(table_, from_lmdb(found));  // For the next step.
   const auto entry = checked_entry(table_, from_lmdb(found), from_lmdb(value));
   if (!entry) transaction_.fail_damaged(table_);
   return entry;

@@ -50,9 +50,14 @@ Environment::Environment(const Path& index, std::uint64_t map_bytes, bool sync)
   MDB_txn* begun = nullptr;
   check(mdb_txn_begin(get(), nullptr, 0, &begun));
   std::unique_ptr<MDB_txn, void (*)(MDB_txn*)> transaction(begun, mdb_txn_abort);
-  for (std::size_t i = 0; i < table_count; ++i)
+  for (std::size_t i = 0; i < (creates ? table_count : tables_in_format_1); ++i)
     check(mdb_dbi_open(begun, table_names[i], creates ? MDB_CREATE : 0, &tables_[i]));
   check(mdb_txn_commit(transaction.release()));  // Unless it made the tables, this writes nothing.
+}
+
+void Environment::open_late_tables(MDB_txn* transaction, const Path& index) {
+  for (std::size_t i = tables_in_format_1; i < table_count && !has_late_tables_; ++i)
+    check_lmdb(mdb_dbi_open(transaction, table_names[i], MDB_CREATE, &tables_[i]), "write", index);
 }
 
 }  // namespace tstore::index

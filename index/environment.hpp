@@ -24,12 +24,17 @@ class Environment {
   [[nodiscard]] MDB_env* get() const { return environment_.get(); }
   [[nodiscard]] unsigned handle(Table table) const { return tables_[static_cast<std::size_t>(table)]; }
 
+  /// Opens the tables that format 1 lacks, and makes them if need be. They stay open only if the transaction commits.
+  void open_late_tables(MDB_txn* transaction, const Path& index);
+  void note_commit() { has_late_tables_ = true; }
+
   const std::uint64_t map_bytes;
 
  private:
   std::unique_ptr<MDB_env, void (*)(MDB_env*)> environment_;
   std::optional<File> lock_guard_;
   std::array<unsigned, table_count> tables_{};
+  bool has_late_tables_ = false;
 };
 
 }  // namespace tstore::index

@@ -1,30 +1,23 @@
 #include "index/index_file.hpp"
 
 #include <atomic>
-#include <bit>
 #include <thread>
 
+#include "index/page_walk.hpp"
 #include "mmap/filesystem.hpp"
 
 namespace tstore::index {
 namespace {
 
-// The fields of LMDB's two meta pages, which are the first of the file.
-constexpr std::size_t magic_at = 16;
-constexpr std::uint64_t magic_and_version = 0x1'BEEFC0DE;
-constexpr std::size_t page_size_at = 40;
-constexpr std::size_t tree_of_tables_at = 88;
-constexpr std::size_t last_page_at = 136;
-constexpr std::size_t id_at = 144;
-constexpr std::size_t least_page_size = 4096;
-constexpr std::size_t largest_page_size = 32768;
-
 constexpr std::uint64_t least_room = 16 << 20;
 // A meta page that is being written can look wrong for an instant. Damage stays.
 constexpr int looks_at_wrong_meta = 100;
 
-std::uint64_t id_in(const std::byte* meta_page) {
-  return __atomic_load_n(reinterpret_cast<const std::uint64_t*>(meta_page + id_at), __ATOMIC_ACQUIRE);
+std::uint64_t id_in(const std::byte* meta_page) { return MetaPage(meta_page).id(); }
+
+std::vector<bool> free_pages_of(const Roots& roots) {
+  const Pages all{roots.pages.bytes, roots.pages.page_size};
+  return read_free_list(all, MetaPage(roots.meta_page).free_list(), roots.end / all.page_size, roots.id);
 }
 
 /// On overlayfs a file is copied when it is first opened for writing, and a mapping made before that goes stale.
@@ -40,6 +33,19 @@ bool Roots::is_intact() const {
   return id_in(meta_page) == id;
 }
 
+void Roots::check_pages(bool with_leaves) const {
+  const std::vector<bool> free_pages = free_pages_of(*this);
+  const Pages in_use{pages.bytes, pages.page_size, &free_pages};
+  PageWalk walk(in_use);
+  const auto walk_all = [&](const Tree& tree) {
+    walk.walk(
+        tree, [](const Page&) {}, [] { throw BadPage(); });
+  };
+  walk_all(MetaPage(meta_page).free_list());
+  walk_all(MetaPage(meta_page).tables());
+  for (const Tree& tree : tables.trees) with_leaves ? walk_all(tree) : walk.walk_branches(tree);
+}
+
 IndexFile::IndexFile(const Path& path, const Coordinator& coordinator)
     : coordinator_(coordinator), file_(open_to_follow(path)) {
   look_again();
@@ -49,22 +55,16 @@ std::uint64_t IndexFile::look_again() {
   const std::lock_guard guard(mutex_);
   known_.reset();
   measure();
-  const std::byte* first = mapping_->data();
-  const std::size_t page_size = load<std::uint32_t>(first + page_size_at);
-  if (!std::has_single_bit(page_size) || page_size < least_page_size || page_size > largest_page_size ||
-      size_ < 2 * page_size) {
+  const auto page_size = MetaPage(mapping_->data()).page_size();
+  if (!page_size || size_ < 2 * *page_size || MetaPage(mapping_->data() + *page_size).page_size() != page_size)
     fail_damaged();
-  }
-  for (const std::byte* meta_page : {first, first + page_size}) {
-    if (load<std::uint64_t>(meta_page + magic_at) != magic_and_version) fail_damaged();
-  }
-  page_size_ = page_size;
+  page_size_ = *page_size;
   return size_;
 }
 
 void IndexFile::measure() {
   size_ = file_.status().size;
-  if (size_ < 2 * least_page_size) fail<Corrupt>("the index '{}' is cut to {} bytes", file_.path().native(), size_);
+  if (size_ < 2 * MetaPage::least_page_size) fail_damaged();
   if (mapping_ && mapping_->bytes().size() >= size_) return;
   mapping_ = std::make_shared<const Mapping>(file_, size_ + std::max(size_ / 4, least_room), Mapping::Access::read,
                                              File::InChild::closed);
@@ -102,7 +102,7 @@ std::shared_ptr<const Roots> IndexFile::newest() {
     try {
       // Taking one back restores its ID but not its trees, so the choice must hold both before and after reading them.
       if (!roots.is_intact()) continue;
-      read_trees(roots);
+      read_trees(roots, !known_);
       if (meta.id == older.id && !coordinator_.is_committing(newer.id)) continue;
       if (roots.is_intact()) return known_ = std::make_shared<const Roots>(std::move(roots));
     } catch (const BadPage&) {
@@ -112,25 +112,29 @@ std::shared_ptr<const Roots> IndexFile::newest() {
   fail_damaged();
 }
 
-void IndexFile::read_trees(Roots& roots) {
-  const auto last_page = load<std::uint64_t>(roots.meta_page + last_page_at);
-  if (last_page >= UINT64_MAX / page_size_) throw BadPage();
-  roots.end = (last_page + 1) * page_size_;
+void IndexFile::read_trees(Roots& roots, bool is_first) {
+  const std::uint64_t page_count = MetaPage(roots.meta_page).page_count();
+  roots.end = page_count > UINT64_MAX / page_size_ ? UINT64_MAX : page_count * page_size_;
   if (roots.end > size_) {
     measure();
     roots.meta_page = mapping_->data() + (roots.meta_page - roots.mapping->data());
     roots.mapping = mapping_;
   }
+  require_sound(is_plausible_page_count(page_count, page_size_, size_));
   roots.pages = {mapping_->bytes().first(std::min(roots.end, size_)), page_size_};
-  PageCursor tables(roots.pages, Tree::parse({roots.meta_page + tree_of_tables_at, last_page_at - tree_of_tables_at}));
-  for (std::size_t i = 0; i < table_count; ++i) {
-    if (!tables.seek(table_names[i]) || tables.node().key != table_names[i]) throw BadPage();
-    roots.trees[i] = Tree::parse(bytes_of(tables.node().value));
+  // Later commits come from writers, who have checked that no tree leads to a free page.
+  if (is_first) {
+    try {
+      roots.free = std::make_unique<const std::vector<bool>>(free_pages_of(roots));
+      roots.pages.free = roots.free.get();
+    } catch (const BadPage&) {  // NOLINT(bugprone-empty-catch): reading can do without the free list.
+    }
   }
+  roots.tables = Tables::read(roots.pages, MetaPage(roots.meta_page).tables());
 }
 
 void IndexFile::fail_damaged() const {
-  fail<Corrupt>("the index '{}' is damaged or cut short; restore the store from a backup", file_.path().native());
+  fail<Corrupt>("the index '{}' is damaged or cut short; run `tstore repair`", file_.path().native());
 }
 
 }  // namespace tstore::index

@@ -9,8 +9,7 @@
 #include <mutex>
 
 #include "index/coordinator.hpp"
-#include "index/page_reader.hpp"
-#include "index/table.hpp"
+#include "index/meta_page.hpp"
 #include "mmap/mapping.hpp"
 
 namespace tstore::index {
@@ -19,6 +18,8 @@ namespace tstore::index {
 struct Roots {
   /// Whether all that has been read from the pages so far was this commit's.
   [[nodiscard]] bool is_intact() const;
+  /// Checks LMDB's own pages, all branches and if asked all leaves, and that no page has two uses. Throws BadPage.
+  void check_pages(bool with_leaves) const;
 
   std::uint64_t id = 0;
   std::shared_ptr<const Mapping> mapping;
@@ -26,7 +27,9 @@ struct Roots {
   Pages pages;
   /// Where the last page ends. Free pages are not always written, so a healthy file may end before that.
   std::uint64_t end = 0;
-  std::array<Tree, table_count> trees;
+  Tables tables;
+  /// What `pages.free` points to.
+  std::unique_ptr<const std::vector<bool>> free;
 };
 
 /// Thread-safe. A forked child must neither use nor destroy it.
@@ -51,7 +54,7 @@ class IndexFile {
   /// These expect the mutex.
   void measure();
   [[nodiscard]] std::pair<Meta, Meta> newer_and_older() const;
-  void read_trees(Roots& roots);
+  void read_trees(Roots& roots, bool is_first);
   [[noreturn]] void fail_damaged() const;
 
   const Coordinator& coordinator_;

@@ -2,7 +2,9 @@
 
 #include <bit>
 
+#include "mmap/base/checksum.hpp"
 #include "mmap/base/fail.hpp"
+#include "mmap/base/wire.hpp"
 
 namespace tstore::index {
 
@@ -28,6 +30,14 @@ std::string number_key(std::uint64_t number) {
 }
 
 std::string name_key(std::string_view name) { return std::string(name) + '\0'; }
+
+std::string attribute_key(std::uint64_t owner, std::string_view key) {
+  constexpr std::size_t most_spelled_out = 200;
+  WireWriter spelled;
+  spelled.raw(bytes_of(key.substr(0, most_spelled_out)));
+  if (key.size() > most_spelled_out) spelled.field(checksum(bytes_of(key), 1)).field(checksum(bytes_of(key), 2));
+  return number_key(owner) + number_key(key.size()) + spelled.finish();
+}
 
 std::string chunk_key(std::uint64_t tensor, std::span<const std::int64_t> coordinates) {
   std::string key = number_key(tensor);

@@ -21,6 +21,9 @@ std::uint64_t take_number(std::string_view& key);
 [[nodiscard]] std::string name_key(std::string_view name);
 [[nodiscard]] inline std::string_view name_in(std::string_view key) { return key.substr(0, key.size() - 1); }
 
+/// The owner's ID and the size of the attribute's key, then that key, or the start of a long one and a hash of it.
+[[nodiscard]] std::string attribute_key(std::uint64_t owner, std::string_view key);
+
 /// The tensor's ID, then the chunk's position in its grid.
 [[nodiscard]] std::string chunk_key(std::uint64_t tensor, std::span<const std::int64_t> coordinates);
 

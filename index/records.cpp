@@ -5,15 +5,13 @@
 namespace tstore::index {
 namespace {
 
-constexpr std::uint16_t record_version = 0;
-
 // Each record's layout is written once, as calls to `io`, which is an Output or an Input.
 
 class Output {
  public:
   template <class... Fields>
   void block(const Fields&... fields) {
-    wire.field(static_cast<std::uint16_t>((sizeof(Fields) + ... + 0))).field(record_version);
+    wire.field(static_cast<std::uint16_t>((sizeof(Fields) + ... + 0))).field(version);
     (put(fields), ...);
   }
   /// The entries' block length, their count, and each entry.
@@ -29,6 +27,7 @@ class Output {
   void data(const std::string& text) { wire.data(text); }
 
   WireWriter wire;
+  std::uint16_t version = 0;
 
  private:
   void put(WireField auto field) { wire.field(field); }
@@ -42,8 +41,8 @@ class Input {
   template <class... Fields>
   void block(Fields&... fields) {
     block_length_ = wire_.field<std::uint16_t>();
-    if (const auto version = wire_.field<std::uint16_t>(); version != record_version)
-      fail<Unsupported>("a record in the index has version {}, which needs a newer tstore", version);
+    if (const auto found = wire_.field<std::uint16_t>(); found != version)
+      fail<Unsupported>("a record in the index has version {}, which needs a newer tstore", found);
     entry_block(fields...);
   }
   template <class Entry, class Layout>
@@ -64,6 +63,10 @@ class Input {
     (get(block, fields), ...);
   }
   void data(std::string& text) { text = wire_.data(); }
+  [[nodiscard]] bool has_version_0() const { return WireReader(wire_).field<std::uint32_t>() >> 16 == 0; }
+
+  /// The one that the layout expects.
+  std::uint16_t version = 0;
 
  private:
   std::uint32_t begin_group() {
@@ -95,6 +98,11 @@ void text_pairs(auto& io, auto& pairs) {
 }
 
 void layout(auto& io, Is<Header> auto& header) {
+  io.version = 1;
+  if constexpr (std::is_same_v<decltype(io), Input&>) {
+    header.is_format_1 = io.has_version_0();
+    if (header.is_format_1) io.version = 0;
+  }
   io.block(header.generation, header.floor, header.next_id, header.segment_bytes, header.live_bytes, header.removals,
            header.unsynced_boot);
 }
@@ -113,8 +121,29 @@ void layout(auto& io, Is<Tensor> auto& tensor) {
 }
 
 void layout(auto& io, Is<Attrs> auto& attrs) {
+  if constexpr (std::is_same_v<decltype(io), Input&>) {
+    if (io.has_version_0()) {
+      io.block();
+      text_pairs(io, attrs.bundle);
+      attrs.count = attrs.bundle.size();
+      for (const auto& [key, value] : attrs.bundle) attrs.bytes += key.size() + value.size();
+      return;
+    }
+  }
+  io.version = 1;
+  io.block(attrs.count, attrs.bytes);
+}
+
+void layout(auto& io, Is<Attribute> auto& attribute) {
   io.block();
-  text_pairs(io, attrs.values);
+  io.data(attribute.key);
+  io.data(attribute.value);
+}
+
+void layout(auto& io, Is<Copy> auto& copy) { io.block(copy.file, copy.content_checksum); }
+
+void layout(auto& io, Is<JournalPosition> auto& at) {
+  io.block(at.store, at.sequence, at.log, at.end, at.next, at.link, at.boot, at.is_broken);
 }
 
 void layout(auto& io, Is<Address> auto& address) { io.block(address.segment, address.offset, address.size); }
@@ -159,6 +188,9 @@ TSTORE_RECORD(Header);
 TSTORE_RECORD(Name);
 TSTORE_RECORD(Tensor);
 TSTORE_RECORD(Attrs);
+TSTORE_RECORD(Attribute);
+TSTORE_RECORD(Copy);
+TSTORE_RECORD(JournalPosition);
 TSTORE_RECORD(Address);
 TSTORE_RECORD(Segment);
 TSTORE_RECORD(Dropped);

@@ -1,5 +1,5 @@
 // The values of the index's tables. Each is a fixed block, preceded by its length and version, then groups and variable
-// data, so a later version can add fields that this one skips. docs/format.md gives the bytes.
+// data. docs/format.md gives the bytes.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@
 
 namespace tstore::index {
 
-/// The one record of Table::header.
+/// In Table::header.
 struct Header {
   static constexpr std::string_view key = "store";
 
@@ -29,6 +29,26 @@ struct Header {
   std::uint64_t removals = 0;
   /// In a store that does not sync: the boot during which it was last written, or 0 if all is on disk.
   std::uint64_t unsynced_boot = 0;
+  /// As it was read. It is always written as format 2, which stops a tstore that knows only format 1.
+  bool is_format_1 = false;
+};
+
+/// Where the journal ends as of this commit. In Table::header, but itself in no frame or checkpoint.
+struct JournalPosition {
+  static constexpr std::string_view key = "journal";
+
+  std::uint64_t store = 0;
+  /// Counts the index writes.
+  std::uint64_t sequence = 0;
+  std::uint64_t log = 0;
+  /// Where the last frame ends, and where the next starts, which is later if this one was to be synced.
+  std::uint64_t end = 0;
+  std::uint64_t next = 0;
+  /// The last block's checksum.
+  std::uint64_t link = 0;
+  std::uint64_t boot = 0;
+  /// The log lacks a frame, so the next write starts another.
+  bool is_broken = true;
 };
 
 struct Name {
@@ -56,8 +76,24 @@ struct Tensor {
   std::string codec;
 };
 
+/// Stands for all attributes of one owner, and gets a new version whenever one of them changes.
 struct Attrs {
-  std::map<std::string, std::string> values;
+  std::uint64_t count = 0;
+  /// Of all keys and values.
+  std::uint64_t bytes = 0;
+  /// Format 1 has them all in this record. It is never written.
+  std::map<std::string, std::string> bundle;
+};
+
+struct Attribute {
+  std::string key;
+  std::string value;
+};
+
+/// A tag's copy of a mapped tensor's elements.
+struct Copy {
+  std::uint64_t file = 0;
+  std::uint64_t content_checksum = 0;
 };
 
 /// Where a chunk's record is. A size of 0 means that there is none.

@@ -6,7 +6,7 @@
 
 namespace tstore::index {
 
-/// The first four are versioned. The numbers are part of the stored format, and docs/format.md gives the keys.
+/// The numbers are part of the stored format, and docs/format.md gives the keys.
 enum class Table : std::uint8_t {
   names = 0,
   tensors = 1,
@@ -23,11 +23,19 @@ enum class Table : std::uint8_t {
   tags,
   tagged,
   log,
+  attributes,
+  copies,
 };
-inline constexpr std::size_t table_count = static_cast<std::size_t>(Table::log) + 1;
+inline constexpr std::size_t table_count = static_cast<std::size_t>(Table::copies) + 1;
+/// An index of format 1 lacks the others, which read as empty until its first write makes them.
+inline constexpr std::size_t tables_in_format_1 = static_cast<std::size_t>(Table::log) + 1;
 
-inline constexpr std::array<const char*, table_count> table_names{"names",    "tensors", "attrs", "chunks", "header",
-                                                                  "segments", "retired", "held",  "kept",   "released",
-                                                                  "dropped",  "scratch", "tags",  "tagged", "log"};
+inline constexpr std::array<const char*, table_count> table_names{
+    "names",    "tensors", "attrs",   "chunks", "header", "segments", "retired",    "held",  "kept",
+    "released", "dropped", "scratch", "tags",   "tagged", "log",      "attributes", "copies"};
+
+[[nodiscard]] constexpr bool is_versioned(Table table) {
+  return table <= Table::chunks || table == Table::attributes || table == Table::copies;
+}
 
 }  // namespace tstore::index

@@ -1,6 +1,6 @@
 #include "index/transaction.hpp"
 
-#include "index/entry_bytes.hpp"
+#include "index/lmdb_bytes.hpp"
 
 namespace tstore::index {
 
@@ -10,9 +10,7 @@ Transaction::Transaction(Database& database, Kind kind, std::uint64_t added_byte
 }
 
 Transaction::~Transaction() {
-  if (lmdb_ == nullptr) return;
-  mdb_txn_abort(lmdb_);
-  database_.writing_ = false;
+  if (lmdb_ != nullptr) database_.abort_write(lmdb_);
 }
 
 std::optional<std::string_view> Transaction::get(Table table, std::string_view key) const {
@@ -33,6 +31,12 @@ std::optional<std::string> Transaction::first_key(Table table, std::string_view 
 }
 
 void Transaction::put(Table table, std::string_view key, std::string_view value) {
+  if (database_.journal_writer_) database_.journal_writer_->add({table, key, value});
+  put_in_lmdb(table, key, value);
+}
+
+void Transaction::put_in_lmdb(Table table, std::string_view key, std::string_view value) {
+  check_pages_around(table, key);
   MDB_val stored_key = to_lmdb(key);
   const std::string stored = WireWriter().raw(bytes_of(value)).field(entry_checksum(table, key, value)).finish();
   MDB_val stored_value = to_lmdb(stored);
@@ -40,6 +44,8 @@ void Transaction::put(Table table, std::string_view key, std::string_view value)
 }
 
 bool Transaction::erase(Table table, std::string_view key) {
+  if (database_.journal_writer_) database_.journal_writer_->add({table, key});
+  check_pages_around(table, key);
   MDB_val stored_key = to_lmdb(key);
   const int status = mdb_del(lmdb_, handle(table), &stored_key, nullptr);
   if (status == MDB_NOTFOUND) return false;
@@ -47,13 +53,35 @@ bool Transaction::erase(Table table, std::string_view key) {
   return true;
 }
 
-void Transaction::commit() { database_.commit_write(std::exchange(lmdb_, nullptr)); }
+void Transaction::start_new_log() { database_.journal_writer_->start_new_log(); }
+
+void Transaction::commit(bool syncs_journal) {
+  if (has_failed_) fail<Corrupt>("a page of '{}' is damaged; run `tstore repair`", database_.path_.native());
+  if (auto& journal = database_.journal_writer_)
+    put_in_lmdb(Table::header, JournalPosition::key, encode(journal->end(syncs_journal)));
+  database_.commit_write(std::exchange(lmdb_, nullptr));
+}
+
+void Transaction::check_pages_around(Table table, std::string_view key) const try {
+  if (database_.checked_ == Database::Checked::everything) return;
+  checked_keys_.resize(table_count);
+  std::optional<KeyBounds>& checked = checked_keys_[static_cast<std::size_t>(table)];
+  if (checked && (!checked->low || *checked->low < key) && (!checked->high || key < *checked->high)) return;
+  checked = PageCursor(roots_->pages, tree(table)).check_around(key);
+} catch (const BadPage&) {
+  has_failed_ = true;
+  fail_damaged(table);
+}
+
+void Transaction::check_branches() const try { roots_->check_pages(false); } catch (const BadPage&) {
+  fail<Corrupt>("a page of '{}' is damaged; run `tstore repair`", database_.path_.native());
+}
 
 void Transaction::check_count(Table table) const {
   try {
     const std::uint64_t found = PageCursor(roots_->pages, tree(table)).count_nodes();
     if (found == count(table)) return;
-    fail<Corrupt>("the table '{}' in '{}' shows {} of its {} entries; restore the store from a backup",
+    fail<Corrupt>("the table '{}' in '{}' shows {} of its {} entries; run `tstore repair`",
                   table_names[static_cast<std::size_t>(table)], database_.path_.native(), found, count(table));
   } catch (const BadPage&) {
     fail_damaged(table);
@@ -68,7 +96,7 @@ void Transaction::move_on() const {
 }
 
 void Transaction::fail_damaged(Table table) const {
-  fail<Corrupt>("an entry of the table '{}' in '{}' is damaged; restore the store from a backup",
+  fail<Corrupt>("an entry of the table '{}' in '{}' is damaged; run `tstore repair`",
                 table_names[static_cast<std::size_t>(table)], database_.path_.native());
 }
 

@@ -5,19 +5,15 @@
 #include <memory_resource>
 
 #include "index/database.hpp"
+#include "index/entry_bytes.hpp"
+#include "index/page_reader.hpp"
 
 struct MDB_cursor;
 
 namespace tstore::index {
 
-/// Has passed its checksum, which LMDB lacks. The bytes of both are valid until the cursor that gave them moves, or the
+/// For one thread. Damage is Corrupt. An entry's bytes are valid until the cursor that gave them moves, or the
 /// transaction ends or writes.
-struct Entry {
-  std::string_view key;
-  std::string_view value;
-};
-
-/// For one thread. Damage is Corrupt.
 ///
 /// One that writes sees one state of the index, and aborts unless committed. The caller lets only one exist at a time.
 ///
@@ -42,7 +38,12 @@ class Transaction {
   void put(Table table, std::string_view key, std::string_view value);
   /// Returns whether the key was there.
   bool erase(Table table, std::string_view key);
-  void commit();
+  /// Puts this write's frame in a log of its own, for which a checkpoint is then due. Call before any change.
+  void start_new_log();
+  /// With `syncs_journal`, the caller will sync the journal afterwards.
+  void commit(bool syncs_journal = false);
+  /// False if the last commit was of format 1.
+  [[nodiscard]] bool has_all_tables() const { return roots_->tables.has_all; }
 
   // The rest is for a transaction that reads.
 
@@ -50,6 +51,10 @@ class Transaction {
   [[nodiscard]] std::uint64_t count(Table table) const { return tree(table).entries; }
   /// Throws Corrupt unless a walk over the table's pages finds that many. Keep writers out meanwhile.
   void check_count(Table table) const;
+  /// Whether that is quick.
+  [[nodiscard]] bool is_small(Table table) const { return tree(table).leaves <= 64; }
+  /// Throws Corrupt for damage to the free list or a branch, or a page with two uses. Keep writers out meanwhile.
+  void check_branches() const;
   /// The ID of the commit that it is reading.
   [[nodiscard]] std::uint64_t commit_id() const { return roots_->id; }
   /// Whether it has yet to be overtaken.
@@ -69,8 +74,11 @@ class Transaction {
  private:
   friend class Cursor;
 
-  [[nodiscard]] const Tree& tree(Table table) const { return roots_->trees[static_cast<std::size_t>(table)]; }
+  [[nodiscard]] const Tree& tree(Table table) const { return roots_->tables[table]; }
   [[nodiscard]] unsigned handle(Table table) const { return database_.environment_->handle(table); }
+  void put_in_lmdb(Table table, std::string_view key, std::string_view value);
+  /// Before LMDB is led to that key.
+  void check_pages_around(Table table, std::string_view key) const;
   void move_on() const;
   [[noreturn]] void fail_damaged(Table table) const;
 
@@ -80,6 +88,10 @@ class Transaction {
   mutable std::shared_ptr<const Roots> roots_;
   std::function<void()> check_after_moving_;
   mutable bool checking_ = false;
+  /// A change may be in the journal and not in LMDB.
+  mutable bool has_failed_ = false;
+  /// For each table, the keys around which the pages were last checked. Empty until that is first needed.
+  mutable std::vector<std::optional<KeyBounds>> checked_keys_;
   /// For the copies of the entries that were read.
   std::array<std::byte, 1024> first_memory_;
   mutable std::pmr::monotonic_buffer_resource memory_{first_memory_.data(), first_memory_.size()};
@@ -104,8 +116,6 @@ class Cursor {
   std::optional<Entry> previous();
 
  private:
-  using Node = PageCursor::Node;
-
   [[nodiscard]] const Path& index_path() const { return transaction_.database_.path_; }
   std::optional<Entry> move_lmdb(int operation, std::string_view key = {});
   std::optional<Entry> seek_lmdb(std::string_view key, FunctionRef<bool(const Entry&)> is_wanted);

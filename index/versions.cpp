@@ -51,6 +51,22 @@ void for_each_version(const Transaction& transaction, Table table, std::string_v
   visit_some_versions(transaction, table, prefix, prefix, std::numeric_limits<std::size_t>::max(), visit);
 }
 
+void for_each_visible(const Transaction& transaction, Table table, std::string_view prefix, std::uint64_t generation,
+                      FunctionRef<void(const Version&)> visit) {
+  Cursor cursor(transaction, table);
+  for (auto entry = cursor.seek(prefix); entry && entry->key.starts_with(prefix);) {
+    const Version version(*entry);
+    const std::string key(version.key);
+    if (version.birth > generation) {
+      entry = cursor.seek(stored_key_of(key, generation));
+      continue;
+    }
+    if (version.visible_at(generation)) visit(version);
+    entry = cursor.next();
+    if (entry && entry->key.starts_with(key)) entry = cursor.seek(stored_key_of(key, 0) + '\0');
+  }
+}
+
 std::optional<std::string> visit_some_versions(const Transaction& transaction, Table table, std::string_view prefix,
                                                std::string_view from, std::size_t limit,
                                                FunctionRef<void(const Version&)> visit) {
@@ -117,7 +133,7 @@ void rewrite_version(Transaction& transaction, Table table, std::string_view sto
 QueuedVersion QueuedVersion::parse(std::string_view key) {
   const std::uint64_t generation = take_number(key);
   const std::uint64_t table = take_number(key);
-  if (table > static_cast<std::uint64_t>(Table::chunks)) fail<Corrupt>("a key in the index is damaged");
+  if (table >= table_count || !is_versioned(static_cast<Table>(table))) fail<Corrupt>("a key in the index is damaged");
   return {generation, static_cast<Table>(table), std::string(key)};
 }
 

@@ -46,6 +46,10 @@ template <class Record>
 void for_each_version(const Transaction& transaction, Table table, std::string_view prefix,
                       FunctionRef<void(const Version&)> visit);
 
+/// Visits those that the generation sees, in time that does not grow with the number of others.
+void for_each_visible(const Transaction& transaction, Table table, std::string_view prefix, std::uint64_t generation,
+                      FunctionRef<void(const Version&)> visit);
+
 /// How many versions to take at once from a table of any size.
 inline constexpr std::size_t versions_per_read = 16384;
 

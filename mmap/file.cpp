@@ -46,7 +46,8 @@ FileStatus to_status(const struct stat& status) {
   return {.identity = {status.st_dev, status.st_ino},
           .size = static_cast<std::uint64_t>(status.st_size),
           .disk_bytes = static_cast<std::uint64_t>(status.st_blocks) * S_BLKSIZE,
-          .marked_read_only = (status.st_mode & S_IWUSR) == 0};
+          .marked_read_only = (status.st_mode & S_IWUSR) == 0,
+          .links = status.st_nlink};
 }
 
 bool may_list(const Path& folder) {
@@ -171,6 +172,10 @@ void File::punch(ByteRange range) const {
   });
 }
 
+void File::truncate(std::uint64_t size) const {
+  hooked("shorten", {FileCall::punch, path_, size}, [&] { return ftruncate(descriptor_, static_cast<off_t>(size)); });
+}
+
 void File::start_sync(ByteRange range) const noexcept {
   // This flag alone does not consume a write error, so sync() still reports it.
   sync_file_range(descriptor_, static_cast<off_t>(range.offset), static_cast<off_t>(range.size), SYNC_FILE_RANGE_WRITE);
@@ -209,6 +214,12 @@ std::optional<FileStatus> status_of(const Path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) == 0) return to_status(status);
   if (errno != ENOENT && errno != ENOTDIR) fail_system(errno, "examine", path.native());
+  return std::nullopt;
+}
+
+std::optional<File> open_if_there(const Path& path, File::Access access) try {
+  return File(path, access, File::InChild::closed);
+} catch (const NotFound&) {
   return std::nullopt;
 }
 

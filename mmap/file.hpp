@@ -39,6 +39,8 @@ struct FileStatus {
   std::uint64_t size = 0;
   std::uint64_t disk_bytes = 0;
   bool marked_read_only = false;
+  /// How many names it has.
+  std::uint64_t links = 0;
 };
 
 enum class LockKind { shared, exclusive };
@@ -78,6 +80,8 @@ class File {
   void try_reserve(ByteRange range) const noexcept;
   /// Gives disk space back. The range then reads as zeros, and the size is unchanged.
   void punch(ByteRange range) const;
+  /// Never for a file that someone may have mapped.
+  void truncate(std::uint64_t size) const;
   /// Starts writing a range to disk, to shorten a later sync().
   void start_sync(ByteRange range) const noexcept;
   void sync() const;
@@ -98,6 +102,8 @@ class File {
 
 /// Nothing if there is no such file.
 [[nodiscard]] std::optional<FileStatus> status_of(const Path& path);
+/// Nothing if there is no such file. A forked child does not keep it.
+[[nodiscard]] std::optional<File> open_if_there(const Path& path, File::Access access);
 /// Whether this process has permission to write the file.
 [[nodiscard]] bool may_write(const Path& path);
 /// The names in a folder, in no order, or any `limit` of them. Empty if there is no such folder.

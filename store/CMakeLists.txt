@@ -18,11 +18,13 @@ tstore_module(tstore_store
   commit/draft.cpp
   commit/generation_writer.cpp
   commit/length_locks.cpp
+  commit/mapped_restore.cpp
   commit/mapped_sync.cpp
   commit/publisher.cpp
   commit/read_set.cpp
   commit/restore.cpp
   commit/staging.cpp
+  commit/tag_copies.cpp
   disk/file_maps.cpp
   disk/folder.cpp
   disk/format_file.cpp
@@ -37,6 +39,7 @@ tstore_module(tstore_store
   generations/pin.cpp
   generations/record_users.cpp
   maintenance/backup.cpp
+  maintenance/checkpoints.cpp
   maintenance/cleaner.cpp
   maintenance/kept_versions.cpp
   maintenance/live_records.cpp
@@ -47,6 +50,7 @@ tstore_module(tstore_store
   maintenance/usage.cpp
   maintenance/verify.cpp
   mapped/advice.cpp
+  mapped/mapped_copy.cpp
   mapped/mapped_file.cpp
   mapped/mapped_io.cpp
   operations/catalog.cpp
@@ -59,6 +63,11 @@ tstore_module(tstore_store
   plan/plan.cpp
   plan/points.cpp
   plan/resolve.cpp
+  recovery/derive.cpp
+  recovery/findings.cpp
+  recovery/rebuilt_store.cpp
+  recovery/repair.cpp
+  recovery/rescue.cpp
   runtime/attribute_cache.cpp
   runtime/background.cpp
   runtime/chunk_cache.cpp

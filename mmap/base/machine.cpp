@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 
 #include "mmap/base/checksum.hpp"
@@ -58,10 +59,13 @@ std::uint64_t random_number() {
 }
 
 std::uint64_t this_boot() {
+  // Not a guarded static, whose lock a forked child could inherit held.
+  static constinit std::atomic<std::uint64_t> known{0};
+  if (known != 0) return known;
   constexpr const char* source = "/proc/sys/kernel/random/boot_id";
   std::string uuid;
   if (!(std::ifstream(source) >> uuid)) fail<IoError>("cannot read '{}'", source);
-  return checksum(bytes_of(uuid)) | 1;
+  return known = checksum(bytes_of(uuid)) | 1;
 }
 
 }  // namespace tstore

@@ -89,4 +89,12 @@ std::string quote(std::string_view text) {
                      text.size() > longest_quote ? "..." : "");
 }
 
+std::string quote_some(std::span<const std::string> names) {
+  constexpr std::size_t most_named = 10;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(names.size(), most_named); ++i) list += (i > 0 ? ", " : "") + quote(names[i]);
+  if (names.size() > most_named) list += fmt::format(" and {} more", names.size() - most_named);
+  return list;
+}
+
 }  // namespace tstore

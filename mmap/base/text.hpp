@@ -1,6 +1,7 @@
 // Checking the text that users store, and showing it safely.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,5 +17,7 @@ namespace tstore {
 [[nodiscard]] std::string escape_unprintable_in_json(std::string_view json);
 /// In single quotes, shortened and escaped as needed to be safe in a message.
 [[nodiscard]] std::string quote(std::string_view text);
+/// The first ten in quotes, and how many more there are.
+[[nodiscard]] std::string quote_some(std::span<const std::string> names);
 
 }  // namespace tstore

@@ -4,12 +4,14 @@
 #include "store/api/snapshot_impl.hpp"
 #include "store/api/store_impl.hpp"
 #include "store/api/transaction_impl.hpp"
+#include "store/commit/mapped_restore.hpp"
 #include "store/commit/publisher.hpp"
-#include "store/maintenance/backup.hpp"
 #include "store/maintenance/unsynced_check.hpp"
 #include "store/maintenance/upkeep.hpp"
 #include "store/maintenance/usage.hpp"
 #include "store/maintenance/verify.hpp"
+#include "store/recovery/repair.hpp"
+#include "store/recovery/rescue.hpp"
 #include "store/schema/checks.hpp"
 
 namespace tstore {
@@ -130,8 +132,11 @@ Snapshot Store::snapshot(Generation generation) const {
                                 [&](SharedStore& store) { return Pin::at(store, generation); }));
 }
 
-Generation Store::tag(std::string_view name) const {
-  return commit_tag_change(live(impl()), "add the tag", name, [&](Draft& draft) { draft.new_tag = name; });
+Generation Store::tag(std::string_view name, const TagOptions& options) const {
+  return commit_tag_change(live(impl()), "add the tag", name, [&](Draft& draft) {
+    draft.new_tag = name;
+    draft.mapped_in_tag = options.mapped;
+  });
 }
 
 void Store::untag(std::string_view name) const {
@@ -139,10 +144,7 @@ void Store::untag(std::string_view name) const {
 }
 
 Generation Store::restore(std::string_view tag, const RestoreOptions& options) const {
-  return commit_tag_change(live(impl()), "restore", tag, [&](Draft& draft) {
-    draft.restored_tag = tag;
-    draft.restore_options = options;
-  });
+  return commit_tag_change(live(impl()), "restore", tag, [&](Draft& draft) { prepare_restore(draft, tag, options); });
 }
 
 std::map<std::string, Generation> Store::tags() const {
@@ -180,22 +182,46 @@ std::vector<LogEntry> Store::log() const {
 
 Usage Store::usage() const { return measure_usage(*live(impl()).connection()); }
 
-std::vector<Damage> Store::verify() const { return tstore::verify(*live(impl()).connection()); }
+std::vector<Damage> Store::verify(const ProgressCallback& progress) const {
+  return tstore::verify(*live(impl()).connection(), progress);
+}
 
-void Store::compact() const {
+void Store::compact(const ProgressCallback& progress) const {
   with_error_context(
       "compact", [&] { return path().native(); },
       [&] {
         const auto connection = live(impl()).writable_connection();
         const WriterMarks::AtWork at_work(connection->store().marks);
         commit_removal_of_abandoned(*connection);
-        tstore::compact(*connection);
+        tstore::compact(*connection, progress);
       });
 }
 
-void Store::backup(const std::filesystem::path& destination) const {
+void Store::backup(const std::filesystem::path& destination, const ProgressCallback& progress) const {
   with_error_context(
-      "back up", [&] { return path().native(); }, [&] { back_up(*live(impl()).connection(), full_path(destination)); });
+      "back up", [&] { return path().native(); },
+      [&] { back_up_what_is_healthy(*live(impl()).connection(), full_path(destination), progress); });
+}
+
+Repair repair(const std::filesystem::path& store, const RepairOptions& options) {
+  Repair done;
+  with_error_context(
+      "repair", [&] { return store.native(); }, [&] { done = repair_store(Folder(full_path(store)), options); });
+  return done;
+}
+
+void backup(const std::filesystem::path& store, const std::filesystem::path& destination,
+            const ProgressCallback& progress, const std::function<void()>& check_interrupt) {
+  const OpenOptions options{.check_interrupt = check_interrupt, .salvage = true};
+  std::optional<Store> opened;
+  try {
+    opened = Store::open(store, options);
+  } catch (const Corrupt&) {
+    with_error_context(
+        "back up", [&] { return store.native(); },
+        [&] { back_up_rebuilt(Folder(full_path(store)), options, full_path(destination), progress); });
+  }
+  opened->backup(destination, progress);
 }
 
 }  // namespace tstore

@@ -73,6 +73,8 @@ Generation StoreImpl::commit_draft(FunctionRef<void(Draft&)> change) {
         length_locks = {};
       });
     } catch (const Conflict&) {
+      draft.reset();
+      if (!turn && length_locks.wait_for_refused(*connection)) --tries;
       // Under the lock, only what another holder of a tensor that is not persistent does can conflict, and only once.
       if (tries > tries_without_lock) throw;
     }

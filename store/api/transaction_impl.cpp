@@ -23,6 +23,7 @@ TransactionImpl::TransactionImpl(std::shared_ptr<const OpenParameters> parameter
   prepare_to_write(*connection);
   local_->open = std::make_shared<Open>(std::move(connection));
   local_->open->draft.new_tag = options.tag;
+  local_->open->draft.mapped_in_tag = options.mapped;
 }
 
 std::shared_ptr<TransactionImpl::Open> TransactionImpl::require_open(const Local& local) {

@@ -2,14 +2,17 @@
 //
 // 1. Store the chunks that are still open, and sync the mapped files.
 // 2. Catch up with the newest generation: check what was read, and merge the chunks that others wrote too.
-// 3. Sync the segments.
+// 3. Sync the segments, and for a tag copy the mapped tensors.
 // 4. Under the commit lock, check again, and publish. If there is more to merge by then, go back to step 2.
-// 5. With no lock held, reclaim and clean.
+// 5. For a restore, put back the elements of mapped tensors.
+// 6. With no lock held, reclaim and clean.
 #include "store/commit/committer.hpp"
 
+#include "store/commit/mapped_restore.hpp"
 #include "store/commit/mapped_sync.hpp"
 #include "store/commit/publisher.hpp"
 #include "store/commit/staging.hpp"
+#include "store/commit/tag_copies.hpp"
 #include "store/generations/index_write.hpp"
 
 namespace tstore {
@@ -36,12 +39,13 @@ MovedChunks chunks_to_merge(const Draft& draft, const index::Transaction& transa
   return moved;
 }
 
-/// Nothing if there are chunks to merge first.
+/// Nothing if the draft must catch up first.
 std::optional<CommitSummary> try_publish(Draft& draft) {
   draft.connection.check_interrupt();
   IndexWrite write(draft.store(), draft.connection.patience, index_bytes_of(draft));  // Holds the commit lock.
   check_reads(draft, write.transaction, write.header.generation);
   if (!chunks_to_merge(draft, write.transaction, write.header.generation).empty()) return std::nullopt;
+  if (keeps_mapped_elements(draft) && write.header.generation != draft.generation()) return std::nullopt;
 
   // Our own pin would keep this commit from reclaiming the generation that the draft began on.
   draft.unpin();
@@ -57,6 +61,8 @@ std::optional<CommitSummary> try_publish(Draft& draft) {
 
 CommitSummary commit(Draft& draft) {
   if (draft.empty()) return {.generation = draft.generation()};
+  // Before its copies are made in vain.
+  if (draft.new_tag) check_tag_is_free(IndexRead(draft.store()).transaction, *draft.new_tag);
   write_open_chunks(draft);
   // These locks keep writers from a file between its checksum and the commit that makes it constant.
   const std::vector<File> frozen = sync_mapped_files(draft);
@@ -66,10 +72,16 @@ CommitSummary commit(Draft& draft) {
     rebase(draft);
     // After the merge, which adds records, and before the index can point to any of them.
     draft.segments.sync();
+    if (keeps_mapped_elements(draft)) copy_for_tag(draft);
     if (const auto summary = try_publish(draft)) {
+      turn.reset();
       show_mapped_files(draft);
+      if (draft.restoring) restore_in_place(draft);
       return *summary;
     }
+    if (draft.tag_copies.empty() || turn) continue;
+    rebase(draft);
+    stop_growth_of_copied(draft);
   }
 }
 

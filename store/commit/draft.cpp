@@ -41,14 +41,28 @@ Draft::Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks,
       pin_(std::move(pin.lock)) {}
 
 Draft::~Draft() {
-  for (const auto& [id, edit] : edits) {
+  const auto discard = [&](FunctionRef<void()> work) {
     try {
-      if (edit.current->mapped()) discard_uncommitted(edit);
+      work();
     } catch (const std::exception& error) {
       log(LogLevel::warn, "{}", error.what());
       store().marks.leave_for_sweep();
     }
+  };
+  for (const auto& edit : edits) {
+    if (edit.second.current->mapped()) discard([&] { discard_uncommitted(edit.second); });
   }
+  while (!has_transferred_files_ && !added_files_.empty()) discard([&] { discard_file(added_files_.begin()->first); });
+}
+
+Id Draft::add_file() {
+  const Id id = new_id(store(), connection.patience);
+  added_files_.emplace(id, store().locks->share(lock_byte::owner(id)));
+  return id;
+}
+
+void Draft::discard_file(Id id) {
+  if (const auto claim = added_files_.extract(id)) remove_file(store().folder.file(DataFile::mapped, id));
 }
 
 void Draft::discard_uncommitted(const TensorEdit& edit) {
@@ -231,9 +245,7 @@ void Draft::bind(std::string_view name, Id tensor) {
   names_.insert_or_assign(std::string(name), tensor);
 }
 
-bool Draft::empty() const {
-  return edits.empty() && attribute_edits.empty() && !new_tag && !removed_tag && !restored_tag;
-}
+bool Draft::empty() const { return edits.empty() && attribute_edits.empty() && !new_tag && !removed_tag && !restoring; }
 
 void Draft::move_to(Pin pin) {
   GenerationReader::move_to(pin.generation);

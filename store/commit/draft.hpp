@@ -54,6 +54,37 @@ struct AttributeEdit {
   std::int64_t growth = 0;
 };
 
+/// The elements of a mapped tensor, for the tag that the commit makes.
+struct TagCopy {
+  index::Copy record;
+  /// The tensor that it is a copy of.
+  DescriptorPointer original;
+  /// Where it shares an earlier tag's file, what keeps that.
+  Lock pin;
+};
+
+struct Restoring {
+  /// How a tensor that was mapped and not constant at the tag gets its elements back.
+  struct Elements {
+    enum class Way {
+      in_place,   ///< After the commit.
+      unchanged,  ///< It has been frozen since, with the same elements.
+      new_file,   ///< Its file is gone or frozen, so a new tensor takes its place.
+    };
+    Way way;
+    /// As the tag shows it.
+    Descriptor copy;
+    /// As the commit will.
+    Descriptor restored;
+  };
+
+  std::string tag;
+  Pin pin;
+  Mapped mapped;
+  /// By the tensor's ID at the tag.
+  std::map<Id, Elements> elements;
+};
+
 /// For one thread at a time. Unless it is published, destroying it gives back all the disk space that it took.
 class Draft : public GenerationReader {
  public:
@@ -90,6 +121,10 @@ class Draft : public GenerationReader {
   TensorEdit& resume_edit(Id tensor);
   /// Gives the tensor an ID, but not yet its name.
   TensorEdit& add(Descriptor tensor);
+  /// The ID for a new mapped file, which is removed unless the draft is published.
+  [[nodiscard]] Id add_file();
+  /// Removes it now, if it is one of those.
+  void discard_file(Id id);
   /// With store_id, frees the name.
   void bind(std::string_view name, Id tensor);
 
@@ -115,9 +150,10 @@ class Draft : public GenerationReader {
   /// By their owner.
   std::map<Id, AttributeEdit> attribute_edits;
   std::optional<std::string> new_tag;
+  Mapped mapped_in_tag = Mapped::keep;
+  std::map<Id, TagCopy> tag_copies;
   std::optional<std::string> removed_tag;
-  std::optional<std::string> restored_tag;
-  RestoreOptions restore_options;
+  std::optional<Restoring> restoring;
 
  private:
   Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks, Pin pin);
@@ -125,6 +161,8 @@ class Draft : public GenerationReader {
   void discard_uncommitted(const TensorEdit& edit);
 
   Lock pin_;
+  /// With the locks that keep them from being swept.
+  std::map<Id, Lock> added_files_;
   std::map<std::string, Id, std::less<>> names_;
   std::size_t kept_plan_bytes_ = 0;
   std::uint64_t change_count_ = 0;

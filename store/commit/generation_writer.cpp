@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "mmap/base/text.hpp"
+#include "store/generations/attributes.hpp"
+#include "store/schema/checks.hpp"
 
 namespace tstore {
 namespace {
@@ -36,13 +38,35 @@ void GenerationWriter::free_name(const Descriptor& tensor) {
   if (!tensor.persistent) write.transaction.erase(Table::transient, number_key(tensor.id));
 }
 
-void GenerationWriter::put_attrs(Id owner, Attributes attrs) {
-  if (attrs.empty()) {
-    retire(write.transaction, Table::attrs, number_key(owner), generation);
-  } else {
-    publish(write.transaction, Table::attrs, number_key(owner), generation,
-            index::encode(index::Attrs{std::move(attrs)}));
+void GenerationWriter::change_attrs(Id owner, const AttributeChanges& changes) {
+  if (changes.empty()) return;
+  index::Attrs all = find_attrs(write.transaction, owner, generation);
+  for (const auto& [key, value] : std::exchange(all.bundle, {})) add_attribute(owner, key, value);
+  for (const auto& [key, value] : changes) {
+    if (const auto old = retire(write.transaction, Table::attributes, index::attribute_key(owner, key), generation)) {
+      --all.count;
+      all.bytes -= key.size() + index::decode<index::Attribute>(*old).value.size();
+    }
+    if (!value) continue;
+    add_attribute(owner, key, *value);
+    ++all.count;
+    all.bytes += key.size() + value->size();
   }
+  check_attribute_bytes(all.bytes);
+  retire(write.transaction, Table::attrs, number_key(owner), generation);
+  if (all.count > 0) add_version(write.transaction, Table::attrs, number_key(owner), generation, index::encode(all));
+}
+
+void GenerationWriter::add_attribute(Id owner, const std::string& key, const std::string& value) {
+  add_version(write.transaction, Table::attributes, index::attribute_key(owner, key), generation,
+              index::encode(index::Attribute{key, value}));
+}
+
+std::vector<std::string> GenerationWriter::living_attribute_keys(Id owner) const {
+  std::vector<std::string> keys;
+  for_each_visible(write.transaction, Table::attributes, number_key(owner), generation,
+                   [&](const index::Version& version) { keys.emplace_back(version.key); });
+  return keys;
 }
 
 std::uint32_t GenerationWriter::put_chunk(std::string_view key, const index::Address& address) {
@@ -57,10 +81,15 @@ void GenerationWriter::add_descriptor(const Descriptor& tensor) {
   add_version(write.transaction, Table::tensors, number_key(tensor.id), generation, tensor.encode());
 }
 
-void GenerationWriter::add_attrs(Id owner, Attributes attrs) {
-  if (attrs.empty()) return;
-  add_version(write.transaction, Table::attrs, number_key(owner), generation,
-              index::encode(index::Attrs{std::move(attrs)}));
+void GenerationWriter::add_attrs(Id owner, const AttributeChanges& attrs) {
+  index::Attrs all;
+  for (const auto& [key, value] : attrs) {
+    if (!value) continue;
+    add_attribute(owner, key, *value);
+    ++all.count;
+    all.bytes += key.size() + value->size();
+  }
+  if (all.count > 0) add_version(write.transaction, Table::attrs, number_key(owner), generation, index::encode(all));
 }
 
 void GenerationWriter::add_chunk(std::string_view key, const index::Address& address) {
@@ -70,7 +99,8 @@ void GenerationWriter::add_chunk(std::string_view key, const index::Address& add
 void GenerationWriter::check_removable(const Descriptor& tensor) const {
   const std::string key = number_key(tensor.id);
   static_cast<void>(find_version(write.transaction, Table::names, index::name_key(tensor.name), generation));
-  static_cast<void>(find_version(write.transaction, Table::attrs, key, generation));
+  if (find_version(write.transaction, Table::attrs, key, generation))
+    static_cast<void>(living_attribute_keys(tensor.id));
   if (tensor.mapped()) for_each_version(write.transaction, Table::tensors, key, [](const index::Version&) {});
 }
 
@@ -78,7 +108,10 @@ void GenerationWriter::remove(const Descriptor& tensor) {
   const std::string key = number_key(tensor.id);
   free_name(tensor);
   retire(write.transaction, Table::tensors, key, generation);
-  retire(write.transaction, Table::attrs, key, generation);
+  if (retire(write.transaction, Table::attrs, key, generation)) {
+    for (const std::string& attribute : living_attribute_keys(tensor.id))
+      retire(write.transaction, Table::attributes, attribute, generation);
+  }
   if (!tensor.mapped()) {
     write.transaction.put(Table::dropped, key, index::encode(index::Dropped{generation}));
   } else if (!is_needed(write.transaction, DataFile::mapped, tensor.id)) {
@@ -88,10 +121,18 @@ void GenerationWriter::remove(const Descriptor& tensor) {
 }
 
 void GenerationWriter::add_tag(const std::string& name) {
-  if (write.transaction.get(Table::tags, name))
-    fail<Exists>("the tag {} exists; remove it first, or choose another name", quote(name));
+  check_tag_is_free(write.transaction, name);
   write.transaction.put(Table::tags, name, index::encode(index::Tag{generation}));
   write.transaction.put(Table::tagged, number_key(generation) + name, {});
+}
+
+void GenerationWriter::add_copy(Id tensor, const index::Copy& copy) {
+  // Under the tensor's ID for readers, and under the file's for whoever asks whether that is needed.
+  for (const Id id : {tensor, copy.file}) {
+    const index::QueuedVersion queued{generation + 1, Table::copies, index::stored_key_of(number_key(id), generation)};
+    rewrite_version(write.transaction, Table::copies, queued.stored_key, generation + 1, index::encode(copy));
+    write.transaction.put(Table::retired, queued.key(), {});
+  }
 }
 
 void GenerationWriter::remove_tag(const std::string& name) {
@@ -115,7 +156,11 @@ CommitSummary GenerationWriter::finish() {
   log_entry_.unix_nanoseconds = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   log_entry_.process = getpid();
   write.transaction.put(Table::log, number_key(generation), index::encode(log_entry_));
-  if (generation > logged_commits) write.transaction.erase(Table::log, number_key(generation - logged_commits));
+  if (generation > logged_commits && !write.transaction.erase(Table::log, number_key(generation - logged_commits))) {
+    // A repair has skipped generations.
+    const std::string oldest = *write.transaction.first_key(Table::log);
+    if (index::leading_number(oldest) < generation - logged_commits) write.transaction.erase(Table::log, oldest);
+  }
   write.header.generation = summary_.generation = generation;
   summary_.changed = true;
   return summary_;

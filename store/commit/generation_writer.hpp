@@ -23,12 +23,13 @@ class GenerationWriter {
   /// and is deleted.
   void bind_name(const Descriptor& tensor);
   void free_name(const Descriptor& tensor);
-  void put_attrs(Id owner, Attributes attrs);
+  /// Throws InvalidArgument if they would be too large.
+  void change_attrs(Id owner, const AttributeChanges& changes);
   /// An empty address removes the chunk. Returns the size of the record that it replaces.
   std::uint32_t put_chunk(std::string_view key, const index::Address& address);
   /// These three are for a tensor that this generation creates, and look at no other's entries.
   void add_descriptor(const Descriptor& tensor);
-  void add_attrs(Id owner, Attributes attrs);
+  void add_attrs(Id owner, const AttributeChanges& attrs);
   void add_chunk(std::string_view key, const index::Address& address);
   /// Throws if an entry that remove() needs cannot be read.
   void check_removable(const Descriptor& tensor) const;
@@ -37,6 +38,8 @@ class GenerationWriter {
 
   /// Throws Exists.
   void add_tag(const std::string& name);
+  /// Only this generation sees it, and so it lasts as long as a tag or pin keeps that.
+  void add_copy(Id tensor, const index::Copy& copy);
   /// Throws NotFound.
   void remove_tag(const std::string& name);
 
@@ -47,6 +50,9 @@ class GenerationWriter {
   const Generation generation;
 
  private:
+  void add_attribute(Id owner, const std::string& key, const std::string& value);
+  [[nodiscard]] std::vector<std::string> living_attribute_keys(Id owner) const;
+
   index::Commit log_entry_;
   CommitSummary summary_;
 };

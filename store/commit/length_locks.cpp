@@ -26,10 +26,20 @@ void LengthLocks::acquire(Connection& connection, const Descriptor& tensor) {
     connection.check_interrupt();
     std::this_thread::sleep_for(jittered(poll_interval));
   }
-  if (!locks_.empty())
+  if (!locks_.empty()) {
+    refused_ = tensor;
     fail<Conflict>("another transaction is changing the length of {}; run this one again", quote(tensor.name));
+  }
   fail<Busy>("another writer has been changing its length for {} ms; try again once it has committed",
              patience.count());
+}
+
+bool LengthLocks::wait_for_refused(Connection& connection) {
+  const std::optional<Descriptor> tensor = std::exchange(refused_, std::nullopt);
+  if (!tensor) return false;
+  locks_.clear();
+  acquire(connection, *tensor);
+  return true;
 }
 
 }  // namespace tstore

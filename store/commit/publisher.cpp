@@ -2,10 +2,7 @@
 
 #include "mmap/base/log.hpp"
 #include "store/commit/restore.hpp"
-#include "store/generations/attributes.hpp"
 #include "store/maintenance/reclaimer.hpp"
-#include "store/schema/attributes.hpp"
-#include "store/schema/checks.hpp"
 
 namespace tstore {
 namespace {
@@ -19,7 +16,8 @@ constexpr std::size_t chunks_per_interrupt_check = 1024;
 std::size_t reclaim_budget(const Draft& draft) {
   std::size_t versions = 256;
   for (const auto& [id, edit] : draft.edits) versions += 3 + edit.chunks.size();
-  return 4 * versions;
+  for (const auto& [owner, edit] : draft.attribute_edits) versions += edit.changes.size();
+  return 4 * (versions + 2 * draft.tag_copies.size());
 }
 
 /// Null for one that cannot be read, which then stays, so that it fails no other's commit.
@@ -108,10 +106,7 @@ void publish_tensors(GenerationWriter& writer, const Draft& draft) {
 void publish_attributes(GenerationWriter& writer, const Draft& draft) {
   for (const auto& [owner, edit] : draft.attribute_edits) {
     const bool is_new = owner != store_id && !draft.edits.at(owner).base;
-    Attributes attrs = is_new ? Attributes() : find_attributes(writer.write.transaction, owner, writer.generation);
-    apply_changes(attrs, edit.changes);
-    check_attribute_bytes(size_of(attrs));
-    is_new ? writer.add_attrs(owner, std::move(attrs)) : writer.put_attrs(owner, std::move(attrs));
+    is_new ? writer.add_attrs(owner, edit.changes) : writer.change_attrs(owner, edit.changes);
     if (owner == store_id) writer.log("attrs", {});
   }
 }
@@ -123,14 +118,14 @@ std::uint64_t index_bytes_of(const Draft& draft) {
   constexpr std::uint64_t bytes_per_chunk = 64;
   // Pages may be half empty, and the version that an entry replaces is queued under its key.
   constexpr std::uint64_t overhead = 4;
-  std::uint64_t bytes = 0;
+  std::uint64_t bytes = draft.tag_copies.size() * bytes_per_tensor;
   for (const auto& [id, edit] : draft.edits) {
     bytes += bytes_per_tensor;
     if (!edit.chunks.empty()) bytes += edit.chunks.size() * (bytes_per_chunk + edit.chunks.rbegin()->first.size());
   }
   for (const auto& [owner, edit] : draft.attribute_edits) {
     for (const auto& [key, value] : edit.changes)
-      bytes += sizeof(std::uint64_t) + key.size() + (value ? value->size() : 0);
+      bytes += 2 * (bytes_per_chunk + key.size()) + (value ? value->size() : 0);
   }
   return overhead * bytes;
 }
@@ -151,9 +146,9 @@ CommitSummary publish_draft(IndexWrite& write, const Draft& draft) {
   remove_abandoned_tensors(writer);
   publish_tensors(writer, draft);
   publish_attributes(writer, draft);
-  if (draft.restored_tag) {
-    restore(writer, find_tag(write.transaction, *draft.restored_tag), draft.restore_options);
-    writer.log("restore", *draft.restored_tag);
+  if (draft.restoring) {
+    restore(writer, *draft.restoring);
+    writer.log("restore", draft.restoring->tag);
   }
   if (draft.removed_tag) {
     writer.remove_tag(*draft.removed_tag);
@@ -161,6 +156,7 @@ CommitSummary publish_draft(IndexWrite& write, const Draft& draft) {
   }
   if (draft.new_tag) {
     writer.add_tag(*draft.new_tag);
+    for (const auto& [tensor, copy] : draft.tag_copies) writer.add_copy(tensor, copy.record);
     writer.log("tag", *draft.new_tag);
   }
   CommitSummary summary = writer.finish();

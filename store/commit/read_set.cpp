@@ -2,7 +2,6 @@
 
 #include "mmap/base/text.hpp"
 #include "store/generations/attributes.hpp"
-#include "store/schema/attributes.hpp"
 
 namespace tstore {
 namespace {
@@ -67,10 +66,11 @@ void ReadSet::check_unchanged(const index::Transaction& transaction, Generation 
   }
   for (const auto& [owner, keys] : attr_keys) {
     if (!differs(attrs_cursor, index::number_key(owner), from, to)) continue;
-    const Attributes before = find_attributes(transaction, owner, from);
-    const Attributes now = find_attributes(transaction, owner, to);
+    const index::Attrs before = find_attrs(transaction, owner, from);
+    const index::Attrs now = find_attrs(transaction, owner, to);
     for (const std::string& key : keys) {
-      if (value_in(before, key) != value_in(now, key)) fail_attribute("the attribute " + quote(key) + " of", owner);
+      if (find_attribute(transaction, owner, before, key, from) != find_attribute(transaction, owner, now, key, to))
+        fail_attribute("the attribute " + quote(key) + " of", owner);
     }
   }
   for (const auto& [id, reads] : tensors) check_tensor(transaction, id, reads, from, to);

@@ -19,21 +19,21 @@ std::map<std::string, index::Name> tensors_at(const index::Transaction& transact
   return tensors;
 }
 
-bool tags_leave_out(const DescriptorPointer& tensor) { return tensor && (!tensor->persistent || !tensor->versioned()); }
-
-void restore_attrs(GenerationWriter& writer, Id owner, Generation tagged) {
-  writer.put_attrs(owner, find_attributes(writer.write.transaction, owner, tagged));
+/// Gives `owner` the attributes that `owner_then` had.
+void restore_attrs(GenerationWriter& writer, Id owner, Id owner_then, Generation tagged) {
+  const Attributes then = find_attributes(writer.write.transaction, owner_then, tagged);
+  AttributeChanges changes(then.begin(), then.end());
+  for (const auto& [key, value] : find_attributes(writer.write.transaction, owner, writer.generation)) {
+    if (const auto change = changes.try_emplace(key).first; change->second == value) changes.erase(change);
+  }
+  writer.change_attrs(owner, changes);
 }
 
 [[noreturn]] void fail_lacking(const std::vector<std::string>& names) {
-  constexpr std::size_t most_named = 10;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(names.size(), most_named); ++i) list += (i > 0 ? ", " : "") + quote(names[i]);
-  if (names.size() > most_named) list += fmt::format(" and {} more", names.size() - most_named);
   fail<Unsupported>(
-      "the tag lacks the elements of {}: mapped, and not constant when it was made. To restore all else and leave "
-      "those as they are, set the option mapped to skip",
-      list);
+      "the tag lacks the elements of {}, since it was made without those of mapped tensors. To restore all else and "
+      "leave mapped tensors as they are, set the option mapped to skip",
+      quote_some(names));
 }
 
 void restore_chunks(GenerationWriter& writer, Id tensor, Generation tagged) {
@@ -60,53 +60,94 @@ void restore_chunks(GenerationWriter& writer, Id tensor, Generation tagged) {
   }
 }
 
+class Restore {
+ public:
+  Restore(GenerationWriter& writer, const Restoring& restoring)
+      : writer_(writer), restoring_(restoring), tagged_(restoring.pin.generation) {}
+
+  void run() {
+    if (find_tag(writer_.write.transaction, restoring_.tag) != tagged_)
+      fail<Conflict>("the tag was made anew meanwhile");
+    choose_tensors();
+    clear_names();
+    for (const auto& [name, id] : wanted_) bring_back(id);
+    restore_attrs(writer_, store_id, store_id, tagged_);
+  }
+
+ private:
+  using Way = Restoring::Elements::Way;
+
+  [[nodiscard]] DescriptorPointer at_tag(Id id) const {
+    return find_descriptor(writer_.write.transaction, id, tagged_);
+  }
+  [[nodiscard]] bool is_left_alone(const DescriptorPointer& tensor) const {
+    return tensor && (!tensor->persistent || (restoring_.mapped == Mapped::skip && !tensor->versioned()));
+  }
+  [[nodiscard]] const Restoring::Elements* elements_of(Id id) const {
+    const auto found = restoring_.elements.find(id);
+    return found == restoring_.elements.end() ? nullptr : &found->second;
+  }
+
+  void choose_tensors() {
+    std::vector<std::string> lacking;
+    for (const auto& [name, then] : tensors_at(writer_.write.transaction, tagged_)) {
+      writer_.write.check_interrupt();
+      const DescriptorPointer now = writer_.find(then.tensor);
+      if (!then.persistent || is_left_alone(at_tag(then.tensor)) || is_left_alone(now)) {
+        left_alone_.insert(then.tensor);
+        continue;
+      }
+      const Restoring::Elements* elements = elements_of(then.tensor);
+      if (elements == nullptr && !at_tag(then.tensor)->versioned()) lacking.push_back(name);
+      if (elements != nullptr && elements->way != Way::new_file && !now)
+        fail<Conflict>("{} was deleted meanwhile", quote(name));
+      wanted_.emplace(name, then.tensor);
+    }
+    if (!lacking.empty()) fail_lacking(lacking);
+  }
+
+  /// Deletes the tensors that the tag lacks, and frees the names of those that must change.
+  void clear_names() {
+    for (const auto& [name, named] : tensors_at(writer_.write.transaction, writer_.generation)) {
+      writer_.write.check_interrupt();
+      const DescriptorPointer then = at_tag(named.tensor);
+      const DescriptorPointer now = writer_.find(named.tensor);
+      const Restoring::Elements* elements = elements_of(named.tensor);
+      if (left_alone_.contains(named.tensor) || is_left_alone(now)) {
+        if (wanted_.contains(name))
+          fail<Exists>("{} is now the name of a tensor that the restore leaves out; rename or delete that one first",
+                       quote(name));
+      } else if (!then || (elements != nullptr && elements->way == Way::new_file)) {
+        writer_.remove(*now);
+      } else if (then->generation == now->generation && elements == nullptr) {
+        wanted_.erase(name);
+      } else {
+        writer_.free_name(*now);
+      }
+    }
+  }
+
+  void bring_back(Id id) {
+    writer_.write.check_interrupt();
+    const Restoring::Elements* elements = elements_of(id);
+    Descriptor tensor = elements != nullptr ? elements->restored : *at_tag(id);
+    if (const DescriptorPointer now = writer_.find(id)) tensor.constant |= now->constant;
+    tensor.reset = writer_.generation;
+    writer_.bind_name(tensor);
+    writer_.put_descriptor(tensor);
+    restore_attrs(writer_, tensor.id, id, tagged_);
+    if (!tensor.mapped()) restore_chunks(writer_, id, tagged_);
+  }
+
+  GenerationWriter& writer_;
+  const Restoring& restoring_;
+  const Generation tagged_;
+  std::map<std::string, Id> wanted_;
+  std::set<Id> left_alone_;
+};
+
 }  // namespace
 
-void restore(GenerationWriter& writer, Generation tagged, const RestoreOptions& options) {
-  const index::Transaction& transaction = writer.write.transaction;
-  const auto at_tag = [&](Id id) { return find_descriptor(transaction, id, tagged); };
-  std::map<std::string, Id> wanted;
-  std::set<Id> left_out_then;
-  std::vector<std::string> lacking;
-  for (const auto& [name, then] : tensors_at(transaction, tagged)) {
-    writer.write.check_interrupt();
-    if (!then.persistent || tags_leave_out(at_tag(then.tensor))) {
-      left_out_then.insert(then.tensor);
-      if (then.persistent) lacking.push_back(name);
-    } else if (!tags_leave_out(writer.find(then.tensor))) {
-      wanted.emplace(name, then.tensor);
-    }
-  }
-
-  if (!lacking.empty() && options.mapped != Mapped::skip) fail_lacking(lacking);
-  for (const auto& [name, named] : tensors_at(transaction, writer.generation)) {
-    writer.write.check_interrupt();
-    const DescriptorPointer then = at_tag(named.tensor);
-    const DescriptorPointer now = writer.find(named.tensor);
-    if (left_out_then.contains(named.tensor) || tags_leave_out(now)) {
-      if (wanted.contains(name))
-        fail<Exists>("{} is now the name of a tensor that tags leave out; rename or delete that one first",
-                     quote(name));
-    } else if (!then) {
-      writer.remove(*now);
-    } else if (then->generation == now->generation) {
-      wanted.erase(name);
-    } else {
-      writer.free_name(*now);
-    }
-  }
-
-  for (const auto& [name, id] : wanted) {
-    writer.write.check_interrupt();
-    Descriptor tensor = *at_tag(id);
-    if (const DescriptorPointer now = writer.find(id)) tensor.constant |= now->constant;
-    tensor.reset = writer.generation;
-    writer.bind_name(tensor);
-    writer.put_descriptor(tensor);
-    restore_attrs(writer, id, tagged);
-    if (!tensor.mapped()) restore_chunks(writer, id, tagged);
-  }
-  restore_attrs(writer, store_id, tagged);
-}
+void restore(GenerationWriter& writer, const Restoring& restoring) { Restore(writer, restoring).run(); }
 
 }  // namespace tstore

@@ -1,12 +1,12 @@
 // Making the next generation equal to a tagged one.
 #pragma once
 
+#include "store/commit/draft.hpp"
 #include "store/commit/generation_writer.hpp"
 
 namespace tstore {
 
-/// New versions share the records of the tagged ones. Throws Unsupported if the tag lacks a mapped tensor's elements,
-/// and Exists if a tensor that tags leave out is in the way.
-void restore(GenerationWriter& writer, Generation tagged, const RestoreOptions& options);
+/// Chunks are shared with the tag, and not copied. Throws Unsupported, Exists or Conflict.
+void restore(GenerationWriter& writer, const Restoring& restoring);
 
 }  // namespace tstore

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "index/checkpoint.hpp"
 #include "index/records.hpp"
 #include "index/transaction.hpp"
 #include "mmap/filesystem.hpp"
@@ -12,16 +13,16 @@
 namespace tstore {
 namespace {
 
-constexpr std::string_view format_name = "FORMAT";
 // While this file exists the store is being created, and holds nothing.
 constexpr std::string_view unfinished_name = "FORMAT.new";
 
-void create_index(const Path& folder) {
+void create_index(const Path& folder, const FormatFile& format) {
   index::Database::create(folder);
-  index::Database database(folder, true);
+  index::Database database(folder, {.sync = true, .store = format.short_id()});
   index::Transaction transaction(database, index::Transaction::Kind::write);
   transaction.put(index::Table::header, index::Header::key, index::encode(index::Header{}));
   transaction.commit();
+  take_checkpoint(database, [] {});
 }
 
 void refuse_network(const Path& path) {
@@ -79,26 +80,22 @@ FormatFile Folder::open(const OpenOptions& options) const {
   const Content found = content();
   if (found == Content::other)
     fail<InvalidArgument>("it exists and is not a store; choose a new path or an empty folder");
-  if (found == Content::damaged_store) fail<Corrupt>("its FORMAT file is missing; restore the store from a backup");
+  if (found == Content::damaged_store) fail<Corrupt>("its FORMAT file is missing; run `tstore repair`");
   if (found == Content::nothing && !may_create) fail<NotFound>("there is no store there");
   const bool created = found == Content::nothing && create(options);
   if (options.mode == Mode::create_new && !created) fail<Exists>("a store is there already");
 
-  const FormatFile format = read_format_file(path_ / format_name);
+  const FormatFile format = read_format_file(format_file());
   if (options.sync && *options.sync != format.sync) {
     fail<InvalidArgument>("it was created with sync {}, which cannot change; leave the option out",
                           format.sync ? "on" : "off");
   }
-  if (options.mode != Mode::read) {
-    refuse_network(path_);
-    if (format.write_features != 0)
-      fail<Unsupported>("only a newer tstore can write to it; upgrade, or open it read-only");
-  }
+  if (options.mode != Mode::read) check_writable_here();
   return format;
 }
 
 Folder::Content Folder::content() const {
-  if (status_of(path_ / format_name)) return Content::store;
+  if (status_of(format_file())) return Content::store;
   if (!status_of(path_)) return Content::nothing;
   if (!std::filesystem::is_directory(path_)) return Content::other;
   std::vector<std::string> names = list_folder(path_);
@@ -106,9 +103,10 @@ Folder::Content Folder::content() const {
   std::erase(names, locks().filename());
   // In this order, so that a creator's rename of the one to the other cannot hide both.
   if (status_of(path_ / unfinished_name)) return Content::nothing;
-  if (status_of(path_ / format_name)) return Content::store;
+  if (status_of(format_file())) return Content::store;
   if (names.empty()) return Content::nothing;
-  return status_of(index::Database::file_in(path_)) ? Content::damaged_store : Content::other;
+  const Path index = index::Database::file_in(path_);
+  return status_of(index) || !index::JournalFolder(index).numbers().empty() ? Content::damaged_store : Content::other;
 }
 
 // Built in place, since the folder may be a mount point, and under the commit lock, since creators may race.
@@ -118,27 +116,33 @@ bool Folder::create(const OpenOptions& options) const {
   static_cast<void>(File::open_or_create(locks()));
   const File lock(locks(), File::Access::write, File::InChild::closed);
   const auto is_ours_or_done = [&] {
-    return lock.try_lock(lock_byte::commit, LockKind::exclusive) || status_of(path_ / format_name);
+    return lock.try_lock(lock_byte::commit, LockKind::exclusive) || status_of(format_file());
   };
   if (!Patience{options.busy_timeout, options.check_interrupt}.wait_until(is_ours_or_done))
     fail<Busy>("another process has not finished creating it, and may be stopped; resume or end it, and try again");
   if (content() != Content::nothing) return false;
 
-  write_format_file(path_ / unfinished_name, options.sync.value_or(true));
+  const FormatFile format = FormatFile::for_new_store(options.sync.value_or(true));
+  write_format_file(path_ / unfinished_name, format);
   sync_folder(path_);
-  create_index(path_);
+  create_index(path_, format);
   make_folder(subfolder(DataFile::segment));
   make_folder(subfolder(DataFile::mapped));
   sync_folder(path_);
   sync_name_of_folder(path_);
-  rename_path(path_ / unfinished_name, path_ / format_name, Replace::no);
+  rename_path(path_ / unfinished_name, format_file(), Replace::no);
   sync_folder(path_);
   return true;
 }
 
-void Folder::write_format(bool sync) const {
+void Folder::make_store(bool sync) const {
   static_cast<void>(File::open_or_create(locks()));
-  write_format_file(path_ / format_name, sync);
+  const FormatFile format = FormatFile::for_new_store(sync);
+  write_format_file(format_file(), format);
+  index::Database database(path_, {.sync = true, .store = format.short_id()});
+  start_journal(database);
 }
+
+void Folder::check_writable_here() const { refuse_network(path_); }
 
 }  // namespace tstore

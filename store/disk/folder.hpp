@@ -22,6 +22,9 @@ class Folder {
   void check_in_place() const;
 
   [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] Path format_file() const { return path_ / "FORMAT"; }
+  /// What a repair has set aside.
+  [[nodiscard]] Path lost() const { return path_ / "lost"; }
   [[nodiscard]] Path locks() const { return path_ / "locks"; }
   [[nodiscard]] Path subfolder(DataFile kind) const { return path_ / (kind == DataFile::segment ? "data" : "mapped"); }
   [[nodiscard]] static std::string file_name(DataFile kind, Id id);
@@ -34,7 +37,9 @@ class Folder {
   /// Creates the store if the mode asks for it, then reads FORMAT. Throws as Store::open does.
   [[nodiscard]] FormatFile open(const OpenOptions& options) const;
   /// Completes a folder that has an index and data but is not yet in use, as a store of its own.
-  void write_format(bool sync) const;
+  void make_store(bool sync) const;
+  /// Throws Unsupported on a network filesystem.
+  void check_writable_here() const;
 
  private:
   enum class Content { nothing, store, damaged_store, other };

@@ -31,6 +31,8 @@ inline constexpr std::uint64_t backup = 1;
 inline constexpr std::uint64_t opening = 2;
 /// Shared while every tag is being read, and then what a removed tag held is not yet freed.
 inline constexpr std::uint64_t all_tags = 3;
+/// Exclusive while a checkpoint is being taken.
+inline constexpr std::uint64_t checkpoint = 4;
 /// Exclusive for as long as a process has that byte of the file `writers` as its own.
 constexpr std::uint64_t writer(std::uint64_t offset) { return 4096 + offset; }
 /// Shared while a generation is being read.

@@ -22,10 +22,8 @@ void audit_segments(const index::Transaction& transaction, const index::Header& 
     return true;
   });
   if (sums.end != header.segment_bytes || sums.live != header.live_bytes) {
-    fail<Corrupt>(
-        "the index lists segments of {} bytes with {} live, but counts {} with {} live; restore the store "
-        "from a backup",
-        sums.end, sums.live, header.segment_bytes, header.live_bytes);
+    fail<Corrupt>("the index lists segments of {} bytes with {} live, but counts {} with {} live; run `tstore repair`",
+                  sums.end, sums.live, header.segment_bytes, header.live_bytes);
   }
 }
 
@@ -42,8 +40,7 @@ void audit_file(const Folder& folder, DataFile kind, Id id, const index::Header&
   if (id < header.next_id) return;
   // A store that does not sync may have lost its last commits in a reboot, and their files are then garbage.
   if (header.unsynced_boot != 0 && header.unsynced_boot != this_boot()) return;
-  fail<Corrupt>("the index is older than '{}'; put back the newest index, or move away the files numbered from {} on",
-                folder.file(kind, id).native(), header.next_id);
+  fail<Corrupt>("the index is older than '{}'; run `tstore repair`", folder.file(kind, id).native());
 }
 
 }  // namespace tstore

@@ -22,6 +22,14 @@ void check_not_reclaimed(const IndexRead& read, const Descriptor& tensor, Genera
 
 constexpr int tries_to_count_quickly = 3;
 
+/// LMDB's own count has no checksum.
+bool adds_up(const index::Transaction& transaction) try {
+  transaction.check_count(Table::names);
+  return true;
+} catch (const Corrupt&) {
+  return false;
+}
+
 }  // namespace
 
 // A tag or a late pin keeps a generation readable, but not those of its tensors that are not persistent.
@@ -43,13 +51,20 @@ DescriptorPointer GenerationReader::find(std::string_view name) {
   if (!found || !shows(read.transaction, *found)) return nullptr;
   auto tensor = find_descriptor(read.transaction, found->tensor, generation_);
   if (!tensor && !found->persistent) return nullptr;
-  if (!tensor || tensor->name != name)
-    fail<Corrupt>("the index is damaged at {}; restore the store from a backup", quote(name));
-  return tensor;
+  if (!tensor || tensor->name != name) fail<Corrupt>("the index is damaged at {}; run `tstore repair`", quote(name));
+  return as_kept(read.transaction, std::move(tensor));
 }
 
 DescriptorPointer GenerationReader::descriptor(Id tensor) {
-  return find_descriptor(read_index().transaction, tensor, generation_);
+  const IndexRead read = read_index();
+  return as_kept(read.transaction, find_descriptor(read.transaction, tensor, generation_));
+}
+
+DescriptorPointer GenerationReader::as_kept(const index::Transaction& transaction, DescriptorPointer tensor) const {
+  if (kind_ != Kind::tag || !tensor || tensor->versioned()) return tensor;
+  const auto copy =
+      index::find_record<index::Copy>(transaction, Table::copies, index::number_key(tensor->id), generation_);
+  return copy ? std::make_shared<const Descriptor>(tensor->as_copy(*copy, generation_)) : tensor;
 }
 
 DescriptorPointer GenerationReader::require(std::string_view name) {
@@ -80,6 +95,7 @@ std::size_t GenerationReader::count() {
   for (int tries = 0; tries < tries_to_count_quickly; ++tries) {
     const IndexRead read(store());
     if (!is_live() && read.header.generation != generation_) break;
+    if (read.transaction.is_small(Table::names) && !adds_up(read.transaction)) break;
     std::size_t living = index::count_living(read.transaction, Table::names);
     read.transaction.scan(Table::transient, {}, [&](const index::Entry& entry) {
       if (kind_ == Kind::tag || !store().locks->is_locked(lock_byte::owner(index::leading_number(entry.key)))) --living;
@@ -92,10 +108,11 @@ std::size_t GenerationReader::count() {
   return names;
 }
 
-Attributes GenerationReader::attrs(Id owner) { return cached_attributes(connection, owner, generation_)->values; }
+Attributes GenerationReader::attrs(Id owner) { return find_attributes(read_index().transaction, owner, generation_); }
 
 std::optional<std::string> GenerationReader::attr(Id owner, std::string_view key) {
-  return value_in(cached_attributes(connection, owner, generation_)->values, key);
+  const auto all = cached_attrs(connection, owner, generation_);
+  return find_attribute(read_index().transaction, owner, *all, key, generation_);
 }
 
 std::vector<index::Address> GenerationReader::locate(const Descriptor& tensor, std::span<const std::string> keys) {
@@ -130,12 +147,13 @@ void GenerationReader::for_each_written(const Descriptor& tensor, std::int64_t f
 }
 
 void GenerationReader::check_elements_visible(const Descriptor& tensor, std::int64_t /*first_row*/) {
-  if (!is_live() && !tensor.versioned()) {
-    fail<Unsupported>(
-        "{} is mapped and can change at any time, so no snapshot, tag or transaction covers its elements; "
-        "use it through the store, or freeze it",
-        quote(tensor.name));
-  }
+  if (is_live() || tensor.versioned()) return;
+  if (kind_ == Kind::tag)
+    fail<Unsupported>("the tag was made without the elements of {}, which is mapped", quote(tensor.name));
+  fail<Unsupported>(
+      "{} is mapped and can change at any time, so no snapshot or transaction covers its elements; "
+      "use it through the store, tag it, or freeze it",
+      quote(tensor.name));
 }
 
 }  // namespace tstore

@@ -16,7 +16,7 @@ class GenerationReader {
     live,      ///< Sees mapped tensors as they are now.
     unpinned,  ///< The same, but Expired as soon as it is not the newest or the one before.
     snapshot,  ///< Refuses the elements of mapped tensors that can change.
-    tag,       ///< Also leaves out tensors that are not persistent.
+    tag,       ///< Shows those as the tag's constant copies, and leaves out tensors that are not persistent.
   };
   GenerationReader(Connection& connection, Generation generation, Kind kind)
       : connection(connection), generation_(generation), kind_(kind) {}
@@ -68,6 +68,7 @@ class GenerationReader {
  private:
   [[nodiscard]] bool is_live() const { return kind_ == Kind::live || kind_ == Kind::unpinned; }
   [[nodiscard]] IndexRead read_index() const;
+  [[nodiscard]] DescriptorPointer as_kept(const index::Transaction& transaction, DescriptorPointer tensor) const;
   [[nodiscard]] bool shows(const index::Transaction& transaction, const index::Name& name) const;
   void for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const;
 

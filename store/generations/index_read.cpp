@@ -47,8 +47,11 @@ IndexRead::IndexRead(SharedStore& store, Generation generation, Below floor) : I
 
 index::Header read_header(const index::Transaction& transaction) {
   const auto bytes = transaction.get(Table::header, index::Header::key);
-  if (!bytes) fail<Corrupt>("the index has lost its header; restore the store from a backup");
-  return index::decode<index::Header>(*bytes);
+  if (!bytes) fail<Corrupt>("the index has lost its header; run `tstore repair`");
+  const auto header = index::decode<index::Header>(*bytes);
+  if (!header.is_format_1 && !transaction.has_all_tables())
+    fail<Corrupt>("the index has lost a table; run `tstore repair`");
+  return header;
 }
 
 bool is_tagged(const index::Transaction& transaction, Generation generation) {
@@ -69,6 +72,11 @@ bool is_needed(const index::Transaction& transaction, DataFile kind, Id id) {
   if (kind == DataFile::segment) return find_segment(transaction, id).has_value();
   if (find_version(transaction, Table::tensors, index::number_key(id), index::now)) return true;
   bool needed = false;
+  transaction.scan(Table::copies, index::number_key(id), [&](const index::Entry& entry) {
+    needed = index::decode<index::Copy>(index::Version(entry).record).file == id;
+    return false;
+  });
+  if (needed) return true;
   transaction.scan(Table::tensors, index::number_key(id), [&](const index::Entry& entry) {
     const index::Version version(entry);
     needed = index::decode<index::Tensor>(version.record).constant;

@@ -36,7 +36,8 @@ class IndexRead {
 [[nodiscard]] bool is_readable(const index::Transaction& transaction, const index::Header& header,
                                Generation generation);
 [[nodiscard]] std::optional<index::Segment> find_segment(const index::Transaction& transaction, Id id);
-/// Whether the index has a use for the file. A mapped one is needed while its tensor lives or a constant version does.
+/// Whether the index has a use for the file. A mapped one is needed while its tensor lives, a constant version does, or
+/// it is a tag's copy.
 [[nodiscard]] bool is_needed(const index::Transaction& transaction, DataFile kind, Id id);
 
 }  // namespace tstore

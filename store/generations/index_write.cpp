@@ -43,8 +43,7 @@ void IndexWrite::set_segment_end(Id segment, std::uint64_t end) { this->segment(
 
 void IndexWrite::drop_live(const index::Address& address) {
   std::uint64_t& live = segment(address.segment).live;
-  if (live < address.size)
-    fail<Corrupt>("the index miscounts segment {}; restore the store from a backup", address.segment);
+  if (live < address.size) fail<Corrupt>("the index miscounts segment {}; run `tstore repair`", address.segment);
   live -= address.size;
 }
 
@@ -58,7 +57,7 @@ void IndexWrite::commit() {
   audit_removals();
   if (!removals_.empty()) ++header.removals;
   transaction.put(Table::header, index::Header::key, index::encode(header));
-  transaction.commit();
+  transaction.commit(store.format.sync && !removals_.empty());
   // Files go only once the commit is durable. That can be slow, and no later commit can need them, so others go first.
   commit_lock_.reset();
   remove_files();
@@ -88,6 +87,7 @@ void IndexWrite::audit_removals() {
     if (removes(DataFile::segment)) audit_segments(transaction, header);
     if (!removes(DataFile::mapped)) return;
     audit_count(store, transaction, Table::tensors);
+    audit_count(store, transaction, Table::copies);
     // Unlike LMDB, a read checks the pages around the tensor's versions.
     const index::Transaction committed(store.database, index::Transaction::Kind::read);
     for (const auto& [kind, id] : removals_) static_cast<void>(is_needed(committed, kind, id));
@@ -103,6 +103,8 @@ void IndexWrite::remove_files() noexcept {
   try {
     if (removals_.empty()) return;
     if (store.locks->is_locked(lock_byte::backup)) return store.marks.leave_for_sweep();
+    // Or a repair after power loss could come to a generation that needs these files.
+    if (store.format.sync) store.database.sync_journal();
     for (const auto& [kind, id] : removals_) {
       store.maps.forget(id);
       remove_file(store.folder.file(kind, id));

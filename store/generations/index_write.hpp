@@ -7,7 +7,8 @@
 
 namespace tstore {
 
-/// One write to the index, under the commit lock. Nothing of it happens unless it is committed.
+/// One write to the index, under the commit lock. Nothing of it happens unless it is committed. The first to a store of
+/// format 1 migrates it, by making the new tables, starting the journal and writing the header anew.
 class IndexWrite {
  public:
   /// Borrows `patience`. `added_bytes` bounds what it adds to the index, beyond new versions of what is there.

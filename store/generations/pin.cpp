@@ -2,6 +2,7 @@
 
 #include <tstore/checks.hpp>
 
+#include "mmap/base/text.hpp"
 #include "store/schema/descriptor.hpp"
 
 namespace tstore {
@@ -27,6 +28,11 @@ Generation find_tag(const index::Transaction& transaction, std::string_view tag)
   const auto bytes = is_valid_name(tag) ? transaction.get(Table::tags, tag) : std::nullopt;
   if (!bytes) fail<NotFound>("there is no tag '{}'", tag);
   return index::decode<index::Tag>(*bytes).generation;
+}
+
+void check_tag_is_free(const index::Transaction& transaction, std::string_view tag) {
+  if (transaction.get(Table::tags, tag))
+    fail<Exists>("the tag {} exists; remove it first, or choose another name", quote(tag));
 }
 
 // A scan that writers overtook could miss both a tag and the one that replaced it, but then the next would differ.

@@ -19,6 +19,8 @@ struct Pin {
 
 /// Throws NotFound.
 [[nodiscard]] Generation find_tag(const index::Transaction& transaction, std::string_view tag);
+/// Throws Exists.
+void check_tag_is_free(const index::Transaction& transaction, std::string_view tag);
 [[nodiscard]] std::multimap<Generation, std::string> tags_by_generation(SharedStore& store);
 
 }  // namespace tstore

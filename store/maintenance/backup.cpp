@@ -1,18 +1,18 @@
 // A backup is a new store that holds only what the newest generation and the tags see:
 //
 // 1. Each version that one of them sees goes into a new index, with its birth and death.
-// 2. Each record and constant file that those point to is checked and copied.
+// 2. Each record and constant file that those point to is checked and copied. What fails is noted, and stays damaged.
 // 3. All is synced and given the source's permissions, and only then does the folder get its name.
 #include "store/maintenance/backup.hpp"
 
 #include <unistd.h>
 
-#include "mmap/base/checksum.hpp"
-#include "mmap/base/text.hpp"
+#include "index/builder.hpp"
 #include "mmap/permissions.hpp"
 #include "store/chunked/segment_writer.hpp"
 #include "store/maintenance/kept_versions.hpp"
-#include "store/mapped/mapped_file.hpp"
+#include "store/maintenance/tally.hpp"
+#include "store/mapped/mapped_copy.hpp"
 
 namespace tstore {
 namespace {
@@ -22,46 +22,11 @@ using index::number_key;
 using index::Table;
 
 constexpr std::size_t buffer_bytes = 4 << 20;
-constexpr std::size_t entries_per_commit = 16384;
-
-/// Fills a new index, in commits of bounded size.
-class IndexBuilder {
- public:
-  explicit IndexBuilder(const Path& folder) : database_(folder, false) {}
-
-  void put(Table table, std::string_view key, std::string_view value) {
-    entries_.push_back({table, std::string(key), std::string(value)});
-    bytes_ += key.size() + value.size();
-    if (entries_.size() >= entries_per_commit || bytes_ >= buffer_bytes) commit();
-  }
-
-  void finish() {
-    commit();
-    database_.sync();
-  }
-
- private:
-  struct Entry {
-    Table table;
-    std::string key;
-    std::string value;
-  };
-
-  void commit() {
-    index::Transaction transaction(database_, index::Transaction::Kind::write, 4 * std::exchange(bytes_, 0));
-    for (const auto& [table, key, value] : std::exchange(entries_, {})) transaction.put(table, key, value);
-    transaction.commit();
-  }
-
-  index::Database database_;
-  std::vector<Entry> entries_;
-  std::size_t bytes_ = 0;
-};
 
 /// Packs records into new segments, and counts those in the index and its header.
 class SegmentBuilder {
  public:
-  SegmentBuilder(const Folder& folder, IndexBuilder& index, index::Header& header, std::uint64_t full_size)
+  SegmentBuilder(const Folder& folder, index::Builder& index, index::Header& header, std::uint64_t full_size)
       : folder_(folder), index_(index), header_(header), full_size_(full_size) {}
 
   index::Address add(Bytes record) {
@@ -95,7 +60,7 @@ class SegmentBuilder {
   }
 
   const Folder& folder_;
-  IndexBuilder& index_;
+  index::Builder& index_;
   index::Header& header_;
   const std::uint64_t full_size_;
   std::optional<File> file_;
@@ -106,10 +71,15 @@ class SegmentBuilder {
 
 class Backup {
  public:
-  Backup(Connection& connection, const Folder& copy)
-      : connection_(connection), store_(connection.store()), copy_(copy) {}
+  Backup(Connection& connection, const Folder& copy, index::Builder& index, const ProgressCallback& progress)
+      : connection_(connection),
+        store_(connection.store()),
+        copy_(copy),
+        index_(index),
+        tally_(progress, kept_.data_bytes(true)) {}
 
-  void run() {
+  /// Returns the names of the damaged tensors.
+  std::vector<std::string> run() {
     std::map<Id, std::string> names;
     kept_.for_each_seen(Table::names, {}, [&](const index::Version& version, Generation seen_at) {
       const auto name = index::decode<index::Name>(version.record);
@@ -117,21 +87,22 @@ class Backup {
       names.try_emplace(name.tensor, index::name_in(version.key));
       put_version(Table::names, version, seen_at);
     });
-    kept_.for_each_seen(Table::attrs, number_key(store_id), [&](const index::Version& version, Generation seen_at) {
-      put_version(Table::attrs, version, seen_at);
-    });
+    for (const Table table : {Table::attrs, Table::attributes}) {
+      kept_.for_each_seen(table, number_key(store_id), [&](const index::Version& version, Generation seen_at) {
+        put_version(table, version, seen_at);
+      });
+    }
+    std::vector<std::string> damaged;
     for (const auto& [id, name] : names) {
-      try {
-        copy_tensor(KeptTensor(kept_, id, false));
-      } catch (Corrupt& error) {
-        error.add_context(fmt::format("{} is damaged, and verify lists all that is", quote(name)));
-        throw;
-      }
+      copy_tensor(KeptTensor(kept_, id, false));
+      if (std::exchange(found_damage_, false)) damaged.push_back(name);
     }
     copy_tags_and_log();
     segments_.finish();
     index_.put(Table::header, index::Header::key, index::encode(header_));
     index_.finish();
+    tally_.finish();
+    return damaged;
   }
 
  private:
@@ -141,10 +112,8 @@ class Backup {
 
   void put_version(Table table, std::string_view key, Generation birth, Generation death, std::string_view record,
                    Generation seen_at) {
-    const bool lives = seen_at == kept_.newest();
-    const std::string stored_key = index::stored_key_of(key, birth);
-    index_.put(table, stored_key, index::stored_value_of(lives ? index::never : death, record));
-    if (!lives) index_.put(Table::held, index::QueuedVersion{seen_at, table, stored_key}.key(), {});
+    const bool lives = seen_at == kept_.newest() && table != Table::copies;
+    index_.put_version(table, key, birth, lives ? index::never : death, record, seen_at);
   }
 
   void copy_tensor(const KeptTensor& tensor) {
@@ -154,25 +123,34 @@ class Backup {
       put_version(Table::tensors, key, descriptor.generation, death, descriptor.encode(), seen_at);
     // The parts of a tensor outlive it in the source if it was just deleted, or is no longer persistent.
     const KeptTensor::Version& latest = tensor.versions.front();
-    kept_.for_each_seen(Table::attrs, key, [&](const index::Version& version, Generation) {
-      if (const auto place = tensor.seen_in(version)) {
-        put_version(Table::attrs, key, version.birth, std::min(version.death, latest.death), version.record,
-                    tensor.versions[*place].seen_at);
+    for (const Table table : {Table::attrs, Table::attributes}) {
+      kept_.for_each_seen(table, key, [&](const index::Version& version, Generation) {
+        if (const auto place = tensor.seen_in(version)) {
+          put_version(table, version.key, version.birth, std::min(version.death, latest.death), version.record,
+                      tensor.versions[*place].seen_at);
+        }
+      });
+    }
+    if (!latest.descriptor.mapped())
+      return tensor.for_each_batch([&](std::span<const KeptChunk> batch) { copy_chunks(tensor, batch); });
+    if (latest.descriptor.constant || latest.seen_at == kept_.newest()) copy_mapped(latest.descriptor);
+    tensor.for_each_copy([&](const Descriptor& copy, bool is_first_of_its_file) {
+      if (is_first_of_its_file) copy_mapped(copy);
+      for (const Id id : {copy.id, copy.copy_file}) {
+        put_version(Table::copies, number_key(id), copy.generation, copy.generation + 1,
+                    index::encode(index::Copy{copy.copy_file, copy.content_checksum}), copy.generation);
       }
     });
-    if (!latest.descriptor.mapped()) {
-      tensor.for_each_batch([&](std::span<const KeptChunk> batch) { copy_chunks(tensor, batch); });
-    } else if (latest.descriptor.constant || latest.seen_at == kept_.newest()) {
-      copy_mapped(latest.descriptor);
-    }
   }
 
   void copy_chunks(const KeptTensor& tensor, std::span<const KeptChunk> batch) {
     std::vector<index::Address> addresses(batch.size());
     tensor.for_each_window(batch,
                            [&](const ChunkFormat&, const StoredChunks& chunks, std::span<const std::size_t> places) {
+                             std::uint64_t bytes = 0;
                              for (std::size_t i = 0; i < places.size(); ++i)
-                               addresses[places[i]] = segments_.add(chunks.checked_record(i));
+                               bytes += (addresses[places[i]] = copy_record(chunks, i)).size;
+                             tally_.add(bytes);
                            });
     for (const KeptChunk& chunk : batch) {
       put_version(Table::chunks, chunk.key, chunk.birth, std::min(chunk.death, tensor.versions.front().death),
@@ -180,23 +158,32 @@ class Backup {
     }
   }
 
-  void copy_mapped(const Descriptor& tensor) {
-    const MappedFile source(connection_, tensor);
-    const File from = source.open_whole();
-    const File to = copy_.create_file(DataFile::mapped, tensor.id);
-    source.write_header(to);
-    std::uint64_t sum = 0;
-    for (std::uint64_t done = 0; done < tensor.nbytes(); done += buffer_.size()) {
-      connection_.check_interrupt();
-      buffer_.resize(std::min(tensor.nbytes() - done, checksum_block_bytes));
-      from.read(mapped_header_bytes + done, buffer_);
-      if (tensor.constant) sum = checksum(buffer_, sum);
-      to.write(mapped_header_bytes + done, buffer_);
-      to.start_sync({mapped_header_bytes + done, buffer_.size()});
+  index::Address copy_record(const StoredChunks& chunks, std::size_t i) {
+    Bytes record;
+    try {
+      record = chunks.checked_record(i);
+    } catch (const Corrupt&) {
+      found_damage_ = true;
+      return segments_.add(std::vector<std::byte>(chunks.address(i).size));  // Zeros, which are no record.
     }
-    if (tensor.constant) source.verify_checksum(sum);
+    return segments_.add(record);
+  }
+
+  void copy_mapped(const Descriptor& tensor) {
+    const auto from = open_if_there(store_.folder.file(DataFile::mapped, tensor.file()), File::Access::read);
+    const std::uint64_t size = from ? from->status().size : 0;
+    found_damage_ |= size < mapped_header_bytes + tensor.nbytes();
+    if (size < mapped_header_bytes) return;
+    const File to = copy_.create_file(DataFile::mapped, tensor.file());
+    MappedFile(connection_, tensor).write_header(to);
+    const std::uint64_t sum =
+        copy_file_elements(*from, to, std::min(tensor.nbytes(), size - mapped_header_bytes), [&](std::uint64_t bytes) {
+          connection_.check_interrupt();
+          tally_.add(bytes);
+        });
+    found_damage_ |= tensor.constant && sum != tensor.content_checksum;
     if (tensor.constant) mark_read_only(to.path(), true);
-    restrict_like(to.path(), from.path());
+    restrict_like(to.path(), from->path());
     to.sync();
   }
 
@@ -221,16 +208,16 @@ class Backup {
   const KeptGenerations kept_{connection_};
   const index::Header source_ = IndexRead(store_).header;
   index::Header header_{.generation = kept_.newest(), .floor = kept_.newest(), .next_id = source_.next_id};
-  IndexBuilder index_{copy_.path()};
+  index::Builder& index_;
+  Tally tally_;
   SegmentBuilder segments_{copy_, index_, header_, full_segment_size(source_.live_bytes)};
-  std::vector<std::byte> buffer_;
+  bool found_damage_ = false;
 };
 
 /// Data files take their permissions from the index, so this comes before any is made.
-void make_empty_copy(const Folder& source, const Folder& copy) {
-  index::Database::create(copy.path());
-  const Path index = index::Database::file_in(copy.path());
-  restrict_like(index, index::Database::file_in(source.path()));
+void prepare_copy(const Folder& source, const Folder& copy) {
+  const Path source_index = index::Database::file_in(source.path());
+  restrict_like(index::Database::file_in(copy.path()), status_of(source_index) ? source_index : source.format_file());
   for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
     make_folder(copy.subfolder(kind));
     restrict_like(copy.subfolder(kind), status_of(source.subfolder(kind)) ? source.subfolder(kind) : source.path());
@@ -251,18 +238,23 @@ void restrict_segments(const Folder& source, const Folder& copy) {
   for (const Id id : copies) restrict_like(copy.file(DataFile::segment, id), first);
 }
 
-void fill(Connection& connection, const Folder& copy) {
-  const Folder& source = connection.store().folder;
+std::vector<std::string> fill(Connection& connection, const Folder& source, const Folder& copy,
+                              const ProgressCallback& progress) {
   restrict_like(copy.path(), source.path());
   const fs::perms final_permissions = fs::status(copy.path()).permissions();
   std::error_code unsupported;
   fs::permissions(copy.path(), fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, unsupported);
 
-  make_empty_copy(source, copy);
-  Backup(connection, copy).run();
-  copy.write_format(connection.store().format.sync);
+  std::vector<std::string> damaged;
+  {
+    index::Builder index(copy.path());
+    prepare_copy(source, copy);
+    damaged = Backup(connection, copy, index, progress).run();
+  }
+  copy.make_store(connection.store().format.sync);
 
   restrict_segments(source, copy);
+  restrict_like(copy.path() / "journal", copy.subfolder(DataFile::segment));
   for (const std::string& name : list_folder(copy.path())) {
     if (fs::is_regular_file(copy.path() / name))
       restrict_like(copy.path() / name, index::Database::file_in(copy.path()));
@@ -270,11 +262,13 @@ void fill(Connection& connection, const Folder& copy) {
   fs::permissions(copy.path(), final_permissions, unsupported);
   for (const Path& folder : {copy.subfolder(DataFile::segment), copy.subfolder(DataFile::mapped), copy.path()})
     sync_folder(folder);
+  return damaged;
 }
 
 }  // namespace
 
-void back_up(Connection& connection, const Path& destination) {
+std::vector<std::string> back_up(Connection& connection, const Folder& model, const Path& destination,
+                                 const ProgressCallback& progress) {
   if (status_of(destination)) fail<Exists>("'{}' exists; choose a new path", destination.native());
   connection.store().look_again();
   Path unfinished;
@@ -282,8 +276,9 @@ void back_up(Connection& connection, const Path& destination) {
   do {
     unfinished = fmt::format("{}.unfinished-{}-{}", destination.native(), getpid(), attempt++);
   } while (!make_folder(unfinished));
+  std::vector<std::string> damaged;
   try {
-    fill(connection, Folder(unfinished));
+    damaged = fill(connection, model, Folder(unfinished), progress);
     connection.check_interrupt();
     rename_path(unfinished, destination, Replace::no);
   } catch (...) {
@@ -292,6 +287,7 @@ void back_up(Connection& connection, const Path& destination) {
     throw;
   }
   sync_name_of_folder(destination);
+  return damaged;
 }
 
 }  // namespace tstore

@@ -11,6 +11,7 @@
 #include "store/generations/index_write.hpp"
 #include "store/generations/record_users.hpp"
 #include "store/maintenance/live_records.hpp"
+#include "store/maintenance/tally.hpp"
 
 namespace tstore {
 namespace {
@@ -178,14 +179,21 @@ void clean_as_needed(SharedStore& store, const Patience& patience, std::uint64_t
   });
 }
 
-void clean_everything(SharedStore& store, const Patience& patience) {
+void clean_everything(SharedStore& store, const Patience& patience, const ProgressCallback& progress) {
   std::vector<Candidate> candidates = segments_emptiest_first(store);
   const auto is_dense = [](const Candidate& candidate) { return candidate.live_share() >= compact_below; };
   std::erase_if(candidates, [&](const Candidate& candidate) {
     return is_dense(candidate) && candidate.segment.end >= small_segment_bytes;
   });
-  if (candidates.size() == 1 && is_dense(candidates[0])) return;
-  clean(store, patience, candidates, [](const Candidate&) { return true; });
+  if (candidates.size() == 1 && is_dense(candidates[0])) candidates.clear();
+  std::uint64_t total = 0;
+  for (const Candidate& candidate : candidates) total += candidate.segment.live;
+  Tally tally(progress, total);
+  clean(store, patience, candidates, [&](const Candidate& taken) {
+    tally.add(taken.segment.live);
+    return true;
+  });
+  tally.finish();
 }
 
 }  // namespace tstore

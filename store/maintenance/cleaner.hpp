@@ -11,6 +11,6 @@ namespace tstore {
 void clean_as_needed(SharedStore& store, const Patience& patience, std::uint64_t turnover_bytes);
 
 /// Cleans every segment that has dead space to speak of, and joins small ones. Skips those that writers have.
-void clean_everything(SharedStore& store, const Patience& patience);
+void clean_everything(SharedStore& store, const Patience& patience, const ProgressCallback& progress);
 
 }  // namespace tstore

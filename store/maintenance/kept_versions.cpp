@@ -25,6 +25,16 @@ std::optional<Generation> KeptGenerations::seen_at(const index::Version& version
   return tag != tags_.rend() && tag->first >= version.birth ? std::optional(tag->first) : std::nullopt;
 }
 
+std::uint64_t KeptGenerations::data_bytes(bool all_mapped) const {
+  const Folder& folder = connection.store().folder;
+  std::uint64_t bytes = IndexRead(connection.store()).header.live_bytes;
+  for (const Id id : folder.list(DataFile::mapped)) {
+    const FileStatus file = status_of(folder.file(DataFile::mapped, id)).value_or(FileStatus{});
+    if (all_mapped || file.marked_read_only) bytes += file.size;
+  }
+  return bytes;
+}
+
 std::optional<std::string> KeptGenerations::tag_of(Generation generation) const {
   return generation == newest() ? std::nullopt : std::optional(tags_.find(generation)->second);
 }
@@ -38,7 +48,8 @@ void KeptGenerations::for_each_seen(Table table, std::string_view prefix, Visito
   }
 }
 
-KeptTensor::KeptTensor(const KeptGenerations& kept, Id id, bool with_transient) : id(id), connection_(kept.connection) {
+KeptTensor::KeptTensor(const KeptGenerations& kept, Id id, bool with_transient)
+    : id(id), kept_(kept), connection_(kept.connection) {
   bool listed = false;
   kept.for_each_seen(Table::tensors, index::number_key(id), [&](const index::Version& version, Generation seen_at) {
     listed = true;
@@ -46,7 +57,7 @@ KeptTensor::KeptTensor(const KeptGenerations& kept, Id id, bool with_transient) 
     if (descriptor.persistent || (with_transient && seen_at == kept.newest()))
       versions.push_back({std::move(descriptor), version.death, seen_at});
   });
-  if (!listed) fail<Corrupt>("the index has lost its description; restore the store from a backup");
+  if (!listed) fail<Corrupt>("the index has lost its description; run `tstore repair`");
 }
 
 /// How many are seen at that generation or later.
@@ -82,7 +93,20 @@ void KeptTensor::for_each_batch(FunctionRef<void(std::span<const KeptChunk>)> vi
   for (std::size_t place = 0; place < versions.size(); ++place) {
     listed += added_bytes[place];
     if (const std::uint64_t stored = versions[place].descriptor.stored_bytes; listed != stored)
-      fail<Corrupt>("the index lists {} of its {} stored bytes; restore the store from a backup", listed, stored);
+      fail<Corrupt>("the index lists {} of its {} stored bytes; run `tstore repair`", listed, stored);
+  }
+}
+
+void KeptTensor::for_each_copy(FunctionRef<void(const Descriptor&, bool)> visit) const {
+  std::vector<std::pair<Generation, index::Copy>> copies;
+  kept_.for_each_seen(Table::copies, index::number_key(id), [&](const index::Version& version, Generation) {
+    if (kept_.tags().contains(version.birth))
+      copies.emplace_back(version.birth, index::decode<index::Copy>(version.record));
+  });
+  std::set<Id> files;
+  for (const auto& [tagged, copy] : copies) {
+    const std::size_t place = versions_from(tagged);
+    if (place > 0) visit(versions[place - 1].descriptor.as_copy(copy, tagged), files.insert(copy.file).second);
   }
 }
 

@@ -14,6 +14,8 @@ class KeptGenerations {
   [[nodiscard]] const std::multimap<Generation, std::string>& tags() const { return tags_; }
   /// The newest of them that sees the version.
   [[nodiscard]] std::optional<Generation> seen_at(const index::Version& version) const;
+  /// The size of all that they see, or somewhat more. With `all_mapped`, also of mapped tensors that can change.
+  [[nodiscard]] std::uint64_t data_bytes(bool all_mapped) const;
   /// Nothing for the newest generation.
   [[nodiscard]] std::optional<std::string> tag_of(Generation generation) const;
 
@@ -53,13 +55,16 @@ class KeptTensor {
   /// Tags never keep a version that is not persistent, and the newest generation does only `with_transient`.
   KeptTensor(const KeptGenerations& kept, Id id, bool with_transient);
 
-  /// The place in `versions` of the newest that sees a version of a chunk or of the attributes.
+  /// The place in `versions` of the newest that sees a version of a chunk or an attribute.
   [[nodiscard]] std::optional<std::size_t> seen_in(const index::Version& version) const;
   /// Visits the chunks in batches, in the order of their keys. At the end it checks that the index listed them all.
   void for_each_batch(FunctionRef<void(std::span<const KeptChunk>)> visit) const;
   /// Finds each of a batch's records once, in windows of bounded size. `places` gives the window's places in the batch.
   using WindowVisitor = FunctionRef<void(const ChunkFormat&, const StoredChunks&, std::span<const std::size_t> places)>;
   void for_each_window(std::span<const KeptChunk> batch, WindowVisitor visit) const;
+
+  /// Visits the tags' copies of a mapped tensor, newest first, as the tensor that each tag shows.
+  void for_each_copy(FunctionRef<void(const Descriptor& copy, bool is_first_of_its_file)> visit) const;
 
   const Id id;
   /// Newest first.
@@ -68,6 +73,7 @@ class KeptTensor {
  private:
   [[nodiscard]] std::size_t versions_from(Generation generation) const;
 
+  const KeptGenerations& kept_;
   Connection& connection_;
 };
 

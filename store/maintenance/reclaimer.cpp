@@ -86,7 +86,7 @@ class Reclaimer {
 
   [[nodiscard]] std::string value_of(Table table, const std::string& stored_key) const {
     const auto value = transaction_.get(table, stored_key);
-    if (!value) fail<Corrupt>("the index has lost a retired version; restore the store from a backup");
+    if (!value) fail<Corrupt>("the index has lost a retired version; run `tstore repair`");
     return std::string(*value);
   }
 
@@ -179,6 +179,7 @@ class Reclaimer {
     if (table == Table::chunks)
       free_record(version, version.birth <= last_restore_of(index::leading_number(stored_key)));
     if (table == Table::tensors) free_descriptor(version);
+    if (table == Table::copies) free_copy(version);
   }
 
   /// Lists the version under a generation that needs it, if there is one.
@@ -247,6 +248,12 @@ class Reclaimer {
     if (may_be_shared && has_user(transaction_, version.key, address)) return;
     write_.drop_live(address);
     done_.bytes += address.size;
+  }
+
+  void free_copy(const index::Version& version) {
+    const Id file = index::decode<index::Copy>(version.record).file;
+    if (index::leading_number(version.key) == file && !is_needed(transaction_, DataFile::mapped, file))
+      write_.remove_after_commit(DataFile::mapped, file);
   }
 
   void free_descriptor(const index::Version& version) {

@@ -18,16 +18,6 @@ using Files = std::vector<std::pair<DataFile, Id>>;
 
 constexpr std::size_t few_files = 64;
 
-/// Whether a file that the index needs has bytes past its committed end.
-bool has_tail(const index::Transaction& transaction, DataFile kind, Id id, const FileStatus& file) {
-  if (kind == DataFile::segment) {
-    const auto segment = find_segment(transaction, id);
-    return segment && file.size > next_page(segment->end);
-  }
-  const DescriptorPointer tensor = find_descriptor(transaction, id, index::now);
-  return tensor && !tensor->constant && !file.marked_read_only && file.size > mapped_header_bytes + tensor->nbytes();
-}
-
 /// A file whose entries cannot be understood is left alone.
 bool is_suspect(const index::Transaction& transaction, DataFile kind, Id id, const FileStatus& file) try {
   return !is_needed(transaction, kind, id) || has_tail(transaction, kind, id, file);
@@ -98,7 +88,10 @@ void sweep_all(Connection& connection) {
     audit_before_sweep(write, files);
     // The commit that gave a file up may have been killed before it was durable, and so may the undoing of a failed
     // one.
-    if (store.format.sync) store.database.sync();
+    if (store.format.sync) {
+      store.database.sync();
+      store.database.sync_journal();
+    }
   }
   store.database.trim();
   if (store.locks->is_locked(lock_byte::backup)) return store.marks.leave_for_sweep();
@@ -112,6 +105,15 @@ bool has_few_files(const Folder& folder) {
 }
 
 }  // namespace
+
+bool has_tail(const index::Transaction& transaction, DataFile kind, Id id, const FileStatus& file) {
+  if (kind == DataFile::segment) {
+    const auto segment = find_segment(transaction, id);
+    return segment && file.size > next_page(segment->end);
+  }
+  const DescriptorPointer tensor = find_descriptor(transaction, id, index::now);
+  return tensor && !tensor->constant && !file.marked_read_only && file.size > mapped_header_bytes + tensor->nbytes();
+}
 
 void sweep(Connection& connection) try { sweep_all(connection); } catch (...) {
   connection.store().marks.leave_for_sweep();

@@ -1,6 +1,7 @@
 // Removing what killed writers left behind. Call with no lock held.
 #pragma once
 
+#include "index/transaction.hpp"
 #include "store/runtime/connection.hpp"
 
 namespace tstore {
@@ -11,5 +12,8 @@ void sweep(Connection& connection);
 
 /// sweep(), if a writer may have left something behind, or the store has so few files that it costs nothing.
 void sweep_if_needed(Connection& connection);
+
+/// Whether a file that the index needs has bytes past its committed end.
+[[nodiscard]] bool has_tail(const index::Transaction& transaction, DataFile kind, Id id, const FileStatus& file);
 
 }  // namespace tstore

@@ -71,7 +71,7 @@ void check_after_reboot(Connection& connection) {
   const std::uint64_t boot = IndexRead(store).header.unsynced_boot;
   if (boot == 0 || boot == this_boot()) return;
   const Receipt receipt(store);
-  const bool can_note_in_store = store.writable && store.format.write_features == 0;
+  const bool can_note_in_store = store.writable;
   if (!can_note_in_store && receipt.exists()) return;
   log(LogLevel::info, "verifying '{}', which does not sync and was last written before a reboot",
       store.folder.path().native());

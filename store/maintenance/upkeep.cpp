@@ -1,7 +1,9 @@
 #include "store/maintenance/upkeep.hpp"
 
+#include "index/checkpoint.hpp"
 #include "mmap/base/log.hpp"
 #include "store/generations/index_write.hpp"
+#include "store/maintenance/checkpoints.hpp"
 #include "store/maintenance/cleaner.hpp"
 #include "store/maintenance/reclaimer.hpp"
 #include "store/maintenance/sweeper.hpp"
@@ -20,6 +22,7 @@ constexpr std::uint64_t most_bytes_cleaned_at_once = 256 << 20;
 // Long enough for a writer that has been waiting through a step to try the lock again.
 constexpr auto pause_for_other_writers = std::chrono::milliseconds(10);
 constexpr auto longest_deaf_time = std::chrono::milliseconds(50);
+constexpr std::uint64_t least_slow_index_bytes = 32 << 20;
 constexpr Clock::duration least_sweep_interval = std::chrono::seconds(5);
 constexpr int sweep_interval_per_duration = 100;
 
@@ -47,11 +50,13 @@ bool reclaim_step(SharedStore& store, const Patience& patience, std::uint64_t& t
   }
 }
 
+void check_not_cancelled(const SharedStore& store) {
+  if (store.background.is_cancelled()) throw std::runtime_error("it was cancelled");
+}
+
 void maintain_in_background(SharedStore& store, std::chrono::milliseconds timeout, std::uint64_t turnover) {
   store.background.start([&store, timeout, turnover]() mutable {
-    const auto check_cancelled = [&] {
-      if (store.background.is_cancelled()) throw std::runtime_error("it was cancelled");
-    };
+    const auto check_cancelled = [&] { check_not_cancelled(store); };
     quietly([&] {
       const WriterMarks::AtWork at_work(store.marks);
       const Patience patience{timeout, check_cancelled};
@@ -61,7 +66,17 @@ void maintain_in_background(SharedStore& store, std::chrono::milliseconds timeou
       }
       clean_as_needed(store, patience, turnover);
     });
+    quietly([&] { checkpoint_if_due(store, check_cancelled); });
   });
+}
+
+void keep_journal(Connection& connection) {
+  SharedStore& store = connection.store();
+  if (!needs_checkpoint(store.database)) return;
+  if (!connection.options.check_interrupt ||
+      index::Database::examine(store.folder.path()).size < least_slow_index_bytes)
+    return checkpoint_if_due(store, [] {});
+  store.background.start([&store] { quietly([&] { checkpoint_if_due(store, [&] { check_not_cancelled(store); }); }); });
 }
 
 void sweep_if_due(Connection& connection) {
@@ -116,6 +131,7 @@ void maintain_after(Connection& connection, const CommitSummary& summary) noexce
       return maintain_in_background(store, connection.patience.timeout, turnover);
     clean_as_needed(store, briefly, turnover);
   });
+  quietly([&] { keep_journal(connection); });
 }
 
 void finish_upkeep(Connection& connection) try {
@@ -132,7 +148,7 @@ void maintain_after_failure(Connection& connection) noexcept {
   });
 }
 
-void compact(Connection& connection) {
+void compact(Connection& connection, const ProgressCallback& progress) {
   SharedStore& store = connection.store();
   store.background.wait([&] { connection.check_interrupt(); });
   sweep(connection);
@@ -140,7 +156,8 @@ void compact(Connection& connection) {
     connection.check_interrupt();
     std::this_thread::sleep_for(pause_for_other_writers);
   }
-  clean_everything(store, connection.patience);
+  clean_everything(store, connection.patience, progress);
+  mend_journal(connection);
 }
 
 }  // namespace tstore

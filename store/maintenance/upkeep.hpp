@@ -32,6 +32,6 @@ void finish_upkeep(Connection& connection);
 void maintain_after_failure(Connection& connection) noexcept;
 
 /// All of the housekeeping, to the end.
-void compact(Connection& connection);
+void compact(Connection& connection, const ProgressCallback& progress);
 
 }  // namespace tstore

@@ -11,6 +11,18 @@ using index::Table;
 
 std::uint64_t disk_bytes(const Path& path) { return status_of(path).value_or(FileStatus{}).disk_bytes; }
 
+/// With `only_unshared`, leaves out the files that have another name too.
+std::uint64_t own_bytes_below(const Path& folder, bool only_unshared) {
+  std::uint64_t bytes = 0;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const FileStatus file = status_of(entry->path()).value_or(FileStatus{});
+    if (!only_unshared || file.links == 1) bytes += file.disk_bytes;
+  }
+  return bytes;
+}
+
 /// The chunks of a deleted tensor appear to live until the reclaimer has come to them.
 Generation death_of(const index::Transaction& transaction, const index::Version& chunk) {
   if (chunk.death != index::never) return chunk.death;
@@ -26,10 +38,12 @@ class Ledger {
     for (const Generation pin : pinned_generations(store_, pin_.generation)) holders_[pin];
     for (const auto& [generation, tag] : tags_by_generation(store_)) {
       if (generation < pin_.generation) holders_[generation].tags.push_back(tag);
+      if (generation == pin_.generation) newest_copies_.tags.push_back(tag);
     }
     holders_[pin_.generation];
     charge_records();
-    charge_mapped_files();
+    charge_mapped_files(Table::tensors);
+    charge_mapped_files(Table::copies);
   }
 
   [[nodiscard]] Usage usage() const {
@@ -39,6 +53,8 @@ class Ledger {
       held.generation = generation;
       if (generation != pin_.generation) usage.held.push_back(std::move(held));
     }
+    usage.held_bytes += newest_copies_.bytes;
+    if (newest_copies_.bytes > 0) usage.held.push_back(newest_copies_);
     return usage;
   }
 
@@ -54,15 +70,17 @@ class Ledger {
     }
   }
 
-  void charge_mapped_files() {
+  void charge_mapped_files(Table table) {
     std::string charged;
     for (std::optional<std::string> next = ""; next; connection_.check_interrupt()) {
-      next = visit_some_versions(IndexRead(store_).transaction, Table::tensors, {}, *next, index::versions_per_read,
+      next = visit_some_versions(IndexRead(store_).transaction, table, {}, *next, index::versions_per_read,
                                  [&](const index::Version& version) {
-                                   Usage::Held* holder = newest_holder(version.birth, version.death);
+                                   Usage::Held* holder = table == Table::copies && version.birth == pin_.generation
+                                                             ? &newest_copies_
+                                                             : newest_holder(version.birth, version.death);
                                    if (holder == nullptr || charged == version.key) return;
                                    charged = version.key;
-                                   holder->bytes += mapped_bytes(version);
+                                   holder->bytes += mapped_bytes(table, version);
                                  });
     }
   }
@@ -72,15 +90,21 @@ class Ledger {
     return holder != holders_.rend() && holder->first >= birth ? &holder->second : nullptr;
   }
 
-  [[nodiscard]] std::uint64_t mapped_bytes(const index::Version& version) const {
-    if (static_cast<Storage>(index::decode<index::Tensor>(version.record).storage) != Storage::mapped) return 0;
-    return disk_bytes(store_.folder.file(DataFile::mapped, index::leading_number(version.key)));
+  [[nodiscard]] std::uint64_t mapped_bytes(Table table, const index::Version& version) const {
+    const Id id = index::leading_number(version.key);
+    const bool has_file =
+        table == Table::copies
+            ? index::decode<index::Copy>(version.record).file == id
+            : static_cast<Storage>(index::decode<index::Tensor>(version.record).storage) == Storage::mapped;
+    return has_file ? disk_bytes(store_.folder.file(DataFile::mapped, id)) : 0;
   }
 
   Connection& connection_;
   SharedStore& store_;
   const Pin pin_;
   std::map<Generation, Usage::Held> holders_;
+  /// What only the tags of the newest generation need.
+  Usage::Held newest_copies_{pin_.generation};
 };
 
 }  // namespace
@@ -95,6 +119,8 @@ Usage measure_usage(Connection& connection) {
   }
   usage.dead_bytes = data_bytes - std::min(data_bytes, usage.live_bytes + usage.held_bytes);
   for (const std::string& name : list_folder(folder.path())) usage.index_bytes += disk_bytes(folder.path() / name);
+  usage.index_bytes +=
+      own_bytes_below(connection.store().database.journal.path(), false) + own_bytes_below(folder.lost(), true);
   return usage;
 }
 

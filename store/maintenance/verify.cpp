@@ -1,8 +1,10 @@
 #include "store/maintenance/verify.hpp"
 
 #include "mmap/base/parallel.hpp"
+#include "store/generations/attributes.hpp"
 #include "store/generations/audit.hpp"
 #include "store/maintenance/kept_versions.hpp"
+#include "store/maintenance/tally.hpp"
 #include "store/mapped/mapped_file.hpp"
 
 namespace tstore {
@@ -24,15 +26,20 @@ std::optional<std::string> read_some_entries(const IndexRead& read, Table table,
 
 class Verifier {
  public:
-  explicit Verifier(Connection& connection) : connection_(connection), store_(connection.store()) {}
+  Verifier(Connection& connection, const ProgressCallback& progress, bool reads_data)
+      : connection_(connection), store_(connection.store()), progress_(progress), reads_data_(reads_data) {}
 
   std::vector<Damage> run() && {
+    report_failure({}, [&] { store_.look_again(); });
+    if (!damage_.empty()) return std::move(damage_);
+    report_failure({}, [&] { at_one_commit([](const IndexRead& read) { read.transaction.check_branches(); }); });
     for (std::size_t table = 0; table < index::table_count; ++table)
       report_failure({}, [&] { check_table(static_cast<Table>(table)); });
     report_failure(
         {}, [&] { at_one_commit([](const IndexRead& read) { audit_segments(read.transaction, read.header); }); });
     report_failure({}, [&] { check_files(); });
     report_failure({}, [&] { check_tensors(KeptGenerations(connection_)); });
+    if (tally_) tally_->finish();
     std::ranges::stable_sort(damage_, {}, [](const Damage& damage) { return std::tie(damage.tag, damage.tensor); });
     return std::move(damage_);
   }
@@ -84,6 +91,8 @@ class Verifier {
       std::string text;
       Generation seen_at;
     };
+    if (reads_data_) tally_.emplace(progress_, kept.data_bytes(false));
+    report_failure({}, [&] { check_attributes(store_id, kept.newest()); });
     std::map<Id, Name> named;
     report_failure({}, [&] {
       kept.for_each_seen(Table::names, {}, [&](const index::Version& version, Generation seen_at) {
@@ -100,32 +109,49 @@ class Verifier {
                      [&, id = id, is_newest = name.seen_at == kept.newest()] { tensor.emplace(kept, id, is_newest); });
       if (!tensor || tensor->versions.empty()) continue;
       const Descriptor& latest = tensor->versions.front().descriptor;
-      report_failure({latest.name, all_of(latest), {}, kept.tag_of(tensor->versions.front().seen_at)},
-                     [&] { latest.mapped() ? check_mapped(kept, *tensor) : check_chunks(kept, *tensor); });
+      const Generation seen_at = tensor->versions.front().seen_at;
+      report_failure({latest.name, all_of(latest), {}, kept.tag_of(seen_at)}, [&] {
+        check_attributes(latest.id, seen_at);
+        latest.mapped() ? check_mapped(kept, *tensor) : check_chunks(kept, *tensor);
+      });
     }
   }
 
-  void check_mapped(const KeptGenerations& kept, const KeptTensor& tensor) const {
+  void check_attributes(Id owner, Generation generation) const {
+    static_cast<void>(find_attributes(IndexRead(store_, generation).transaction, owner, generation));
+  }
+
+  void check_mapped(const KeptGenerations& kept, const KeptTensor& tensor) {
+    if (!reads_data_) return;
+    const auto check_file = [&](const Descriptor& shown, std::optional<std::string> tag) {
+      report_failure({shown.name, all_of(shown), {}, std::move(tag)}, [&] {
+        const MappedFile file(connection_, shown);
+        if (!shown.constant) return static_cast<void>(file.open_whole());
+        file.verify_checksum(file.content_checksum([&](std::uint64_t bytes) { tally_->add(bytes); }));
+      });
+    };
     const auto& [descriptor, death, seen_at] = tensor.versions.front();
-    const MappedFile file(connection_, descriptor);
-    if (descriptor.constant) {
-      file.verify_checksum();
-    } else if (seen_at == kept.newest()) {
-      static_cast<void>(file.open_whole());
-    }
+    if (descriptor.constant || seen_at == kept.newest()) check_file(descriptor, kept.tag_of(seen_at));
+    tensor.for_each_copy([&](const Descriptor& copy, bool is_first_of_its_file) {
+      if (is_first_of_its_file) check_file(copy, kept.tags().find(copy.generation)->second);
+    });
   }
 
   void check_chunks(const KeptGenerations& kept, const KeptTensor& tensor) {
     tensor.for_each_batch([&](std::span<const KeptChunk> batch) {
+      if (!reads_data_) return;
       tensor.for_each_window(
           batch, [&](const ChunkFormat& format, const StoredChunks& chunks, std::span<const std::size_t> places) {
             const std::vector<std::string> causes = decode_all(format, chunks, places.size());
+            std::uint64_t bytes = 0;
             for (std::size_t i = 0; i < places.size(); ++i) {
+              bytes += chunks.address(i).size;
               if (causes[i].empty()) continue;
               const KeptChunk& chunk = batch[places[i]];
               damage_.push_back({format.tensor.name, format.region(format.coordinates(chunk.key)), causes[i],
                                  kept.tag_of(tensor.versions[chunk.seen_in].seen_at)});
             }
+            tally_->add(bytes);
           });
     });
   }
@@ -147,14 +173,18 @@ class Verifier {
 
   Connection& connection_;
   SharedStore& store_;
+  const ProgressCallback& progress_;
+  const bool reads_data_;
+  std::optional<Tally> tally_;
   std::vector<Damage> damage_;
 };
 
 }  // namespace
 
-std::vector<Damage> verify(Connection& connection) {
-  connection.store().look_again();
-  return Verifier(connection).run();
+std::vector<Damage> verify(Connection& connection, const ProgressCallback& progress) {
+  return Verifier(connection, progress, true).run();
 }
+
+bool is_index_sound(Connection& connection) { return Verifier(connection, {}, false).run().empty(); }
 
 }  // namespace tstore

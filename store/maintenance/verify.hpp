@@ -1,4 +1,4 @@
-// Reading everything that is stored, to find damage.
+// Checking a whole store, beside readers and writers.
 #pragma once
 
 #include <tstore/reports.hpp>
@@ -7,7 +7,10 @@
 
 namespace tstore {
 
-/// Covers the newest generation and every tag.
-[[nodiscard]] std::vector<Damage> verify(Connection& connection);
+/// Checks the index, and all data of the newest generation and of every tag.
+[[nodiscard]] std::vector<Damage> verify(Connection& connection, const ProgressCallback& progress = {});
+
+/// Whether all is well with the index. It reads no data.
+[[nodiscard]] bool is_index_sound(Connection& connection);
 
 }  // namespace tstore

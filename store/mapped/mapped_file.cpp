@@ -53,7 +53,7 @@ WritePermit::WritePermit(Connection& connection, const Descriptor& tensor)
   if (file_.status().marked_read_only) mark_read_only(file_.path(), false);
 }
 
-Path MappedFile::path() const { return connection_.store().folder.file(DataFile::mapped, tensor_.id); }
+Path MappedFile::path() const { return connection_.store().folder.file(DataFile::mapped, tensor_.file()); }
 
 File MappedFile::open(File::Access access, File::InChild in_child) const {
   try {
@@ -70,7 +70,7 @@ File MappedFile::open_whole() const {
 }
 
 void MappedFile::create() const {
-  const File file = connection_.store().folder.create_file(DataFile::mapped, tensor_.id);
+  const File file = connection_.store().folder.create_file(DataFile::mapped, tensor_.file());
   file.allocate({0, mapped_header_bytes + tensor_.nbytes()});
   write_header(file);
 }
@@ -102,7 +102,7 @@ void MappedFile::write_header(const File& file) const {
 
 MappedElements MappedFile::elements(Mapping::Access access) const {
   auto [mapping, size] =
-      connection_.store().maps.get(DataFile::mapped, tensor_.id, mapped_header_bytes + tensor_.nbytes(), access);
+      connection_.store().maps.get(DataFile::mapped, tensor_.file(), mapped_header_bytes + tensor_.nbytes(), access);
   if (!mapping) fail_missing();
   check_size(size, tensor_.nbytes());
   const MutableBytes bytes = mapping->bytes().subspan(mapped_header_bytes, tensor_.nbytes());
@@ -120,7 +120,7 @@ View MappedFile::view(Mapping::Access access) const {
   const FileMaps& maps = connection_.store().maps;
   std::optional<File> file;
   try {
-    file = maps.open(DataFile::mapped, tensor_.id, access);
+    file = maps.open(DataFile::mapped, tensor_.file(), access);
   } catch (const NotFound&) {
     fail_missing();
   }
@@ -146,7 +146,7 @@ File MappedFile::lock_for_freezing() const {
   return file;
 }
 
-std::uint64_t MappedFile::content_checksum() const {
+std::uint64_t MappedFile::content_checksum(FunctionRef<void(std::uint64_t)> on_bytes) const {
   const MappedElements mapped = elements(Mapping::Access::read);
   if (mapped.bytes.size() > checksum_block_bytes) prefer_huge_pages(mapped.mapping->bytes());
   std::uint64_t sum = 0;
@@ -155,6 +155,7 @@ std::uint64_t MappedFile::content_checksum() const {
     const Bytes block = rest.first(std::min(rest.size(), checksum_block_bytes));
     sum = checksum(block, sum);
     rest = rest.subspan(block.size());
+    on_bytes(block.size());
   }
   return sum;
 }
@@ -164,7 +165,7 @@ void MappedFile::verify_checksum(std::uint64_t found) const {
 }
 
 void MappedFile::fail_missing() const {
-  if (!is_needed(IndexRead(connection_.store()).transaction, DataFile::mapped, tensor_.id)) {
+  if (!is_needed(IndexRead(connection_.store()).transaction, DataFile::mapped, tensor_.file())) {
     fail<NotFound>("it has been deleted");
   }
   fail<Corrupt>("its file '{}' is missing", path().native());

@@ -51,7 +51,7 @@ class MappedFile {
 
   /// Keeps writers out until the result is closed. Throws Busy.
   [[nodiscard]] File lock_for_freezing() const;
-  [[nodiscard]] std::uint64_t content_checksum() const;
+  [[nodiscard]] std::uint64_t content_checksum(FunctionRef<void(std::uint64_t)> on_bytes = [](std::uint64_t) {}) const;
   /// For a constant tensor. Throws Corrupt.
   void verify_checksum() const { verify_checksum(content_checksum()); }
   void verify_checksum(std::uint64_t found) const;

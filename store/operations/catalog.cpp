@@ -89,7 +89,7 @@ void update_attributes(Draft& draft, const Descriptor* tensor, const AttributeCh
   if (added.changes.empty()) return;
   if (const auto earlier = draft.attribute_edits.find(owner); earlier != draft.attribute_edits.end())
     added.growth += earlier->second.growth;
-  const auto committed = cached_attributes(draft.connection, owner, draft.generation());
+  const auto committed = cached_attrs(draft.connection, owner, draft.generation());
   check_attribute_bytes(std::max<std::int64_t>(static_cast<std::int64_t>(committed->bytes) + added.growth, 0));
 
   if (tensor != nullptr) draft.edit(*tensor, Action::attrs);

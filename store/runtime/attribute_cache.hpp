@@ -1,4 +1,4 @@
-// The attributes that were read last, decoded.
+// The records that stand for the attributes of the last few owners.
 #pragma once
 
 #include <deque>
@@ -6,18 +6,13 @@
 
 #include <tstore/options.hpp>
 
+#include "index/records.hpp"
 #include "store/schema/id.hpp"
 
 namespace tstore {
 
-struct StoredAttributes {
-  Attributes values;
-  /// Of all keys and values.
-  std::size_t bytes = 0;
-};
-
-/// All attributes of an owner are one record, so without this, reading them key by key would take quadratic time.
-/// Thread-safe.
+/// Format 1 has all attributes of an owner in one record, so without this, reading them key by key would take quadratic
+/// time. Thread-safe.
 class AttributeCache {
  public:
   struct Entry {
@@ -25,7 +20,7 @@ class AttributeCache {
     /// The generations from `birth` to `seen_at` all see it.
     Generation birth;
     Generation seen_at;
-    std::shared_ptr<const StoredAttributes> attributes;
+    std::shared_ptr<const index::Attrs> attributes;
   };
 
   [[nodiscard]] std::optional<Entry> find(Id owner);

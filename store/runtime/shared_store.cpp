@@ -30,7 +30,7 @@ std::shared_ptr<LockTable> open_locks(const Folder& folder, bool writable, bool 
     return std::make_shared<LockTable>(folder.locks(), writable ? File::Access::write : File::Access::read, on_network);
   } catch (const NotFound&) {
     // A new file would not exclude processes that still hold the old one.
-    fail<Corrupt>("'{}' is missing; stop every program that uses the store, then create it as an empty file",
+    fail<Corrupt>("'{}' is missing; stop every program that uses the store, then run `tstore repair`",
                   folder.locks().native());
   }
 }
@@ -86,7 +86,7 @@ index::Database SharedStore::open_database() const {
     return static_cast<bool>(no_writers);
   };
   if (on_network && !Patience().wait_until(exclude_writers)) fail<Busy>("a writer has not finished its commit");
-  return {folder.path(), format.sync, *this};
+  return {folder.path(), {format.sync, format.short_id()}, *this};
 }
 
 void SharedStore::take_turn_to_open(FunctionRef<void()> open) const {
@@ -120,7 +120,7 @@ void SharedStore::check_still_at(const Folder& opened) {
 void SharedStore::look_again() {
   std::optional<CommitLock> no_writers;
   if (on_network) no_writers.emplace(*this, Patience());
-  database.check_length();
+  database.look_again();
   maps.recheck_on_next_use();
 }
 

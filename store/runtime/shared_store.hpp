@@ -52,6 +52,8 @@ class SharedStore final : index::Coordinator {
     /// Segments too damaged to clean, and deleted tensors too damaged to reclaim.
     std::set<Id> stuck;
     std::chrono::steady_clock::time_point next_sweep;
+    /// After a checkpoint that failed.
+    std::chrono::steady_clock::time_point next_checkpoint;
     /// Until when the last count of a large table's entries stands.
     std::map<index::Table, std::chrono::steady_clock::time_point> next_count;
     /// The thread_number() that began each open transaction.

@@ -63,6 +63,15 @@ TensorInfo Descriptor::info() const {
           mapped() ? nbytes() : stored_bytes};
 }
 
+Descriptor Descriptor::as_copy(const index::Copy& copy, Generation tagged) const {
+  Descriptor kept = *this;
+  kept.constant = true;
+  kept.generation = tagged;  // Two copies can differ though no commit changed the tensor between them.
+  kept.content_checksum = copy.content_checksum;
+  kept.copy_file = copy.file;
+  return kept;
+}
+
 DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, Generation generation) {
   const auto version = index::find_version(transaction, index::Table::tensors, index::number_key(id), generation);
   return version ? std::make_shared<const Descriptor>(Descriptor::decode(id, version->birth, version->record))

@@ -3,6 +3,7 @@
 
 #include <tstore/reports.hpp>
 
+#include "index/records.hpp"
 #include "index/transaction.hpp"
 #include "store/schema/id.hpp"
 
@@ -12,13 +13,17 @@ struct Descriptor {
   [[nodiscard]] static Descriptor decode(Id id, Generation birth, std::string_view record);
   [[nodiscard]] std::string encode() const;
   [[nodiscard]] TensorInfo info() const;
+  /// The constant tensor that stands for this mapped one at a tag of that generation.
+  [[nodiscard]] Descriptor as_copy(const index::Copy& copy, Generation tagged) const;
+  /// For a mapped tensor.
+  [[nodiscard]] Id file() const { return copy_file != 0 ? copy_file : id; }
 
   [[nodiscard]] bool mapped() const { return storage == Storage::mapped; }
   [[nodiscard]] Bytes fill_bytes() const { return Bytes(fill_value).first(item_size(dtype)); }
   [[nodiscard]] View fill_view() const { return View(View::Memory{.data = fill_value.data(), .dtype = dtype}); }
   [[nodiscard]] bool fills_with_zero_bytes() const { return fill_value == decltype(fill_value){}; }
   [[nodiscard]] std::uint64_t nbytes() const { return byte_count(shape, item_size(dtype)); }
-  /// Whether a snapshot, tag or transaction can hold its elements still.
+  /// Whether a snapshot or transaction can hold its elements still.
   [[nodiscard]] bool versioned() const { return !mapped() || constant; }
 
   Id id = 0;
@@ -40,6 +45,8 @@ struct Descriptor {
   std::uint64_t stored_bytes = 0;
   /// Of a constant mapped tensor's elements.
   std::uint64_t content_checksum = 0;
+  /// Set only by as_copy().
+  Id copy_file = 0;
 };
 using DescriptorPointer = std::shared_ptr<const Descriptor>;
 

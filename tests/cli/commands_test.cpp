@@ -5,8 +5,8 @@ namespace tstore::testing {
 TEST_CASE_FIXTURE(ProgramFixture, "every command has help with examples") {
   const std::string overview = ok({"--help"});
   for (const std::string command :
-       {"import", "export", "create", "get", "set", "ls",      "info",   "stats",   "plot",   "du",
-        "log",    "rm",     "mv",     "cp",  "tag", "restore", "verify", "compact", "backup", "bins"}) {
+       {"import", "export", "create", "get", "set",     "ls",     "info",   "stats",   "plot",   "du",  "log",
+        "rm",     "mv",     "cp",     "tag", "restore", "verify", "repair", "compact", "backup", "bins"}) {
     check_mentions(overview, "\n  " + command + " ");
     const std::string help = ok({command, "--help"});
     check_mentions(help, "Examples:\n  tstore " + command + " ");
@@ -106,13 +106,12 @@ TEST_CASE_FIXTURE(ProgramFixture, "reading commands see a tag, and restore bring
 }
 
 TEST_CASE_FIXTURE(ProgramFixture,
-                  "tag names the mapped tensors that it cannot hold, and restore must be told to skip them") {
+                  "a tag holds mapped tensors unless told to skip them, and then restore must be told so too") {
   store.create("x", {.data = View(1)});
   store.create("frozen", {.data = View(1), .storage = Storage::mapped, .constant = true});
   const Tensor mapped = store.create("m", {.data = View(1), .storage = Storage::mapped, .attrs = {{"unit", "1"}}});
-  const Outcome tagged = run({"tag", "store", "v1"});
-  CHECK(tagged.code == 0);
-  check_mentions(tagged.err, "cannot hold the elements of 1 mapped tensor: 'm';");
+  ok({"tag", "store", "whole"});
+  ok({"tag", "store", "v1", "--mapped", "skip"});
   check_mentions(ok({"info", "store", "m", "--at", "v1", "--json"}), R"("attrs":{"unit":1})");
   mapped.update_attrs({{"unit", "2"}});
   CHECK(ok({"info", "store", "m", "--at", "v1", "--json"}).find(R"("unit":2)") == std::string::npos);
@@ -123,6 +122,31 @@ TEST_CASE_FIXTURE(ProgramFixture,
   ok({"restore", "store", "v1", "--mapped", "skip"});
   CHECK(values_of(store["x"]) == Integers{1});
   CHECK(values_of(mapped) == Integers{2});
+  CHECK(ok({"get", "store", "m", "--at", "whole"}) == "1\n");
+  ok({"restore", "store", "whole"});
+  CHECK(values_of(mapped) == Integers{1});
+}
+
+TEST_CASE_FIXTURE(ProgramFixture, "repair brings a deleted index back, and ends with 3 if it names a loss") {
+  ok({"create", "other", "m", "--shape", "2", "--dtype", "int8", "--storage", "mapped", "--fill-value", "7"});
+  check_mentions(ok({"repair", "other"}), "the index is sound");
+  std::filesystem::remove(folder / "other/index.mdb");
+  fails(3, "tstore repair", {"ls", "other"});
+  const Outcome saved = run({"backup", "other", "saved"});
+  CHECK(saved.code == 3);
+  check_mentions(saved.err, "all that is healthy is in");
+  CHECK(ok({"get", "saved", "m"}) == "[7, 7]\n");
+  check_mentions(ok({"repair", "other", "--dry-run"}), "can be rebuilt, and nothing is lost");
+  CHECK(ok({"repair", "other", "--json"}) == "[]\n");
+  CHECK(ok({"get", "other", "m"}) == "[7, 7]\n");
+
+  std::filesystem::remove_all(folder / "other/mapped");
+  const Outcome outcome = run({"repair", "other", "--json"});
+  CHECK(outcome.code == 3);
+  check_mentions(outcome.out, R"("tensor":"m")");
+  check_mentions(run({"verify", "other"}).err, "restored from a tag, imported again or deleted");
+  ok({"rm", "other", "m"});
+  ok({"verify", "other"});
 }
 
 TEST_CASE_FIXTURE(ProgramFixture, "invisible and reordering characters are spelled out, in text and in JSON") {

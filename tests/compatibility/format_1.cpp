@@ -1,12 +1,14 @@
 // format_1.tar.gz holds what write_store() made in the first release. Every later one must read all of it.
+#include <doctest/doctest.h>
+
 #include <algorithm>
 #include <limits>
 #include <random>
 
-#include <doctest/doctest.h>
 #include <tstore/tstore.hpp>
 
-#include "tests/support/scratch_folder.hpp"
+#include "tests/store/child.hpp"
+#include "tests/store/helpers.hpp"
 
 namespace {
 
@@ -108,11 +110,11 @@ void write_store(const fs::path& path) {
   const Tensor history = store.create("history", {.data = Ints{1, 2, 3, 4}, .chunks = {2}, .fill_value = -1});
   store.create("deleted", {.data = Ints{5}});
   store.create("old name", {.data = Ints{6}, .storage = Storage::mapped}).freeze();
-  store.tag("first");
+  store.tag("first", {.mapped = Mapped::skip});
 
   history.write({0}, 10);
   store.remove("deleted");
-  store.tag("second");
+  store.tag("second", {.mapped = Mapped::skip});
   store.restore("first", {.mapped = Mapped::skip});
 
   store.remove("deleted");
@@ -177,6 +179,91 @@ TEST_CASE("a store of format 1 opens whole, and can be changed, compacted and ba
   check_store(store);
   store.backup(folder / "backup");
   check_store(Store::open(folder / "backup"));
+}
+
+struct OldStore {
+  OldStore() { fs::copy(FORMAT_1_STORE, path, fs::copy_options::recursive); }
+  [[nodiscard]] Store open() const { return Store::open(path, {.mode = Mode::read_write}); }
+  [[nodiscard]] bool has_journal() const { return fs::exists(path / "journal"); }
+
+  testing::ScratchFolder folder;
+  fs::path path = folder / "store";
+};
+
+/// Changes an attribute, and changes it back.
+void write_to(const Store& store) {
+  store.update_attrs({{"extra", "1"}});
+  store.update_attrs({{"extra", std::nullopt}});
+}
+
+TEST_CASE("reading leaves a store of format 1 as it is, and its first write gives it a journal that has all of it") {
+  const OldStore old;
+  const std::string index = testing::read_file(old.path / "index.mdb");
+  check_store(old.open());
+  CHECK_FALSE(repair(old.path).was_damaged);
+  CHECK(testing::read_file(old.path / "index.mdb") == index);
+  CHECK_FALSE(old.has_journal());
+  write_to(old.open());
+  testing::write_file(old.path / "index.mdb", index);
+  CHECK_THROWS_AS(std::ignore = old.open(), Corrupt);
+  CHECK(repair(old.path).losses.empty());
+  check_store(old.open());
+  CHECK_THROWS_AS(old.open().restore("first"), Unsupported);
+}
+
+TEST_CASE("a migration that is killed at any file call, while another process has the store open, loses nothing") {
+  for (int call = 0;; ++call) {
+    CAPTURE(call);
+    const OldStore old;
+    const Store held = old.open();
+    const Snapshot snapshot = held.snapshot("first");
+    const auto end = testing::Child([&] {
+                       testing::die_at_call(call);
+                       old.open().update_attrs({{"extra", "1"}});
+                     }).wait();
+    CHECK(snapshot.attrs() == Attributes{{"stage", "1"}});
+    write_to(held);
+    check_store(held);
+    held.close();
+    snapshot.close();
+    remove_file(old.path / "index.mdb");
+    CHECK(repair(old.path).losses.empty());
+    check_store(old.open());
+    if (end == testing::Child::End::killed) continue;
+    CHECK(end == testing::Child::End::succeeded);
+    CHECK(call > 10);
+    break;
+  }
+}
+
+TEST_CASE("whichever page of a format 1 index is lost, repair gives each tensor back or names it") {
+  const std::string index = testing::read_file(fs::path(FORMAT_1_STORE) / "index.mdb");
+  int with_losses = 0;
+  for (std::size_t at = 0; at <= index.size(); at += 4096) {
+    CAPTURE(at);
+    const OldStore old;
+    const std::size_t size = at < index.size() ? 4096 : 8192;  // At last, both meta pages.
+    testing::write_file(old.path / "index.mdb", std::string(index).replace(at % index.size(), size, size, '\0'));
+    const std::vector<Damage> losses = repair(old.path).losses;
+    const Store store = old.open();
+    with_losses += losses.empty() ? 0 : 1;
+    if (losses.empty() && store.log().size() > 9) check_store(store);
+    for (const auto& [name, sample] : samples()) {
+      if (std::ranges::count(losses, name, &Damage::tensor) == 0) check_sample(store[name], sample);
+    }
+    store.compact();
+    CHECK(store.verify().empty());
+  }
+  CHECK(with_losses > 0);
+}
+
+TEST_CASE("without an index or a journal, repair says so and keeps every file") {
+  const OldStore old;
+  const std::size_t files = list_folder(old.path / "data").size() + list_folder(old.path / "mapped").size();
+  remove_file(old.path / "index.mdb");
+  CHECK(testing::mentions(repair(old.path).losses.at(0).cause, "neither the index nor a journal"));
+  old.open().compact();
+  CHECK(list_folder(old.path / "lost" / "1").size() == files + 1);  // And FORMAT.
 }
 
 TEST_CASE("the calls that made that store still make an equal one") {

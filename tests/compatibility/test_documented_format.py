@@ -1,4 +1,4 @@
-"""A reader that follows docs/format.md and docs/format-payload.md alone agrees with tstore on the store of format 1."""
+"""A reader that follows docs/format.md and docs/format-payload.md alone agrees with tstore, in both formats."""
 
 import gzip
 import io
@@ -18,7 +18,7 @@ import tstore
 TYPES = [None, "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", ml_dtypes.bfloat16, "f4", "f8"]
 TYPES += [ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, "c8", "c16"]
 TABLES = ["names", "tensors", "attrs", "chunks", "header", "segments", "retired", "held", "kept", "released"]
-TABLES += ["dropped", "scratch", "tags", "tagged", "log"]
+TABLES += ["dropped", "scratch", "tags", "tagged", "log", "attributes", "copies"]
 CUSTOM = 255
 
 
@@ -32,9 +32,9 @@ class Input(io.BytesIO):
     def data(self):
         return self.read(self.one("I"))
 
-    def block(self, codes):
+    def block(self, codes, version=0):
         length = self.one("H")
-        assert self.one("H") == 0
+        assert self.one("H") == version
         return struct.unpack_from(f"<{codes}", self.read(length))
 
     def number(self):
@@ -57,10 +57,12 @@ class Reader:
     def __init__(self, path):
         self.path = path
         self.seen = set()
-        assert checked((path / "FORMAT").read_bytes())[:12] == b"\x89TST\r\n\x1a\n\1\0\0\0"
-        with lmdb.open(str(path / "index.mdb"), subdir=False, readonly=True, lock=False, max_dbs=15) as index:
-            self.tables = {name: self.table(index, name) for name in TABLES}
-        self.generation = Input(self.tables["header"][b"store"]).block("Q")[0]
+        assert checked((path / "FORMAT").read_bytes())[:8] == b"\x89TST\r\n\x1a\n"
+        with lmdb.open(str(path / "index.mdb"), subdir=False, readonly=True, lock=False, max_dbs=17) as index:
+            with index.begin() as main:
+                names = [name for name in TABLES if main.get(name.encode()) is not None]
+            self.tables = {name: self.table(index, name) for name in names}
+        self.generation = Input(self.tables["header"][b"store"]).block("Q", int(names == TABLES))[0]
         self.tags = {name.decode(): Input(value).block("Q")[0] for name, value in self.tables["tags"].items()}
 
     @staticmethod
@@ -189,3 +191,53 @@ def test_the_documented_bytes_hold_what_tstore_reads_and_use_every_feature(path)
         *(f"{feature} {number}" for feature in ("lag", "tiers") for number in range(3)),
         *("1 reserved", "4 reserved", "low bits False", "low bits True", "top bit 0", "top bit 1"),
     }
+
+
+def replay_journal(folder):
+    """The tables that the newest checkpoint and its log give."""
+    tables = {name: {} for name in TABLES}
+    checkpoint = max(folder.glob("*.checkpoint"), key=lambda file: int(file.stem))
+    for file in (checkpoint, checkpoint.with_suffix(".log")):
+        blocks, at, link = file.read_bytes(), 0, None
+        while len(blocks) - at > 8:
+            previous, size, flags = struct.unpack_from("<QII", blocks, at)
+            assert link in (None, previous)
+            end = at + 40 + size + 8
+            changes = Input(checked(blocks[at:end])[40:])
+            while changes.tell() < size:
+                table, key_size, value_size = map(changes.one, "BHI")
+                entries, key = tables[TABLES[table]], changes.read(key_size)
+                if value_size == 0xFFFFFFFF:
+                    entries.pop(key, None)
+                else:
+                    entries[key] = changes.read(value_size)
+            link = int.from_bytes(blocks[end - 8 : end], "little")
+            at = -(-end // 4096) * 4096 if flags & 2 else end
+        assert blocks[at:] == (link.to_bytes(8, "little") if file.suffix == ".log" else b"")
+    return tables
+
+
+def test_the_documented_bytes_of_format_2(path):
+    with tstore.open(path, "r+") as store:
+        store.attrs["ü"] = [1]
+        store["grown"][0] = 5
+        generation = store.tag("third")
+        del store["grown"]
+    reader = Reader(path)
+    store_id, *_ = Input(reader.tables["header"].pop(b"journal")).block("7QB")
+    assert store_id == checksum((path / "FORMAT").read_bytes()[-24:-8]) | 1
+    assert replay_journal(path / "journal") == reader.tables
+
+    attributes = {key: record for key, record in reader.visible("attributes", generation)}
+    assert list(attributes) == [b"\0\1\2" + "ü".encode(), b"\0\1\5stage"]
+    assert [(record.block(""), record.data(), record.data()) for record in attributes.values()][1] == (
+        (),
+        b"stage",
+        b"2",
+    )
+    assert dict(reader.visible("attrs", generation))[b"\0"].block("QQ", 1) == (2, 11)
+
+    copies = {record.block("QQ") for _, record in reader.visible("copies", generation)}
+    elements = [(path / f"mapped/{file}.npy").read_bytes()[4096:] for file, _ in copies]
+    assert [checksum(data) for data in elements] == [digest for _, digest in copies]
+    assert np.array([5, 2], "i4").tobytes() in elements

@@ -39,7 +39,7 @@ TEST_CASE("a descriptor that is cut anywhere is Corrupt") {
 TEST_CASE("a version is visible from its birth until its death, and is then queued by death") {
   const testing::ScratchFolder folder;
   Database::create(folder.path());
-  Database database(folder.path(), false);
+  Database database(folder.path(), {});
   Transaction transaction(database, Transaction::Kind::write);
   publish(transaction, Table::names, name_key("ab"), 1, "neighbour");
   publish(transaction, Table::names, name_key("a"), 2, "never seen");
@@ -60,7 +60,7 @@ TEST_CASE("a healthy index opens even when it is shorter than its last page") {
   Database::create(folder.path());
   for (std::uint64_t round = 0; round < 300; ++round) {
     std::optional<Database> database;
-    REQUIRE_NOTHROW(database.emplace(folder.path(), false));
+    REQUIRE_NOTHROW(database.emplace(folder.path(), Database::Settings{}));
     // Pages that one transaction takes and frees again are counted but never written.
     Transaction transaction(*database, Transaction::Kind::write);
     for (std::uint64_t i = 0; i < 3 * round; ++i) transaction.put(Table::log, number_key(i), std::string(200, 'x'));

@@ -24,7 +24,7 @@ struct NewIndex {
   }
 
   testing::ScratchFolder folder;
-  Database database{created(folder.path()), false};
+  Database database{created(folder.path()), {}};
 };
 
 /// Some are larger than a page.

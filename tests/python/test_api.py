@@ -175,7 +175,8 @@ def test_history_and_maintenance(store, tmp_path):
 
 def test_restore_refuses_a_tag_that_lacks_mapped_elements_unless_told_to_skip_them(store):
     chunked, mapped = store.create("c", data=[1]), store.create("m", data=[1], storage="mapped")
-    store.tag("v1")
+    store.tag("whole")
+    store.tag("v1", mapped="skip")
     chunked[0] = mapped[0] = 2
     with pytest.raises(tstore.UnsupportedError, match="'m'"):
         store.restore("v1")
@@ -184,6 +185,24 @@ def test_restore_refuses_a_tag_that_lacks_mapped_elements_unless_told_to_skip_th
     assert chunked[0] == 2
     store.restore("v1", mapped="skip")
     assert (chunked[0], mapped[0]) == (1, 2)
+    assert pickle.loads(pickle.dumps(store.snapshot("whole")["m"]))[0] == 1
+    store.restore("whole")
+    assert mapped[0] == 1
+
+
+def test_repair_brings_a_deleted_index_back_and_names_what_is_lost(store):
+    path = store.path
+    store.create("x", data=[1, 2], attrs={"unit": "K"})
+    store.create("m", data=[3], storage="mapped")
+    store.close()
+    (path / "index.mdb").unlink()
+    assert tstore.repair(path, dry_run=True) == []
+    with pytest.raises(tstore.CorruptError, match="tstore repair"):
+        tstore.open(path)
+    next(path.glob("mapped/*")).unlink()
+    assert [loss.tensor for loss in tstore.repair(path)] == ["m"]
+    with tstore.open(path) as repaired:
+        assert (repaired["x"][:].tolist(), dict(repaired["x"].attrs)) == ([1, 2], {"unit": "K"})
 
 
 class Generated:

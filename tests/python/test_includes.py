@@ -17,7 +17,7 @@ LAYERS = [
     ["store/generations"],
     ["store/chunked", "store/mapped"],
     ["store/maintenance"],
-    ["store/commit"],
+    ["store/commit", "store/recovery"],
     ["store/operations"],
     ["store/api"],
     ["tools/formats/base"],

@@ -30,14 +30,54 @@ TEST_CASE("a backup after any step equals its source, and can go on from there")
   }
 }
 
-TEST_CASE("a backup of damaged data names it, and leaves nothing") {
+TEST_CASE("a backup of a damaged store saves what is healthy, and the rest stays damaged") {
   for (const Storage storage : {Storage::chunked, Storage::mapped}) {
-    const NewStore s;
-    s.store.create("weights", {.data = random_ints(2000, 1), .storage = storage, .constant = true});
-    flip_byte(s.files_in(storage == Storage::mapped ? "mapped" : "data").at(0), 5000);
-    CHECK_THROWS_WITH_AS(s.store.backup(s.folder / "backup"), doctest::Contains("'weights' is damaged"), Corrupt);
-    CHECK(list_folder(s.folder.path()) == Names{"store"});
+    for (const bool is_missing : {false, true}) {
+      const NewStore s;
+      s.store.create("weights", {.data = random_ints(2000, 1), .storage = storage, .constant = true});
+      const Path file = s.files_in(storage == Storage::mapped ? "mapped" : "data").at(0);
+      s.store.close();
+      s.reopen().create("healthy", {.data = Ints{1, 2}, .storage = Storage::mapped});
+      is_missing ? remove_file(file) : flip_byte(file, 5000);
+      CHECK_THROWS_WITH_AS(s.reopen().backup(s.folder / "backup"), doctest::Contains("'weights' is damaged"), Corrupt);
+      const Store copy = Store::open(s.folder / "backup");
+      CHECK(values(copy["healthy"]) == Ints{1, 2});
+      CHECK_THROWS_AS(values(copy["weights"]), Corrupt);
+      CHECK(copy.verify().size() == 1);
+    }
   }
+}
+
+TEST_CASE("a store that has lost its index is backed up whole, and left as it is") {
+  const NewStore s;
+  const std::vector steps(every_kind_of_step().begin(), every_kind_of_step().begin() + 11);
+  for (const Step& step : steps) perform(s.store, step);
+  s.store.close();
+  remove_file(s.path / "index.mdb");
+  CHECK_THROWS_WITH_AS(backup(s.path, s.folder / "backup"), doctest::Contains("nothing is lost"), Corrupt);
+  CHECK(observe(Store::open(s.folder / "backup")) == models_after(steps).back());
+  CHECK_FALSE(fs::exists(s.path / "index.mdb"));
+  CHECK(list_folder(s.folder.path()).size() == 2);
+}
+
+TEST_CASE("verify, compact and backup tell how far they are") {
+  const NewStore s;
+  s.store.create("x", {.data = random_ints(100'000, 1)}).write({Slice{0, 50'000}}, 1);
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> told;
+  const auto note = [&](std::uint64_t done, std::uint64_t total) { told.emplace_back(done, total); };
+  const auto check_told = [&] {
+    REQUIRE(told.size() > 2);
+    CHECK(std::ranges::is_sorted(told));
+    CHECK(told.front().first == 0);
+    CHECK(told.back().first == told.back().second);
+    CHECK(std::exchange(told, {}).back().second > 150'000);
+  };
+  CHECK(s.store.verify(note).empty());
+  check_told();
+  s.store.backup(s.folder / "backup", note);
+  check_told();
+  s.store.compact(note);
+  check_told();
 }
 
 TEST_CASE("a backup holds nothing that was deleted or overwritten, unless a tag has it") {

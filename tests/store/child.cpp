@@ -12,6 +12,8 @@
 #include <list>
 #include <thread>
 
+#include "mmap/file.hpp"
+
 namespace tstore::testing {
 
 Child::Child(const std::function<void()>& work) : pid_(fork()) {
@@ -58,6 +60,10 @@ bool run_children(int count, const std::function<void(int)>& work) {
   bool succeeded = true;
   for (Child& child : children) succeeded &= child.wait() == Child::End::succeeded;
   return succeeded;
+}
+
+void die_at_call(int calls_before) {
+  set_file_hook([calls_before](const FileEvent&) mutable { return calls_before-- == 0 ? raise(SIGKILL) : 0; });
 }
 
 void drop_privileges() {

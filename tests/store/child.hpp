@@ -32,6 +32,9 @@ class Child {
 /// For checks in a child, where the test framework does not report.
 void expect(bool condition, const char* what);
 
+/// Kills this process just before a later call of the file interface.
+void die_at_call(int calls_before);
+
 /// From here on permissions bind this process, even if it is root.
 void drop_privileges();
 

@@ -118,5 +118,26 @@ TEST_CASE("among many files, a first write looks for leftovers only after a writ
   CHECK(s.files_in("mapped").size() == 70);
 }
 
+TEST_CASE("setting one attribute writes as little among thousands as alone, whatever its key") {
+  const NewStore s;
+  AttributeChanges many;
+  for (int i = 0; i < 3000; ++i) many[std::to_string(i)] = "1";
+  const std::string long_key(5000, 'k');
+  for (const std::string& key : {std::string(), std::string(1, '\0'), long_key + "a", long_key + "b"})
+    many[key] = std::to_string(key.size()) + (key.ends_with('b') ? "2" : "");
+  s.store.update_attrs(many);
+  std::uint64_t journalled = 0;
+  {
+    const ScopedFileHook hook([&](const FileEvent& event) {
+      if (event.call == FileCall::write && event.path.extension() == ".log") journalled += event.size;
+      return 0;
+    });
+    s.store.update_attrs({{"7", many["7"] = "2"}});
+  }
+  CHECK(journalled < 1000);
+  CHECK(s.store.attrs().size() == many.size());
+  for (const auto& [key, value] : many) REQUIRE(s.store.attr(key) == value);
+}
+
 }  // namespace
 }  // namespace tstore::testing

@@ -44,7 +44,7 @@ TEST_CASE("every flipped byte of a segment is caught") {
 /// Where each entry's key, value and checksum are in the file, which may also hold copies that LMDB has freed.
 std::vector<std::vector<ByteRange>> places_of_index_entries(const Path& path) {
   const std::string file = read_file(path / "index.mdb");
-  index::Database database(path, false);
+  index::Database database(path, {});
   const index::Transaction transaction(database, index::Transaction::Kind::read);
   std::vector<std::vector<ByteRange>> places;
   for (std::size_t table = 0; table < index::table_count; ++table) {
@@ -107,7 +107,8 @@ TEST_CASE("cutting or deleting any file is reported, unless the store can do wit
     ++files;
     const Path name = fs::relative(entry.path(), s.path);
     const auto size = static_cast<std::int64_t>(entry.file_size());
-    const bool dispensable = name == "index.mdb-lock" || name == "index.mdb-length" || name == "writers";
+    const bool dispensable =
+        name == "index.mdb-lock" || name == "index.mdb-length" || name == "writers" || name.parent_path() == "journal";
     for (const std::int64_t keep :
          {std::int64_t{-1}, std::int64_t{0}, std::int64_t{5}, size / 4, size / 2, size - 4096, size - 1}) {
       if (keep >= size || keep < -1) continue;

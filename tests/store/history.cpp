@@ -88,7 +88,7 @@ TEST_CASE("restore refuses to replace a tensor that tags leave out") {
   s.store.create("x", {.data = 1});
   s.store.tag("v1");
   s.store.create("x", {.data = 2, .storage = Storage::mapped, .overwrite = true});
-  CHECK_THROWS_AS(s.store.restore("v1"), Exists);
+  CHECK_THROWS_AS(s.store.restore("v1", {.mapped = Mapped::skip}), Exists);
   CHECK(values(s.store["x"]) == Ints{2});
 }
 
@@ -127,7 +127,7 @@ TEST_CASE("restore refuses a tag that lacks a mapped tensor's elements, unless t
   const NewStore s;
   const Tensor x = s.store.create("x", {.data = Ints{1}});
   const Tensor m = s.store.create("m", {.data = Ints{1}, .storage = Storage::mapped});
-  s.store.tag("v1");
+  s.store.tag("v1", {.mapped = Mapped::skip});
   x.write({}, 2);
   m.write({}, 2);
   CHECK_THROWS_WITH_AS(s.store.restore("v1"), doctest::Contains("lacks the elements of 'm'"), Unsupported);

@@ -105,6 +105,7 @@ TEST_CASE("an older index that is put back costs no newer file") {
   s.reopen().create("newer", {.data = arange(10), .storage = Storage::mapped});
   write_file(s.path / "index.mdb", older);
   remove_file(s.path / "index.mdb-length");
+  fs::remove_all(s.path / "journal");  // As in format 1, only the files can tell.
   const std::vector<Path> before = s.files();
   CHECK(s.verify_fails());
   CHECK_THROWS_WITH_AS(s.reopen().create("x", {.data = 1}), doctest::Contains("the index is older than"), Corrupt);

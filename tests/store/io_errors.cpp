@@ -129,8 +129,11 @@ TEST_CASE("a backup works on a filesystem whose rename takes no flags") {
   const NewStore s;
   s.store.create("x", {.data = Ints{1}});
   int renames = 0;
-  const ScopedFileHook hook(
-      [&](const FileEvent& event) { return event.call == FileCall::rename && renames++ % 2 == 0 ? EINVAL : 0; });
+  const ScopedFileHook hook([&](const FileEvent& event) {
+    return event.call == FileCall::rename && event.path.parent_path().filename() != "journal" && renames++ % 2 == 0
+               ? EINVAL
+               : 0;
+  });
   s.store.backup(s.folder / "backup");
   CHECK(values(Store::open(s.folder / "backup")["x"]) == Ints{1});
   CHECK_THROWS_AS(rename_path(s.path / "FORMAT", s.path / "locks", Replace::no), Exists);

@@ -9,10 +9,6 @@
 namespace tstore::testing {
 namespace {
 
-void die_at_call(int calls_before) {
-  set_file_hook([calls_before](const FileEvent&) mutable { return calls_before-- == 0 ? raise(SIGKILL) : 0; });
-}
-
 /// After a crash a store is sound, takes writes, and gives back whatever the crash left behind.
 void check_recovers(const NewStore& s) {
   REQUIRE(s.store.verify().empty());
@@ -50,6 +46,16 @@ TEST_CASE("a writer killed at any file call leaves every acknowledged commit, an
     REQUIRE(end == Child::End::killed);
     const Model found = observe(s.store);
     REQUIRE((found == models[*acknowledged] || found == models[*acknowledged + 1]));
+    {
+      // The journal may also have the commit that was under way.
+      const ScratchFolder copy;
+      std::filesystem::copy(s.path, copy.path(), std::filesystem::copy_options::recursive);
+      remove_file(copy / "index.mdb");
+      const std::vector<Damage> losses = repair(copy.path()).losses;
+      const Model repaired = observe(Store::open(copy.path()));
+      REQUIRE((repaired == found || repaired == models[*acknowledged + 1]));
+      for (const Damage& loss : losses) FAIL(loss.cause);
+    }
     check_recovers(s);
   }
   CHECK(call > 100);

@@ -8,13 +8,14 @@ TEST_CASE("deleting and recreating does not grow the store") {
   const NewStore s;
   s.store.close();
   std::uint64_t settled_index_bytes = 0;
-  for (int cycle = 0; cycle < 50; ++cycle) {
-    s.reopen().create("x", {.data = random_ints(1 << 18, cycle)});
+  for (int cycle = 0; cycle < 700; ++cycle) {
+    s.reopen().create("x", {.data = random_ints(1 << 12, cycle), .chunks = {256}});
     s.reopen().remove("x");
     CHECK(s.data_bytes() == 0);
-    if (cycle == 10) settled_index_bytes = s.reopen().usage().index_bytes;
+    if (cycle == 250) settled_index_bytes = s.reopen().usage().index_bytes;
   }
-  CHECK(s.reopen().usage().index_bytes <= settled_index_bytes + (128 << 10));
+  // The journal's logs come and go, so it is larger at some moments than at others.
+  CHECK(s.reopen().usage().index_bytes <= settled_index_bytes + (384 << 10));
 }
 
 TEST_CASE("shrinking and then growing shows the fill value") {

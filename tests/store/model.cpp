@@ -30,12 +30,14 @@ void apply_to_model(Model& model, const Operation& operation) {
     case freeze: contents.at(name).constant = true; break;
     case rename: contents[new_name] = std::move(contents.extract(name).mapped()); break;
     case remove: contents.erase(name); break;
-    case tag: model.tags[name] = versioned(contents); break;
+    case tag:
+      for (auto& [tagged_name, tensor] : model.tags[name] = contents)
+        tensor.is_copy = tensor.mapped && !std::exchange(tensor.constant, tensor.constant || tensor.mapped);
+      break;
     case untag: model.tags.erase(name); break;
     case restore:
-      std::erase_if(contents, [](const auto& entry) { return !entry.second.mapped || entry.second.constant; });
-      contents.insert(model.tags.at(name).begin(), model.tags.at(name).end());
-      for (auto& [restored_name, tensor] : contents) tensor.constant |= frozen.contains(tensor.identity);
+      for (auto& [restored_name, tensor] : contents = model.tags.at(name))
+        tensor.constant = (tensor.constant && !tensor.is_copy) || frozen.contains(tensor.identity);
       break;
     case compact: break;
   }
@@ -98,7 +100,7 @@ void perform(const Store& store, const Step& step) {
   switch (last.kind) {
     case tag: store.tag(last.name); break;
     case untag: store.untag(last.name); break;
-    case restore: store.restore(last.name, {.mapped = Mapped::skip}); break;
+    case restore: store.restore(last.name); break;
     case compact: store.compact(); break;
     default: apply_to_editor(store, last);
   }
@@ -133,6 +135,10 @@ const std::vector<Step>& every_kind_of_step() {
       {{untag, "first"}},
       {{create, "a", 1500, 0, 10}},
       {{remove, "m"}, {write, "b", 1000, 1000, 11}},
+      {{create_mapped, "n", 1200, 0, 12}, {tag, "second"}},
+      {{remove, "n"}},
+      {{restore, "second"}},
+      {{untag, "second"}},
       {{compact}},
   };
   return steps;

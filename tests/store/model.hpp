@@ -40,6 +40,8 @@ struct ModelTensor {
   bool constant = false;
   /// Follows it through renames. A store does not show it.
   int identity = 0;
+  /// A tag shows a mapped tensor as constant.
+  bool is_copy = false;
   bool operator==(const ModelTensor& other) const {
     return values == other.values && attrs == other.attrs && mapped == other.mapped && constant == other.constant;
   }

@@ -73,22 +73,12 @@ TEST_CASE("a closed store and its tensors throw, and its views and snapshots liv
   CHECK(values(snapshot["x"]) == Ints{3});
 }
 
-TEST_CASE("a newer format or feature is refused by name") {
+TEST_CASE("a newer format is refused by name") {
   const NewStore s;
   s.store.close();
-  SUBCASE("the version") {
-    patch_format(s.path, 8, 2);
-    CHECK_THROWS_WITH_AS(static_cast<void>(s.reopen(Mode::read)), doctest::Contains("format 2"), Unsupported);
-  }
-  SUBCASE("a feature needed to read") {
-    patch_format(s.path, 16, 4);
-    CHECK_THROWS_WITH_AS(static_cast<void>(s.reopen(Mode::read)), doctest::Contains("0x4"), Unsupported);
-  }
-  SUBCASE("a feature needed only to write") {
-    patch_format(s.path, 24, 1);
-    CHECK(s.reopen(Mode::read).keys().empty());
-    CHECK_THROWS_AS(static_cast<void>(s.reopen()), Unsupported);
-  }
+  patch_format(s.path, 8, 3);
+  CHECK_THROWS_WITH_AS(static_cast<void>(s.reopen(Mode::read)), doctest::Contains("format 3"), Unsupported);
+  CHECK_THROWS_AS(static_cast<void>(repair(s.path)), Unsupported);
 }
 
 TEST_CASE("a store works after a copy has dropped its empty folders and LMDB's lock file") {

@@ -53,7 +53,7 @@ void check_index_is_empty(const Path& path) {
   CHECK(read.header.segment_bytes == 0);
   CHECK(read.header.live_bytes == 0);
   for (const index::Table table :
-       {names, tensors, attrs, chunks, segments, retired, held, dropped, transient, tagged}) {
+       {names, tensors, attrs, attributes, copies, chunks, segments, retired, held, dropped, transient, tagged}) {
     CAPTURE(static_cast<int>(table));
     CHECK_FALSE(read.transaction.first_key(table).has_value());
   }

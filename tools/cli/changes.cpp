@@ -44,20 +44,6 @@ void check_printable_header(const Tensor& tensor) {
   }
 }
 
-void warn_of_mapped_tensors(const Snapshot& tagged, const std::string& tag) {
-  constexpr std::size_t most_named = 10;
-  std::vector<std::string> names;
-  std::size_t count = 0;
-  for (const std::string& name : tagged.keys()) {
-    if (formats::changes_in_place(tagged.info(name)) && count++ < most_named) names.push_back(quote(name));
-  }
-  if (count == 0) return;
-  print_message(fmt::format(
-      "warning: tag {} cannot hold the elements of {}: {}{}; 'tstore restore' will need --mapped skip. To keep them, "
-      "copy them with --constant or --storage chunked before you tag",
-      quote(tag), format_count(count, "mapped tensor"), fmt::join(names, ", "), count > most_named ? ", ..." : ""));
-}
-
 }  // namespace
 
 void run_import(const Arguments& arguments) {
@@ -156,8 +142,7 @@ void run_tag(const Arguments& arguments) {
     check_tag(store, *arguments.tag);
     store.untag(*arguments.tag);
   } else {
-    store.tag(*arguments.tag);
-    warn_of_mapped_tensors(store.snapshot(*arguments.tag), *arguments.tag);
+    store.tag(*arguments.tag, {.mapped = arguments.mapped});
   }
 }
 

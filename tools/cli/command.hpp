@@ -45,6 +45,7 @@ struct Arguments {
   bool force = false;
   bool remove = false;
   bool salvage = false;
+  bool dry_run = false;
   bool delimited = false;
   bool as_stored = false;
   bool json = false;
@@ -99,6 +100,7 @@ void run_restore(const Arguments& arguments);
 
 // maintenance.cpp
 void run_verify(const Arguments& arguments);
+void run_repair(const Arguments& arguments);
 void run_compact(const Arguments& arguments);
 void run_backup(const Arguments& arguments);
 

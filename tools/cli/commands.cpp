@@ -102,6 +102,11 @@ std::vector<Command> make_commands() {
   const auto store_or_new = positional<&Arguments::store>("STORE", "The store's folder, created if missing");
   const auto name = positional<&Arguments::name>("NAME", "The tensor");
   const auto new_name = positional<&Arguments::new_name>("NEW_NAME", "The name to give");
+  const auto mapped = [](const char* help) {
+    return Parameter{"--mapped", "skip", help, [](Arguments& to, Text text) {
+                       to.mapped = parse_either(text, "keep", "skip") ? Mapped::skip : Mapped::keep;
+                     }};
+  };
   const Parameter at{"--at", "TAG", "Read the store as it was at a tag", set_text<&Arguments::tag>};
   const Parameter slice{"--slice", "SLICE", "What NumPy has between brackets, such as '0:10, ::2'",
                         [](Arguments& to, Text text) {
@@ -260,19 +265,14 @@ std::vector<Command> make_commands() {
       {"tag",
        "Keep the current data under a name; list or delete such tags",
        {store, positional<&Arguments::tag>("TAG", "The tag to make or delete; none to list them", Count::optional),
-        flag<&Arguments::remove>("--delete", "Delete the tag"), salvage, json},
+        flag<&Arguments::remove>("--delete", "Delete the tag"),
+        mapped("Do not copy the mapped tensors that are not constant"), salvage, json},
        {"data.tstore v1", "data.tstore", "data.tstore v1 --delete"},
        run_tag},
       {"restore",
        "Bring the store back to a tag, as a new commit",
-       {store,
-        positional<&Arguments::tag>("TAG", "The tag"),
-        {"--mapped", "skip",
-         "Leave as they are the mapped tensors whose elements the tag lacks; without this, such a tag is refused",
-         [](Arguments& to, Text text) {
-           to.mapped = parse_either(text, "keep", "skip") ? Mapped::skip : Mapped::keep;
-         }},
-        salvage},
+       {store, positional<&Arguments::tag>("TAG", "The tag"),
+        mapped("Leave as they are the mapped tensors that are not constant"), salvage},
        {"data.tstore v1", "data.tstore v1 --mapped skip"},
        run_restore},
       {"verify",
@@ -280,6 +280,11 @@ std::vector<Command> make_commands() {
        {store, {"--at", "TAG", "Name only the damage that this tag has", set_text<&Arguments::tag>}, json},
        {"data.tstore"},
        run_verify},
+      {"repair",
+       "Rebuild a damaged or missing index, and name what is lost",
+       {store, flag<&Arguments::dry_run>("--dry-run", "Only say what a repair would find"), json},
+       {"data.tstore --dry-run", "data.tstore"},
+       run_repair},
       {"compact", "Give all dead space back now", {store, salvage}, {"data.tstore"}, run_compact},
       {"backup",
        "Copy the store and its tags, even while it is in use",

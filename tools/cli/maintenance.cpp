@@ -1,7 +1,9 @@
-// The commands that go over a whole store: verify, compact and backup.
+// The commands that go over a whole store: verify, repair, compact and backup.
 #include <fmt/format.h>
 
 #include <set>
+
+#include <tstore/repair.hpp>
 
 #include "mmap/base/fail.hpp"
 #include "mmap/base/text.hpp"
@@ -73,7 +75,24 @@ void print_damage(const std::vector<Damage>& damages, bool json) {
     rows.push_back({tensor, format_region(region), tag.value_or("-"), cause});
   }
   if (json) return fmt::print("[{}]\n", fmt::join(objects, ","));
-  damages.empty() ? fmt::print("no damage found\n") : print_table(rows, "<<<<");
+  if (!damages.empty()) print_table(rows, "<<<<");
+}
+
+/// What the user can do about each kind of damage that was found.
+std::string remedies_for(const Store& store, const std::vector<Damage>& damages) {
+  std::set<std::string_view> remedies;
+  for (const Damage& damage : damages) {
+    if (damage.tensor.empty() || damage.cause.ends_with("`tstore repair`")) return "run 'tstore repair' first";
+    if (damage.tag) {
+      remedies.insert("deleting a tag lets go of the damage that only it has");
+    } else if (const TensorInfo tensor = store.info(damage.tensor);
+               tensor.storage == Storage::chunked && !tensor.constant) {
+      remedies.insert("assigning to a whole damaged slice of a chunked tensor mends it");
+    } else {
+      remedies.insert("a mapped or constant tensor must be restored from a tag, imported again or deleted");
+    }
+  }
+  return fmt::format("the rest is readable; {}", fmt::join(remedies, "; "));
 }
 
 }  // namespace
@@ -82,23 +101,42 @@ void run_verify(const Arguments& arguments) {
   ProgressBar bar("verify");
   Arguments salvaging = arguments;
   salvaging.salvage = true;
-  const Store store = open_store(salvaging, Mode::read, bar.heartbeat());
+  const Store store = open_store(salvaging, Mode::read, check_interrupt);
   if (arguments.tag) check_tag(store, *arguments.tag);
-  std::vector<Damage> damages = store.verify();
-  if (arguments.tag) damages = damage_at(store, *arguments.tag, damages);
+  std::vector<Damage> damages = store.verify(bar.callback());
+  if (arguments.tag && std::ranges::none_of(damages, &std::string::empty, &Damage::tensor))
+    damages = damage_at(store, *arguments.tag, damages);
   bar.clear();
   print_damage(damages, arguments.json);
+  if (damages.empty() && !arguments.json) fmt::print("no damage found\n");
   if (damages.empty()) return;
-  fail<Corrupt>("'{}' has {}; the rest is readable{}", arguments.store.native(),
-                format_count(damages.size(), "damaged region"),
-                arguments.tag ? "" : ", and assigning to a whole damaged slice repairs it");
+  fail<Corrupt>("'{}' has {}; {}", arguments.store.native(), format_count(damages.size(), "damaged region"),
+                remedies_for(store, damages));
+}
+
+void run_repair(const Arguments& arguments) {
+  ProgressBar bar("repair");
+  const Repair done = repair(arguments.store, {arguments.dry_run, bar.callback(), check_interrupt});
+  bar.clear();
+  print_damage(done.losses, arguments.json);
+  const char* index = !done.was_damaged   ? "the index is sound"
+                      : arguments.dry_run ? "the index can be rebuilt"
+                                          : "rebuilt the index";
+  if (done.losses.empty()) {
+    if (!arguments.json) fmt::print("{}, and nothing is lost\n", index);
+    return;
+  }
+  const bool has_set_aside = done.was_damaged && !arguments.dry_run;
+  fail<Corrupt>(
+      "{}, with {} lost or uncertain{}", index, format_count(done.losses.size(), "part"),
+      has_set_aside ? fmt::format("; '{}' keeps what is unexplained", (arguments.store / "lost").native()) : "");
 }
 
 void run_compact(const Arguments& arguments) {
   ProgressBar bar("compact");
-  const Store store = open_store(arguments, Mode::read_write, bar.heartbeat());
+  const Store store = open_store(arguments, Mode::read_write, check_interrupt);
   const std::uint64_t before = total_bytes(store.usage());
-  store.compact();
+  store.compact(bar.callback());
   const std::uint64_t after = total_bytes(store.usage());
   bar.clear();
   fmt::print("compacted from {} to {}\n", format_bytes(before), format_bytes(after));
@@ -106,7 +144,11 @@ void run_compact(const Arguments& arguments) {
 
 void run_backup(const Arguments& arguments) {
   ProgressBar bar("backup");
-  open_store(arguments, Mode::read, bar.heartbeat()).backup(*arguments.file);
+  try {
+    static_cast<void>(open_store(arguments, Mode::read));  // For its hints about a wrong path.
+  } catch (const Corrupt&) {  // NOLINT(bugprone-empty-catch): a backup can do without its index.
+  }
+  backup(arguments.store, *arguments.file, bar.callback(), check_interrupt);
   bar.clear();
   fmt::print("backed up to '{}' in {:.2f} s\n", escape_unprintable(arguments.file->native()), bar.seconds());
 }

@@ -12,7 +12,8 @@ class CatalogImpl;
 /// Finding tensors. Names are exact UTF-8 strings of 1 to 400 bytes without control characters, in one flat space.
 class Catalog {
  public:
-  /// Throws NotFound. A Snapshot throws Unsupported for a mapped tensor that is not constant.
+  /// Throws NotFound. A Snapshot throws Unsupported for a mapped tensor that is not constant, unless its tag
+  /// has a copy.
   [[nodiscard]] Tensor tensor(std::string_view name) const;
   [[nodiscard]] Tensor operator[](std::string_view name) const { return tensor(name); }
   [[nodiscard]] bool contains(std::string_view name) const;

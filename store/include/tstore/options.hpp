@@ -110,17 +110,23 @@ struct CopyOptions {
   ProgressCallback progress;
 };
 
-/// What to do about mapped tensors that are not constant.
+/// What to do about the elements of mapped tensors that are not constant, which a tag must copy to keep.
 enum class Mapped { keep, skip };
 
+struct TagOptions {
+  Mapped mapped = Mapped::keep;
+};
+
 struct RestoreOptions {
-  /// With `skip`, those whose elements the tag lacks are left as they are.
+  /// With `skip`, all such tensors are left as they are.
   Mapped mapped = Mapped::keep;
 };
 
 struct TransactionOptions {
   /// Names the generation that the commit makes. A name that is taken fails the commit with Exists.
   std::optional<std::string> tag;
+  /// For that tag.
+  Mapped mapped = Mapped::keep;
 };
 
 }  // namespace tstore

@@ -54,6 +54,7 @@ struct Usage {
   std::uint64_t held_bytes = 0;
   /// Waiting to be reclaimed, or written and not yet committed.
   std::uint64_t dead_bytes = 0;
+  /// With its journal, and what only a repair has kept.
   std::uint64_t index_bytes = 0;
   std::vector<Held> held;
 };

@@ -72,20 +72,22 @@ class Store : public Editor {
 
   /// The newest generation.
   [[nodiscard]] Snapshot snapshot() const;
-  /// Throws NotFound.
+  /// Shows the mapped tensors that the tag has copied as constant ones. Throws NotFound.
   [[nodiscard]] Snapshot snapshot(std::string_view tag) const;
   /// A generation that is the newest, tagged, or held by a snapshot in any process. Otherwise it may throw Expired.
   [[nodiscard]] Snapshot snapshot(Generation generation) const;
 
-  /// Commits a generation that keeps today's data, under a name, until untag(). Throws Exists. Tags leave out tensors
-  /// that are not persistent, and the elements of mapped tensors that are not constant.
-  Generation tag(std::string_view name) const;
+  /// Commits a generation that keeps today's data, under a name, until untag(). Throws Exists. It copies each mapped
+  /// tensor that can change, as found, unless the last such copy is the same. Tensors that are not persistent are left
+  /// out.
+  Generation tag(std::string_view name, const TagOptions& options = {}) const;
   [[nodiscard]] std::map<std::string, Generation> tags() const;
   /// Throws NotFound.
   void untag(std::string_view name) const;
-  /// Commits a generation equal to the tag's, copying no data. A constant tensor stays constant. Throws Unsupported,
-  /// naming them, if the tag lacks the elements of mapped tensors. Tensors that no tag could hold are left alone, and
-  /// if one has a name that the tag needs, this throws Exists.
+  /// Commits a generation equal to the tag's. A constant tensor stays constant. Mapped elements are copied back in
+  /// place just after the commit, so views see them; if that is cut short, restore again. Throws Unsupported, naming
+  /// them, if the tag lacks such elements. Tensors that are not persistent are left alone, and if one has a name that
+  /// the tag needs, this throws Exists.
   Generation restore(std::string_view tag, const RestoreOptions& options = {}) const;
 
   /// Returns the newest generation as soon as it is later than `after`, or nothing once the timeout has passed.
@@ -96,14 +98,17 @@ class Store : public Editor {
   // These four run beside readers and writers.
 
   [[nodiscard]] Usage usage() const;
-  /// Checks all data of the newest generation and of every tag. Overwriting whole damaged chunks repairs them.
-  [[nodiscard]] std::vector<Damage> verify() const;
-  /// Gives back all dead space now. Writers do most of this as they go.
-  void compact() const;
+  /// Checks the index, and all data of the newest generation and of every tag. Overwriting whole damaged chunks mends
+  /// them, and repair() the index.
+  [[nodiscard]] std::vector<Damage> verify(const ProgressCallback& progress = {}) const;
+  /// Gives back all dead space now, and mends the journal. Writers do most of this as they go.
+  void compact(const ProgressCallback& progress = {}) const;
   /// Copies the newest generation and the tags to a new folder, which appears only when complete, and has no wider
-  /// permissions. Throws Exists, or Corrupt naming what is damaged. Mapped tensors that are being written meanwhile are
-  /// copied as found.
-  void backup(const std::filesystem::path& destination) const;
+  /// permissions. Throws Exists. Mapped tensors that are being written meanwhile are copied as found.
+  ///
+  /// From a damaged store it saves all that is healthy, and then throws Corrupt, naming the rest. That stays damaged in
+  /// the backup, and never reads as the fill value.
+  void backup(const std::filesystem::path& destination, const ProgressCallback& progress = {}) const;
 
  private:
   using Editor::Editor;

@@ -6,6 +6,7 @@
 #include <tstore/codec.hpp>
 #include <tstore/error.hpp>
 #include <tstore/layout.hpp>
+#include <tstore/repair.hpp>
 #include <tstore/store.hpp>
 #include <tstore/workspace.hpp>
 

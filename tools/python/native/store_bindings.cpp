@@ -5,6 +5,7 @@
 #include <tstore/formats.hpp>
 
 #include <tstore/parse.hpp>
+#include <tstore/repair.hpp>
 #include "tools/python/native/bindings.hpp"
 #include "tools/python/native/keys.hpp"
 
@@ -182,13 +183,24 @@ nb::tuple usage_of(const Store& store) {
   return nb::make_tuple(usage.live_bytes, usage.held_bytes, usage.dead_bytes, usage.index_bytes, held);
 }
 
-nb::list damage_of(const Store& store) {
+nb::list list_damage(const std::vector<Damage>& damages) {
   nb::list found;
-  for (const auto& [tensor, region, cause, tag] : without_gil([&] { return store.verify(); })) {
+  for (const auto& [tensor, region, cause, tag] : damages) {
     found.append(nb::make_tuple(tensor, to_python(region.origin), to_python(region.shape), cause, tag));
   }
   return found;
 }
+
+nb::list verify_store(const Store& store) {
+  return list_damage(without_gil([&] { return store.verify(); }));
+}
+
+nb::list repair_store(const Path& path, bool dry_run) {
+  return list_damage(
+      without_gil([&] { return repair(path, {.dry_run = dry_run, .check_interrupt = check_signals}); }).losses);
+}
+
+Mapped mapped_option(bool skip) { return skip ? Mapped::skip : Mapped::keep; }
 
 }  // namespace
 
@@ -217,28 +229,38 @@ void bind_store(nb::module_& module) {
       .def("syncs", &Store::syncs)
       .def(
           "transaction",
-          [](const Store& store, const std::optional<std::string>& tag) { return store.transaction({tag}); },
-          "tag"_a.none(), without_gil_guard)
+          [](const Store& store, const std::optional<std::string>& tag, bool skip_mapped) {
+            return store.transaction({tag, mapped_option(skip_mapped)});
+          },
+          "tag"_a.none(), "skip_mapped"_a, without_gil_guard)
       .def("snapshot", nb::overload_cast<>(&Store::snapshot, nb::const_), without_gil_guard)
       .def("snapshot_of_tag", nb::overload_cast<std::string_view>(&Store::snapshot, nb::const_), without_gil_guard)
       .def("snapshot_at", nb::overload_cast<Generation>(&Store::snapshot, nb::const_), without_gil_guard)
-      .def("tag", &Store::tag, without_gil_guard)
+      .def(
+          "tag",
+          [](const Store& store, std::string_view name, bool skip_mapped) {
+            return store.tag(name, {mapped_option(skip_mapped)});
+          },
+          without_gil_guard)
       .def("tags", &Store::tags, without_gil_guard)
       .def("untag", &Store::untag, without_gil_guard)
       .def(
           "restore",
           [](const Store& store, std::string_view tag, bool skip_mapped) {
-            return store.restore(tag, {.mapped = skip_mapped ? Mapped::skip : Mapped::keep});
+            return store.restore(tag, {mapped_option(skip_mapped)});
           },
           without_gil_guard)
       .def("wait", &Store::wait, "after"_a, "timeout"_a.none(), without_gil_guard)
       .def("log", log_of)
       .def("usage", usage_of)
-      .def("verify", damage_of)
-      .def("compact", &Store::compact, without_gil_guard)
-      .def("backup", &Store::backup, without_gil_guard)
+      .def("verify", verify_store)
+      .def(
+          "compact", [](const Store& store) { store.compact(); }, without_gil_guard)
+      .def(
+          "backup", [](const Store& store, const Path& path) { store.backup(path); }, without_gil_guard)
       .def("export_file", export_from<Store>);
   module.def("open", open);
+  module.def("repair", repair_store);
   module.def("import_files", import_into);
 }
 

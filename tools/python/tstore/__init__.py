@@ -20,7 +20,7 @@ from ._errors import (
 )
 from ._files import export_file, import_file
 from ._reports import Damage, Held, LogEntry, Usage
-from ._store import Snapshot, Store, Transaction, open
+from ._store import Snapshot, Store, Transaction, open, repair
 from ._tensor import Tensor
 
 __all__ = [
@@ -48,4 +48,5 @@ __all__ = [
     "export_file",
     "import_file",
     "open",
+    "repair",
 ]

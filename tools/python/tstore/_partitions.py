@@ -246,7 +246,7 @@ def _finish(part: _Part, owner: str, overwrite: bool) -> None:
 
     with open(part.store, "r+") as store:
         if part.tag not in store.tags():
-            store.retry(publish, part.tag)
+            store.retry(publish, part.tag, mapped="skip")
 
 
 def _read(part: _Part, key: tuple[slice, ...]) -> Any:

@@ -37,9 +37,9 @@ class Usage:
 
 @dataclass(frozen=True)
 class Damage:
-    """A region that cannot be read. `store[tensor][region] = values` repairs it, unless only `tag` has it.
+    """A region that cannot be read, or that a repair is not sure of. `tensor` is empty for damage to the index.
 
-    `tensor` is empty for damage to the index.
+    In a chunked tensor, `store[tensor][region] = values` mends it, unless only `tag` has it.
     """
 
     tensor: str

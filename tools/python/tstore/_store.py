@@ -21,6 +21,7 @@ from ._tensor import Tensor, changes_in_place
 from ._values import PathLike
 
 Mode = Literal["r", "r+", "a", "x"]
+Mapped = Literal["keep", "skip"]
 _Result = TypeVar("_Result")
 
 _FIRST_RETRY_SECONDS = 1e-4
@@ -33,6 +34,28 @@ _STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; ge
 
 def _seconds(timeout: float | None) -> float | None:
     return None if timeout is None else min(float(timeout), _LONGEST_TIMEOUT_SECONDS)
+
+
+def _skips(mapped: Mapped) -> bool:
+    if mapped not in ("keep", "skip"):
+        raise ValueError(f"mapped must be 'keep' or 'skip', not {mapped!r}")
+    return mapped == "skip"
+
+
+def _damage(found: list[Any]) -> list[Damage]:
+    return [
+        Damage(tensor, tuple(slice(at, at + size) for at, size in zip(origin, shape, strict=True)), cause, tag)
+        for tensor, origin, shape, cause, tag in found
+    ]
+
+
+def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
+    """Rebuilds a store's damaged or missing index. Returns what is lost or uncertain, which is empty if all is back.
+
+    It deletes nothing, and can be interrupted and run again. It raises BusyError while a writer has the store open.
+    With `dry_run` it changes nothing.
+    """
+    return _damage(_core.repair(path, dry_run))
 
 
 def open(
@@ -79,16 +102,18 @@ class Store(Editor):
         """The store's folder, as an absolute path."""
         return self._native.path()
 
-    def transaction(self, tag: str | None = None) -> Transaction:
-        """Begins a transaction, for use with `with`. `tag` names the generation that it commits."""
-        return Transaction(self._native.transaction(tag), self._native)
+    def transaction(self, tag: str | None = None, *, mapped: Mapped = "keep") -> Transaction:
+        """Begins a transaction, for use with `with`. `tag` names the generation that it commits, as `tag()` does."""
+        return Transaction(self._native.transaction(tag, _skips(mapped)), self._native)
 
-    def retry(self, function: Callable[[Transaction], _Result], tag: str | None = None) -> _Result:
+    def retry(
+        self, function: Callable[[Transaction], _Result], tag: str | None = None, *, mapped: Mapped = "keep"
+    ) -> _Result:
         """Runs `function(transaction)` and commits, from the start again after each conflict. Returns its result."""
         pause = _FIRST_RETRY_SECONDS
         while True:
             try:
-                with self.transaction(tag) as transaction:
+                with self.transaction(tag, mapped=mapped) as transaction:
                     return function(transaction)
             except ConflictError:
                 time.sleep(pause * random.SystemRandom().uniform(0.5, 1))
@@ -98,12 +123,13 @@ class Store(Editor):
         """The store as it is now, or as it was at a tag."""
         return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self, tag)
 
-    def tag(self, name: str) -> int:
+    def tag(self, name: str, *, mapped: Mapped = "keep") -> int:
         """Keeps today's data under a name, and returns its generation.
 
-        Tags leave out tensors that are not persistent, and the elements of mapped tensors that are not constant.
+        It copies each mapped tensor that is not constant, unless the last such copy is the same, or `mapped="skip"`.
+        Tensors that are not persistent are left out.
         """
-        return self._native.tag(name)
+        return self._native.tag(name, _skips(mapped))
 
     def tags(self) -> dict[str, int]:
         """Each tag's generation."""
@@ -113,15 +139,13 @@ class Store(Editor):
         """Removes a tag, and lets go of the data that only it kept. Raises NotFoundError."""
         self._native.untag(name)
 
-    def restore(self, tag: str, *, mapped: Literal["keep", "skip"] = "keep") -> int:
-        """Commits a generation equal to the tag's, copying no data, and returns it. A constant tensor stays constant.
+    def restore(self, tag: str, *, mapped: Mapped = "keep") -> int:
+        """Commits a generation equal to the tag's, and returns it. A constant tensor stays constant.
 
-        If the tag lacks the elements of mapped tensors, this raises UnsupportedError and names them. With
-        `mapped="skip"` it leaves those as they are.
+        Mapped elements are copied back in place, so views see them. If the tag lacks any, this raises UnsupportedError
+        and names them. With `mapped="skip"` it leaves all mapped tensors that are not constant as they are.
         """
-        if mapped not in ("keep", "skip"):
-            raise ValueError(f"mapped must be 'keep' or 'skip', not {mapped!r}")
-        return self._native.restore(tag, mapped == "skip")
+        return self._native.restore(tag, _skips(mapped))
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
@@ -140,18 +164,18 @@ class Store(Editor):
         return Usage(live, held, dead, index, [Held(*holder) for holder in holders])
 
     def verify(self) -> list[Damage]:
-        """Checks all data of the newest generation and of every tag."""
-        return [
-            Damage(tensor, tuple(slice(at, at + size) for at, size in zip(origin, shape, strict=True)), cause, tag)
-            for tensor, origin, shape, cause, tag in self._native.verify()
-        ]
+        """Checks the index, and all data of the newest generation and of every tag."""
+        return _damage(self._native.verify())
 
     def compact(self) -> None:
         """Gives back all dead space now. Writers do most of this as they go."""
         self._native.compact()
 
     def backup(self, path: PathLike) -> None:
-        """Copies the newest generation and the tags to a new folder, even while the store is in use."""
+        """Copies the newest generation and the tags to a new folder, even while the store is in use.
+
+        From a damaged store it saves all that is healthy, and then raises CorruptError, naming the rest.
+        """
         self._native.backup(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -292,7 +316,7 @@ class Snapshot(Catalog):
     """A read-only store as of one generation, whose data it keeps on disk until it is closed or dropped.
 
     It survives fork and pickling while the original is open or its generation is tagged, and otherwise raises
-    ExpiredError. Opening a mapped tensor that is not constant raises UnsupportedError.
+    ExpiredError. Opening a mapped tensor that is not constant raises UnsupportedError, unless its tag has a copy.
     """
 
     _native: _core.Snapshot

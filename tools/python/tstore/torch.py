@@ -78,7 +78,8 @@ def save_state_dict(
     """Replaces the checkpoint under `prefix` in one commit, which `tag` names. Returns its generation.
 
     It may nest dicts, lists and tuples of tensors, arrays, numbers, strings and None, as an optimizer's state does. The
-    tensors become constant mapped ones, and the rest goes into the store's attribute `prefix`.
+    tensors become constant mapped ones, and the rest goes into the store's attribute `prefix`. The tag does not copy
+    the store's other mapped tensors.
     """
 
     def save(transaction: Transaction) -> int:
@@ -94,7 +95,7 @@ def save_state_dict(
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}")
     store._refuse_inside_transaction()
-    return store.retry(save, tag)
+    return store.retry(save, tag, mapped="skip")
 
 
 def load_state_dict(
