@@ -11,7 +11,7 @@ constexpr std::size_t bytes_per_change = 256;
 // The last value of a batch may be all the attributes of a tensor.
 constexpr std::uint64_t room_for_batch = 4 * batch_bytes + (64 << 20);
 
-const Path& with_new_index(const Path& folder) {
+Path with_new_index(const Path& folder) {
   Database::create(folder);
   return folder;
 }

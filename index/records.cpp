@@ -110,8 +110,13 @@ void layout(auto& io, Is<Header> auto& header) {
 void layout(auto& io, Is<Name> auto& name) { io.block(name.tensor, name.persistent); }
 
 void layout(auto& io, Is<Tensor> auto& tensor) {
-  io.block(tensor.dtype, tensor.storage, tensor.persistent, tensor.constant, tensor.has_dims, tensor.fill_value,
-           tensor.reset, tensor.stored_bytes, tensor.content_checksum);
+  const auto block = [&](auto&... later_fields) {
+    io.block(tensor.dtype, tensor.storage, tensor.persistent, tensor.constant, tensor.has_dims, tensor.fill_value,
+             tensor.reset, tensor.stored_bytes, tensor.content_checksum, later_fields...);
+  };
+  io.version = 1;
+  if constexpr (std::is_same_v<decltype(io), Input&>) io.version = io.has_version_0() ? 0 : 1;
+  io.version == 0 ? block() : block(tensor.tail_rows, tensor.tail_appends);
   io.group(tensor.axes, 2 * sizeof(std::int64_t), [&](auto& axis) {
     io.entry_block(axis.extent, axis.chunk);
     io.data(axis.name);

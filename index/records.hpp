@@ -71,6 +71,9 @@ struct Tensor {
   std::uint64_t reset = 0;
   std::uint64_t stored_bytes = 0;
   std::uint64_t content_checksum = 0;
+  /// How many of the last rows are in Table::tails, and how many appends put them there.
+  std::uint32_t tail_rows = 0;
+  std::uint32_t tail_appends = 0;
   std::vector<Axis> axes;
   std::string name;
   std::string codec;

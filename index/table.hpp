@@ -25,17 +25,16 @@ enum class Table : std::uint8_t {
   log,
   attributes,
   copies,
+  tails,
 };
-inline constexpr std::size_t table_count = static_cast<std::size_t>(Table::copies) + 1;
+inline constexpr std::size_t table_count = static_cast<std::size_t>(Table::tails) + 1;
 /// An index of format 1 lacks the others, which read as empty until its first write makes them.
 inline constexpr std::size_t tables_in_format_1 = static_cast<std::size_t>(Table::log) + 1;
 
 inline constexpr std::array<const char*, table_count> table_names{
-    "names",    "tensors", "attrs",   "chunks", "header", "segments", "retired",    "held",  "kept",
-    "released", "dropped", "scratch", "tags",   "tagged", "log",      "attributes", "copies"};
+    "names",    "tensors", "attrs",   "chunks", "header", "segments", "retired",    "held",   "kept",
+    "released", "dropped", "scratch", "tags",   "tagged", "log",      "attributes", "copies", "tails"};
 
-[[nodiscard]] constexpr bool is_versioned(Table table) {
-  return table <= Table::chunks || table == Table::attributes || table == Table::copies;
-}
+[[nodiscard]] constexpr bool is_versioned(Table table) { return table <= Table::chunks || table >= Table::attributes; }
 
 }  // namespace tstore::index

@@ -39,6 +39,11 @@ void prefer_huge_pages(Bytes memory) noexcept {
   madvise(first, memory.data() + memory.size() - first, MADV_HUGEPAGE);
 }
 
+void load_no_neighbours(Bytes memory) noexcept {
+  std::byte* first = page_of(memory.data());
+  madvise(first, memory.data() + memory.size() - first, MADV_RANDOM);
+}
+
 void offer_huge_pages(MutableBytes memory) noexcept {
   madvise(memory.data(), memory.size() / huge_page_bytes * huge_page_bytes, MADV_FREE);
 }

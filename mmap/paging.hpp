@@ -21,6 +21,9 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 /// Asks for huge pages: fresh memory then fills, and a cold file is scanned, several times faster.
 void prefer_huge_pages(Bytes memory) noexcept;
 
+/// Makes a fault load no more than the page that it needs.
+void load_no_neighbours(Bytes memory) noexcept;
+
 /// Lets the kernel take the whole huge pages of private memory that starts on one. Until it is next written, each may
 /// turn to zeros.
 void offer_huge_pages(MutableBytes memory) noexcept;

@@ -1,7 +1,9 @@
 tstore_module(tstore_store
+  api/appender.cpp
   api/catalog.cpp
   api/catalog_impl.cpp
   api/error_context.cpp
+  api/follower.cpp
   api/snapshot_impl.cpp
   api/store.cpp
   api/store_impl.cpp
@@ -14,9 +16,11 @@ tstore_module(tstore_store
   chunked/reader.cpp
   chunked/segment_writer.cpp
   chunked/stored_chunks.cpp
+  commit/changes_since.cpp
   commit/committer.cpp
   commit/draft.cpp
   commit/generation_writer.cpp
+  commit/group_commit.cpp
   commit/length_locks.cpp
   commit/mapped_restore.cpp
   commit/mapped_sync.cpp
@@ -38,6 +42,7 @@ tstore_module(tstore_store
   generations/index_write.cpp
   generations/pin.cpp
   generations/record_users.cpp
+  generations/tails.cpp
   maintenance/backup.cpp
   maintenance/checkpoints.cpp
   maintenance/cleaner.cpp

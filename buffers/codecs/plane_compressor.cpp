@@ -135,7 +135,10 @@ bool PlaneCompressor::put_compressed(MutableBytes plane, const Hints& hints, std
     verdict.matches_pay = matches_win_trial(plane, noise, level.value_or(1), must_reach);
   }
   if (verdict.matches_pay) return put_matches();
-  return !noise && (put_packed(plane, hints, out) || put_frame(plane, std::nullopt, out));
+  if (noise || put_packed(plane, hints, out)) return !noise;
+  // Huffman codes are the slowest to read, so the filter's saving may also go on leaving a plane as it is.
+  const bool may_stay_raw = entropy + huffman_excess + hints.spare.to_pack + hints.spare.to_skip_matches / 2 >= 8;
+  return !may_stay_raw && put_frame(plane, std::nullopt, out);
 }
 
 }  // namespace tstore

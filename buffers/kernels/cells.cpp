@@ -1,4 +1,5 @@
 // Moving one cell at a time, by strides or by lists of offsets, with code made for the cell's width.
+#include <cstdlib>
 #include <cstring>
 
 #include "buffers/kernels/panel.hpp"
@@ -59,19 +60,6 @@ struct ByLibrary {
   }
 };
 
-template <class Cell>
-void move_strided(const Panel& panel, const std::byte* from, std::byte* to) {
-  const auto [rows, columns, width] = panel;
-  for (std::int64_t row = 0; row < rows.count; ++row) {
-    const std::byte* source = from + row * rows.from_stride;
-    std::byte* destination = to + row * rows.to_stride;
-#pragma GCC unroll 4
-    for (std::int64_t i = 0; i < columns.count; ++i) {
-      Cell::move(source + i * columns.from_stride, destination + i * columns.to_stride, width);
-    }
-  }
-}
-
 /// Asks for the start of a cell. The hardware follows on from there.
 template <class Cell>
 HWY_INLINE void prefetch(const std::byte* cell, std::int64_t width) {
@@ -79,6 +67,45 @@ HWY_INLINE void prefetch(const std::byte* cell, std::int64_t width) {
   if constexpr (Cell::most > 16) {
     const std::int64_t last = HWY_MIN(width, 8 * line_bytes) - 1;
     for (std::int64_t at = last; at > 0; at -= line_bytes) __builtin_prefetch(cell + at);
+  }
+}
+
+/// For cells that are too far apart for the hardware to see a stream: asks for each while it moves an earlier one.
+template <class Cell>
+void move_scattered(const Panel& panel, const std::byte* from, std::byte* to) {
+  const auto [rows, columns, width] = panel;
+  const bool reads_far = std::abs(columns.from_stride) > std::abs(columns.to_stride);
+  const std::byte* far = reads_far ? from : to;
+  const std::int64_t row_stride = reads_far ? rows.from_stride : rows.to_stride;
+  const std::int64_t column_stride = reads_far ? columns.from_stride : columns.to_stride;
+  const std::int64_t ahead = HWY_MIN(columns.count, 12);
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    for (std::int64_t i = 0; i < columns.count; ++i) {
+      const bool wraps = i + ahead >= columns.count;
+      if (!wraps || row + 1 < rows.count)
+        prefetch<Cell>(
+            far + (row + (wraps ? 1 : 0)) * row_stride + (i + ahead - (wraps ? columns.count : 0)) * column_stride,
+            width);
+      Cell::move(from + row * rows.from_stride + i * columns.from_stride,
+                 to + row * rows.to_stride + i * columns.to_stride, width);
+    }
+  }
+}
+
+template <class Cell>
+void move_strided(const Panel& panel, const std::byte* from, std::byte* to) {
+  const auto [rows, columns, width] = panel;
+  if constexpr (Cell::most >= line_bytes && Cell::most <= ByLines::most) {
+    if (HWY_MAX(std::abs(columns.from_stride), std::abs(columns.to_stride)) >= width + 4 * line_bytes)
+      return move_scattered<Cell>(panel, from, to);
+  }
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    const std::byte* source = from + row * rows.from_stride;
+    std::byte* destination = to + row * rows.to_stride;
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < columns.count; ++i) {
+      Cell::move(source + i * columns.from_stride, destination + i * columns.to_stride, width);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include "store/api/snapshot_impl.hpp"
 #include "store/api/store_impl.hpp"
 #include "store/api/transaction_impl.hpp"
+#include "store/commit/generation_writer.hpp"
 #include "store/commit/mapped_restore.hpp"
 #include "store/commit/publisher.hpp"
 #include "store/maintenance/unsynced_check.hpp"
@@ -20,7 +21,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::nanoseconds first_pause = 100us;
-constexpr std::chrono::nanoseconds longest_wait_pause = 2ms;
 constexpr std::chrono::nanoseconds longest_retry_pause = 50ms;
 
 StoreImpl& live(const std::shared_ptr<CatalogImpl>& impl) { return static_cast<StoreImpl&>(*impl); }
@@ -155,13 +155,7 @@ std::map<std::string, Generation> Store::tags() const {
 }
 
 std::optional<Generation> Store::wait(Generation after, std::optional<std::chrono::nanoseconds> timeout) const {
-  const auto start = std::chrono::steady_clock::now();
-  for (auto pause = first_pause;; pause = std::min(2 * pause, longest_wait_pause)) {
-    if (const Generation newest = generation(); newest > after) return newest;
-    if (timeout && std::chrono::steady_clock::now() - start >= *timeout) return std::nullopt;
-    live(impl()).connection()->check_interrupt();
-    std::this_thread::sleep_for(pause);
-  }
+  return live(impl()).wait(after, timeout);
 }
 
 std::vector<LogEntry> Store::log() const {
@@ -177,6 +171,7 @@ std::vector<LogEntry> Store::log() const {
     for (auto& [action, name] : commit.changes) entry.changes.push_back({std::move(action), std::move(name)});
     return true;
   });
+  if (entries.size() > logged_commits) entries.erase(entries.begin(), entries.end() - logged_commits);
   return entries;
 }
 

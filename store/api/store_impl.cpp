@@ -39,8 +39,7 @@ void StoreImpl::with_reader(FunctionRef<void(GenerationReader&)> look) {
   const auto connection = this->connection();
   try {
     // Most reads end long before their generation could be reclaimed, and so need no pin.
-    GenerationReader reader(*connection, IndexRead(connection->store()).header.generation,
-                            GenerationReader::Kind::unpinned);
+    GenerationReader reader(*connection, newest_generation(connection->store()), GenerationReader::Kind::unpinned);
     look(reader);
   } catch (const Expired&) {
     with_pinned_reader(look);
@@ -81,9 +80,38 @@ Generation StoreImpl::commit_draft(FunctionRef<void(Draft&)> change) {
   }
 }
 
+std::optional<Generation> StoreImpl::wait(Generation after, std::optional<std::chrono::nanoseconds> timeout) {
+  constexpr std::chrono::microseconds longest_pause{2000};
+  const auto start = std::chrono::steady_clock::now();
+  for (std::chrono::microseconds pause{100};; pause = std::min(2 * pause, longest_pause)) {
+    if (const Generation newest = newest_generation(connection()->store()); newest > after) return newest;
+    if (timeout && std::chrono::steady_clock::now() - start >= *timeout) return std::nullopt;
+    connection()->check_interrupt();
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void StoreImpl::close_first(std::weak_ptr<Dependent> dependent) {
+  Local& local = local_.get();
+  const std::lock_guard guard(local.mutex);
+  std::erase_if(local.dependents, [](const auto& one) { return one.expired(); });
+  local.dependents.push_back(std::move(dependent));
+}
+
 void StoreImpl::close() {
   Local& local = local_.get();
   std::unique_lock guard(local.mutex);
+  const auto dependents = local.dependents;
+  guard.unlock();
+  std::exception_ptr failure;
+  for (const auto& weak : dependents) {
+    try {
+      if (const auto dependent = weak.lock()) dependent->close();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  }
+  guard.lock();
   closed_ = true;
   const auto connection = std::exchange(local.connection, nullptr);
   guard.unlock();
@@ -91,6 +119,7 @@ void StoreImpl::close() {
   connection->release_holds();
   connection->sync_written();
   finish_upkeep(*connection);
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace tstore

@@ -16,6 +16,15 @@ class StoreImpl final : public CatalogImpl {
   [[nodiscard]] bool writes_directly() override { return connection_for_writing() != nullptr; }
   void close() override;
 
+  struct Dependent {
+    virtual ~Dependent() = default;
+    virtual void close() = 0;
+  };
+  /// close() closes it first, and in the end throws what that threw.
+  void close_first(std::weak_ptr<Dependent> dependent);
+  /// As Store::wait.
+  std::optional<Generation> wait(Generation after, std::optional<std::chrono::nanoseconds> timeout);
+
   Generation commit_draft(FunctionRef<void(Draft&)> change);
   [[nodiscard]] std::shared_ptr<Connection> connection();
   /// Throws ReadOnly.
@@ -28,6 +37,7 @@ class StoreImpl final : public CatalogImpl {
   struct Local {
     std::mutex mutex;
     std::shared_ptr<Connection> connection;
+    std::vector<std::weak_ptr<Dependent>> dependents;
   };
   PerProcess<Local> local_;
   std::atomic<bool> closed_{false};

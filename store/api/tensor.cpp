@@ -1,7 +1,9 @@
 #include <tstore/tensor.hpp>
 
+#include "store/api/appender.hpp"
 #include "store/api/tensor_handle.hpp"
 #include "store/mapped/mapped_file.hpp"
+#include "store/mapped/mapped_io.hpp"
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/runtime/overlap.hpp"
@@ -71,6 +73,8 @@ View Tensor::read(const Selection& selection, const ReadOptions& options) const 
   std::optional<View> result;
   handle_->with_reader("read", [&](GenerationReader& reader, const Descriptor& tensor) {
     result.reset();
+    if (tensor.mapped() && !options.dtype) result = try_read_small_row(reader, tensor, selection);
+    if (result) return;
     read_elements(reader, tensor, selection, options.cast, [&](const Shape& shape) {
       return result.emplace(View::uninitialized(options.dtype.value_or(tensor.dtype), shape));
     });
@@ -127,6 +131,12 @@ std::int64_t Tensor::append(const View& rows, Cast cast) const {
   handle_->with_draft("append to",
                       [&](Draft& draft, const Descriptor& tensor) { first = append_rows(draft, tensor, rows, cast); });
   return first;
+}
+
+Appender Tensor::appender(const AppenderOptions& options) const { return Appender(RowBuffer::open(handle_, options)); }
+
+Follower Tensor::follow(std::int64_t start, std::optional<std::chrono::nanoseconds> timeout) const {
+  return {handle_, start, timeout};
 }
 
 void Tensor::resize(const Shape& shape) const {

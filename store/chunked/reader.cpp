@@ -44,15 +44,18 @@ class ChunkedRead {
   void read_piece(const Piece& piece, const StoredChunks& chunks, std::size_t i) const {
     if (const std::byte* open = chunks.in_memory(i)) return piece.gather(conversion_, open, memory_);
     const index::Address& address = chunks.address(i);
-    if (!address) return piece.gather_constant(conversion_, format_.tensor.fill_value.data(), memory_);
+    const bool is_all_in_record = !chunks.has_tail(i);
+    if (!address && is_all_in_record)
+      return piece.gather_constant(conversion_, format_.tensor.fill_value.data(), memory_);
     ChunkCache& cache = reader_.connection.cache;
-    if (const auto cached = cache.find(address)) return piece.gather(conversion_, cached.get(), memory_);
+    if (const auto cached = is_all_in_record ? cache.find(address) : nullptr)
+      return piece.gather(conversion_, cached.get(), memory_);
     if (conversion_.from == conversion_.to && piece.is_whole_copy(format_.item_bytes, format_.chunk_bytes)) {
       return chunks.decode(i, {memory_ + piece.memory_offset, format_.chunk_bytes});
     }
     Scratch elements = make_scratch(format_.chunk_bytes);
     const MutableBytes chunk{elements.get(), format_.chunk_bytes};
-    const bool keeps = fills_cache_ && cache.admits(address);
+    const bool keeps = fills_cache_ && is_all_in_record && cache.admits(address);
     chunks.decode_part(i, chunk, keeps ? chunk : piece.extent_in(chunk, format_.item_bytes));
     piece.gather(conversion_, elements.get(), memory_);
     if (keeps) cache.insert(address, std::move(elements), format_.chunk_bytes);

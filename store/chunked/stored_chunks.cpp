@@ -23,6 +23,13 @@ StoredChunks::StoredChunks(GenerationReader& reader, const ChunkFormat& format, 
   }
   read_ahead_if_cold();
   if (format.lossy()) round_open_chunks();
+  if (format.tensor.tail) find_tail(reader);
+}
+
+void StoredChunks::find_tail(GenerationReader& reader) {
+  const auto key = std::ranges::find(keys_, format_.tensor.tail_chunk());
+  if (key != keys_.end()) tail_ = reader.tail(format_.tensor);
+  if (!tail_.empty()) tail_place_ = key - keys_.begin();
 }
 
 void StoredChunks::round_open_chunks() {
@@ -92,6 +99,16 @@ void StoredChunks::read_ahead_if_cold() const {
 }
 
 void StoredChunks::decode_part(std::size_t i, MutableBytes elements, Bytes needed) const {
+  if (!has_tail(i)) return decode_record(i, elements, needed);
+  const Descriptor& tensor = format_.tensor;
+  const MutableBytes rows =
+      elements.subspan(tensor.tail.first_row % tensor.chunks[0] * tensor.chunk_row_bytes(), tail_.size());
+  if (needed.data() < rows.data() || needed.data() + needed.size() > rows.data() + rows.size())
+    decode_record(i, elements, needed);
+  std::ranges::copy(bytes_of(tail_), rows.begin());
+}
+
+void StoredChunks::decode_record(std::size_t i, MutableBytes elements, Bytes needed) const {
   if (const std::byte* open = in_memory(i)) {
     std::copy_n(open, elements.size(), elements.data());
   } else if (!addresses_[i]) {

@@ -16,6 +16,8 @@ class StoredChunks {
   [[nodiscard]] const index::Address& address(std::size_t i) const { return addresses_[i]; }
   /// The elements of a chunk that a draft has in memory, or null. Its address then means nothing.
   [[nodiscard]] const std::byte* in_memory(std::size_t i) const { return in_memory_.empty() ? nullptr : in_memory_[i]; }
+  /// Whether the tensor's tail lies in it. Its record then lacks those rows, which only decoding gives.
+  [[nodiscard]] bool has_tail(std::size_t i) const { return i == tail_place_; }
   /// The record of a written chunk, once it has passed its checksum. Throws as decode() does.
   [[nodiscard]] Bytes checked_record(std::size_t i) const;
   /// Gives the fill value for a chunk that was never written. Throws Corrupt, naming the region and the file.
@@ -27,7 +29,9 @@ class StoredChunks {
   /// Returns whether every record is there.
   bool map_records();
   [[nodiscard]] Bytes read_record(const index::Address& address);
+  void find_tail(GenerationReader& reader);
   void read_ahead_if_cold() const;
+  void decode_record(std::size_t i, MutableBytes elements, Bytes needed) const;
   /// So that a transaction reads the values that its commit will store.
   void round_open_chunks();
   void naming_damage(std::size_t i, FunctionRef<void(Bytes)> use_record) const;
@@ -42,6 +46,8 @@ class StoredChunks {
   std::vector<const Mapping*> homes_;
   std::vector<std::shared_ptr<const Mapping>> mappings_;
   std::vector<Scratch> copies_;
+  std::optional<std::size_t> tail_place_;
+  std::string tail_;
 };
 
 }  // namespace tstore

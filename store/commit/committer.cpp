@@ -8,56 +8,15 @@
 // 6. With no lock held, reclaim and clean.
 #include "store/commit/committer.hpp"
 
+#include "store/commit/changes_since.hpp"
+#include "store/commit/group_commit.hpp"
 #include "store/commit/mapped_restore.hpp"
 #include "store/commit/mapped_sync.hpp"
 #include "store/commit/publisher.hpp"
 #include "store/commit/staging.hpp"
 #include "store/commit/tag_copies.hpp"
-#include "store/generations/index_write.hpp"
 
 namespace tstore {
-namespace {
-
-using MovedChunks = std::map<Id, std::vector<std::string>>;
-
-/// Throws Conflict if a later commit changed anything that the draft read.
-void check_reads(const Draft& draft, const index::Transaction& transaction, Generation newest) {
-  if (newest != draft.generation()) draft.reads.check_unchanged(transaction, draft.generation(), newest);
-}
-
-/// The draft's partly written chunks whose base a later commit replaced.
-MovedChunks chunks_to_merge(const Draft& draft, const index::Transaction& transaction, Generation newest) {
-  MovedChunks moved;
-  if (newest == draft.generation()) return moved;
-  index::Cursor chunks(transaction, index::Table::chunks);
-  for (const auto& [id, edit] : draft.edits) {
-    if (edit.did(Action::remove)) continue;
-    for (const auto& [key, chunk] : edit.chunks) {
-      if (!chunk.patches.empty() && differs(chunks, key, draft.generation(), newest)) moved[id].push_back(key);
-    }
-  }
-  return moved;
-}
-
-/// Nothing if the draft must catch up first.
-std::optional<CommitSummary> try_publish(Draft& draft) {
-  draft.connection.check_interrupt();
-  IndexWrite write(draft.store(), draft.connection.patience, index_bytes_of(draft));  // Holds the commit lock.
-  check_reads(draft, write.transaction, write.header.generation);
-  if (!chunks_to_merge(draft, write.transaction, write.header.generation).empty()) return std::nullopt;
-  if (keeps_mapped_elements(draft) && write.header.generation != draft.generation()) return std::nullopt;
-
-  // Our own pin would keep this commit from reclaiming the generation that the draft began on.
-  draft.unpin();
-  const CommitSummary summary = publish_draft(write, draft);
-  write.check_interrupt();
-  // A commit that throws may still have reached the disk, so from here on the draft must not remove its files.
-  draft.transfer_files_to(write);
-  write.commit();
-  return summary;
-}
-
-}  // namespace
 
 CommitSummary commit(Draft& draft) {
   if (draft.empty()) return {.generation = draft.generation()};
@@ -103,7 +62,7 @@ Generation commit_and_maintain(Connection& connection, Draft& draft, FunctionRef
 }
 
 void rebase(Draft& draft) {
-  if (IndexRead(draft.store()).header.generation == draft.generation()) return;
+  if (newest_generation(draft.store()) == draft.generation()) return;
   Pin pin = Pin::newest(draft.store());
   check_reads(draft, IndexRead(draft.store()).transaction, pin.generation);
   const MovedChunks moved = chunks_to_merge(draft, IndexRead(draft.store()).transaction, pin.generation);

@@ -159,6 +159,11 @@ std::vector<const std::byte*> Draft::find_open(const Descriptor& tensor, std::sp
   return open;
 }
 
+std::string Draft::tail(const Descriptor& tensor) {
+  const TensorEdit* edit = find_edit(tensor.id);
+  return edit != nullptr && edit->chunks.contains(tensor.tail_chunk()) ? "" : GenerationReader::tail(tensor);
+}
+
 void Draft::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
   reads.tensors[tensor.id].everything = true;
   const TensorEdit* edit = find_edit(tensor.id);

@@ -11,7 +11,7 @@
 
 namespace tstore {
 
-/// The elements of a chunk that one write set.
+/// The elements of a chunk that one write set. Without a plan, none.
 struct Patch {
   PlanPointer plan;
   std::int64_t piece;
@@ -43,6 +43,8 @@ struct TensorEdit {
   std::bitset<action_count> actions;
   bool shrunk = false;
   std::map<std::string, StagedChunk, std::less<>> chunks;
+  /// Appended rows that go to the tail, and so are in no chunk. Only a draft that does nothing else has any.
+  std::string tail_rows;
   /// Keeps a new file from being swept, and a tensor that is not persistent from being reclaimed.
   Lock claim;
 };
@@ -109,6 +111,7 @@ class Draft : public GenerationReader {
                                                    std::span<const std::string> keys) override;
   [[nodiscard]] std::vector<const std::byte*> find_open(const Descriptor& tensor,
                                                         std::span<const std::string> keys) const override;
+  [[nodiscard]] std::string tail(const Descriptor& tensor) override;
   /// `visit` may stage the chunks that it is given.
   void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) override;
   void check_elements_visible(const Descriptor& tensor, std::int64_t first_row) override;
@@ -132,6 +135,7 @@ class Draft : public GenerationReader {
   bool can_keep(const Descriptor& tensor, const Plan& plan);
   [[nodiscard]] std::uint64_t change_count() const { return change_count_; }
   [[nodiscard]] bool empty() const;
+  [[nodiscard]] bool is_one_call() const { return kind() == Kind::live; }
 
   /// Call only once the staged chunks and descriptors agree with the new generation.
   void move_to(Pin pin);

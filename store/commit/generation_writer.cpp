@@ -4,6 +4,7 @@
 
 #include "mmap/base/text.hpp"
 #include "store/generations/attributes.hpp"
+#include "store/generations/tails.hpp"
 #include "store/schema/checks.hpp"
 
 namespace tstore {
@@ -12,7 +13,8 @@ namespace {
 using index::number_key;
 using index::Table;
 
-constexpr Generation logged_commits = 1000;
+// So that most commits touch only one end of the log.
+constexpr Generation commits_per_log_pruning = 64;
 constexpr std::size_t logged_changes = 32;
 
 }  // namespace
@@ -62,9 +64,9 @@ void GenerationWriter::add_attribute(Id owner, const std::string& key, const std
               index::encode(index::Attribute{key, value}));
 }
 
-std::vector<std::string> GenerationWriter::living_attribute_keys(Id owner) const {
+std::vector<std::string> GenerationWriter::living_keys(Table table, Id owner) const {
   std::vector<std::string> keys;
-  for_each_visible(write.transaction, Table::attributes, number_key(owner), generation,
+  for_each_visible(write.transaction, table, number_key(owner), generation,
                    [&](const index::Version& version) { keys.emplace_back(version.key); });
   return keys;
 }
@@ -75,6 +77,15 @@ std::uint32_t GenerationWriter::put_chunk(std::string_view key, const index::Add
   const std::uint32_t size = replaced ? index::decode<index::Address>(*replaced).size : 0;
   summary_.retired_bytes += size;
   return size;
+}
+
+void GenerationWriter::add_to_tail(Id tensor, std::int64_t first_row, std::string_view rows) {
+  add_version(write.transaction, Table::tails, tail_key(tensor, first_row), generation, rows);
+}
+
+void GenerationWriter::retire_tail(Id tensor) {
+  for (const std::string& key : living_keys(Table::tails, tensor))
+    retire(write.transaction, Table::tails, key, generation);
 }
 
 void GenerationWriter::add_descriptor(const Descriptor& tensor) {
@@ -100,7 +111,8 @@ void GenerationWriter::check_removable(const Descriptor& tensor) const {
   const std::string key = number_key(tensor.id);
   static_cast<void>(find_version(write.transaction, Table::names, index::name_key(tensor.name), generation));
   if (find_version(write.transaction, Table::attrs, key, generation))
-    static_cast<void>(living_attribute_keys(tensor.id));
+    static_cast<void>(living_keys(Table::attributes, tensor.id));
+  if (tensor.tail) static_cast<void>(living_keys(Table::tails, tensor.id));
   if (tensor.mapped()) for_each_version(write.transaction, Table::tensors, key, [](const index::Version&) {});
 }
 
@@ -109,9 +121,10 @@ void GenerationWriter::remove(const Descriptor& tensor) {
   free_name(tensor);
   retire(write.transaction, Table::tensors, key, generation);
   if (retire(write.transaction, Table::attrs, key, generation)) {
-    for (const std::string& attribute : living_attribute_keys(tensor.id))
+    for (const std::string& attribute : living_keys(Table::attributes, tensor.id))
       retire(write.transaction, Table::attributes, attribute, generation);
   }
+  if (tensor.tail) retire_tail(tensor.id);
   if (!tensor.mapped()) {
     write.transaction.put(Table::dropped, key, index::encode(index::Dropped{generation}));
   } else if (!is_needed(write.transaction, DataFile::mapped, tensor.id)) {
@@ -156,10 +169,10 @@ CommitSummary GenerationWriter::finish() {
   log_entry_.unix_nanoseconds = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   log_entry_.process = getpid();
   write.transaction.put(Table::log, number_key(generation), index::encode(log_entry_));
-  if (generation > logged_commits && !write.transaction.erase(Table::log, number_key(generation - logged_commits))) {
-    // A repair has skipped generations.
+  while (generation % commits_per_log_pruning == 0) {
     const std::string oldest = *write.transaction.first_key(Table::log);
-    if (index::leading_number(oldest) < generation - logged_commits) write.transaction.erase(Table::log, oldest);
+    if (index::leading_number(oldest) + logged_commits > generation) break;
+    write.transaction.erase(Table::log, oldest);
   }
   write.header.generation = summary_.generation = generation;
   summary_.changed = true;

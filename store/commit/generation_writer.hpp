@@ -8,6 +8,9 @@
 
 namespace tstore {
 
+/// The log has at least the last so many.
+inline constexpr Generation logged_commits = 1000;
+
 /// The next generation, while it is being written inside an IndexWrite.
 class GenerationWriter {
  public:
@@ -27,6 +30,9 @@ class GenerationWriter {
   void change_attrs(Id owner, const AttributeChanges& changes);
   /// An empty address removes the chunk. Returns the size of the record that it replaces.
   std::uint32_t put_chunk(std::string_view key, const index::Address& address);
+  /// These two leave it to the caller to make the descriptor agree.
+  void add_to_tail(Id tensor, std::int64_t first_row, std::string_view rows);
+  void retire_tail(Id tensor);
   /// These three are for a tensor that this generation creates, and look at no other's entries.
   void add_descriptor(const Descriptor& tensor);
   void add_attrs(Id owner, const AttributeChanges& attrs);
@@ -51,7 +57,7 @@ class GenerationWriter {
 
  private:
   void add_attribute(Id owner, const std::string& key, const std::string& value);
-  [[nodiscard]] std::vector<std::string> living_attribute_keys(Id owner) const;
+  [[nodiscard]] std::vector<std::string> living_keys(index::Table table, Id owner) const;
 
   index::Commit log_entry_;
   CommitSummary summary_;

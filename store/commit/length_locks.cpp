@@ -12,16 +12,18 @@ constexpr auto poll_interval = 300us;
 
 }  // namespace
 
+bool LengthLocks::try_acquire(SharedStore& store, Id tensor) {
+  if (locks_.contains(tensor)) return true;
+  Lock lock = store.locks->try_lock(lock_byte::length(tensor), LockKind::exclusive);
+  return lock && locks_.emplace(tensor, std::move(lock)).second;
+}
+
 void LengthLocks::acquire(Connection& connection, const Descriptor& tensor) {
-  if (locks_.contains(tensor.id)) return;
   const auto start = std::chrono::steady_clock::now();
   const auto patience = locks_.empty() ? connection.options.busy_timeout
                                        : duration_cast<std::chrono::milliseconds>(jittered(deadlock_timeout));
   while (true) {
-    if (Lock lock = connection.store().locks->try_lock(lock_byte::length(tensor.id), LockKind::exclusive)) {
-      locks_.emplace(tensor.id, std::move(lock));
-      return;
-    }
+    if (try_acquire(connection.store(), tensor.id)) return;
     if (duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >= patience) break;
     connection.check_interrupt();
     std::this_thread::sleep_for(jittered(poll_interval));

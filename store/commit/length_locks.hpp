@@ -12,6 +12,8 @@ class LengthLocks {
   /// Does nothing if it has the lock already. Throws Busy after the connection's timeout, or much sooner Conflict if it
   /// holds another, since two transactions could then be waiting for each other.
   void acquire(Connection& connection, const Descriptor& tensor);
+  /// Returns whether it has the lock.
+  bool try_acquire(SharedStore& store, Id tensor);
   /// If acquire() has thrown Conflict, gives up all the others, waits for that one, and returns true.
   bool wait_for_refused(Connection& connection);
 

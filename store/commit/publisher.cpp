@@ -63,6 +63,17 @@ bool rebinds_name(const TensorEdit& edit) {
   return !edit.base || edit.did(Action::rename) || edit.did(Action::persist);
 }
 
+void publish_tail(GenerationWriter& writer, const TensorEdit& edit, Descriptor& tensor) {
+  if (tensor.tail && edit.chunks.contains(tensor.tail_chunk())) {
+    writer.retire_tail(tensor.id);
+    tensor.tail = {};
+  }
+  if (edit.tail_rows.empty()) return;
+  writer.add_to_tail(tensor.id, edit.base->shape[0], edit.tail_rows);
+  tensor.tail.rows += tensor.shape[0] - edit.base->shape[0];
+  ++tensor.tail.appends;
+}
+
 void publish_tensor(GenerationWriter& writer, const TensorEdit& edit) {
   Descriptor tensor = edit.base ? edit.applied_to(*committed_version(writer, edit)) : *edit.current;
   if (edit.shrunk || edit.did(Action::freeze)) tensor.reset = writer.generation;
@@ -77,6 +88,7 @@ void publish_tensor(GenerationWriter& writer, const TensorEdit& edit) {
       writer.add_chunk(key, chunk.address);
     }
   }
+  publish_tail(writer, edit, tensor);
   if (rebinds_name(edit)) writer.bind_name(tensor);
   edit.base ? writer.put_descriptor(tensor) : writer.add_descriptor(tensor);
 
@@ -120,7 +132,9 @@ std::uint64_t index_bytes_of(const Draft& draft) {
   constexpr std::uint64_t overhead = 4;
   std::uint64_t bytes = draft.tag_copies.size() * bytes_per_tensor;
   for (const auto& [id, edit] : draft.edits) {
-    bytes += bytes_per_tensor;
+    const Tail& tail = edit.current->tail;
+    bytes += bytes_per_tensor + edit.tail_rows.size();
+    if (tail) bytes += tail.rows * edit.current->chunk_row_bytes() + tail.appends * bytes_per_chunk;
     if (!edit.chunks.empty()) bytes += edit.chunks.size() * (bytes_per_chunk + edit.chunks.rbegin()->first.size());
   }
   for (const auto& [owner, edit] : draft.attribute_edits) {
@@ -138,9 +152,9 @@ void commit_removal_of_abandoned(Connection& connection) {
   write.commit();
 }
 
-CommitSummary publish_draft(IndexWrite& write, const Draft& draft) {
+CommitSummary publish_draft(IndexWrite& write, const Draft& draft, Reclaiming reclaiming) {
   // First, so that it sees the tags as readers could have, and frees nothing that the newest generation sees.
-  const Reclaimed reclaimed = reclaim(write, reclaim_budget(draft));
+  const Reclaimed reclaimed = reclaiming == Reclaiming::first ? reclaim(write, reclaim_budget(draft)) : Reclaimed{};
 
   GenerationWriter writer(write);
   remove_abandoned_tensors(writer);

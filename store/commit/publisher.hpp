@@ -10,8 +10,11 @@ namespace tstore {
 /// A bound on what publishing the draft adds to the index.
 [[nodiscard]] std::uint64_t index_bytes_of(const Draft& draft);
 
+/// Only the first draft of an index write may reclaim, since readers have not yet seen the generations that it makes.
+enum class Reclaiming { first, never };
+
 /// The draft must agree with the newest generation. Throws Exists or NotFound for a tag. The caller commits.
-[[nodiscard]] CommitSummary publish_draft(IndexWrite& write, const Draft& draft);
+[[nodiscard]] CommitSummary publish_draft(IndexWrite& write, const Draft& draft, Reclaiming reclaiming);
 
 /// Deletes the tensors that are not persistent and have no holder, as every commit does. Commits only if there are any.
 void commit_removal_of_abandoned(Connection& connection);

@@ -2,6 +2,7 @@
 
 #include "mmap/base/text.hpp"
 #include "store/generations/attributes.hpp"
+#include "store/generations/tails.hpp"
 
 namespace tstore {
 namespace {
@@ -28,8 +29,8 @@ void check_tensor(const index::Transaction& transaction, Id id, const ReadSet::O
   index::Cursor chunks(transaction, Table::chunks);
   for (const PlanPointer& plan : reads.plans) {
     for (std::int64_t piece = 0; piece < plan->size(); ++piece) {
-      if (differs(chunks, index::chunk_key(id, plan->coordinates(piece)), from, to))
-        fail_conflict("a chunk of", before->name);
+      const std::string key = index::chunk_key(id, plan->coordinates(piece));
+      if (differs(chunks, key, from, to) || tail_differs(*before, *now, key)) fail_conflict("a chunk of", before->name);
     }
   }
 }

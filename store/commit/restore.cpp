@@ -3,6 +3,7 @@
 #include "mmap/base/text.hpp"
 #include "store/generations/attributes.hpp"
 #include "store/generations/generation_reader.hpp"
+#include "store/generations/tails.hpp"
 
 namespace tstore {
 namespace {
@@ -131,7 +132,11 @@ class Restore {
     writer_.write.check_interrupt();
     const Restoring::Elements* elements = elements_of(id);
     Descriptor tensor = elements != nullptr ? elements->restored : *at_tag(id);
-    if (const DescriptorPointer now = writer_.find(id)) tensor.constant |= now->constant;
+    const DescriptorPointer now = writer_.find(id);
+    if (now) tensor.constant |= now->constant;
+    const std::string tail = read_tail(writer_.write.transaction, tensor, tagged_);
+    if (now && now->tail) writer_.retire_tail(id);
+    if (tensor.tail) writer_.add_to_tail(id, tensor.tail.first_row, tail);
     tensor.reset = writer_.generation;
     writer_.bind_name(tensor);
     writer_.put_descriptor(tensor);

@@ -2,6 +2,7 @@
 
 #include "store/chunked/chunk_writer.hpp"
 #include "store/chunked/stored_chunks.hpp"
+#include "store/schema/checks.hpp"
 
 namespace tstore {
 namespace {
@@ -11,6 +12,10 @@ constexpr std::size_t max_open_bytes = 64 << 20;
 // other writer.
 constexpr std::int64_t least_searched_chunks = 16384;
 constexpr std::uint64_t least_record_bytes = 16;
+constexpr std::int64_t max_tail_append_bytes = 8 << 10;
+// Deleting a tensor rewrites its tail, which must fit in the room that the index keeps on a full disk.
+constexpr std::size_t max_tail_bytes = 64 << 10;
+constexpr std::uint32_t max_tail_appends = 256;
 
 /// Records which elements a write set. Without a patch, it set them all.
 StagedChunk& note_write(TensorEdit& edit, const std::string& key, std::optional<Patch> patch) {
@@ -192,6 +197,36 @@ void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, cons
   });
 }
 
+bool try_stage_in_tail(Draft& draft, TensorEdit& edit, const View& rows) {
+  if (!draft.is_one_call() || !edit.base || edit.base->mapped()) return false;
+  const Descriptor& tensor = *edit.base;
+  const std::int64_t count = rows.shape()[0];
+  const std::int64_t bytes = byte_count(rows.shape(), item_size(tensor.dtype));
+  if (bytes > max_tail_append_bytes || !same_rows(tensor.chunks, tensor.shape) ||
+      count >= tensor.chunks[0] - tensor.shape[0] % tensor.chunks[0] || tensor.tail.appends >= max_tail_appends ||
+      (tensor.tail.rows + count) * tensor.chunk_row_bytes() > max_tail_bytes || ChunkFormat(tensor).lossy()) {
+    return false;
+  }
+  edit.tail_rows.resize(bytes);
+  View(View::Memory{.data = edit.tail_rows.data(), .dtype = tensor.dtype, .shape = rows.shape(), .writable = true})
+      .assign(rows, Cast::saturate);
+  return true;
+}
+
+void fold_tail(Draft& draft, TensorEdit& edit) {
+  const DescriptorPointer tensor = edit.current;
+  const std::array keys{tensor->tail_chunk()};
+  if (!tensor->tail || edit.chunks.contains(keys[0])) return;
+  const ChunkFormat format(*tensor);
+  const StoredChunks old(draft, format, keys);
+  const auto addresses =
+      ChunkWriter(draft.connection, draft.segments, format).write(keys, [&](std::size_t, MutableBytes scratch) {
+        old.decode(0, scratch);
+        return Bytes(scratch);
+      });
+  stage(draft, edit, keys[0], addresses[0], Patch{});
+}
+
 void write_open_chunks(Draft& draft) {
   for (const auto& [id, opened] : draft.open_chunks) {
     TensorEdit& edit = draft.resume_edit(id);
@@ -244,16 +279,19 @@ void stage_shrink(Draft& draft, TensorEdit& edit, const Shape& shape) {
 void stage_merge(Draft& draft, TensorEdit& edit, std::span<const std::string> keys, GenerationReader& newer) {
   const DescriptorPointer tensor = edit.current;
   const ChunkFormat format(*tensor);
+  const DescriptorPointer newer_tensor = newer.descriptor(tensor->id);
+  const ChunkFormat newer_format(*newer_tensor);
   ChunkWriter writer(draft.connection, draft.segments, format);
   for_each_batch(keys, writer.batch_size(), [&](std::span<const std::string> batch) {
     const StoredChunks ours(draft, format, batch);
-    const StoredChunks theirs(newer, format, batch);
+    const StoredChunks theirs(newer, newer_format, batch);
     const auto addresses = writer.write(batch, [&](std::size_t i, MutableBytes scratch) -> Bytes {
       const Scratch written = make_scratch(format.chunk_bytes);
       ours.decode(i, {written.get(), format.chunk_bytes});
       theirs.decode(i, scratch);
-      for (const auto& [plan, piece] : edit.chunks.at(batch[i]).patches)
-        plan->piece(piece).transfer(tensor->dtype, written.get(), scratch.data());
+      for (const auto& [plan, piece] : edit.chunks.at(batch[i]).patches) {
+        if (plan) plan->piece(piece).transfer(tensor->dtype, written.get(), scratch.data());
+      }
       return scratch;
     });
     for (std::size_t i = 0; i < batch.size(); ++i) set_record(draft, edit.chunks.at(batch[i]), addresses[i]);

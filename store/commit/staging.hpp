@@ -9,6 +9,12 @@ namespace tstore {
 /// Broadcasts `source`, and saturates.
 void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source);
 
+/// Stages the rows of an append for the tensor's tail, if they are few and leave its last chunk open. Saturates.
+[[nodiscard]] bool try_stage_in_tail(Draft& draft, TensorEdit& edit, const View& rows);
+
+/// Stages the chunk that the tail lies in, so that the commit leaves no tail. A write to that chunk does so too.
+void fold_tail(Draft& draft, TensorEdit& edit);
+
 /// Gives each open chunk its record.
 void write_open_chunks(Draft& draft);
 

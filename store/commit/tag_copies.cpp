@@ -16,8 +16,7 @@ std::optional<TagCopy> share_last_copy(Draft& draft, const DescriptorPointer& te
   if (!tagged) return std::nullopt;
   Pin pin = Pin::at(draft.store(), *tagged);
   // Without a tag, it may be in the middle of being reclaimed, by a writer that looked for pins before there was ours.
-  if (!IndexRead(draft.store()).transaction.first_key(index::Table::tagged, index::number_key(*tagged)))
-    return std::nullopt;
+  if (!is_tagged(IndexRead(draft.store()).transaction, *tagged)) return std::nullopt;
   const DescriptorPointer last =
       GenerationReader(draft.connection, *tagged, GenerationReader::Kind::tag).descriptor(tensor->id);
   if (!last || last->copy_file == 0 || !has_same_elements(draft.connection, *last, *tensor)) return std::nullopt;

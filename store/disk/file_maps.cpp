@@ -103,18 +103,33 @@ bool FileMaps::sync_if_mapped(Id id) {
   return true;
 }
 
+void FileMaps::keep_open(Id id, Open open) {
+  const std::lock_guard guard(mutex_);
+  if (!entries_.contains(id)) return;  // It may have been forgotten while it was taken.
+  open_id_ = id;
+  open_file_ = std::move(open);
+}
+
+std::optional<FileMaps::Open> FileMaps::take_open(Id id) {
+  const std::lock_guard guard(mutex_);
+  return id == open_id_ ? std::exchange(open_file_, std::nullopt) : std::nullopt;
+}
+
 void FileMaps::forget(Id id) {
   const std::lock_guard guard(mutex_);
+  if (id == open_id_) open_file_.reset();
   entries_.erase(id);
 }
 
 void FileMaps::forget_if(FunctionRef<bool(DataFile, Id)> is_gone) {
   const std::lock_guard guard(mutex_);
+  open_file_.reset();
   std::erase_if(entries_, [&](const auto& entry) { return is_gone(entry.second.kind, entry.first); });
 }
 
 void FileMaps::recheck_on_next_use() {
   const std::lock_guard guard(mutex_);
+  open_file_.reset();
   for (auto& [id, entry] : entries_) entry.mapped.size = 0;
 }
 

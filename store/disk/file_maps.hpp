@@ -10,7 +10,7 @@
 
 namespace tstore {
 
-/// A bounded cache of mappings. It holds no descriptors or locks. Thread-safe.
+/// A bounded cache of mappings. It holds no locks, and at most one descriptor. Thread-safe.
 class FileMaps {
  public:
   explicit FileMaps(const Folder& folder);
@@ -31,6 +31,15 @@ class FileMaps {
   /// since it was mapped, whoever else was told.
   bool sync_if_mapped(Id id);
   [[nodiscard]] bool on_overlay() const { return on_overlay_; }
+
+  /// Keeps one open file of a mapped tensor, which has no lock, until it is taken or forgotten.
+  struct Open {
+    File file;
+    /// The commit of the index in which the tensor was last seen to be writable, or 0.
+    std::uint64_t writable_at = 0;
+  };
+  void keep_open(Id id, Open open);
+  [[nodiscard]] std::optional<Open> take_open(Id id);
 
   /// A removed file keeps its disk space while it is mapped.
   void forget(Id id);
@@ -58,6 +67,8 @@ class FileMaps {
   std::mutex mutex_;
   std::unordered_map<Id, Entry> entries_;
   std::uint64_t uses_ = 0;
+  Id open_id_ = 0;
+  std::optional<Open> open_file_;
 };
 
 }  // namespace tstore

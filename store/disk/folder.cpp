@@ -40,11 +40,12 @@ std::string Folder::file_name(DataFile kind, Id id) {
 Folder Folder::bound_to(FileIdentity index) const {
   Folder bound = *this;
   bound.index_ = index;
+  bound.index_path_ = index::Database::file_in(path_);
   return bound;
 }
 
 void Folder::check_in_place() const {
-  if (index_ && index_ != status_of(index::Database::file_in(path_)).value_or(FileStatus{}).identity) {
+  if (index_ && index_ != status_of(index_path_).value_or(FileStatus{}).identity) {
     fail<IoError>("the store at '{}' was moved, removed or replaced while it was open; close it and open it again",
                   path_.native());
   }

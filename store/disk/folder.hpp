@@ -49,6 +49,7 @@ class Folder {
 
   Path path_;
   std::optional<FileIdentity> index_;
+  Path index_path_;
 };
 
 }  // namespace tstore

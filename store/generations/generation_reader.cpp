@@ -4,6 +4,7 @@
 
 #include "mmap/base/text.hpp"
 #include "store/generations/attributes.hpp"
+#include "store/generations/tails.hpp"
 #include "store/schema/attributes.hpp"
 
 namespace tstore {
@@ -128,10 +129,17 @@ std::vector<index::Address> GenerationReader::locate(const Descriptor& tensor, s
   return addresses;
 }
 
+std::string GenerationReader::tail(const Descriptor& tensor) {
+  return read_tail(read_index().transaction, tensor, generation_);
+}
+
 void GenerationReader::for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) {
   if (tensor.generation == 0) return;
   const std::string prefix = index::number_key(tensor.id);
-  for (std::optional next = from == 0 ? prefix : index::chunk_key(tensor.id, {&from, 1}); next;) {
+  const std::string first = from == 0 ? prefix : index::chunk_key(tensor.id, {&from, 1});
+  const std::string tail_chunk = tensor.tail_chunk();
+  bool lacks_tail_chunk = tail_chunk >= first;
+  for (std::optional next = first; next;) {
     std::vector<std::string> keys;
     {
       const IndexRead read = read_index();
@@ -141,6 +149,8 @@ void GenerationReader::for_each_written(const Descriptor& tensor, std::int64_t f
                                  });
       check_not_reclaimed(read, tensor, generation_);
     }
+    if (!keys.empty() && keys.back() == tail_chunk) lacks_tail_chunk = false;
+    if (!next && lacks_tail_chunk) keys.push_back(tail_chunk);
     connection.check_interrupt();
     visit(keys);
   }

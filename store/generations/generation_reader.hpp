@@ -47,6 +47,8 @@ class GenerationReader {
                                                                 std::span<const std::string> /*keys*/) const {
     return {};
   }
+  /// The bytes of the tensor's tail. Empty if it has none, or if a draft has its chunk.
+  [[nodiscard]] virtual std::string tail(const Descriptor& tensor);
   /// Visits the keys of the written chunks in batches, from a coordinate on the first axis on.
   using KeyVisitor = FunctionRef<void(std::span<const std::string>)>;
   virtual void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit);

@@ -45,6 +45,19 @@ IndexRead::IndexRead(SharedStore& store, Generation generation, Below floor) : I
   transaction_.check_after_moving(check_readable);
 }
 
+Generation newest_generation(SharedStore& store) {
+  SharedStore::LastSeen& seen = store.last_seen;
+  if (const std::uint64_t id = seen.commit_id; id != 0 && id == store.database.last_commit_id()) return seen.generation;
+  const IndexRead read(store);
+  const std::lock_guard guard(seen.mutex);
+  if (!store.on_network && read.is_at_header() && read.transaction.commit_id() > seen.commit_id) {
+    // In this order, so that nobody pairs the ID with an older generation.
+    seen.generation = read.header.generation;
+    seen.commit_id = read.transaction.commit_id();
+  }
+  return read.header.generation;
+}
+
 index::Header read_header(const index::Transaction& transaction) {
   const auto bytes = transaction.get(Table::header, index::Header::key);
   if (!bytes) fail<Corrupt>("the index has lost its header; run `tstore repair`");

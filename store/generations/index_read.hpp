@@ -29,6 +29,8 @@ class IndexRead {
   const index::Header header;
 };
 
+/// As IndexRead has it, but reads the index only if that has changed.
+[[nodiscard]] Generation newest_generation(SharedStore& store);
 /// Throws Corrupt if it is missing.
 [[nodiscard]] index::Header read_header(const index::Transaction& transaction);
 [[nodiscard]] bool is_tagged(const index::Transaction& transaction, Generation generation);

@@ -51,7 +51,7 @@ std::multimap<Generation, std::string> tags_by_generation(SharedStore& store) {
 }
 
 Pin Pin::newest(SharedStore& store) {
-  return pin_stable(store, [&] { return IndexRead(store).header.generation; });
+  return pin_stable(store, [&] { return newest_generation(store); });
 }
 
 Pin Pin::tagged(SharedStore& store, std::string_view tag) {

@@ -123,7 +123,7 @@ class Backup {
       put_version(Table::tensors, key, descriptor.generation, death, descriptor.encode(), seen_at);
     // The parts of a tensor outlive it in the source if it was just deleted, or is no longer persistent.
     const KeptTensor::Version& latest = tensor.versions.front();
-    for (const Table table : {Table::attrs, Table::attributes}) {
+    for (const Table table : {Table::attrs, Table::attributes, Table::tails}) {
       kept_.for_each_seen(table, key, [&](const index::Version& version, Generation) {
         if (const auto place = tensor.seen_in(version)) {
           put_version(table, version.key, version.birth, std::min(version.death, latest.death), version.record,

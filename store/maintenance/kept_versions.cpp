@@ -1,6 +1,7 @@
 #include "store/maintenance/kept_versions.hpp"
 
 #include "store/generations/record_users.hpp"
+#include "store/generations/tails.hpp"
 
 namespace tstore {
 namespace {
@@ -94,6 +95,8 @@ void KeptTensor::for_each_batch(FunctionRef<void(std::span<const KeptChunk>)> vi
     listed += added_bytes[place];
     if (const std::uint64_t stored = versions[place].descriptor.stored_bytes; listed != stored)
       fail<Corrupt>("the index lists {} of its {} stored bytes; run `tstore repair`", listed, stored);
+    if (const auto& [descriptor, death, seen_at] = versions[place]; descriptor.tail)
+      static_cast<void>(read_tail(IndexRead(connection_.store(), seen_at).transaction, descriptor, seen_at));
   }
 }
 

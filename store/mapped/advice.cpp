@@ -11,16 +11,21 @@ constexpr std::int64_t max_window_runs = 16384;
 constexpr std::int64_t max_gap_bytes = 16 << 10;
 constexpr std::int64_t max_probes = 8;
 constexpr std::int64_t pages_per_probe = 16;
+constexpr std::int64_t trusted_pages_per_probe = 1024;
+constexpr unsigned trusted_streak = 32;
+/// How many probes in a row this thread has found warm. They cost a fifth of a small read's time, so it then makes
+/// fewer.
+thread_local unsigned warm_streak = 0;
 
-/// A probe is a fifth of a small warm read's time. So a thread that keeps finding such reads warm probes only some.
+bool probe_finds_cold(const Mapping& mapping, const std::byte* address) {
+  warm_streak = mapping.is_resident(address) ? std::min(warm_streak + 1, trusted_streak) : 0;
+  return warm_streak == 0;
+}
+
 bool is_small_read_cold(const Mapping& mapping, const std::byte* address) {
-  constexpr unsigned trusted_streak = 32;
   constexpr unsigned reads_per_probe = 8;
-  thread_local unsigned streak = 0;
-  ++streak;
-  if (streak > trusted_streak && streak % reads_per_probe != 0) return false;
-  if (!mapping.is_resident(address)) streak = 0;
-  return streak == 0;
+  thread_local unsigned reads = 0;
+  return (warm_streak < trusted_streak || ++reads % reads_per_probe == 0) && probe_finds_cold(mapping, address);
 }
 
 /// A piece seen as equal runs of file bytes, each dense enough to be read whole.
@@ -49,11 +54,12 @@ class Runs {
     // A read of a page or two could not gain what a probe costs.
     if (pages <= 2) return false;
     if (pages < pages_per_probe) return is_small_read_cold(*mapped.mapping, &run(mapped.bytes, count_ / 2)[bytes_ / 2]);
-    const std::int64_t probes = std::min(pages / pages_per_probe + 1, max_probes);
+    const std::int64_t per_probe = warm_streak < trusted_streak ? pages_per_probe : trusted_pages_per_probe;
+    const std::int64_t probes = std::min(pages / per_probe + 1, max_probes);
     for (std::int64_t probe = 0; probe < probes; ++probe) {
       const auto share = [&](std::int64_t total) { return total / (2 * probes) * (2 * probe + 1); };
       const std::int64_t number = count_ >= 2 * probes ? share(count_) : probe % count_;
-      if (!mapped.mapping->is_resident(&run(mapped.bytes, number)[share(bytes_)])) return true;
+      if (probe_finds_cold(*mapped.mapping, &run(mapped.bytes, number)[share(bytes_)])) return true;
     }
     return false;
   }

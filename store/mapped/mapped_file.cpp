@@ -23,16 +23,20 @@ std::string npy_type(DType dtype) {
   return fmt::format("{}{}{}", size == 1 ? '|' : '<', kind, size);
 }
 
-/// A killed process loses its lock on a mapped file and its other locks in no fixed order. So a freeze that has let go
-/// of the file may be committed, and yet seem to be under way until the commit lock is free.
-DescriptorPointer newest_version(Connection& connection, Id tensor) {
+/// Returns the commit in which it saw that. A killed process loses its lock on a mapped file and its other locks in no
+/// fixed order. So a freeze that has let go of the file may be committed, and yet seem to be under way until the commit
+/// lock is free.
+std::uint64_t check_still_writable(Connection& connection, Id tensor) {
   SharedStore& store = connection.store();
   std::optional<IndexRead> read(std::in_place, store);
   if (store.database.last_commit_id() != read->transaction.commit_id()) {
     if (store.locks->is_locked(lock_byte::length(tensor))) static_cast<void>(CommitLock(store, connection.patience));
     read.emplace(store);
   }
-  return find_descriptor(read->transaction, tensor, index::now);
+  const DescriptorPointer newest = find_descriptor(read->transaction, tensor, index::now);
+  if (!newest) fail<NotFound>("it has been deleted");
+  if (newest->constant) fail<ReadOnly>("it is constant; copy it to get one that can change");
+  return read->transaction.commit_id();
 }
 
 void wait_for_freeze(const File& file, const Connection& connection) {
@@ -43,14 +47,24 @@ void wait_for_freeze(const File& file, const Connection& connection) {
 }  // namespace
 
 WritePermit::WritePermit(Connection& connection, const Descriptor& tensor)
-    : file_(MappedFile(connection, tensor).open(File::Access::read, File::InChild::closed)) {
-  wait_for_freeze(file_, connection);
-  if (tensor.generation != 0) {
-    const DescriptorPointer newest = newest_version(connection, tensor.id);
-    if (!newest) fail<NotFound>("it has been deleted");
-    if (newest->constant) fail<ReadOnly>("it is constant; copy it to get one that can change");
+    : maps_(connection.store().maps), id_(tensor.id), open_(maps_.take_open(id_)) {
+  SharedStore& store = connection.store();
+  if (open_) {
+    store.folder.check_in_place();
+  } else {
+    open_ = {MappedFile(connection, tensor).open(File::Access::read, File::InChild::closed)};
   }
-  if (file_.status().marked_read_only) mark_read_only(file_.path(), false);
+  auto& [file, writable_at] = *open_;
+  wait_for_freeze(file, connection);
+  if (writable_at != 0 && writable_at == store.database.last_commit_id()) return;
+  if (tensor.generation != 0) writable_at = check_still_writable(connection, tensor.id);
+  if (file.status().marked_read_only) mark_read_only(file.path(), false);
+}
+
+WritePermit::~WritePermit() {
+  open_->file.unlock(writers_byte);
+  // On overlayfs it may be the lower layer's file, whose locks a freeze would not see.
+  if (!maps_.on_overlay()) maps_.keep_open(id_, std::move(*open_));
 }
 
 Path MappedFile::path() const { return connection_.store().folder.file(DataFile::mapped, tensor_.file()); }

@@ -19,9 +19,14 @@ struct MappedElements {
 class WritePermit {
  public:
   WritePermit(Connection& connection, const Descriptor& tensor);
+  ~WritePermit();
+  WritePermit(const WritePermit&) = delete;
+  WritePermit& operator=(const WritePermit&) = delete;
 
  private:
-  File file_;
+  FileMaps& maps_;
+  const Id id_;
+  std::optional<FileMaps::Open> open_;
 };
 
 /// Operations that find the file missing or cut throw Corrupt, or NotFound if the tensor has been deleted.

@@ -33,6 +33,7 @@ void write_resolved(Draft& draft, TensorEdit& edit, const Resolved& selection, c
 }
 
 bool shape_is_outdated(const Draft& draft, Id tensor) {
+  if (newest_generation(draft.store()) == draft.generation()) return false;
   const IndexRead read(draft.store());
   const DescriptorPointer newest = find_descriptor(read.transaction, tensor, index::now);
   const DescriptorPointer base = find_descriptor(read.transaction, tensor, draft.generation());
@@ -42,7 +43,13 @@ bool shape_is_outdated(const Draft& draft, Id tensor) {
 /// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
 DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
   if (tensor.generation != 0) {
-    draft.length_locks.acquire(draft.connection, tensor);
+    if (!draft.length_locks.try_acquire(draft.store(), tensor.id)) {
+      // A pin would make each commit meanwhile keep what it replaces.
+      const bool starts_anew = draft.is_one_call() && draft.empty();
+      if (starts_anew) draft.unpin();
+      draft.length_locks.acquire(draft.connection, tensor);
+      if (starts_anew) draft.move_to(Pin::newest(draft.store()));
+    }
     if (shape_is_outdated(draft, tensor.id)) rebase(draft);
   }
   DescriptorPointer locked = draft.descriptor(tensor.id);
@@ -108,14 +115,18 @@ void write_elements(Draft& draft, const Descriptor& tensor, const Selection& sel
     write_resolved(draft, draft.edit(tensor, Action::write), resolved, source);
 }
 
-std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& rows, Cast cast) {
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast) {
   if (tensor.shape.empty()) fail<InvalidArgument>("it has no axis to append along");
+  Shape one_row = tensor.shape;
+  one_row[0] = 1;
+  const bool is_one_row = std::equal(one_row.begin() + 1, one_row.end(), data.shape().begin(), data.shape().end());
+  const View rows = is_one_row ? data.broadcast_to(one_row) : data;
   if (cast == Cast::checked) check_cast(rows, tensor.dtype);
   const DescriptorPointer before = lock_length(draft, tensor);
   check_changeable(*before);
   if (!same_rows(rows.shape(), before->shape)) {
     fail<InvalidArgument>("it has shape {}, and the new rows have {}; all extents but the first must agree",
-                          to_string(before->shape), to_string(rows.shape()));
+                          to_string(before->shape), to_string(data.shape()));
   }
   const std::int64_t first = before->shape[0];
   if (rows.shape()[0] == 0) return first;
@@ -123,7 +134,8 @@ std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& row
   if (__builtin_add_overflow(first, rows.shape()[0], &shape[0]))
     fail<InvalidArgument>("it cannot have {} more rows than {}", rows.shape()[0], first);
   check_shape(shape, before->dtype);
-  write_resolved(draft, set_shape(draft, *before, shape, Action::append), resolve({Slice{first}}, shape), rows);
+  TensorEdit& edit = set_shape(draft, *before, shape, Action::append);
+  if (!try_stage_in_tail(draft, edit, rows)) write_resolved(draft, edit, resolve({Slice{first}}, shape), rows);
   return first;
 }
 
@@ -147,6 +159,7 @@ void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape) {
     edit.shrunk = true;
     stage_shrink(draft, edit, shape);
   }
+  fold_tail(draft, draft.edit(*before, Action::resize));
   TensorEdit& edit = set_shape(draft, *before, shape, Action::resize);
   if (before->mapped() && !before->fills_with_zero_bytes())
     write_resolved(draft, edit, resolve({Slice{before->shape[0]}}, shape), before->fill_view());
@@ -154,8 +167,10 @@ void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape) {
 
 void freeze_tensor(Draft& draft, const Descriptor& tensor) {
   const DescriptorPointer before = lock_length(draft, tensor);
-  if (!before->constant)
-    draft.edit(*before, Action::freeze).change([](Descriptor& changed) { changed.constant = true; });
+  if (before->constant) return;
+  TensorEdit& edit = draft.edit(*before, Action::freeze);
+  fold_tail(draft, edit);
+  edit.change([](Descriptor& changed) { changed.constant = true; });
 }
 
 }  // namespace tstore

@@ -17,7 +17,7 @@ void write_in_place(Connection& connection, const Descriptor& tensor, const Sele
                     Cast cast);
 void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast);
 /// Returns the first new row.
-std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& rows, Cast cast);
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast);
 void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape);
 void freeze_tensor(Draft& draft, const Descriptor& tensor);
 /// Throws ReadOnly for a constant tensor, unless it is not yet committed.

@@ -1,9 +1,11 @@
-// Only tags, descriptors, attributes, chunks and copies are taken as found. Names follow from descriptors, and the
-// accounts from chunks. An entry that stands in for a lost one is a guess, and whatever uses one is reported.
+// Only tags, descriptors, attributes, chunks, tails and copies are taken as found. Names follow from descriptors, and
+// the accounts from chunks. An entry that stands in for a lost one is a guess, and whatever uses one is reported.
 #include "store/recovery/derive.hpp"
 
 #include <fmt/format.h>
 
+#include "buffers/view/copy.hpp"
+#include "store/generations/tails.hpp"
 #include "store/schema/attributes.hpp"
 #include "store/schema/descriptor.hpp"
 
@@ -179,7 +181,9 @@ class Derivation {
     std::vector<const char*> uncertain;
     if (std::ranges::any_of(descriptions, &Description::is_guess)) uncertain.push_back("shape");
     if (!derive_attributes(id, generations, latest.death)) uncertain.push_back("attributes");
-    if (!tensor.mapped() && !derive_chunks(id, descriptions)) uncertain.push_back("elements");
+    bool has_sure_elements = tensor.mapped() || derive_chunks(id, descriptions);
+    for (const Description& one : descriptions) has_sure_elements &= derive_tail(id, one);
+    if (!has_sure_elements) uncertain.push_back("elements");
     if (tensor.mapped()) derive_copies(id, descriptions);
 
     for (const Description& one : descriptions) {
@@ -314,6 +318,29 @@ class Derivation {
       is_certain &= !version.is_guess;
     }
     return is_certain;
+  }
+
+  /// Writes it as one entry, with the fill value for rows that are lost. Returns whether it is certain.
+  bool derive_tail(Id id, const Description& description) {
+    if (description.record.tail_rows == 0) return true;
+    const Descriptor tensor = Descriptor::decode(id, description.birth, index::encode(description.record));
+    std::vector<std::byte> rows(tensor.tail.rows * tensor.chunk_row_bytes());
+    fill_with(rows, tensor.fill_bytes());
+    std::size_t sure_bytes = 0;
+    bool has_guess = false;
+    findings_.for_each_key(Table::tails, number_key(id), [&](std::span<const Found> versions) {
+      for (const Found& one : versions) {
+        const std::int64_t row = first_row_in(one.key) - tensor.tail.first_row;
+        const std::size_t offset = row * tensor.chunk_row_bytes();
+        if (!sees(description.seen_at, one) || row < 0 || offset + one.record.size() > rows.size()) continue;
+        std::ranges::copy(bytes_of(one.record), &rows[offset]);
+        sure_bytes += one.record.size();
+        has_guess |= one.is_guess;
+      }
+    });
+    index_.put_version(Table::tails, tail_key(id, tensor.tail.first_row), description.birth, description.death,
+                       text_of(rows), description.seen_at);
+    return !has_guess && sure_bytes == rows.size();
   }
 
   static bool is_inside(std::string_view key, const index::Tensor& tensor) {

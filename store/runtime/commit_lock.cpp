@@ -1,5 +1,7 @@
 #include "store/runtime/commit_lock.hpp"
 
+#include "mmap/base/parallel.hpp"
+
 namespace tstore {
 namespace {
 
@@ -21,10 +23,15 @@ CommitLock::CommitLock(SharedStore& store, const Patience& patience)
         patience.timeout.count());
   }
   ++turn_.depth;
+  turn_.holder = thread_number();
 }
 
+bool CommitLock::is_held_here(const SharedStore& store) { return store.commit_turn.holder == thread_number(); }
+
 CommitLock::~CommitLock() {
-  if (--turn_.depth == 0) turn_.lock.release();
+  if (--turn_.depth > 0) return;
+  turn_.holder = 0;
+  turn_.lock.release();
 }
 
 }  // namespace tstore

@@ -15,6 +15,8 @@ class CommitLock {
   CommitLock(const CommitLock&) = delete;
   CommitLock& operator=(const CommitLock&) = delete;
 
+  [[nodiscard]] static bool is_held_here(const SharedStore& store);
+
  private:
   SharedStore::CommitTurn& turn_;
   std::unique_lock<std::recursive_timed_mutex> among_threads_;

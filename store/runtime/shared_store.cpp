@@ -120,6 +120,7 @@ void SharedStore::check_still_at(const Folder& opened) {
 void SharedStore::look_again() {
   std::optional<CommitLock> no_writers;
   if (on_network) no_writers.emplace(*this, Patience());
+  last_seen.commit_id = 0;
   database.look_again();
   maps.recheck_on_next_use();
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <map>
 #include <set>
 
@@ -13,6 +14,8 @@
 #include "store/runtime/background.hpp"
 
 namespace tstore {
+
+struct WaitingCommit;
 
 /// There is one per store and process, because opening an LMDB environment twice breaks its locks. Thread-safe.
 class SharedStore final : index::Coordinator {
@@ -40,7 +43,24 @@ class SharedStore final : index::Coordinator {
     std::recursive_timed_mutex mutex;
     std::size_t depth = 0;
     Lock lock;
+    /// A thread_number(), or 0.
+    std::atomic<std::uint64_t> holder{0};
   } commit_turn;
+
+  /// The commits that wait for another thread to publish them. The mutex is a short one.
+  struct CommitQueue {
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::vector<WaitingCommit*> waiting;
+    bool has_leader = false;
+  } commit_queue;
+
+  /// The generation of the last commit that a reader has seen, for newest_generation(). Only writing needs the mutex.
+  struct LastSeen {
+    std::mutex mutex;
+    std::atomic<std::uint64_t> commit_id{0};
+    std::atomic<Generation> generation{0};
+  } last_seen;
 
   /// What this process's writers pass on to each other. Never wait for anything while holding it.
   struct WriterState {

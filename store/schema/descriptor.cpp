@@ -3,6 +3,7 @@
 #include "index/versions.hpp"
 
 namespace tstore {
+
 Descriptor Descriptor::decode(Id id, Generation birth, std::string_view record) {
   auto stored = index::decode<index::Tensor>(record);
   Descriptor tensor{.id = id,
@@ -27,7 +28,15 @@ Descriptor Descriptor::decode(Id id, Generation birth, std::string_view record) 
     if (!tensor.mapped()) tensor.chunks.push_back(axis.chunk);
     if (stored.has_dims) tensor.dims.push_back(std::move(axis.name));
   }
+  if (stored.tail_rows != 0) tensor.tail = {tensor.shape[0] - stored.tail_rows, stored.tail_rows, stored.tail_appends};
   return tensor;
+}
+
+std::string Descriptor::tail_chunk() const {
+  if (!tail) return {};
+  Shape coordinates = Shape::filled(shape.size(), 0);
+  coordinates[0] = tail.first_row / chunks[0];
+  return index::chunk_key(id, coordinates);
 }
 
 std::string Descriptor::encode() const {
@@ -40,6 +49,8 @@ std::string Descriptor::encode() const {
                        .reset = reset,
                        .stored_bytes = stored_bytes,
                        .content_checksum = content_checksum,
+                       .tail_rows = tail.rows,
+                       .tail_appends = tail.appends,
                        .name = name,
                        .codec = codec};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -60,7 +71,7 @@ TensorInfo Descriptor::info() const {
           persistent,
           constant,
           generation,
-          mapped() ? nbytes() : stored_bytes};
+          mapped() ? nbytes() : stored_bytes + (tail ? tail.rows * chunk_row_bytes() : 0)};
 }
 
 Descriptor Descriptor::as_copy(const index::Copy& copy, Generation tagged) const {

@@ -9,6 +9,17 @@
 
 namespace tstore {
 
+/// A chunked tensor's last rows, where small appends have left them in the index. They lie in one chunk, which spans
+/// whole rows, and hide what its record has there.
+struct Tail {
+  std::int64_t first_row = 0;
+  std::uint32_t rows = 0;
+  std::uint32_t appends = 0;
+
+  explicit operator bool() const { return rows != 0; }
+  bool operator==(const Tail&) const = default;
+};
+
 struct Descriptor {
   [[nodiscard]] static Descriptor decode(Id id, Generation birth, std::string_view record);
   [[nodiscard]] std::string encode() const;
@@ -23,6 +34,10 @@ struct Descriptor {
   [[nodiscard]] View fill_view() const { return View(View::Memory{.data = fill_value.data(), .dtype = dtype}); }
   [[nodiscard]] bool fills_with_zero_bytes() const { return fill_value == decltype(fill_value){}; }
   [[nodiscard]] std::uint64_t nbytes() const { return byte_count(shape, item_size(dtype)); }
+  /// Of one position on a chunk's first axis.
+  [[nodiscard]] std::size_t chunk_row_bytes() const { return byte_count(chunks, item_size(dtype)) / chunks[0]; }
+  /// The key of the chunk that the tail lies in. Empty if there is no tail.
+  [[nodiscard]] std::string tail_chunk() const;
   /// Whether a snapshot or transaction can hold its elements still.
   [[nodiscard]] bool versioned() const { return !mapped() || constant; }
 
@@ -45,6 +60,7 @@ struct Descriptor {
   std::uint64_t stored_bytes = 0;
   /// Of a constant mapped tensor's elements.
   std::uint64_t content_checksum = 0;
+  Tail tail;
   /// Set only by as_copy().
   Id copy_file = 0;
 };

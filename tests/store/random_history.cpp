@@ -25,6 +25,7 @@ Step random_edit(Dice& dice, const Model& model, bool in_transaction) {
   if (choice <= 2 && !tensor.mapped && !model.contents.contains(other)) return {{rename, name, 0, 0, 0, other}};
   if (choice <= 4 || tensor.constant) return {{set_attr, name, 0, 0, seed}};
   if (choice <= 7 || (tensor.mapped && in_transaction)) return {{append, name, count, 0, seed}};
+  if (choice >= 16) return {{append, name, count % 50, 0, seed}};
   if (choice <= 10 && !tensor.mapped) return {{resize, name, count}};
   if (choice == 11 && !tensor.mapped) return {{freeze, name}};
   const std::int64_t offset = dice.between(0, std::ssize(tensor.values));
@@ -52,8 +53,8 @@ void check_index_is_empty(const Path& path) {
   const IndexRead read(*shared);
   CHECK(read.header.segment_bytes == 0);
   CHECK(read.header.live_bytes == 0);
-  for (const index::Table table :
-       {names, tensors, attrs, attributes, copies, chunks, segments, retired, held, dropped, transient, tagged}) {
+  for (const index::Table table : {names, tensors, attrs, attributes, copies, tails, chunks, segments, retired, held,
+                                   dropped, transient, tagged}) {
     CAPTURE(static_cast<int>(table));
     CHECK_FALSE(read.transaction.first_key(table).has_value());
   }

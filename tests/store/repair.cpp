@@ -27,7 +27,8 @@ std::vector<Path> journal_files(const NewStore& s, const char* extension) {
 }
 
 void fill_logs(const Store& store, int count) {
-  for (int i = 0; i < count; ++i) store.update_attrs({{"large", '"' + std::string(300'000, 'a' + i) + '"'}});
+  for (int i = 0; i < count; ++i)
+    store.update_attrs({{"large", '"' + std::string(300'000, static_cast<char>('a' + i)) + '"'}});
 }
 
 TEST_CASE("after any step, an index that is deleted, cut, zeroed, older or another's is Corrupt, and repair mends it") {

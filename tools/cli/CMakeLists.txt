@@ -32,6 +32,7 @@ tstore_module(tstore_cli
   progress.cpp
   reports.cpp
   stats.cpp
+  tail.cpp
   terminal.cpp)
 target_compile_options(tstore_cli PRIVATE -Og)
 target_link_libraries(tstore_cli PRIVATE tstore_cli_elements tstore_formats CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -49,6 +49,8 @@ struct Arguments {
   bool delimited = false;
   bool as_stored = false;
   bool json = false;
+  bool follow = false;
+  std::int64_t rows = 10;
 };
 
 struct Parameter {
@@ -109,6 +111,9 @@ void run_plot(const Arguments& arguments);
 
 // stats.cpp
 void run_stats(const Arguments& arguments);
+
+// tail.cpp
+void run_tail(const Arguments& arguments);
 
 // reports.cpp
 void run_get(const Arguments& arguments);

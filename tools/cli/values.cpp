@@ -183,6 +183,17 @@ std::string format_element(const View& element, Notation notation) {
   return text;
 }
 
+std::string format_line(const View& elements, Notation notation) {
+  if (elements.ndim() == 0) return format_element(elements, notation);
+  std::string text = "[";
+  for (std::int64_t i = 0; i < elements.shape()[0]; ++i)
+    text.append(i == 0                       ? ""
+                : notation == Notation::json ? ","
+                                             : ", ")
+        .append(format_line(elements.take(0, i), notation));
+  return text + ']';
+}
+
 bool is_abbreviated(const Shape& shape) { return shown_shape(shape) != shape; }
 
 void print_abbreviated(const Tensor& tensor, const formats::Region& region) {

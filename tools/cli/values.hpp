@@ -16,6 +16,9 @@ enum class Notation {
 /// The one element of a view.
 [[nodiscard]] std::string format_element(const View& element, Notation notation);
 
+/// All elements as nested lists, on one line.
+[[nodiscard]] std::string format_line(const View& elements, Notation notation);
+
 /// Whether print_abbreviated leaves out any element of this shape.
 [[nodiscard]] bool is_abbreviated(const Shape& shape);
 /// Nested lists in aligned lines. Of a large region it reads and prints only the edges, as NumPy does.

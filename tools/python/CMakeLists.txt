@@ -6,6 +6,7 @@ nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   native/keys.cpp
   native/module.cpp
   native/store_bindings.cpp
+  native/stream_bindings.cpp
   native/tensor_bindings.cpp)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(_core PRIVATE tstore_cli tstore_formats Python::NumPy)

@@ -1,12 +1,13 @@
 // A handle to one stored tensor.
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include <functional>
 #include <tstore/options.hpp>
 #include <tstore/reports.hpp>
 #include <tstore/selection.hpp>
+#include <tstore/streams.hpp>
 
 namespace tstore {
 
@@ -68,9 +69,14 @@ class Tensor {
   /// On chunked storage this is one commit, or part of the handle's transaction. On mapped storage the elements change
   /// in place, visibly and not atomically. A bad index, shape or value changes nothing on either.
   void write(const Selection& selection, const View& source, Cast cast = Cast::checked) const;
-  /// Adds `rows`, whose shape is the tensor's but for the first extent. Returns the index of the first new row.
-  /// Concurrent appends take turns; throws Busy after OpenOptions::busy_timeout.
+  /// Adds `rows`, whose shape is the tensor's but for the first extent, or one row, which lacks that axis. Returns the
+  /// index of the first new row. Concurrent appends take turns; throws Busy after OpenOptions::busy_timeout.
   std::int64_t append(const View& rows, Cast cast = Cast::checked) const;
+  /// For many single rows, which it commits together. Throws InvalidArgument in a transaction, which does that itself.
+  [[nodiscard]] Appender appender(const AppenderOptions& options = {}) const;
+  /// Reads the rows from `start` on, and those to come. A negative start counts from the end. `timeout` is how long to
+  /// wait for each next row.
+  [[nodiscard]] Follower follow(std::int64_t start = 0, std::optional<std::chrono::nanoseconds> timeout = {}) const;
   /// Keeps the rank. New elements read as the fill value. A mapped tensor can only grow along its first axis, and
   /// otherwise throws Unsupported. It takes turns with appends.
   void resize(const Shape& shape) const;

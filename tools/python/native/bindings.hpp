@@ -39,6 +39,7 @@ void check_signals();
 [[nodiscard]] inline Cast cast_from(bool saturate) { return saturate ? Cast::saturate : Cast::checked; }
 
 void bind_tensor(nb::module_& module);
+void bind_streams(nb::module_& module);
 void bind_store(nb::module_& module);
 
 }  // namespace tstore::python

@@ -70,13 +70,15 @@ Index Key::parse_array(nb::handle item) {
 
 bool Key::gives_scalar() const { return count_of<Ellipsis>(selection_) == 0; }
 
-void Key::check_assignable(std::size_t tensor_rank, DType dtype, const View& value, bool value_was_list) const {
+void Key::check_assignable(const Tensor& tensor, const View& value, bool value_was_list) const {
   const std::vector<Index>& items = selection_.items();
   const std::size_t integers = count_of<std::int64_t>(selection_);
   if (count_of<Indices>(selection_) + count_of<Mask>(selection_) == 0) {
+    if (integers < items.size() && !value_was_list) return;
+    const std::size_t tensor_rank = tensor.ndim();
     const bool one_element = integers == items.size() && integers == tensor_rank;
     const bool too_deep = value_was_list && value.ndim() + integers > tensor_rank + count_of<NewAxis>(selection_);
-    const DTypeKind kind = kind_of(dtype);
+    const DTypeKind kind = kind_of(tensor.dtype());
     const bool is_integer = kind == DTypeKind::signed_integer || kind == DTypeKind::unsigned_integer;
     const char* const message = "setting an array element with a sequence";
     // NumPy converts the value as Python's int, complex or bool would, and passes on what they raise.
@@ -84,7 +86,7 @@ void Key::check_assignable(std::size_t tensor_rank, DType dtype, const View& val
     if (one_element ? kind != DTypeKind::boolean : too_deep) throw InvalidArgument(message);
   } else if (items.size() == 1 && value.ndim() > 1 && !selection_.is_outer()) {
     const auto* mask = std::get_if<Mask>(items.data());
-    if (mask != nullptr && mask->chosen.ndim() == tensor_rank) {
+    if (mask != nullptr && mask->chosen.ndim() == tensor.ndim()) {
       throw InvalidType("assigning through a mask needs a value of 0 or 1 axes, and this has shape " +
                         to_string(value.shape()));
     }

@@ -1,7 +1,7 @@
 // What Python has between square brackets, as a Selection. Everything here needs the GIL.
 #pragma once
 
-#include <tstore/selection.hpp>
+#include <tstore/tensor.hpp>
 
 #include "tools/python/native/arrays.hpp"
 
@@ -17,7 +17,7 @@ class Key {
   [[nodiscard]] bool gives_scalar() const;
 
   /// Throws for the few values that could be broadcast, but that NumPy refuses to assign. Needs no GIL.
-  void check_assignable(std::size_t tensor_rank, DType dtype, const View& value, bool value_was_list) const;
+  void check_assignable(const Tensor& tensor, const View& value, bool value_was_list) const;
 
  private:
   [[nodiscard]] Index parse(nb::handle item);

@@ -101,5 +101,6 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names.
   module.def("flag_dlpack", flag_dlpack);
   module.def("is_lossy", [](std::string_view codec) { return tstore::parse_codec(codec).lossy; });
   bind_tensor(module);
+  bind_streams(module);
   bind_store(module);
 }

@@ -26,7 +26,7 @@ void write(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle v
   const View source = view_of(value);
   const WithoutGil released;
   try {
-    if (source.ndim() > 0) key.check_assignable(tensor.ndim(), tensor.dtype(), source, value_was_list);
+    if (source.ndim() > 0) key.check_assignable(tensor, source, value_was_list);
   } catch (const InvalidArgument&) {
     static_cast<void>(key.selection().result_shape(tensor.shape()));  // A bad index comes first.
     throw;

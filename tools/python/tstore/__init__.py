@@ -3,6 +3,7 @@
 `tstore.torch`, `tstore.xarray` and `tstore.dask` need those libraries, and are imported separately.
 """
 
+from ._appender import Appender
 from ._attrs import Attributes
 from ._core import version as __version__
 from ._errors import (
@@ -24,6 +25,7 @@ from ._store import Snapshot, Store, Transaction, open, repair
 from ._tensor import Tensor
 
 __all__ = [
+    "Appender",
     "Attributes",
     "BusyError",
     "ConflictError",

@@ -18,7 +18,7 @@ from ._errors import ConflictError, NotFoundError, UnsupportedError
 from ._filling import Filling, fill
 from ._reports import Damage, Held, LogEntry, Usage
 from ._tensor import Tensor, changes_in_place
-from ._values import PathLike
+from ._values import PathLike, as_seconds
 
 Mode = Literal["r", "r+", "a", "x"]
 Mapped = Literal["keep", "skip"]
@@ -26,14 +26,8 @@ _Result = TypeVar("_Result")
 
 _FIRST_RETRY_SECONDS = 1e-4
 _LONGEST_RETRY_SECONDS = 0.05
-# Beyond a century a timeout would overflow the library's clock.
-_LONGEST_TIMEOUT_SECONDS = 3e9
 
 _STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; get it again, or change a copy() of it"
-
-
-def _seconds(timeout: float | None) -> float | None:
-    return None if timeout is None else min(float(timeout), _LONGEST_TIMEOUT_SECONDS)
 
 
 def _skips(mapped: Mapped) -> bool:
@@ -78,7 +72,7 @@ def open(
     options = {
         "threads": threads,
         "cache_bytes": cache_bytes,
-        "busy_timeout": _seconds(busy_timeout),
+        "busy_timeout": as_seconds(busy_timeout),
         "salvage": salvage,
     }
     return Store(_core.open(path, mode, sync=sync, **options), mode != "r", options)
@@ -149,7 +143,7 @@ class Store(Editor):
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
-        return self._native.wait(after, _seconds(timeout))
+        return self._native.wait(after, as_seconds(timeout))
 
     def log(self) -> list[LogEntry]:
         """The last 1,000 commits, oldest first."""

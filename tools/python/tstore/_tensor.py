@@ -14,10 +14,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
+from ._appender import Appender
 from ._attrs import Attributes, FindOwner
 from ._errors import ReadOnlyError
-from ._values import ShapeLike, as_array, as_dtype, as_shape
+from ._values import ShapeLike, as_array, as_dtype, as_seconds, as_shape
 
+_LISTS = (list, tuple)
 _DLPACK_CPU = 1
 _DLPACK_READ_ONLY = 1 << 0
 _DLPACK_IS_COPIED = 1 << 1
@@ -151,11 +153,23 @@ class Tensor:
         self._write(key, value, outer=False, cast=bool(cast))
 
     def _write(self, key: Any, value: Any, *, outer: bool, cast: bool) -> None:
-        self._native.write(key, outer, as_array(value, self._native.dtype, cast), isinstance(value, list | tuple), cast)
+        self._native.write(key, outer, as_array(value, self._native.dtype, cast), isinstance(value, _LISTS), cast)
 
     def append(self, data: Any, *, cast: bool = False) -> int:
-        """Adds rows along the first axis, and returns the index of the first. Concurrent appends take turns."""
+        """Adds rows, or one row, and returns the index of the first. Concurrent appends take turns."""
         return self._native.append(as_array(data, self._native.dtype, cast), bool(cast))
+
+    def appender(self, flush_every: float | None = 1.0, *, cast: bool = False) -> Appender:
+        """For many single rows. None waits longer than `flush_every` seconds for its commit to begin."""
+        return Appender(self._native, as_seconds(flush_every), bool(cast))
+
+    def follow(self, start: int = 0, timeout: float | None = None) -> Iterator[NDArray[Any]]:
+        """The rows from `start` on, and then each new one as it is committed, in arrays of one row or more.
+
+        It ends when no row has come for `timeout` seconds, or the tensor is frozen. A shrink or restore is a
+        ConflictError.
+        """
+        return _batches(_core.Follower(self._native, operator.index(start), as_seconds(timeout)))
 
     def resize(self, shape: ShapeLike) -> None:
         """New elements read as the fill value. A mapped tensor can only grow along its first axis."""
@@ -255,6 +269,11 @@ class Tensor:
         except (ValueError, KeyError) as error:
             return f"<tstore.Tensor: {error}>"
         return f"<tstore.Tensor {info.name!r} shape={info.shape} dtype={info.dtype} {layout}>"
+
+
+def _batches(follower: _core.Follower) -> Iterator[NDArray[Any]]:
+    while (rows := follower.next()) is not None:
+        yield rows
 
 
 def changes_in_place(info: _core.TensorInfo) -> bool:

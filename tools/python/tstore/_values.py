@@ -15,6 +15,8 @@ ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 PathLike = str | os.PathLike[str]
 
 _EXACT_IN_FLOAT64 = 2**53
+# Beyond a century a timeout would overflow the library's clock.
+_LONGEST_TIMEOUT_SECONDS = 3e9
 
 
 def as_shape(shape: ShapeLike) -> tuple[Any, ...]:
@@ -29,6 +31,10 @@ def as_chunks(chunks: ShapeLike | str | None) -> tuple[Any, ...] | str | None:
     return chunks if chunks is None or isinstance(chunks, str) else as_shape(chunks)
 
 
+def as_seconds(timeout: float | None) -> float | None:
+    return None if timeout is None else min(float(timeout), _LONGEST_TIMEOUT_SECONDS)
+
+
 def as_index(value: object) -> NDArray[Any]:
     """The extension module calls this for each index array that is no plain ndarray."""
     return np.asarray(complete(value))
@@ -36,6 +42,8 @@ def as_index(value: object) -> NDArray[Any]:
 
 def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bool = False) -> NDArray[Any]:
     """`value` as an array, with no copy if it is one. No integer is rounded, unless `target` gives a float type."""
+    if type(value) is np.ndarray and value.dtype.char not in "OgG":
+        return value
     if not isinstance(value, np.ndarray | int | float) and (columns := columns_of(value)):
         return as_array(columns, target, cast).T
     value = complete(value)

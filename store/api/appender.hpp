@@ -1,0 +1,65 @@
+// What stands behind an Appender.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include <tstore/streams.hpp>
+
+#include "store/api/store_impl.hpp"
+#include "store/api/tensor_handle.hpp"
+
+namespace tstore {
+
+/// Thread-safe. A flush takes its mutex before any lock of the store, and `mutex_` is a short one.
+class RowBuffer final : public StoreImpl::Dependent {
+ public:
+  /// A forked child never destroys it.
+  [[nodiscard]] static std::shared_ptr<RowBuffer> open(std::shared_ptr<const TensorHandle> handle,
+                                                       const AppenderOptions& options);
+  ~RowBuffer() override;
+  RowBuffer(const RowBuffer&) = delete;
+  RowBuffer& operator=(const RowBuffer&) = delete;
+
+  void append(const View& row);
+  void flush();
+  void close() override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  RowBuffer(std::shared_ptr<const TensorHandle> handle, const Descriptor& tensor, const AppenderOptions& options);
+  [[nodiscard]] bool is_inherited() const { return epoch_ != fork_epoch(); }
+  void check_row(const View& row) const;
+  void flush_on_time();
+
+  const std::shared_ptr<const TensorHandle> handle_;
+  const AppenderOptions options_;
+  const DType dtype_;
+  const Shape row_shape_;
+  const std::size_t row_bytes_;
+  const std::int64_t capacity_;
+  const std::uint64_t epoch_ = fork_epoch();
+
+  struct Rows {
+    std::vector<std::byte> bytes;
+    std::int64_t count = 0;
+  };
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Rows waiting_;
+  /// When the first of those came.
+  Clock::time_point oldest_;
+  /// Of a timed flush, until a caller has been told.
+  std::exception_ptr failure_;
+  bool is_closed_ = false;
+  bool is_ending_ = false;
+
+  std::mutex flush_mutex_;
+  /// The thread_number() that holds it.
+  std::atomic<std::uint64_t> flusher_{0};
+  Rows flushing_;
+  std::thread timer_;
+};
+
+}  // namespace tstore

@@ -1,0 +1,29 @@
+// The command tail.
+#include <fmt/format.h>
+
+#include "mmap/base/fail.hpp"
+#include "tools/cli/lookup.hpp"
+#include "tools/cli/values.hpp"
+
+namespace tstore::cli {
+
+void run_tail(const Arguments& arguments) {
+  const Store store = open_store(arguments, Mode::read);
+  check_tensor(arguments, store, *arguments.name);
+  const Tensor tensor = store[*arguments.name];
+  const Shape shape = tensor.shape();
+  const std::int64_t length = shape.empty() ? 0 : shape[0];
+  Follower follower = tensor.follow(std::max<std::int64_t>(length - arguments.rows, 0));
+  while (arguments.follow || follower.position() < length) {
+    const std::int64_t first = follower.position();
+    const auto rows = follower.next();
+    if (!rows) return;
+    for (std::int64_t i = 0; i < rows->shape()[0] && (arguments.follow || first + i < length); ++i) {
+      check_interrupt();
+      fmt::print("{}\n", format_line(rows->take(0, i), arguments.json ? Notation::json : Notation::python));
+    }
+    if (std::fflush(stdout) != 0) fail_system(errno, "write", "standard output");
+  }
+}
+
+}  // namespace tstore::cli
