@@ -61,7 +61,7 @@ def _compare(
         return seconds
 
     ours = partial(turn, Mapped(), lambda: tstore.open(file.parent.parent)["x"])
-    theirs = partial(turn, Memmap(), lambda: np.load(file, mmap_mode="r"))
+    theirs = partial(turn, Memmap(), lambda: np.load(file, mmap_mode="r").view(np.ndarray))
     return median_times(rounds, {Mapped.name: ours, Memmap.name: theirs})
 
 

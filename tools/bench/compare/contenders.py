@@ -63,17 +63,19 @@ class Mapped(Chunked):
 
 
 class Memmap(Contender):
+    """At its best. A file that is filled through `open_memmap` gets small pages, and stays several times slower."""
+
     name = "numpy.memmap"
 
     def write(self, folder: Path, data: Array) -> None:
-        np.lib.format.open_memmap(folder / "x.npy", "w+", data.dtype, data.shape)[...] = data
+        np.save(folder / "x.npy", data)
 
     def open(self, folder: Path) -> None:
-        self.array = np.load(folder / "x.npy", mmap_mode="r+")
+        self.array = np.load(folder / "x.npy", mmap_mode="r+").view(np.ndarray)
 
     def read(self, key: Any) -> Any:
         # A slice is only a view until it is copied. An index array makes its own copy.
-        return self.array[key] if type(key) is np.ndarray else np.array(self.array[key])
+        return self.array.take(key, axis=0) if type(key) is np.ndarray else np.array(self.array[key])
 
 
 class H5py(Contender):
