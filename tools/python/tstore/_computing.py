@@ -66,7 +66,7 @@ def _in_whole_chunks(array: da.Array, tensor: Tensor) -> da.Array:
     return array.map_blocks(complete, meta=array._meta).rechunk(block, method="tasks")
 
 
-def _graph(arrays: Sequence[da.Array], turns: Any = None) -> tuple[Any, list[Hashable]]:
+def _graph(arrays: Sequence[da.Array], turns: str | None = None) -> tuple[Any, list[Hashable]]:
     """A graph with a task for each block that gives a _Block, and the keys of those tasks."""
     name = f"tstore-block-{uuid.uuid4().hex}"
     tasks: dict[Hashable, Any] = {}
@@ -78,11 +78,14 @@ def _graph(arrays: Sequence[da.Array], turns: Any = None) -> tuple[Any, list[Has
     return arrays[0].__dask_optimize__(graph, list(tasks)), list(tasks)
 
 
-def _hand_over(target: int, key: Key, turns: Any, elements: Any) -> _Block:
+def _hand_over(target: int, key: Key, turns: str | None, elements: Any) -> _Block:
+    """`turns` names a queue. Unpickling one waits for the event loop, which deadlocks while Dask tokenizes a graph."""
     block = _Block(target, key, np.asarray(complete(elements)))
     if turns is not None:
-        with contextlib.suppress(TimeoutError):
-            turns.get(timeout=_LONGEST_TURN_SECONDS)
+        import distributed
+
+        with contextlib.closing(distributed.Queue(turns)) as queue, contextlib.suppress(TimeoutError):
+            queue.get(timeout=_LONGEST_TURN_SECONDS)
     return block
 
 
@@ -120,7 +123,7 @@ def _compute_on_cluster(client: Any, arrays: Sequence[da.Array], write: Callable
     turns = distributed.Queue(client=client)
     for _ in range(2 * threads):
         turns.put(None)
-    futures = client.get(*_graph(arrays, turns), sync=False)
+    futures = client.get(*_graph(arrays, turns.name), sync=False)
     try:
         for future in distributed.as_completed(futures, loop=client.loop):
             write(future.result())
@@ -128,8 +131,7 @@ def _compute_on_cluster(client: Any, arrays: Sequence[da.Array], write: Callable
             turns.put(None)
     except BaseException:
         client.cancel(futures)
-        for _ in range(threads):
+        for _ in range(threads):  # For the tasks that are running, so the queue has to stay.
             turns.put(None)
         raise
-    finally:
-        turns.close()
+    turns.close()
