@@ -43,8 +43,8 @@ RowBuffer::RowBuffer(std::shared_ptr<const TensorHandle> handle, const Descripto
       dtype_(tensor.dtype),
       row_shape_(std::span(tensor.shape).subspan(1)),
       row_bytes_(byte_count(row_shape_, item_size(dtype_))),
-      capacity_(std::max<std::int64_t>(
-          1, std::min<std::size_t>(options.buffer_bytes / std::max<std::size_t>(row_bytes_, 1), INT64_MAX))) {
+      capacity_(static_cast<std::int64_t>(
+          std::clamp<std::size_t>(options.buffer_bytes / std::max<std::size_t>(row_bytes_, 1), 1, INT64_MAX))) {
   if (options.flush_every) timer_ = std::thread([this] { flush_on_time(); });
 }
 
@@ -65,6 +65,7 @@ RowBuffer::~RowBuffer() {
 void RowBuffer::check_row(const View& row) const {
   handle_->with_error_context("append to", [&] {
     if (is_inherited()) fail<InvalidArgument>("the appender is the parent process's; make another in this one");
+    static_cast<void>(store().writes_directly());
     if (row.shape() != row_shape_)
       fail<InvalidArgument>("a row has shape {}, and this has {}", to_string(row_shape_), to_string(row.shape()));
     if (row.dtype() != dtype_ && options_.cast == Cast::checked) check_cast(row, dtype_);
@@ -99,7 +100,10 @@ void RowBuffer::append(const View& row) {
 void RowBuffer::flush() {
   if (is_inherited()) return;
   if (flusher_ == thread_number()) fail<InvalidArgument>("this thread is in the middle of the appender's flush");
-  const std::lock_guard turn(flush_mutex_);
+  std::unique_lock turn(flush_mutex_, std::defer_lock);
+  while (!turn.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(20))) {
+    if (const auto& check_interrupt = store().parameters->options.check_interrupt) check_interrupt();
+  }
   {
     const std::lock_guard guard(mutex_);
     std::swap(waiting_, flushing_);
@@ -110,11 +114,10 @@ void RowBuffer::flush() {
   std::exception_ptr failure;
   try {
     const View rows(View::Memory{.data = flushing_.bytes.data(), .dtype = dtype_, .shape = shape});
-    if (flushing_.count > 0) {
-      handle_->with_draft("append to", [&](Draft& draft, const Descriptor& tensor) {
-        append_rows(draft, tensor, rows, Cast::checked);
-      });
-    }
+    const auto change = [&](Draft& draft) { append_rows(draft, *handle_->describe(draft), rows, Cast::checked); };
+    // These rows were taken outside any transaction that this thread has opened since.
+    if (flushing_.count > 0)
+      handle_->with_error_context("append to", [&] { StoreImpl::commit_draft(store().writable_connection(), change); });
   } catch (...) {
     failure = std::current_exception();
   }
@@ -136,14 +139,19 @@ void RowBuffer::flush() {
 
 void RowBuffer::close() {
   if (is_inherited()) return;
-  while (true) {
-    flush();
-    const std::scoped_lock guard(flush_mutex_, mutex_);
-    if (waiting_.count > 0) continue;
-    is_closed_ = is_ending_ = true;
+  const auto set = [&](bool& flag, bool value) {
+    const std::lock_guard guard(mutex_);
     changed_.notify_all();
-    return;
+    return std::exchange(flag, value);
+  };
+  const bool was_closed = set(is_closed_, true);
+  try {
+    flush();
+  } catch (...) {
+    set(is_closed_, was_closed);
+    throw;
   }
+  set(is_ending_, true);
 }
 
 void RowBuffer::flush_on_time() {

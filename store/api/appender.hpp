@@ -30,6 +30,7 @@ class RowBuffer final : public StoreImpl::Dependent {
 
   RowBuffer(std::shared_ptr<const TensorHandle> handle, const Descriptor& tensor, const AppenderOptions& options);
   [[nodiscard]] bool is_inherited() const { return epoch_ != fork_epoch(); }
+  [[nodiscard]] StoreImpl& store() const { return static_cast<StoreImpl&>(*handle_->impl); }
   void check_row(const View& row) const;
   void flush_on_time();
 
@@ -55,7 +56,7 @@ class RowBuffer final : public StoreImpl::Dependent {
   bool is_closed_ = false;
   bool is_ending_ = false;
 
-  std::mutex flush_mutex_;
+  std::timed_mutex flush_mutex_;
   /// The thread_number() that holds it.
   std::atomic<std::uint64_t> flusher_{0};
   Rows flushing_;

@@ -53,8 +53,7 @@ void StoreImpl::with_pinned_reader(FunctionRef<void(GenerationReader&)> look) {
   look(reader);
 }
 
-Generation StoreImpl::commit_draft(FunctionRef<void(Draft&)> change) {
-  const auto connection = connection_for_writing();
+Generation StoreImpl::commit_draft(const std::shared_ptr<Connection>& connection, FunctionRef<void(Draft&)> change) {
   SharedStore& store = connection->store();
   const WriterMarks::AtWork at_work(store.marks);
   prepare_to_write(*connection);

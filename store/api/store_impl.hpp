@@ -25,7 +25,8 @@ class StoreImpl final : public CatalogImpl {
   /// As Store::wait.
   std::optional<Generation> wait(Generation after, std::optional<std::chrono::nanoseconds> timeout);
 
-  Generation commit_draft(FunctionRef<void(Draft&)> change);
+  Generation commit_draft(FunctionRef<void(Draft&)> change) { return commit_draft(connection_for_writing(), change); }
+  static Generation commit_draft(const std::shared_ptr<Connection>& connection, FunctionRef<void(Draft&)> change);
   [[nodiscard]] std::shared_ptr<Connection> connection();
   /// Throws ReadOnly.
   [[nodiscard]] std::shared_ptr<Connection> writable_connection();

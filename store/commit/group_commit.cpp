@@ -28,7 +28,10 @@ namespace {
 constexpr std::chrono::milliseconds longest_wait_for_leader{20};
 
 bool can_share_flushes(const Draft& draft) {
-  return draft.store().format.sync && !draft.new_tag && !draft.removed_tag && !draft.restoring &&
+  // A delete has to fit on a full disk.
+  const bool deletes =
+      std::ranges::any_of(draft.edits, [](const auto& edit) { return edit.second.did(Action::remove); });
+  return draft.store().format.sync && !deletes && !draft.new_tag && !draft.removed_tag && !draft.restoring &&
          !CommitLock::is_held_here(draft.store());
 }
 

@@ -20,6 +20,7 @@ struct Group : NewStore {
     const ScopedFileHook hook(
         [&](const FileEvent& event) { return event.call == FileCall::commit && ++commits == 1 ? refusal : 0; });
     std::vector<std::future<std::string>> threads;
+    threads.reserve(changes.size());
     SharedStore::CommitQueue& queue = shared->commit_queue;
     std::unique_lock guard(queue.mutex);
     queue.has_leader = true;

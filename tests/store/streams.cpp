@@ -41,6 +41,28 @@ TEST_CASE_FIXTURE(Log, "a bad row is refused at once, and the others stay") {
   CHECK_THROWS_AS(std::ignore = x.appender(), ReadOnly);
 }
 
+TEST_CASE_FIXTURE(Log, "a transaction keeps out new rows, but not those from before it") {
+  std::optional log = x.appender({.flush_every = std::nullopt});
+  log->append(0);
+  const Transaction transaction = store.transaction();
+  CHECK_THROWS_AS(log->append(1), InvalidArgument);
+  log.reset();
+  CHECK(values(x) == Ints{0});
+}
+
+TEST_CASE_FIXTURE(Log, "closing stops a thread that keeps appending, and has all the rows that it took") {
+  const Appender log = x.appender({.flush_every = 1ms});
+  auto taken = std::async(std::launch::async, [&] {
+    int row = 0;
+    while (error_of([&] { log.append(row); }).empty()) ++row;
+    return row;
+  });
+  CHECK(x.follow().next());
+  log.close();
+  const Ints stored = values(x);
+  CHECK(stored == arange(taken.get()));
+}
+
 TEST_CASE_FIXTURE(Log, "a timed flush that fails is reported, and loses and repeats no row") {
   std::atomic<bool> is_full = true;
   const ScopedFileHook hook(
@@ -81,6 +103,7 @@ TEST_CASE_FIXTURE(Log, "a follower ends at its timeout or a freeze, and notices 
   CHECK_THROWS_AS(std::ignore = follower.next(), Conflict);
   Follower endless = x.follow();
   x.freeze();
+  CHECK_THROWS_AS(std::ignore = follower.next(), Conflict);
   CHECK(endless.next().value().size() == 10);
   CHECK_FALSE(endless.next());
 }

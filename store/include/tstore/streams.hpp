@@ -67,6 +67,7 @@ class Follower {
   std::int64_t position_ = 0;
   std::int64_t last_length_ = 0;
   std::uint64_t last_reset_ = 0;
+  std::optional<View> last_row_;
 };
 
 }  // namespace tstore
