@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "mmap/base/machine.hpp"
+
 namespace tstore {
 namespace {
 
@@ -46,6 +48,20 @@ void load_no_neighbours(Bytes memory) noexcept {
 
 void offer_huge_pages(MutableBytes memory) noexcept {
   madvise(memory.data(), memory.size() / huge_page_bytes * huge_page_bytes, MADV_FREE);
+}
+
+ParallelLoad::ParallelLoad(Bytes range) noexcept {
+  constexpr int populate_read = 22;  // MADV_POPULATE_READ, which a kernel before 5.14 refuses.
+  if (address_space_limit()) return;
+  const std::size_t share = std::max(range.size() / threads_.size() + 1, 2 * huge_page_bytes);
+  try {
+    for (std::size_t i = 0; i * share < range.size(); ++i) {
+      const Bytes part = range.subspan(i * share, std::min(share, range.size() - i * share));
+      std::byte* first = page_of(part.data());
+      threads_[i] = std::jthread(madvise, first, part.data() + part.size() - first, populate_read);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the reader loads the rest itself.
+  }
 }
 
 void ReadAhead::add(Bytes range) noexcept {

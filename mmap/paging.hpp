@@ -1,6 +1,9 @@
 // Paging advice. None of it can fail.
 #pragma once
 
+#include <array>
+#include <thread>
+
 #include "mmap/base/wire.hpp"
 
 namespace tstore {
@@ -27,6 +30,16 @@ void load_no_neighbours(Bytes memory) noexcept;
 /// Lets the kernel take the whole huge pages of private memory that starts on one. Until it is next written, each may
 /// turn to zeros.
 void offer_huge_pages(MutableBytes memory) noexcept;
+
+/// Keeps the disk's queue full while it lives, with threads of its own that fault in a long range of a mapping. Unlike
+/// the kernel's own reading ahead on request, that gives huge pages.
+class ParallelLoad {
+ public:
+  explicit ParallelLoad(Bytes range) noexcept;
+
+ private:
+  std::array<std::jthread, 8> threads_;
+};
 
 /// Starts reading ranges of a mapping from disk. Neighbouring ranges become one request; the last goes on destruction.
 class ReadAhead {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "buffers/codecs/packed_plane.hpp"
 #include "buffers/codecs/zstd_frame.hpp"
@@ -63,9 +64,8 @@ bool is_constant(Bytes plane) { return std::memcmp(plane.data(), plane.data() + 
 
 // Each of these writes the method and its data, or returns false and leaves `out` where it was.
 
-bool put_packed(MutableBytes plane, const PlaneCompressor::Hints& hints, PayloadWriter& out) {
+bool put_packed(MutableBytes plane, const PackingPlan& plan, const PlaneCompressor::Hints& hints, PayloadWriter& out) {
   const float allowed = hints.sample.entropy + huffman_excess + hints.spare.to_pack;
-  const PackingPlan plan = plan_packing(hints.sample, plane.size());
   if (plan.bits_per_byte > allowed) return false;
   const float most = std::min(allowed + sampling_error, noise_entropy) / 8 * static_cast<float>(plane.size());
   const auto size = pack_plane(plane, plan, out.rest().subspan(sizeof(PlaneMethod), static_cast<std::size_t>(most)));
@@ -135,7 +135,10 @@ bool PlaneCompressor::put_compressed(MutableBytes plane, const Hints& hints, std
     verdict.matches_pay = matches_win_trial(plane, noise, level.value_or(1), must_reach);
   }
   if (verdict.matches_pay) return put_matches();
-  if (noise || put_packed(plane, hints, out)) return !noise;
+  if (noise) return false;
+  if (std::exchange(planned_sample_, hints.sample_number) != hints.sample_number)
+    plan_ = plan_packing(hints.sample, plane.size());
+  if (put_packed(plane, plan_, hints, out)) return true;
   // Huffman codes are the slowest to read, so the filter's saving may also go on leaving a plane as it is.
   const bool may_stay_raw = entropy + huffman_excess + hints.spare.to_pack + hints.spare.to_skip_matches / 2 >= 8;
   return !may_stay_raw && put_frame(plane, std::nullopt, out);

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "buffers/codecs/packing_plan.hpp"
 #include "buffers/codecs/payload_writer.hpp"
-#include "buffers/codecs/sampling.hpp"
 
 namespace tstore {
 
@@ -25,6 +25,7 @@ class PlaneCompressor {
   /// What sampling found.
   struct Hints {
     const PlaneSample& sample;
+    std::uint64_t sample_number;
     SpareBits spare;
     bool repeats;  ///< Whether runs of whole elements repeat.
   };
@@ -43,6 +44,8 @@ class PlaneCompressor {
 
   /// By whether there are repeats, and by whole bits of entropy: a trial says nothing of other kinds of data.
   std::array<std::array<Verdict, 9>, 2> verdicts_{};
+  PackingPlan plan_;
+  std::uint64_t planned_sample_ = 0;
 };
 
 }  // namespace tstore

@@ -15,6 +15,9 @@ constexpr float lag_must_reach = 0.97F;
 /// The filter is chosen again after so many blocks, or as soon as the entropy moves by so many bits.
 constexpr int blocks_per_choice = 16;
 constexpr float entropy_drift = 0.5F;
+/// Each sample that is within so many bits of that entropy lets one more block go without, up to this many.
+constexpr float steady_drift = 0.25F;
+constexpr int most_unsampled_blocks = 3;
 constexpr std::size_t long_run = 16;
 constexpr std::uint64_t odd_multiplier = 0x9E3779B97F4A7C15;
 
@@ -87,13 +90,22 @@ void Surveyor::survey(Bytes elements) {
       indices_[i] = static_cast<std::uint32_t>(count <= sample_size ? i : scattered_position<sample_size>(i, count));
     blocks_until_choice_ = 0;
   }
+  const bool keeps_filter = --blocks_until_choice_ > 0;
+  if (keeps_filter && blocks_unsampled_++ < steady_samples_) return;
+  blocks_unsampled_ = 0;
+  ++sample_number_;
   // This is often the first look at the elements, and counting would wait for each cache miss in turn.
   for (const std::size_t index : indices_) __builtin_prefetch(&elements[index * size]);
 
-  if (--blocks_until_choice_ > 0 && std::abs(sample(elements, indices_, lag_) - entropy_at_choice_) <= entropy_drift)
-    return;
+  if (keeps_filter) {
+    const float drift = std::abs(sample(elements, indices_, lag_) - entropy_at_choice_);
+    steady_samples_ = drift <= steady_drift ? std::min(steady_samples_ + 1, most_unsampled_blocks) : 0;
+    if (drift <= entropy_drift) return;
+  }
+  const float earlier = entropy_at_choice_;
   const float unfiltered = choose_lag(elements);
   entropy_at_choice_ = sample(elements, indices_, lag_);
+  if (std::abs(entropy_at_choice_ - earlier) > steady_drift) steady_samples_ = 0;
   saved_bits_ = std::max(unfiltered - entropy_at_choice_, 0.0F);
   blocks_until_choice_ = blocks_per_choice;
 }

@@ -37,8 +37,10 @@ class Surveyor {
   [[nodiscard]] std::size_t lag() const { return lag_; }
   /// The bits per element that the filter saved when it was chosen.
   [[nodiscard]] float saved_bits() const { return saved_bits_; }
-  /// As that filter leaves them.
+  /// As that filter leaves them. While the data is steady, they may be those of a block shortly before.
   [[nodiscard]] std::span<const PlaneSample> planes() const { return planes_; }
+  /// Changes whenever planes() does.
+  [[nodiscard]] std::uint64_t sample_number() const { return sample_number_; }
 
  private:
   /// Returns the entropy with no filter.
@@ -56,6 +58,10 @@ class Surveyor {
   float entropy_at_choice_ = 0;
   float saved_bits_ = 0;
   int blocks_until_choice_ = 0;
+  std::uint64_t sample_number_ = 0;
+  /// How many samples in a row have agreed with the one at the choice.
+  int steady_samples_ = 0;
+  int blocks_unsampled_ = 0;
 };
 
 /// Whether long stretches of the plane occur more than once, at any distance. Entropy cannot show that.

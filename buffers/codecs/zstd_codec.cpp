@@ -68,7 +68,8 @@ class ZstdEncoder final : public Encoder {
     const bool repeats = has_repeats({planes[noisiest], count});
     const SpareBits spare(surveyor_);
     for (std::size_t i = 0; i < plane_count_; ++i)
-      compressors_[i].compress({planes[i], count}, {samples[i], spare, repeats}, level_, out);
+      compressors_[i].compress({planes[i], count}, {samples[i], surveyor_.sample_number(), spare, repeats}, level_,
+                               out);
   }
 
   DType dtype_;

@@ -1,8 +1,5 @@
-#include <thread>
-
 #include <tstore/streams.hpp>
 
-#include "buffers/view/copy.hpp"
 #include "store/api/store_impl.hpp"
 #include "store/api/tensor_handle.hpp"
 #include "store/operations/elements.hpp"
@@ -11,15 +8,6 @@ namespace tstore {
 namespace {
 
 constexpr std::uint64_t followed_batch_bytes = 16 << 20;
-
-bool has_row(GenerationReader& reader, const Descriptor& tensor, std::int64_t position,
-             const std::optional<View>& row) {
-  if (!row) return true;
-  std::optional<View> found;
-  read_elements(reader, tensor, {position}, Cast::checked,
-                [&](const Shape& shape) { return found.emplace(View::uninitialized(tensor.dtype, shape)); });
-  return std::ranges::equal(extent_of(*found), extent_of(*row));
-}
 
 }  // namespace
 
@@ -30,7 +18,6 @@ Follower::Follower(std::shared_ptr<const TensorHandle> handle, std::int64_t star
     if (tensor.shape.empty()) fail<InvalidArgument>("it has no rows");
     position_ = start < 0 ? std::max<std::int64_t>(tensor.shape[0] + start, 0) : start;
     last_reset_ = tensor.reset;
-    last_length_ = tensor.shape[0];
   });
 }
 
@@ -45,21 +32,15 @@ std::optional<View> Follower::next() {
       seen = reader.generation();
       is_constant = tensor.constant;
       const std::int64_t length = tensor.shape[0];
-      // A freeze counts as a reset too, and may hide an earlier one.
-      if (length < last_length_ ||
-          (tensor.reset != last_reset_ && (!is_constant || !has_row(reader, tensor, position_ - 1, last_row_))))
-        fail<Conflict>("it was shrunk or restored meanwhile; follow it anew");
-      last_length_ = length;
+      if (tensor.reset != last_reset_) fail<Conflict>("it was shrunk or restored meanwhile; follow it anew");
       reader.note_extents(tensor, all_axes);
       if (length <= position_) return;
       const auto most =
           static_cast<std::int64_t>(followed_batch_bytes / std::max<std::uint64_t>(tensor.nbytes() / length, 1));
       const Slice wanted{position_, position_ + std::min(length - position_, std::max<std::int64_t>(most, 1))};
-      read_elements(reader, tensor, {wanted}, Cast::checked,
-                    [&](const Shape& shape) { return rows.emplace(View::uninitialized(tensor.dtype, shape)); });
+      rows = read_new(reader, tensor, {wanted}, {});
     });
     if (rows) position_ += rows->shape()[0];
-    if (rows) last_row_ = rows->take(0, -1).copy();
     if (rows || is_constant || store == nullptr) return rows;
     const auto left = timeout_ ? std::optional(*timeout_ - (std::chrono::steady_clock::now() - start)) : std::nullopt;
     if ((left && left->count() <= 0) || !store->wait(seen, left)) return std::nullopt;

@@ -3,7 +3,6 @@
 #include "store/api/appender.hpp"
 #include "store/api/tensor_handle.hpp"
 #include "store/mapped/mapped_file.hpp"
-#include "store/mapped/mapped_io.hpp"
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/runtime/overlap.hpp"
@@ -72,12 +71,7 @@ void Tensor::update_attrs(const AttributeChanges& changes) const {
 View Tensor::read(const Selection& selection, const ReadOptions& options) const {
   std::optional<View> result;
   handle_->with_reader("read", [&](GenerationReader& reader, const Descriptor& tensor) {
-    result.reset();
-    if (tensor.mapped() && !options.dtype) result = try_read_small_row(reader, tensor, selection);
-    if (result) return;
-    read_elements(reader, tensor, selection, options.cast, [&](const Shape& shape) {
-      return result.emplace(View::uninitialized(options.dtype.value_or(tensor.dtype), shape));
-    });
+    result = read_new(reader, tensor, selection, options);
   });
   return std::move(*result);
 }

@@ -4,10 +4,6 @@
 
 namespace tstore {
 
-void check_reads(const Draft& draft, const index::Transaction& transaction, Generation newest) {
-  draft.reads.check_unchanged(transaction, draft.generation(), newest);
-}
-
 MovedChunks chunks_to_merge(const Draft& draft, const index::Transaction& transaction, Generation newest) {
   MovedChunks moved;
   if (newest == draft.generation()) return moved;

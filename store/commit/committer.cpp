@@ -64,7 +64,7 @@ Generation commit_and_maintain(Connection& connection, Draft& draft, FunctionRef
 void rebase(Draft& draft) {
   if (newest_generation(draft.store()) == draft.generation()) return;
   Pin pin = Pin::newest(draft.store());
-  check_reads(draft, IndexRead(draft.store()).transaction, pin.generation);
+  draft.reads.check_unchanged(IndexRead(draft.store()).transaction, draft.generation(), pin.generation);
   const MovedChunks moved = chunks_to_merge(draft, IndexRead(draft.store()).transaction, pin.generation);
   GenerationReader newer(draft.connection, pin.generation, GenerationReader::Kind::live);
   for (const auto& [id, keys] : moved) stage_merge(draft, draft.resume_edit(id), keys, newer);

@@ -38,7 +38,7 @@ bool can_share_flushes(const Draft& draft) {
 /// Throws Conflict.
 bool is_up_to_date(const Draft& draft, const IndexWrite& write) {
   const Generation newest = write.header.generation;
-  check_reads(draft, write.transaction, newest);
+  draft.reads.check_unchanged(write.transaction, draft.generation(), newest);
   return chunks_to_merge(draft, write.transaction, newest).empty() &&
          (!keeps_mapped_elements(draft) || newest == draft.generation());
 }

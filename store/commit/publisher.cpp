@@ -76,7 +76,7 @@ void publish_tail(GenerationWriter& writer, const TensorEdit& edit, Descriptor& 
 
 void publish_tensor(GenerationWriter& writer, const TensorEdit& edit) {
   Descriptor tensor = edit.base ? edit.applied_to(*committed_version(writer, edit)) : *edit.current;
-  if (edit.shrunk || edit.did(Action::freeze)) tensor.reset = writer.generation;
+  if (edit.shrunk) tensor.reset = writer.generation;
   std::size_t published = 0;
   for (const auto& [key, chunk] : edit.chunks) {
     if (published++ % chunks_per_interrupt_check == 0) writer.write.check_interrupt();

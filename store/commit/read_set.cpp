@@ -20,7 +20,7 @@ void check_tensor(const index::Transaction& transaction, Id id, const ReadSet::O
   if (!differs(descriptors, index::number_key(id), from, to)) return;
   const DescriptorPointer before = find_descriptor(transaction, id, from);
   const DescriptorPointer now = find_descriptor(transaction, id, to);
-  if (!before || !now || reads.everything || now->reset != before->reset)
+  if (!before || !now || reads.everything || now->reset != before->reset || now->constant != before->constant)
     fail_conflict("the tensor", (before ? before : now)->name);
   for (std::size_t axis = 0; axis < before->shape.size(); ++axis) {
     if ((reads.extent_axes >> axis & 1) != 0 && before->shape[axis] != now->shape[axis])

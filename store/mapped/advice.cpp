@@ -6,6 +6,7 @@ namespace tstore {
 namespace {
 
 constexpr std::int64_t window_bytes = 64 << 20;
+constexpr std::int64_t long_scan_bytes = 16 << 20;
 constexpr std::int64_t max_window_runs = 16384;
 // Reading over a gap this small is faster than making another request.
 constexpr std::int64_t max_gap_bytes = 16 << 10;
@@ -80,6 +81,10 @@ void advise(const MappedElements& mapped, const Runs& runs) {
 
 }  // namespace
 
+void advise_small_read(const Mapping& mapping, Bytes run) {
+  if (run.size() > 2 * page_bytes && is_small_read_cold(mapping, &run[run.size() / 2])) ReadAhead().add(run);
+}
+
 void for_each_advised_window(const MappedElements& mapped, const Piece& piece, std::size_t item_size,
                              FunctionRef<void(const Piece&)> visit) {
   piece.split(window_bytes / static_cast<std::int64_t>(item_size), [&](const Piece& window) {
@@ -87,7 +92,10 @@ void for_each_advised_window(const MappedElements& mapped, const Piece& piece, s
     if (!runs.is_cold(mapped)) return visit(window);
     const std::int64_t runs_at_once = std::clamp<std::int64_t>(window_bytes / runs.bytes(), 1, max_window_runs);
     window.split(window.elements() / runs.count() * runs_at_once, [&](const Piece& part) {
-      advise(mapped, Runs(part, item_size));
+      const Runs wanted(part, item_size);
+      advise(mapped, wanted);
+      const ParallelLoad load(wanted.count() == 1 && wanted.bytes() >= long_scan_bytes ? wanted.run(mapped.bytes, 0)
+                                                                                       : Bytes());
       visit(part);
     });
   });

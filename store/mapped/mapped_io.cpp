@@ -14,8 +14,9 @@ constexpr std::int64_t parts_per_thread = 2;
 // From this size on, pwrite is faster than taking a fault for each clean page of the mapping.
 constexpr std::int64_t pwrite_bytes = 1 << 20;
 constexpr std::uint64_t pwrite_window_bytes = 2 * huge_page_bytes;
-// Up to this size, planning and paging advice would cost more than the copy.
-constexpr std::int64_t small_row_bytes = 2 * page_bytes;
+// Up to this size, planning would cost as much as the copy.
+constexpr std::int64_t small_row_bytes = 14 * page_bytes;
+constexpr std::int64_t prefetched_bytes = 2 * page_bytes;
 constexpr std::int64_t cache_line_bytes = 64;
 
 void for_each_piece(const Descriptor& tensor, const Resolved& selection, const View& memory,
@@ -122,7 +123,9 @@ std::optional<View> try_read_small_row(GenerationReader& reader, const Descripto
   reader.note_extents(tensor, 0);
   const MappedElements mapped = MappedFile(reader.connection, tensor).elements(Mapping::Access::read);
   const std::byte* elements = &mapped.bytes[row * bytes];
-  for (std::int64_t ahead = 0; ahead < bytes; ahead += cache_line_bytes) __builtin_prefetch(elements + ahead);
+  advise_small_read(*mapped.mapping, {elements, elements + bytes});
+  for (std::int64_t ahead = 0; ahead < std::min(bytes, prefetched_bytes); ahead += cache_line_bytes)
+    __builtin_prefetch(elements + ahead);
   View result = View::uninitialized(tensor.dtype, shape);
   std::memcpy(result.mutable_data(), elements, bytes);
   return result;

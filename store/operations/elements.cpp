@@ -37,7 +37,7 @@ bool shape_is_outdated(const Draft& draft, Id tensor) {
   const IndexRead read(draft.store());
   const DescriptorPointer newest = find_descriptor(read.transaction, tensor, index::now);
   const DescriptorPointer base = find_descriptor(read.transaction, tensor, draft.generation());
-  return !newest || newest->shape != base->shape || newest->reset != base->reset;
+  return !newest || newest->shape != base->shape || newest->reset != base->reset || newest->constant != base->constant;
 }
 
 /// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
@@ -84,6 +84,17 @@ void read_elements(GenerationReader& reader, const Descriptor& tensor, const Sel
   if (!tensor.mapped()) return read_chunked(reader, tensor, resolved, memory, cast);
   if (memory.size() >= element_count(tensor.shape)) verify_if_checksummed(reader, tensor);
   read_mapped(reader.connection, tensor, resolved, memory, cast);
+}
+
+View read_new(GenerationReader& reader, const Descriptor& tensor, const Selection& selection,
+              const ReadOptions& options) {
+  std::optional<View> result;
+  if (tensor.mapped() && !options.dtype) result = try_read_small_row(reader, tensor, selection);
+  if (result) return std::move(*result);
+  read_elements(reader, tensor, selection, options.cast, [&](const Shape& shape) {
+    return result.emplace(View::uninitialized(options.dtype.value_or(tensor.dtype), shape));
+  });
+  return std::move(*result);
 }
 
 void for_each_written_box(GenerationReader& reader, const Descriptor& tensor, FunctionRef<void(const Box&)> visit) {

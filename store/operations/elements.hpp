@@ -8,6 +8,9 @@ namespace tstore {
 /// `destination` is called once the result's shape is known.
 void read_elements(GenerationReader& reader, const Descriptor& tensor, const Selection& selection, Cast cast,
                    FunctionRef<View(const Shape&)> destination);
+/// The same into new memory.
+[[nodiscard]] View read_new(GenerationReader& reader, const Descriptor& tensor, const Selection& selection,
+                            const ReadOptions& options);
 /// The boxes outside which all is the fill value, in C order.
 void for_each_written_box(GenerationReader& reader, const Descriptor& tensor, FunctionRef<void(const Box&)> visit);
 /// Throws Corrupt if a constant mapped tensor fails its checksum.

@@ -54,7 +54,7 @@ struct Descriptor {
   bool constant = false;
   /// The last commit that changed the tensor.
   Generation generation = 0;
-  /// The last commit that shrank, froze or restored it. A write planned before that cannot be merged.
+  /// The last commit that shrank or restored it. A write planned before that cannot be merged.
   Generation reset = 0;
   /// The size of its chunk records.
   std::uint64_t stored_bytes = 0;

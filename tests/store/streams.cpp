@@ -93,6 +93,16 @@ TEST_CASE_FIXTURE(Log, "a follower gets each row of several threads once and in 
   CHECK(seen == arange(count));
 }
 
+TEST_CASE_FIXTURE(Log, "a follower notices a shrink that a freeze followed") {
+  x.append(Ints{1, 2});
+  Follower follower = x.follow(0, 1ms);
+  CHECK(follower.next());
+  x.resize({0});
+  x.append(Ints{7, 2});
+  x.freeze();
+  CHECK_THROWS_AS(std::ignore = follower.next(), Conflict);
+}
+
 TEST_CASE_FIXTURE(Log, "a follower ends at its timeout or a freeze, and notices a shrink that was grown over") {
   x.append(arange(5));
   Follower follower = x.follow(-2, 1ms);

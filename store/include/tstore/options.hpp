@@ -97,6 +97,12 @@ struct CreateOptions {
   bool exist_ok = false;
 };
 
+struct ReadOptions {
+  /// The type of the result. The tensor's if absent.
+  std::optional<DType> dtype;
+  Cast cast = Cast::checked;
+};
+
 /// What is absent is taken from the source.
 struct CopyOptions {
   std::optional<DType> dtype;

@@ -65,9 +65,7 @@ class Follower {
   std::shared_ptr<const TensorHandle> handle_;
   std::optional<std::chrono::nanoseconds> timeout_;
   std::int64_t position_ = 0;
-  std::int64_t last_length_ = 0;
   std::uint64_t last_reset_ = 0;
-  std::optional<View> last_row_;
 };
 
 }  // namespace tstore

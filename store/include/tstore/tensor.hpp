@@ -14,12 +14,6 @@ namespace tstore {
 class Buffer;
 class TensorHandle;
 
-struct ReadOptions {
-  /// The type of the result. The tensor's if absent.
-  std::optional<DType> dtype;
-  Cast cast = Cast::checked;
-};
-
 /// Cheap to copy. Threads may share it, and it survives fork.
 ///
 /// From a Store it is live: each call sees the newest commit, it follows a rename, and after a delete it throws
