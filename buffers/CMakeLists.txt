@@ -17,6 +17,8 @@ tstore_module(tstore_buffers
   view/dtype.cpp
   view/loops.cpp
   view/shape.cpp
+  view/time_text.cpp
+  view/time_units.cpp
   view/view.cpp
   view/view_memory.cpp
   view/write_watch.cpp)

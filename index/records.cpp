@@ -116,7 +116,7 @@ void layout(auto& io, Is<Tensor> auto& tensor) {
   };
   io.version = 1;
   if constexpr (std::is_same_v<decltype(io), Input&>) io.version = io.has_version_0() ? 0 : 1;
-  io.version == 0 ? block() : block(tensor.tail_rows, tensor.tail_appends);
+  io.version == 0 ? block() : block(tensor.tail_rows, tensor.tail_appends, tensor.values, tensor.cell_type);
   io.group(tensor.axes, 2 * sizeof(std::int64_t), [&](auto& axis) {
     io.entry_block(axis.extent, axis.chunk);
     io.data(axis.name);

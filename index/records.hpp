@@ -74,6 +74,9 @@ struct Tensor {
   /// How many of the last rows are in Table::tails, and how many appends put them there.
   std::uint32_t tail_rows = 0;
   std::uint32_t tail_appends = 0;
+  /// For the spans of a ragged tensor: the tensor of its values, and the type of its cells.
+  std::uint64_t values = 0;
+  std::uint8_t cell_type = 0;
   std::vector<Axis> axes;
   std::string name;
   std::string codec;

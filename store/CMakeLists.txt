@@ -2,8 +2,10 @@ tstore_module(tstore_store
   api/appender.cpp
   api/catalog.cpp
   api/catalog_impl.cpp
+  api/damage_reports.cpp
   api/error_context.cpp
   api/follower.cpp
+  api/ragged.cpp
   api/snapshot_impl.cpp
   api/store.cpp
   api/store_impl.cpp
@@ -12,6 +14,7 @@ tstore_module(tstore_store
   api/tensor_handle.cpp
   api/transaction_impl.cpp
   chunked/chunk_record.cpp
+  chunked/chunk_visit.cpp
   chunked/chunk_writer.cpp
   chunked/reader.cpp
   chunked/segment_writer.cpp
@@ -61,12 +64,14 @@ tstore_module(tstore_store
   operations/catalog.cpp
   operations/copy.cpp
   operations/elements.cpp
+  operations/ragged.cpp
   plan/blocks.cpp
   plan/chunk_shape.cpp
   plan/index_arrays.cpp
   plan/piece.cpp
   plan/plan.cpp
   plan/points.cpp
+  plan/ragged_array.cpp
   plan/resolve.cpp
   recovery/derive.cpp
   recovery/findings.cpp
@@ -82,7 +87,8 @@ tstore_module(tstore_store
   runtime/shared_store.cpp
   schema/attributes.cpp
   schema/checks.cpp
-  schema/descriptor.cpp)
+  schema/descriptor.cpp
+  schema/ragged_parts.cpp)
 target_compile_definitions(tstore_store PRIVATE TSTORE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tstore_store
   PUBLIC tstore_buffers

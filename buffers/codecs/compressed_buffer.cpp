@@ -71,7 +71,7 @@ std::uint64_t checksum_of(const CompressedBuffer& compressed, const Codec& codec
 }
 
 View decode_pieces(const CompressedBuffer& compressed) {
-  if (std::ranges::find(all_dtypes, compressed.dtype) == all_dtypes.end())
+  if (!is_element_type(compressed.dtype))
     fail<Unsupported>("its type number {} needs a later version of tstore", static_cast<int>(compressed.dtype));
   const auto codec = find_stored_codec(compressed.codec);
   codec->check_type(compressed.dtype);

@@ -19,19 +19,22 @@ concept SmallFloating = requires {
   T::dtype;
 };
 
-/// The bit layout of a SmallFloat.
+/// Such a type has no infinity, and its one NaN takes the place of -0.
+constexpr bool has_unsigned_zero(DType dtype) { return dtype == DType::float8_e4m3fnuz || dtype == DType::float8_e5m2fnuz; }
+
+/// The bit layout of a SmallFloat that has a sign.
 template <SmallFloating T>
 struct FloatLayout {
   using Bits = decltype(T::bits);
   static constexpr int width = 8 * sizeof(Bits);
-  static constexpr int exponent_bits = T::dtype == DType::bfloat16 ? 8 : T::dtype == DType::float8_e4m3fn ? 4 : 5;
+  static constexpr int exponent_bits = T::dtype == DType::bfloat16 ? 8 : T::dtype == DType::float8_e4m3fn || T::dtype == DType::float8_e4m3fnuz ? 4 : 5;
   static constexpr int fraction_bits = width - 1 - exponent_bits;
-  static constexpr int bias = (1 << (exponent_bits - 1)) - 1;
-  static constexpr bool has_infinity = T::dtype != DType::float8_e4m3fn;
+  static constexpr int bias = (1 << (exponent_bits - 1)) - (has_unsigned_zero(T::dtype) ? 0 : 1);
+  static constexpr bool has_infinity = T::dtype != DType::float8_e4m3fn && !has_unsigned_zero(T::dtype);
   static constexpr std::int32_t sign = 1 << (width - 1);
   static constexpr std::int32_t smallest_normal = 1 << fraction_bits;
   /// The next pattern is infinity, or NaN where there is none.
-  static constexpr std::int32_t largest = sign - (has_infinity ? smallest_normal : 1) - 1;
+  static constexpr std::int32_t largest = sign - (has_infinity ? smallest_normal : has_unsigned_zero(T::dtype) ? 0 : 1) - 1;
 
   // How it differs from float32.
   static constexpr int dropped_bits = 23 - fraction_bits;
@@ -39,6 +42,7 @@ struct FloatLayout {
 };
 
 inline constexpr std::int32_t float32_infinity = 0x7f800000;
+inline constexpr std::int32_t float32_nan = 0x7fc00000;
 
 constexpr float power_of_two(int exponent) { return std::bit_cast<float>((127 + exponent) << 23); }
 
@@ -51,7 +55,9 @@ constexpr float power_of_two(int exponent) { return std::bit_cast<float>((127 + 
 template <SmallFloating T>
 [[gnu::always_inline]] inline float widen(T value) {
   using Layout = FloatLayout<T>;
-  if constexpr (Layout::rebias == 0) {
+  if constexpr (T::dtype == DType::float8_e8m0fnu) {
+    return std::bit_cast<float>(value.bits << 23 | choose(value.bits == 0 || value.bits == 0xFF, 1 << 22, 0));
+  } else if constexpr (Layout::rebias == 0) {
     return std::bit_cast<float>(std::uint32_t{value.bits} << Layout::dropped_bits);
   } else {
     constexpr float subnormal_unit = power_of_two(1 - Layout::bias - Layout::fraction_bits);
@@ -60,12 +66,27 @@ template <SmallFloating T>
     std::int32_t bits = (magnitude << Layout::dropped_bits) + Layout::rebias;
     bits |= magnitude > Layout::largest ? float32_infinity : 0;
     bits = magnitude < Layout::smallest_normal ? subnormal : bits;
+    if constexpr (has_unsigned_zero(T::dtype)) bits = value.bits == Layout::sign ? float32_nan : bits;
     return std::bit_cast<float>(bits | (value.bits & Layout::sign) << (32 - Layout::width));
   }
 }
 
+/// To the nearest power of two, and from halfway up. What is not positive becomes the smallest.
+template <std::same_as<Float8E8M0FNU> T>
+[[gnu::always_inline]] inline T narrow(float value, bool& fits) {
+  constexpr std::int32_t halfway_from_smallest = 0x600000;
+  const auto bits = std::bit_cast<std::int32_t>(value);
+  const bool is_nan = (bits & 0x7fffffff) > float32_infinity;
+  const std::int32_t rounded = choose(bits < halfway_from_smallest, 0, ((bits >> 22) + 1) >> 1);
+  fits = is_nan | ((bits > 0) & (rounded < 0xFF));
+  T result;
+  result.bits = static_cast<std::uint8_t>(choose(is_nan, 0xFF, std::min(rounded, 0xFE)));
+  return result;
+}
+
 /// Rounds to nearest, ties to even, and clamps what overflows.
 template <SmallFloating T>
+requires(T::dtype != DType::float8_e8m0fnu)
 [[gnu::always_inline]] inline T narrow(float value, bool& fits) {
   using Layout = FloatLayout<T>;
   const auto bits = std::bit_cast<std::uint32_t>(value);
@@ -85,8 +106,11 @@ template <SmallFloating T>
   const std::int32_t special = (Layout::largest + 1) | choose(magnitude > float32_infinity, payload, 0);
   fits = choose(stays_special, 0, rounded) <= Layout::largest;
   const std::int32_t unsigned_bits = choose(stays_special, special, std::min(rounded, Layout::largest));
+  auto signed_bits = static_cast<std::int32_t>(unsigned_bits | ((bits >> (32 - Layout::width)) & Layout::sign));
+  if constexpr (has_unsigned_zero(T::dtype))
+    signed_bits = choose(stays_special, Layout::sign, choose(unsigned_bits == 0, 0, signed_bits));
   T result;
-  result.bits = static_cast<typename Layout::Bits>(unsigned_bits | ((bits >> (32 - Layout::width)) & Layout::sign));
+  result.bits = static_cast<typename Layout::Bits>(signed_bits);
   return result;
 }
 

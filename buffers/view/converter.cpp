@@ -5,7 +5,9 @@
 #include <limits>
 #include <string>
 
+#include "buffers/view/time_units.hpp"
 #include "mmap/base/fail.hpp"
+#include "mmap/base/wire.hpp"
 
 namespace tstore {
 namespace {
@@ -36,6 +38,7 @@ std::string describe_float(Encoding encoding, const std::byte* element) {
 
 std::string describe(Encoding encoding, const std::byte* element) {
   const DTypeKind kind = kind_of(encoding.dtype);
+  if (is_time(encoding.dtype)) return format_time(read_as<std::int64_t>(encoding, element), encoding.dtype);
   if (kind == DTypeKind::signed_integer) return std::to_string(read_as<std::int64_t>(encoding, element));
   if (kind == DTypeKind::unsigned_integer) return std::to_string(read_as<std::uint64_t>(encoding, element));
   const bool is_double = encoding.dtype == DType::float64 || encoding.dtype == DType::complex128;
@@ -46,7 +49,10 @@ double largest_value(DType dtype) {
   switch (dtype) {
     case DType::boolean: return 1;
     case DType::float8_e4m3fn: return 448;
-    case DType::float8_e5m2: return 57344;
+    case DType::float8_e4m3fnuz: return 240;
+    case DType::float8_e5m2:
+    case DType::float8_e5m2fnuz: return 57344;
+    case DType::float8_e8m0fnu: return 0x1p127;
     case DType::float16: return 65504;
     case DType::bfloat16: return 0x1.fep127;
     case DType::float32:
@@ -58,6 +64,13 @@ double largest_value(DType dtype) {
       return std::ldexp(1, 8 * static_cast<int>(item_size(dtype)) - sign_bits) - 1;
     }
   }
+}
+
+bool convert_times(const Conversion& conversion, const std::byte* from, std::byte* to, std::int64_t count) {
+  bool fits = true;
+  for (std::int64_t at = 0; at < count * std::int64_t{sizeof(std::int64_t)}; at += sizeof(std::int64_t))
+    store_at(to + at, convert_time(load<std::int64_t>(from + at), conversion.from.dtype, conversion.to.dtype, fits));
+  return fits;
 }
 
 /// Each kind has values that the ones before it lack: negative numbers, fractions, imaginary parts.
@@ -76,8 +89,11 @@ Converter::Converter(const Conversion& conversion)
   const auto [from, to, cast] = conversion;
   if (from == to) return;
   if (from.swapped && from_size_ > 1) steps_[step_count_++] = kernels::byte_swap_kernel(from.dtype);
-  for (DType reached = from.dtype; reached != to.dtype;) {
-    const kernels::Hop hop = kernels::first_hop(reached, to.dtype);
+  if (is_time(from.dtype) || is_time(to.dtype)) check_time_conversion(from.dtype, to.dtype);
+  if (is_time(from.dtype) && is_time(to.dtype) && from.dtype != to.dtype) steps_[step_count_++] = nullptr;
+  const DType goal = is_time(to.dtype) ? DType::int64 : to.dtype;
+  for (DType reached = is_time(from.dtype) ? DType::int64 : from.dtype; reached != goal;) {
+    const kernels::Hop hop = kernels::first_hop(reached, goal);
     steps_[step_count_++] = hop.kernel;
     reached = hop.reaches;
   }
@@ -99,7 +115,7 @@ bool Converter::run_steps(const std::byte* from, std::byte* to, std::int64_t cou
   bool all_fit = true;
   for (std::size_t step = 0; step < step_count_; ++step) {
     std::byte* output = step + 1 == step_count_ ? to : between[step % 2].data();
-    all_fit &= steps_[step](from, output, count);
+    all_fit &= steps_[step] != nullptr ? steps_[step](from, output, count) : convert_times(conversion_, from, output, count);
     from = output;
   }
   return all_fit;
@@ -114,7 +130,11 @@ void Converter::fail_on_misfit(const std::byte* from, std::int64_t count) const 
 }
 
 bool always_fits(DType from, DType to) {
-  return from == to || (generality(from) <= generality(to) && largest_value(from) <= largest_value(to));
+  if (from == to) return true;
+  if (is_time(from) || is_time(to)) return from == DType::int64 || to == DType::int64;
+  // The first lacks zero, and the second the other's infinities.
+  const bool lacks_values = to == DType::float8_e8m0fnu || (to == DType::float8_e5m2fnuz && from == DType::float8_e5m2);
+  return !lacks_values && generality(from) <= generality(to) && largest_value(from) <= largest_value(to);
 }
 
 }  // namespace tstore

@@ -40,7 +40,8 @@ class Converter {
   std::int64_t from_size_;
   std::int64_t to_size_;
   std::size_t step_count_ = 0;
-  std::array<kernels::ConvertKernel, kernels::max_hops + 2> steps_{};  ///< With room for a byte swap at each end.
+  /// With room for a byte swap at each end. Null stands for a change of the unit of time.
+  std::array<kernels::ConvertKernel, kernels::max_hops + 2> steps_{};
 };
 
 /// Whether Cast::checked accepts every value of `from`.

@@ -8,6 +8,7 @@ namespace {
 std::int64_t checked_product(const Shape& shape, std::int64_t product) {
   bool empty = false;
   for (const std::int64_t extent : shape) {
+    if (extent == ragged) fail<InvalidType>("this needs rows of one length, and shape {} is ragged", to_string(shape));
     if (extent < 0) fail<InvalidArgument>("shape {} has a negative extent", to_string(shape));
     if (extent == 0) {
       empty = true;
@@ -21,6 +22,17 @@ std::int64_t checked_product(const Shape& shape, std::int64_t product) {
 }  // namespace
 
 void Shape::fail_rank() { fail<InvalidArgument>("an array has at most {} axes", max_rank); }
+
+Shape with_first(std::int64_t extent, const Shape& shape) {
+  Shape longer{extent};
+  for (const std::int64_t other : shape) longer.push_back(other);
+  return longer;
+}
+
+Shape with_last(Shape shape, std::int64_t extent) {
+  shape.push_back(extent);
+  return shape;
+}
 
 std::int64_t element_count(const Shape& shape) { return checked_product(shape, 1); }
 
@@ -41,7 +53,7 @@ Shape c_strides(const Shape& shape, std::size_t item_size) {
 
 std::string to_string(const Shape& shape) {
   std::string text = "(";
-  for (const std::int64_t value : shape) text.append(text.size() > 1 ? ", " : "").append(std::to_string(value));
+  for (const std::int64_t value : shape) text.append(text.size() > 1 ? ", " : "").append(value == ragged ? "None" : std::to_string(value));
   return text + (shape.size() == 1 ? ",)" : ")");
 }
 

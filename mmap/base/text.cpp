@@ -58,7 +58,11 @@ std::string escape(std::string_view text, const Spell& spell, const SpellByte& s
 
 }  // namespace
 
-bool is_utf8(std::string_view text) { return !any_code_point(text, is_invalid); }
+bool is_utf8(std::string_view text) {
+  unsigned char all_bits = 0;
+  for (const char byte : text) all_bits |= static_cast<unsigned char>(byte);
+  return all_bits < 0x80 || !any_code_point(text, is_invalid);
+}
 
 bool has_control_character(std::string_view utf8) { return any_code_point(utf8, is_control); }
 

@@ -3,6 +3,7 @@
 #include "store/api/tensor_handle.hpp"
 #include "store/operations/catalog.hpp"
 #include "store/operations/copy.hpp"
+#include "store/operations/ragged.hpp"
 
 namespace tstore {
 namespace {
@@ -46,7 +47,7 @@ TensorInfo Catalog::info(std::string_view name) const {
   return read_value(*impl_, [&](GenerationReader& reader) {
     const DescriptorPointer tensor = reader.require(name);
     reader.note_extents(*tensor, all_axes);
-    return tensor->info();
+    return info_of(reader, *tensor);
   });
 }
 

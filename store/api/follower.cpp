@@ -3,6 +3,7 @@
 #include "store/api/store_impl.hpp"
 #include "store/api/tensor_handle.hpp"
 #include "store/operations/elements.hpp"
+#include "store/operations/ragged.hpp"
 
 namespace tstore {
 namespace {
@@ -15,16 +16,18 @@ Follower::Follower(std::shared_ptr<const TensorHandle> handle, std::int64_t star
                    std::optional<std::chrono::nanoseconds> timeout)
     : handle_(std::move(handle)), timeout_(timeout) {
   handle_->with_reader("follow", [&](GenerationReader&, const Descriptor& tensor) {
-    if (tensor.shape.empty()) fail<InvalidArgument>("it has no rows");
+    if (tensor.shape.size() == (tensor.is_ragged() ? 1 : 0)) fail<InvalidArgument>("it has no rows");
     position_ = start < 0 ? std::max<std::int64_t>(tensor.shape[0] + start, 0) : start;
     last_reset_ = tensor.reset;
   });
 }
 
-std::optional<View> Follower::next() {
+template <class Rows, class Read>
+std::optional<Rows> Follower::next_by(const Read& read) {
   auto* store = dynamic_cast<StoreImpl*>(handle_->impl.get());
   for (const auto start = std::chrono::steady_clock::now();;) {
-    std::optional<View> rows;
+    std::optional<Rows> rows;
+    std::int64_t end = position_;
     Generation seen = 0;
     bool is_constant = false;
     handle_->with_reader("follow", [&](GenerationReader& reader, const Descriptor& tensor) {
@@ -35,16 +38,26 @@ std::optional<View> Follower::next() {
       if (tensor.reset != last_reset_) fail<Conflict>("it was shrunk or restored meanwhile; follow it anew");
       reader.note_extents(tensor, all_axes);
       if (length <= position_) return;
-      const auto most =
-          static_cast<std::int64_t>(followed_batch_bytes / std::max<std::uint64_t>(tensor.nbytes() / length, 1));
-      const Slice wanted{position_, position_ + std::min(length - position_, std::max<std::int64_t>(most, 1))};
-      rows = read_new(reader, tensor, {wanted}, {});
+      const std::uint64_t bytes = tensor.nbytes() + (tensor.is_ragged() ? values_of(reader, tensor)->nbytes() : 0);
+      const auto most = static_cast<std::int64_t>(followed_batch_bytes / std::max<std::uint64_t>(bytes / length, 1));
+      end = position_ + std::min(length - position_, std::max<std::int64_t>(most, 1));
+      rows = read(reader, tensor, Selection{Slice{position_, end}});
     });
-    if (rows) position_ += rows->shape()[0];
+    if (rows) position_ = end;
     if (rows || is_constant || store == nullptr) return rows;
     const auto left = timeout_ ? std::optional(*timeout_ - (std::chrono::steady_clock::now() - start)) : std::nullopt;
     if ((left && left->count() <= 0) || !store->wait(seen, left)) return std::nullopt;
   }
+}
+
+std::optional<View> Follower::next() {
+  handle_->check_plain();
+  return next_by<View>([](GenerationReader& reader, const Descriptor& tensor, const Selection& rows) { return read_new(reader, tensor, rows, {}); });
+}
+
+std::optional<RaggedArray> Follower::next_cells() {
+  if (!handle_->is_ragged) fail<InvalidType>("the tensor has elements of one size; use next()");
+  return next_by<RaggedArray>(read_cells);
 }
 
 }  // namespace tstore

@@ -14,6 +14,7 @@
 #include "store/recovery/repair.hpp"
 #include "store/recovery/rescue.hpp"
 #include "store/schema/checks.hpp"
+#include "store/api/damage_reports.hpp"
 
 namespace tstore {
 namespace {
@@ -52,6 +53,20 @@ std::shared_ptr<CatalogImpl> snapshot_impl(StoreImpl& impl, GenerationReader::Ki
   return std::make_shared<SnapshotImpl>(impl.parameters, connection, pin(connection->store()), kind);
 }
 
+std::shared_ptr<CatalogImpl> catalog_at(const std::shared_ptr<CatalogImpl>& store, const std::optional<std::string>& tag) {
+  return !tag ? store : snapshot_impl(live(store), GenerationReader::Kind::tag, [&](SharedStore& shared) { return Pin::tagged(shared, *tag); });
+}
+
+std::shared_ptr<CatalogImpl> open_impl(const Path& path, const OpenOptions& options) {
+  const Folder folder(full_path(path));
+  const FormatFile format = folder.open(options);
+  auto connection = std::make_shared<Connection>(SharedStore::open(folder, format), options);
+  if (!options.salvage) check_after_reboot(*connection);
+  auto impl = std::make_shared<StoreImpl>(std::make_shared<const OpenParameters>(OpenParameters{folder.path(), options, format}), std::move(connection));
+  if (options.mode != Mode::read) static_cast<void>(impl->writable_connection());
+  return impl;
+}
+
 }  // namespace
 
 std::string_view version() { return TSTORE_VERSION; }
@@ -73,16 +88,7 @@ Store Store::open(const std::filesystem::path& path, const OpenOptions& options)
   std::shared_ptr<CatalogImpl> impl;
   with_error_context(
       "open", [&] { return path.native(); },
-      [&] {
-        const Folder folder(full_path(path));
-        const FormatFile format = folder.open(options);
-        auto connection = std::make_shared<Connection>(SharedStore::open(folder, format), options);
-        if (!options.salvage) check_after_reboot(*connection);
-        impl = std::make_shared<StoreImpl>(
-            std::make_shared<const OpenParameters>(OpenParameters{folder.path(), options, format}),
-            std::move(connection));
-        if (options.mode != Mode::read) static_cast<void>(live(impl).writable_connection());
-      });
+      [&] { impl = open_impl(path, options); });
   return Store(std::move(impl));
 }
 
@@ -178,7 +184,9 @@ std::vector<LogEntry> Store::log() const {
 Usage Store::usage() const { return measure_usage(*live(impl()).connection()); }
 
 std::vector<Damage> Store::verify(const ProgressCallback& progress) const {
-  return tstore::verify(*live(impl()).connection(), progress);
+  std::vector<Damage> damage = tstore::verify(*live(impl()).connection(), progress);
+  restate_in_cells(damage, [&](const auto& tag) { return catalog_at(impl(), tag); });
+  return damage;
 }
 
 void Store::compact(const ProgressCallback& progress) const {
@@ -202,6 +210,7 @@ Repair repair(const std::filesystem::path& store, const RepairOptions& options) 
   Repair done;
   with_error_context(
       "repair", [&] { return store.native(); }, [&] { done = repair_store(Folder(full_path(store)), options); });
+  restate_in_cells(done.losses, [&](const auto& tag) { return catalog_at(open_impl(store, {.salvage = true}), tag); });
   return done;
 }
 

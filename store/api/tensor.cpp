@@ -6,6 +6,7 @@
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/runtime/overlap.hpp"
+#include "store/operations/ragged.hpp"
 
 namespace tstore {
 namespace {
@@ -19,6 +20,15 @@ auto property(const TensorHandle& handle, const Get& get, std::uint32_t axes = 0
     value = std::invoke(get, tensor);
   });
   return std::move(*value);
+}
+
+TensorInfo info_relying_on(const TensorHandle& handle, std::uint32_t axes) {
+  TensorInfo info;
+  handle.with_reader("describe", [&](GenerationReader& reader, const Descriptor& tensor) {
+    if (axes != 0) reader.note_extents(tensor, axes);
+    info = info_of(reader, tensor);
+  });
+  return info;
 }
 
 View view_of(const TensorHandle& handle, Mapping::Access access) {
@@ -37,16 +47,17 @@ View view_of(const TensorHandle& handle, Mapping::Access access) {
 
 }  // namespace
 
-TensorInfo Tensor::info() const { return property(*handle_, &Descriptor::info, all_axes); }
+TensorInfo Tensor::info() const { return info_relying_on(*handle_, all_axes); }
 std::string Tensor::name() const { return property(*handle_, &Descriptor::name); }
-DType Tensor::dtype() const { return property(*handle_, &Descriptor::dtype); }
-Shape Tensor::shape() const { return property(*handle_, &Descriptor::shape, all_axes); }
-std::size_t Tensor::ndim() const { return property(*handle_, &Descriptor::shape).size(); }
+bool Tensor::is_ragged() const { return handle_->is_ragged; }
+DType Tensor::dtype() const { return property(*handle_, is_ragged() ? &Descriptor::cell_type : &Descriptor::dtype); }
+Shape Tensor::shape() const { return is_ragged() ? info().shape : property(*handle_, &Descriptor::shape, all_axes); }
+std::size_t Tensor::ndim() const { return (is_ragged() ? info_relying_on(*handle_, 0).shape : property(*handle_, &Descriptor::shape)).size(); }
 Storage Tensor::storage() const { return property(*handle_, &Descriptor::storage); }
-Shape Tensor::chunks() const { return property(*handle_, &Descriptor::chunks); }
-std::string Tensor::codec() const { return property(*handle_, &Descriptor::codec); }
-View Tensor::fill_value() const { return property(*handle_, &Descriptor::info).fill_value; }
-std::vector<std::string> Tensor::dims() const { return property(*handle_, &Descriptor::dims); }
+Shape Tensor::chunks() const { return info_relying_on(*handle_, 0).chunks; }
+std::string Tensor::codec() const { return info_relying_on(*handle_, 0).codec; }
+View Tensor::fill_value() const { return info_relying_on(*handle_, 0).fill_value; }
+std::vector<std::string> Tensor::dims() const { return info_relying_on(*handle_, 0).dims; }
 
 Attributes Tensor::attrs() const {
   Attributes attrs;
@@ -69,6 +80,7 @@ void Tensor::update_attrs(const AttributeChanges& changes) const {
 }
 
 View Tensor::read(const Selection& selection, const ReadOptions& options) const {
+  handle_->check_plain();
   std::optional<View> result;
   handle_->with_reader("read", [&](GenerationReader& reader, const Descriptor& tensor) {
     result = read_new(reader, tensor, selection, options);
@@ -77,6 +89,7 @@ View Tensor::read(const Selection& selection, const ReadOptions& options) const 
 }
 
 void Tensor::read_into(const Selection& selection, const View& destination, Cast cast) const {
+  handle_->check_plain();
   const auto read = [&](GenerationReader& reader) {
     read_elements(reader, *handle_->describe(reader), selection, cast, [&](const Shape& shape) {
       if (shape != destination.shape()) {
@@ -94,6 +107,7 @@ void Tensor::read_into(const Selection& selection, const View& destination, Cast
 }
 
 void Tensor::for_each_written(const std::function<void(const Box&)>& visit) const {
+  handle_->check_plain();
   handle_->with_error_context("read", [&] {
     handle_->impl->with_pinned_reader(
         [&](GenerationReader& reader) { for_each_written_box(reader, *handle_->describe(reader), visit); });
@@ -107,6 +121,7 @@ void Tensor::verify_checksum() const {
 }
 
 void Tensor::write(const Selection& selection, const View& source, Cast cast) const {
+  handle_->check_plain();
   bool done = false;
   if (handle_->mapped) {
     handle_->with_reader("write to", [&](GenerationReader& reader, const Descriptor& tensor) {
@@ -121,6 +136,7 @@ void Tensor::write(const Selection& selection, const View& source, Cast cast) co
 }
 
 std::int64_t Tensor::append(const View& rows, Cast cast) const {
+  handle_->check_plain();
   std::int64_t first = 0;
   handle_->with_draft("append to",
                       [&](Draft& draft, const Descriptor& tensor) { first = append_rows(draft, tensor, rows, cast); });
@@ -134,7 +150,7 @@ Follower Tensor::follow(std::int64_t start, std::optional<std::chrono::nanosecon
 }
 
 void Tensor::resize(const Shape& shape) const {
-  handle_->with_draft("resize", [&](Draft& draft, const Descriptor& tensor) { resize_tensor(draft, tensor, shape); });
+  handle_->with_draft("resize", [&](Draft& draft, const Descriptor& tensor) { tensor.is_ragged() ? resize_cells(draft, tensor, shape) : resize_tensor(draft, tensor, shape); });
 }
 
 View Tensor::view(Access access) const {
@@ -150,14 +166,21 @@ void Tensor::flush() const {
 }
 
 void Tensor::freeze() const {
-  handle_->with_draft("freeze", [](Draft& draft, const Descriptor& tensor) { freeze_tensor(draft, tensor); });
+  handle_->with_draft("freeze", [](Draft& draft, const Descriptor& tensor) {
+ freeze_tensor(draft, tensor);
+ if (tensor.is_ragged()) freeze_tensor(draft, *values_of(draft, tensor));
+});
 }
 
 void Tensor::set_persistent(bool persistent) const {
   handle_->with_draft("change the persistence of", [&](Draft& draft, const Descriptor& tensor) {
     if (tensor.persistent == persistent) return;
-    if (!persistent) draft.connection.become_holder(*draft.connection.hold_on(tensor.id));
-    draft.edit(tensor, Action::persist).change([&](Descriptor& changed) { changed.persistent = persistent; });
+    const auto change = [&](const Descriptor& part) {
+      if (!persistent) draft.connection.become_holder(*draft.connection.hold_on(part.id));
+      draft.edit(part, Action::persist).change([&](Descriptor& changed) { changed.persistent = persistent; });
+    };
+    if (tensor.is_ragged()) change(*values_of(draft, tensor));
+    change(tensor);
   });
 }
 

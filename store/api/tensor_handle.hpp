@@ -20,9 +20,13 @@ class TensorHandle {
   void with_draft(std::string_view action, FunctionRef<void(Draft&, const Descriptor&)> change) const;
   void with_error_context(std::string_view action, FunctionRef<void()> work) const;
 
+  /// Throws InvalidType for a ragged tensor.
+  void check_plain() const;
+
   const std::shared_ptr<CatalogImpl> impl;
   const Id id;
   const bool mapped;
+  const bool is_ragged;
 
  private:
   struct Local {
@@ -30,6 +34,7 @@ class TensorHandle {
     DescriptorPointer last_seen;
     std::optional<Generation> seen_at;
     std::shared_ptr<Connection::Hold> hold;
+    std::shared_ptr<Connection::Hold> hold_on_values;
   };
   void remember(GenerationReader& reader, const DescriptorPointer& tensor) const;
 

@@ -1,83 +1,84 @@
 #include "store/chunked/reader.hpp"
 
-#include "mmap/base/parallel.hpp"
-#include "store/chunked/stored_chunks.hpp"
+#include "buffers/view/copy.hpp"
+#include "store/chunked/chunk_visit.hpp"
 
 namespace tstore {
 namespace {
 
-constexpr std::int64_t window_bytes = 32 << 20;
-constexpr std::int64_t max_window_chunks = 4096;
-// Less work than this is done before another thread has woken.
-constexpr std::size_t parallel_read_bytes = 192 << 10;
-
-class ChunkedRead {
- public:
-  ChunkedRead(GenerationReader& reader, const ChunkFormat& format, const Plan& plan, const View& destination, Cast cast)
-      : reader_(reader),
-        format_(format),
-        plan_(plan),
-        conversion_{{format.tensor.dtype}, encoding_of(destination), cast},
-        memory_(destination.mutable_data()),
-        // A read of more chunks than this would only push out what other reads could use.
-        fills_cache_(std::cmp_less_equal(plan.size(), reader.connection.cache.capacity() / 2 / format.chunk_bytes)) {}
-
-  void run() const {
-    const std::int64_t window = std::clamp<std::int64_t>(window_bytes / static_cast<std::int64_t>(format_.chunk_bytes),
-                                                         reader_.connection.threads, max_window_chunks);
-    for (std::int64_t first = 0; first < plan_.size(); first += window) {
-      if (first > 0) reader_.connection.check_interrupt();
-      read_window(first, std::min(window, plan_.size() - first));
-    }
-  }
-
- private:
-  void read_window(std::int64_t first, std::int64_t count) const {
-    std::vector<std::string> keys(count);
-    for (std::int64_t i = 0; i < count; ++i) keys[i] = format_.key(plan_.coordinates(first + i));
-    const StoredChunks chunks(reader_, format_, keys);
-    const unsigned threads = keys.size() * format_.chunk_bytes >= parallel_read_bytes ? reader_.connection.threads : 1;
-    parallel_for(keys.size(), threads,
-                 [&](std::size_t i) { read_piece(plan_.piece(first + static_cast<std::int64_t>(i)), chunks, i); });
-  }
-
-  void read_piece(const Piece& piece, const StoredChunks& chunks, std::size_t i) const {
-    if (const std::byte* open = chunks.in_memory(i)) return piece.gather(conversion_, open, memory_);
-    const index::Address& address = chunks.address(i);
-    const bool is_all_in_record = !chunks.has_tail(i);
-    if (!address && is_all_in_record)
-      return piece.gather_constant(conversion_, format_.tensor.fill_value.data(), memory_);
-    ChunkCache& cache = reader_.connection.cache;
-    if (const auto cached = is_all_in_record ? cache.find(address) : nullptr)
-      return piece.gather(conversion_, cached.get(), memory_);
-    if (conversion_.from == conversion_.to && piece.is_whole_copy(format_.item_bytes, format_.chunk_bytes)) {
-      return chunks.decode(i, {memory_ + piece.memory_offset, format_.chunk_bytes});
-    }
-    Scratch elements = make_scratch(format_.chunk_bytes);
-    const MutableBytes chunk{elements.get(), format_.chunk_bytes};
-    const bool keeps = fills_cache_ && is_all_in_record && cache.admits(address);
-    chunks.decode_part(i, chunk, keeps ? chunk : piece.extent_in(chunk, format_.item_bytes));
-    piece.gather(conversion_, elements.get(), memory_);
-    if (keeps) cache.insert(address, std::move(elements), format_.chunk_bytes);
-  }
-
-  GenerationReader& reader_;
-  const ChunkFormat& format_;
-  const Plan& plan_;
-  const Conversion conversion_;
-  std::byte* const memory_;
-  const bool fills_cache_;
+/// The bytes of a run that lie in one chunk.
+struct RunPart {
+  std::int64_t chunk;
+  std::size_t offset;
+  MutableBytes into;
 };
+
+/// In the order of the tensor.
+std::vector<RunPart> cut_at_chunks(const Descriptor& tensor, std::span<const Run> runs, std::byte* memory) {
+  const std::int64_t rows = tensor.chunks[0];
+  const std::size_t row_bytes = tensor.chunk_row_bytes();
+  std::vector<RunPart> parts;
+  for (const auto [start, stop] : runs) {
+    for (std::int64_t row = start; row < stop;) {
+      const std::int64_t count = std::min(stop - row, rows - row % rows);
+      parts.push_back({row / rows, row % rows * row_bytes, {memory, count * row_bytes}});
+      memory += count * row_bytes;
+      row += count;
+    }
+  }
+  std::ranges::sort(parts, {}, [](const RunPart& part) { return std::pair(part.chunk, part.offset); });
+  return parts;
+}
 
 }  // namespace
 
-void read_chunked(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection,
-                  const View& destination, Cast cast) {
+void read_chunked(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection, const View& destination, Cast cast) {
   const ChunkFormat format(tensor);
+  const Conversion conversion{{tensor.dtype}, encoding_of(destination), cast};
   for_each_plan(selection, tensor.chunks, format.item_bytes, destination.strides(), [&](const PlanPointer& plan) {
     reader.connection.check_interrupt();
     reader.note_read(tensor, plan);
-    ChunkedRead(reader, format, *plan, destination, cast).run();
+    std::byte* memory = destination.mutable_data();
+    const auto read_piece = [&](std::int64_t number, FunctionRef<void(const ChunkVisit::Use&)> use) {
+      const Piece piece = plan->piece(number);
+      const bool is_copy = conversion.from == conversion.to && piece.is_whole_copy(format.item_bytes, format.chunk_bytes);
+      use({is_copy ? memory + piece.memory_offset : nullptr, [&](Bytes chunk) { return piece.extent_in(chunk, format.item_bytes); },
+           [&](const std::byte* chunk) {
+             chunk != nullptr ? piece.gather(conversion, chunk, memory) : piece.gather_constant(conversion, tensor.fill_value.data(), memory);
+           }});
+    };
+    ChunkVisit(reader, format, plan->size()).run([&](std::int64_t number) { return plan->coordinates(number); }, read_piece);
+  });
+}
+
+void read_runs(GenerationReader& reader, const Descriptor& tensor, std::span<const Run> runs, std::byte* memory) {
+  const ChunkFormat format(tensor);
+  const std::vector<RunPart> parts = cut_at_chunks(tensor, runs, memory);
+  std::vector<std::span<const RunPart>> by_chunk;
+  for (auto first = parts.begin(), end = first; first != parts.end(); first = end) {
+    end = std::find_if(first, parts.end(), [&](const RunPart& part) { return part.chunk != first->chunk; });
+    by_chunk.emplace_back(first, end);
+  }
+  Shape coordinates = Shape::filled(tensor.shape.size(), 0);
+  const auto locate = [&](std::int64_t number) {
+    coordinates[0] = by_chunk[number].front().chunk;
+    return coordinates;
+  };
+  ChunkVisit(reader, format, std::ssize(by_chunk)).run(locate, [&](std::int64_t number, FunctionRef<void(const ChunkVisit::Use&)> use) {
+    const std::span<const RunPart> wanted = by_chunk[number];
+    const auto needed = [&](Bytes chunk) {
+      std::size_t end = 0;
+      for (const RunPart& part : wanted) end = std::max(end, part.offset + part.into.size());
+      return chunk.first(end).subspan(wanted.front().offset);
+    };
+    const auto take = [&](const std::byte* chunk) {
+      for (const RunPart& part : wanted) {
+        if (chunk == nullptr) fill_with(part.into, tensor.fill_bytes());
+        if (chunk != nullptr) std::memcpy(part.into.data(), chunk + part.offset, part.into.size());
+      }
+    };
+    const bool is_copy = wanted.size() == 1 && wanted[0].into.size() == format.chunk_bytes;
+    use({is_copy ? wanted[0].into.data() : nullptr, needed, take});
   });
 }
 

@@ -28,7 +28,7 @@ void GenerationWriter::bind_name(const Descriptor& tensor) {
   if (const auto holder = index::find_record<index::Name>(write.transaction, Table::names, key, generation)) {
     const DescriptorPointer abandoned = find(holder->tensor);
     if (!abandoned || abandoned->persistent)
-      fail<Conflict>("another commit took the name {}; run the transaction again", quote(tensor.name));
+      fail<Conflict>("another commit took the name {}; run the transaction again", quote(shown_name(tensor.name)));
     remove(*abandoned);
   }
   publish(write.transaction, Table::names, key, generation, index::encode(index::Name{tensor.id, tensor.persistent}));
@@ -158,6 +158,7 @@ void GenerationWriter::remove_tag(const std::string& name) {
 }
 
 void GenerationWriter::log(std::string_view action, std::string_view name) {
+  if (is_values_name(name)) return;
   if (log_entry_.changes.size() < logged_changes) {
     log_entry_.changes.emplace_back(action, name);
   } else {

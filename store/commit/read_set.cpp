@@ -11,7 +11,7 @@ using index::Table;
 
 [[noreturn]] void fail_conflict(std::string_view what, std::string_view name) {
   fail<Conflict>("another commit changed {} {} since this transaction read it; run the transaction again", what,
-                 quote(name));
+                 quote(shown_name(name)));
 }
 
 void check_tensor(const index::Transaction& transaction, Id id, const ReadSet::OfTensor& reads, Generation from,

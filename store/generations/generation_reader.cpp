@@ -38,9 +38,11 @@ IndexRead GenerationReader::read_index() const {
   return {store(), generation_, kind_ == Kind::unpinned ? IndexRead::Below::expired : IndexRead::Below::kept};
 }
 
+bool GenerationReader::is_held(Id tensor) const { return kind_ != Kind::tag && store().locks->is_locked(lock_byte::owner(tensor)); }
+
 bool GenerationReader::shows(const index::Transaction& transaction, const index::Name& name) const {
   return name.persistent ||
-         (kind_ != Kind::tag && store().locks->is_locked(lock_byte::owner(name.tensor)) &&
+         (is_held(name.tensor) &&
           index::find_version(transaction, Table::tensors, index::number_key(name.tensor), generation_));
 }
 
@@ -75,12 +77,12 @@ DescriptorPointer GenerationReader::require(std::string_view name) {
 }
 
 void GenerationReader::for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const {
-  if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos) return;
+  if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos || is_values_name(prefix)) return;
   for (std::optional<std::string> from = ""; from;) {
     const IndexRead read = read_index();
     from = visit_some_versions(
         read.transaction, Table::names, prefix, *from, index::versions_per_read, [&](const index::Version& version) {
-          if (version.visible_at(generation_) && shows(read.transaction, index::decode<index::Name>(version.record)))
+          if (version.visible_at(generation_) && !is_values_name(version.key) && shows(read.transaction, index::decode<index::Name>(version.record)))
             visit(index::name_in(version.key));
         });
   }
@@ -99,8 +101,12 @@ std::size_t GenerationReader::count() {
     if (read.transaction.is_small(Table::names) && !adds_up(read.transaction)) break;
     std::size_t living = index::count_living(read.transaction, Table::names);
     read.transaction.scan(Table::transient, {}, [&](const index::Entry& entry) {
-      if (kind_ == Kind::tag || !store().locks->is_locked(lock_byte::owner(index::leading_number(entry.key)))) --living;
+      if (!is_held(index::leading_number(entry.key))) --living;
       return true;
+    });
+    for_each_version(read.transaction, Table::names, values_prefix, [&](const index::Version& version) {
+      const auto name = index::decode<index::Name>(version.record);
+      if (version.death == index::never && (name.persistent || is_held(name.tensor))) --living;
     });
     if (read.is_at_header()) return living;
   }

@@ -71,6 +71,8 @@ class GenerationReader {
   [[nodiscard]] bool is_live() const { return kind_ == Kind::live || kind_ == Kind::unpinned; }
   [[nodiscard]] IndexRead read_index() const;
   [[nodiscard]] DescriptorPointer as_kept(const index::Transaction& transaction, DescriptorPointer tensor) const;
+  /// Whether it shows a tensor that is not persistent.
+  [[nodiscard]] bool is_held(Id tensor) const;
   [[nodiscard]] bool shows(const index::Transaction& transaction, const index::Name& name) const;
   void for_each_name(std::string_view prefix, FunctionRef<void(std::string_view)> visit) const;
 

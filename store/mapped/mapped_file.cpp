@@ -18,9 +18,8 @@ struct ViewOwner : Mapping {
 
 std::string npy_type(DType dtype) {
   const std::size_t size = item_size(dtype);
-  const bool numpy_lacks_it = dtype == DType::bfloat16 || (size == 1 && kind_of(dtype) == DTypeKind::floating);
-  const char kind = numpy_lacks_it ? 'u' : std::string_view("biufc")[static_cast<std::size_t>(kind_of(dtype))];
-  return fmt::format("{}{}{}", size == 1 ? '|' : '<', kind, size);
+  const std::string code = numpy_code(dtype);
+  return (size == 1 ? '|' : '<') + (code.empty() ? fmt::format("u{}", size) : code);
 }
 
 /// Returns the commit in which it saw that. A killed process loses its lock on a mapped file and its other locks in no

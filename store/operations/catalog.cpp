@@ -6,11 +6,13 @@
 #include "store/operations/elements.hpp"
 #include "store/schema/attributes.hpp"
 #include "store/schema/checks.hpp"
+#include "store/operations/ragged.hpp"
+#include "store/schema/ragged_parts.hpp"
 
 namespace tstore {
 namespace {
 
-void check_reusable(const Descriptor& existing, const Descriptor& wanted) {
+void check_reusable(const TensorInfo& existing, const TensorInfo& wanted) {
   if (existing.dtype != wanted.dtype || !same_rows(existing.shape, wanted.shape)) {
     fail<Exists>("it exists as {} of shape {}, not {} of shape {}", to_string(existing.dtype),
                  to_string(existing.shape), to_string(wanted.dtype), to_string(wanted.shape));
@@ -26,11 +28,13 @@ std::int64_t size_of_entry(const std::string& key, const std::optional<std::stri
 DescriptorPointer create_tensor(Draft& draft, std::string_view name, const CreateOptions& options,
                                 FunctionRef<void(const Descriptor&)> fill) {
   if (options.overwrite && options.exist_ok) fail<InvalidArgument>("overwrite and exist_ok contradict each other");
-  Descriptor wanted = describe_new(name, options);
+  std::optional<RaggedParts> parts;
+  if (options.shape && options.dtype && is_ragged(*options.dtype, *options.shape)) parts = describe_new_ragged(name, options);
+  Descriptor wanted = parts ? parts->spans : describe_new(name, options);
   check_attributes(options.attrs);
   DescriptorPointer existing = draft.find(name);
   if (existing && options.exist_ok) {
-    check_reusable(*existing, wanted);
+    check_reusable(info_of(draft, *existing), parts ? ragged_info(wanted, parts->values) : wanted.info());
     return existing;
   }
   if (existing && !options.overwrite)
@@ -40,6 +44,7 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
     check_cast(*options.data, wanted.dtype);
   }
 
+  if (parts) wanted.values = draft.add(std::move(parts->values)).current->id;
   DescriptorPointer tensor = draft.add(std::move(wanted)).current;
   if (!options.attrs.empty()) {
     draft.attribute_edits[tensor->id] = {{options.attrs.begin(), options.attrs.end()},
@@ -58,6 +63,7 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
 }
 
 void remove_tensor(Draft& draft, const Descriptor& tensor) {
+  if (const auto values = tensor.is_ragged() ? draft.descriptor(tensor.values) : nullptr) draft.edit(*values, Action::remove).chunks.clear();
   draft.edit(tensor, Action::remove).chunks.clear();
   draft.attribute_edits.erase(tensor.id);
   draft.bind(tensor.name, store_id);
@@ -68,6 +74,8 @@ void rename_tensor(Draft& draft, std::string_view from, std::string_view to) {
   const DescriptorPointer tensor = draft.require(from);
   if (from == to) return;
   if (draft.find(to)) fail<Exists>("a tensor named {} exists; delete it first", quote(to));
+  if (tensor->is_ragged())
+    draft.edit(*values_of(draft, *tensor), Action::rename).change([&](Descriptor& changed) { changed.name = values_name(to); });
   draft.edit(*tensor, Action::rename).change([&](Descriptor& changed) { changed.name = to; });
   draft.bind(from, store_id);
   draft.bind(to, tensor->id);

@@ -3,25 +3,30 @@
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/plan/blocks.hpp"
+#include "store/operations/ragged.hpp"
+#include <tstore/time.hpp>
 
 namespace tstore {
 namespace {
 
 constexpr std::int64_t block_bytes = 32 << 20;
 
-CreateOptions options_for(GenerationReader& from, const Descriptor& source, const CopyOptions& options) {
+CreateOptions options_for(GenerationReader& from, const Descriptor& tensor, const CopyOptions& options) {
+  const TensorInfo source = info_of(from, tensor);
   const DType dtype = options.dtype.value_or(source.dtype);
   const Storage storage = options.storage.value_or(source.storage);
+  if ((is_string(dtype) || is_string(source.dtype)) && dtype != source.dtype && (source.dtype != DType::text || dtype != DType::bytes))
+    fail<InvalidType>("{} does not convert to {}", to_string(source.dtype), to_string(dtype));
   CreateOptions create{.shape = source.shape,
                        .dtype = dtype,
                        .storage = storage,
-                       .fill_value = source.fill_view().copy(dtype, options.cast),
                        .dims = source.dims,
-                       .attrs = from.attrs(source.id),
+                       .attrs = from.attrs(tensor.id),
                        .persistent = options.persistent,
                        .constant = options.constant,
                        .overwrite = options.overwrite};
-  if (!source.mapped() && storage == Storage::chunked) {
+  if (!tensor.is_ragged()) create.fill_value = source.fill_value.copy(dtype, options.cast);
+  if (!tensor.mapped() && storage == Storage::chunked) {
     create.chunks = source.chunks;
     create.codec = source.codec;
   }
@@ -105,7 +110,15 @@ DescriptorPointer copy_tensor(Draft& draft, GenerationReader& from, const Descri
   from.check_elements_visible(source, 0);
   from.note_extents(source, all_axes);
   return create_tensor(draft, name, options_for(from, source, options),
-                       [&](const Descriptor& copy) { copy_elements(draft, from, source, copy, options); });
+[&](const Descriptor& copy) {
+  if (!source.is_ragged()) return copy_elements(draft, from, source, copy, options);
+  const DescriptorPointer values = values_of(from, source);
+  if (is_time(values->dtype) != is_time(copy.cell_type))
+    fail<InvalidType>("ragged rows of {} do not convert to {}", to_string(values->dtype), to_string(copy.cell_type));
+  resize_tensor(draft, *values_of(draft, copy), values->shape);
+  copy_elements(draft, from, source, copy, {});
+  copy_elements(draft, from, *values, *values_of(draft, copy), options);
+});
 }
 
 }  // namespace tstore

@@ -40,7 +40,19 @@ bool shape_is_outdated(const Draft& draft, Id tensor) {
   return !newest || newest->shape != base->shape || newest->reset != base->reset || newest->constant != base->constant;
 }
 
-/// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
+/// New elements of a mapped tensor are zero bytes.
+TensorEdit& set_shape(Draft& draft, const Descriptor& before, const Shape& shape, Action action) {
+  TensorEdit& edit = draft.edit(before, action);
+  edit.change([&](Descriptor& changed) { changed.shape = shape; });
+  if (before.mapped()) {
+    const WritePermit permit(draft.connection, before);
+    MappedFile(draft.connection, *edit.current).grow_from(before.nbytes());
+  }
+  return edit;
+}
+
+}  // namespace
+
 DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
   if (tensor.generation != 0) {
     if (!draft.length_locks.try_acquire(draft.store(), tensor.id)) {
@@ -56,19 +68,6 @@ DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
   if (!locked) fail<NotFound>("it has been deleted");
   return locked;
 }
-
-/// New elements of a mapped tensor are zero bytes.
-TensorEdit& set_shape(Draft& draft, const Descriptor& before, const Shape& shape, Action action) {
-  TensorEdit& edit = draft.edit(before, action);
-  edit.change([&](Descriptor& changed) { changed.shape = shape; });
-  if (before.mapped()) {
-    const WritePermit permit(draft.connection, before);
-    MappedFile(draft.connection, *edit.current).grow_from(before.nbytes());
-  }
-  return edit;
-}
-
-}  // namespace
 
 void check_changeable(const Descriptor& tensor) {
   if (tensor.constant && tensor.generation != 0) fail<ReadOnly>("it is constant; copy it to get one that can change");
@@ -126,7 +125,7 @@ void write_elements(Draft& draft, const Descriptor& tensor, const Selection& sel
     write_resolved(draft, draft.edit(tensor, Action::write), resolved, source);
 }
 
-std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast) {
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast, bool is_only_change) {
   if (tensor.shape.empty()) fail<InvalidArgument>("it has no axis to append along");
   Shape one_row = tensor.shape;
   one_row[0] = 1;
@@ -146,7 +145,7 @@ std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& dat
     fail<InvalidArgument>("it cannot have {} more rows than {}", rows.shape()[0], first);
   check_shape(shape, before->dtype);
   TensorEdit& edit = set_shape(draft, *before, shape, Action::append);
-  if (!try_stage_in_tail(draft, edit, rows)) write_resolved(draft, edit, resolve({Slice{first}}, shape), rows);
+  if (!is_only_change || !try_stage_in_tail(draft, edit, rows)) write_resolved(draft, edit, resolve({Slice{first}}, shape), rows);
   return first;
 }
 

@@ -19,10 +19,12 @@ void verify_if_checksummed(GenerationReader& reader, const Descriptor& tensor);
 void write_in_place(Connection& connection, const Descriptor& tensor, const Selection& selection, const View& source,
                     Cast cast);
 void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast);
-/// Returns the first new row.
-std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast);
+/// Returns the first new row. Unless `is_only_change` of the tensor in this call, the rows do not go to its tail.
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast, bool is_only_change = true);
 void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape);
 void freeze_tensor(Draft& draft, const Descriptor& tensor);
+/// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
+DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor);
 /// Throws ReadOnly for a constant tensor, unless it is not yet committed.
 void check_changeable(const Descriptor& tensor);
 

@@ -42,6 +42,7 @@ class Derivation {
     gather_names();
     gather_descriptions();
     make_names_unique();
+    drop_unowned_values();
     report_undescribed();
     records_ = findings_.search_segments(check_interrupt);
     if (!derive_attributes(store_id, {kept_.rbegin(), kept_.rend()}, index::never))
@@ -152,6 +153,17 @@ class Derivation {
     for (auto& [id, descriptions] : tensors_) {
       std::erase_if(descriptions, [&](const Description& one) { return !seen_at(one.birth, one.death); });
       for (Description& one : descriptions) one.seen_at = *seen_at(one.birth, one.death);
+    }
+  }
+
+  /// Nobody could name or delete the values of a ragged tensor whose spans are lost.
+  void drop_unowned_values() {
+    std::set<Id> owned;
+    for (const auto& [id, descriptions] : tensors_) {
+      if (!descriptions.empty()) owned.insert(descriptions.front().record.values);
+    }
+    for (auto& [id, descriptions] : tensors_) {
+      if (!descriptions.empty() && is_values_name(descriptions.front().record.name) && !owned.contains(id)) descriptions.clear();
     }
   }
 

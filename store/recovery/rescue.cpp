@@ -4,11 +4,15 @@
 #include "mmap/base/text.hpp"
 #include "store/maintenance/backup.hpp"
 #include "store/recovery/rebuilt_store.hpp"
+#include "store/schema/descriptor.hpp"
 
 namespace tstore {
 namespace {
 
-std::string describe_damaged(const std::vector<std::string>& names) {
+std::string describe_damaged(std::vector<std::string> names) {
+  for (std::string& name : names) name = std::string(shown_name(name));
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   return fmt::format("{} {} damaged", quote_some(names), names.size() == 1 ? "is" : "are");
 }
 

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <tstore/time.hpp>
+
 #include "buffers/codecs/codec.hpp"
 #include "mmap/base/text.hpp"
 #include "store/plan/chunk_shape.hpp"
@@ -87,6 +89,8 @@ Descriptor describe_new(std::string_view name, const CreateOptions& options) {
       fail<InvalidArgument>("the fill value must be one element, not {}", options.fill_value->size());
     View(View::Memory{.data = tensor.fill_value.data(), .dtype = tensor.dtype, .writable = true})
         .assign(*options.fill_value);
+  } else if (is_time(tensor.dtype)) {
+    store_at(tensor.fill_value.data(), not_a_time);
   }
   const auto codec = find_codec(options.codec);
   if (!tensor.mapped()) {

@@ -30,6 +30,7 @@ struct Descriptor {
   [[nodiscard]] Id file() const { return copy_file != 0 ? copy_file : id; }
 
   [[nodiscard]] bool mapped() const { return storage == Storage::mapped; }
+  [[nodiscard]] bool is_ragged() const { return values != 0; }
   [[nodiscard]] Bytes fill_bytes() const { return Bytes(fill_value).first(item_size(dtype)); }
   [[nodiscard]] View fill_view() const { return View(View::Memory{.data = fill_value.data(), .dtype = dtype}); }
   [[nodiscard]] bool fills_with_zero_bytes() const { return fill_value == decltype(fill_value){}; }
@@ -61,10 +62,21 @@ struct Descriptor {
   /// Of a constant mapped tensor's elements.
   std::uint64_t content_checksum = 0;
   Tail tail;
+  /// A ragged tensor is stored as two. This one has the name and holds the spans: int64, with one more axis for the
+  /// start and stop of each cell in the tensor `values`. That one has values_name(), which no user can see or give.
+  Id values = 0;
+  /// Of such a tensor: text, bytes, or the type of its values.
+  DType cell_type = DType::uint8;
   /// Set only by as_copy().
   Id copy_file = 0;
 };
 using DescriptorPointer = std::shared_ptr<const Descriptor>;
+
+inline constexpr std::string_view values_prefix = "\x01";
+[[nodiscard]] inline std::string values_name(std::string_view name) { return std::string(values_prefix).append(name); }
+[[nodiscard]] inline bool is_values_name(std::string_view name) { return name.starts_with(values_prefix); }
+/// The name by which users know the tensor that has this one.
+[[nodiscard]] inline std::string_view shown_name(std::string_view name) { return name.substr(is_values_name(name) ? values_prefix.size() : 0); }
 
 /// Null if the generation does not see the tensor.
 [[nodiscard]] DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, Generation generation);

@@ -5,6 +5,7 @@ import re
 
 from snippets import ROOT
 
+FORMATS = ("adapted", "csv", "folders", "hdf5", "memory_dump", "nd4j", "numpy", "raw", "safetensors", "zarr")
 # Folders on one line are peers, which do not include each other.
 LAYERS = [
     ["mmap/base"],
@@ -22,7 +23,7 @@ LAYERS = [
     ["store/api"],
     ["tools/formats/base"],
     ["tools/formats/archive", "tools/formats/parse"],
-    [f"tools/formats/{name}" for name in ("csv", "hdf5", "memory_dump", "nd4j", "numpy", "raw", "safetensors", "zarr")],
+    [f"tools/formats/{name}" for name in FORMATS],
     ["tools/formats/dl4j"],
     ["tools/formats/transfer"],
     ["tools/cli"],

@@ -26,6 +26,7 @@ tstore_module(tstore_cli
   interrupt.cpp
   lookup.cpp
   maintenance.cpp
+  other_stats.cpp
   parser.cpp
   plot/plot.cpp
   plot/text_drawing.cpp

@@ -41,6 +41,8 @@ struct Arguments {
   bool constant = false;
   bool append = false;
   bool overwrite = false;
+  std::vector<std::string> only;
+  bool partial = false;
   bool strict = false;
   bool force = false;
   bool remove = false;

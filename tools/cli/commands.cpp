@@ -55,10 +55,12 @@ Parameter dtype(Text help) { return {"--dtype", "TYPE", help, set_parsed<&Argume
 Parameter shape(Text help) { return {"--shape", "SHAPE", help, set_parsed<&Arguments::shape, parse_shape>}; }
 
 std::vector<std::string> format_names() {
-  return {"npy", "npz", "safetensors", "zarr", "hdf5", "csv", "tsv", "raw", "nd4j", "dl4j-model", "dl4j-stats"};
+  return {"npy", "npz", "safetensors", "zarr", "hdf5", "csv", "tsv", "parquet", "arrow", "torch", "model", "mat", "tiff", "tstore", "raw", "nd4j", "dl4j-model", "dl4j-stats"};
 }
 
 std::string parse_format(std::string_view text) { return parse_choice(text, "format", format_names()); }
+
+void add_names(std::vector<std::string>& names, Text text) { std::ranges::move(parse_names(text), std::back_inserter(names)); }
 
 /// Adds the options that describe a file which does not describe itself.
 std::vector<Parameter> with_reading_options(std::vector<Parameter> parameters) {
@@ -82,6 +84,13 @@ std::vector<Parameter> with_reading_options(std::vector<Parameter> parameters) {
        {"--empty-rows", "skip|nan", "What a row with no values stands for",
         [](Arguments& to, Text text) {
           to.csv.empty_rows = parse_either(text, "skip", "nan") ? EmptyRows::nan : EmptyRows::skip;
+        }},
+       {"--text", "COLUMNS", "Keep these columns as text, whatever they look like",
+        [](Arguments& to, Text text) { add_names(to.csv.text, text); }, Count::any},
+       {"--date-order", "ORDER", "dmy, mdy or ymd, for dates such as 01/02/2031",
+        [](Arguments& to, Text text) {
+          const std::string order = parse_choice(text, "order", {"dmy", "mdy", "ymd"});
+          to.csv.date_order = order == "dmy" ? DateOrder::dmy : order == "mdy" ? DateOrder::mdy : DateOrder::ymd;
         }},
        {"--encoding", "NAME", "The text's encoding, such as latin1, in place of utf-8",
         [](Arguments& to, Text text) { to.csv.encoding = text; }}});
@@ -133,13 +142,16 @@ std::vector<Command> make_commands() {
 
   return {
       {"import",
-       "Bring in NumPy, safetensors, Zarr, HDF5, CSV, raw or ND4J files",
+       "Bring in arrays, tables, models, images or another store",
        with_reading_options(
            {store_or_new,
             {"FILE", "", "The files, imported all or none; - for standard input", add_text<&Arguments::files>,
              Count::one_or_more},
             {"--name", "NAME", "The tensor's name, in place of the file's", set_text<&Arguments::name>},
             excluding("--name", {"--prefix", "PREFIX", "Put this before each name", set_text<&Arguments::prefix>}),
+            {"--only", "NAMES", "Only these arrays, groups or columns, such as x,y", [](Arguments& to, Text text) { add_names(to.only, text); }, Count::any},
+            flag<&Arguments::partial>("--partial", "Leave out what cannot be stored, in place of failing"),
+            {"--columns", "", "Give each column of a CSV a tensor of its own", [](Arguments& to, Text) { to.csv.columns = true; }},
             format,
             dtype("Convert to this type; for a raw file, the type that it holds"),
             cast,
@@ -150,7 +162,7 @@ std::vector<Command> make_commands() {
             constant,
             flag<&Arguments::append>("--append", "Add rows to the tensor, which is created if missing"),
             excluding("--append", overwrite),
-            flag<&Arguments::strict>("--strict", "Fail if anything in a file would be skipped"),
+            flag<&Arguments::strict>("--strict", "Fail in place of any warning"),
             no_sync,
             salvage,
             json}),
@@ -160,7 +172,7 @@ std::vector<Command> make_commands() {
         "data.tstore scan.bin --format raw --dtype int16 --shape 512,512 --byte-order big"},
        run_import},
       {"export",
-       "Write NumPy, safetensors, Zarr, HDF5, CSV, raw or ND4J files",
+       "Write NumPy, safetensors, Zarr, HDF5, CSV, Parquet and other files",
        {store,
         positional<&Arguments::file>("OUT", "The file to write; - for standard output"),
         {"NAME", "", "The tensors; all if none is named", add_text<&Arguments::names>, Count::any},
@@ -168,7 +180,7 @@ std::vector<Command> make_commands() {
         dtype("Convert to this type"),
         cast,
         {"--format", "FORMAT",
-         "If OUT's extension does not tell: npy, npz, safetensors, zarr, hdf5, csv, tsv, raw, nd4j",
+         "If OUT's extension does not tell: npy, npz, safetensors, zarr, hdf5, csv, tsv, parquet, arrow, raw, nd4j",
          set_parsed<&Arguments::format, parse_format>},
         flag<&Arguments::force>("--force", "Replace OUT if it exists"),
         at,
@@ -181,8 +193,8 @@ std::vector<Command> make_commands() {
        "Make a tensor that holds its fill value",
        {store_or_new,
         name,
-        required(shape("The extents, such as 1000,64; () for one value")),
-        required(dtype("The element type, such as float32")),
+        required(shape("The extents, such as 1000,64; 0,None for ragged rows; () for one value")),
+        required(dtype("The element type, such as float32, str or datetime64[s]")),
         {"--fill-value", "VALUE", "What unwritten elements read as, in place of 0", set_text<&Arguments::value>},
         {"--dims", "NAMES", "A name for each axis, such as time,y,x", set_parsed<&Arguments::dims, parse_names>},
         storage,
@@ -215,7 +227,7 @@ std::vector<Command> make_commands() {
        with_reading_options({store,
                              name,
                              slice,
-                             {"--value", "VALUE", "A number such as -3, nan or 1+2j, or a list such as [1, 2]",
+                             {"--value", "VALUE", "A number such as -3, nan or 1+2j, a date, a text, or a list such as [1, 2]",
                               set_text<&Arguments::value>},
                              excluding("--value", {"--from", "FILE",
                                                    "A file of one array, or with one called NAME; - for standard input",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "mmap/base/fail.hpp"
 #include "tools/cli/command.hpp"
@@ -60,6 +61,12 @@ View parse_complex(std::string_view text, DType dtype, Cast cast) {
 }
 
 View parse_number(std::string_view text, DType dtype, Cast cast) {
+  if (is_time(dtype)) {
+    if (!unwrap(text, R"("")")) unwrap(text, "''");
+    const auto count = parse_time(text, dtype);
+    if (!count) fail<InvalidArgument>("'{}' is no value of {}, such as {}", text, to_string(dtype), format_time(1, dtype));
+    return *count;
+  }
   unwrap(text, "()");
   if (text.ends_with('j')) return parse_complex(text.substr(0, text.size() - 1), dtype, cast);
   const bool is_inexact = kind_of(dtype) == DTypeKind::floating || kind_of(dtype) == DTypeKind::complex;
@@ -90,8 +97,9 @@ void collect_numbers(std::string_view text, std::span<const std::int64_t> shape,
 
 DType parse_type(std::string_view text) {
   std::vector<std::string> names;
-  names.reserve(all_dtypes.size());
   for (const DType dtype : all_dtypes) names.emplace_back(to_string(dtype));
+  names.insert(names.end(), {"str", "bytes", "datetime64[s]", "timedelta64[s]"});
+  if (text.starts_with("datetime64[") || text.starts_with("timedelta64[")) return parse_dtype(text);
   return parse_dtype(parse_choice(text, "type", names));
 }
 
@@ -128,6 +136,25 @@ char parse_delimiter(std::string_view text) {
 std::vector<std::string> parse_names(std::string_view text) {
   const auto items = list_items(text);
   return {items.begin(), items.end()};
+}
+
+RaggedArray parse_cells(std::string_view text, const TensorInfo& tensor, Cast cast) {
+  RaggedBuilder cells(tensor.dtype, inner_shape(tensor.shape));
+  if (!is_string(tensor.dtype)) {
+    const bool is_one_row = shape_of_lists(trimmed(text)).size() <= inner_shape(tensor.shape).size() + 1;
+    if (!is_one_row) unwrap(text = trimmed(text), "[]");
+    for (const std::string_view row : is_one_row ? std::vector{text} : list_items(text))
+      row == "null" ? cells.add_text(std::nullopt) : cells.add_row(parse_values(row, tensor.dtype, cast));
+    return cells.finish(is_one_row ? std::optional(Shape()) : std::nullopt);
+  }
+  const auto list = nlohmann::json::parse(text, nullptr, false);
+  const auto is_cell = [](const nlohmann::json& item) { return item.is_string() || item.is_null(); };
+  if (!list.is_array() || list.empty() || !std::all_of(list.begin(), list.end(), is_cell)) {
+    cells.add_text(text);
+    return cells.finish(Shape());
+  }
+  for (const auto& item : list) item.is_null() ? cells.add_text(std::nullopt) : cells.add_text(item.get<std::string>());
+  return cells.finish();
 }
 
 View parse_values(std::string_view text, DType dtype, Cast cast) {

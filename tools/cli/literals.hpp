@@ -2,6 +2,8 @@
 #pragma once
 
 #include <tstore/parse.hpp>
+#include <tstore/ragged_array.hpp>
+#include <tstore/reports.hpp>
 
 #include "tools/formats/parse/tokens.hpp"
 
@@ -22,7 +24,9 @@ using tokens::parse_either;
 /// "time,y,x".
 [[nodiscard]] std::vector<std::string> parse_names(std::string_view text);
 
-/// A number, "true" or "false", or nested lists of them, converted to `dtype` with one rounding at most.
+/// For text and bytes, a JSON list of strings and nulls, or else the text itself. For ragged rows, one or a list of them.
+[[nodiscard]] RaggedArray parse_cells(std::string_view text, const TensorInfo& tensor, Cast cast);
+/// A number, a date, "true" or "false", or nested lists of them, converted to `dtype` with one rounding at most.
 /// Throws UsageError if the text is malformed, and InvalidArgument if the cast fails.
 [[nodiscard]] View parse_values(std::string_view text, DType dtype, Cast cast);
 

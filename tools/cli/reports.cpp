@@ -33,7 +33,11 @@ std::string json_text(const Json& value) {
 
 void print_json(const Json& value) { fmt::print("{}\n", json_text(value)); }
 
-Json json_of(const Shape& shape) { return std::vector(shape.begin(), shape.end()); }
+Json json_of(const Shape& shape) {
+  Json extents = Json::array();
+  for (const std::int64_t extent : shape) extents.push_back(extent == ragged ? Json() : Json(extent));
+  return extents;
+}
 
 /// Attributes go in as the JSON text that they are, so that no number is rounded.
 void print_json_with_attrs(const Json& object, const Attributes& attrs) {
@@ -55,8 +59,13 @@ std::string storage_name(const TensorInfo& tensor) { return tensor.storage == St
 
 std::uint64_t raw_bytes(const TensorInfo& tensor) { return byte_count(tensor.shape, item_size(tensor.dtype)); }
 
+bool is_ragged(const TensorInfo& tensor) { return tstore::is_ragged(tensor.dtype, tensor.shape); }
+
+/// That of a ragged tensor would take a look at each cell.
+std::string format_size(const TensorInfo& tensor) { return is_ragged(tensor) ? "-" : format_bytes(raw_bytes(tensor)); }
+
 std::string format_ratio(const TensorInfo& tensor) {
-  if (tensor.stored_bytes == 0) return "-";
+  if (tensor.stored_bytes == 0 || is_ragged(tensor)) return "-";
   return fmt::format("{:.2f}", static_cast<double>(raw_bytes(tensor)) / static_cast<double>(tensor.stored_bytes));
 }
 
@@ -70,12 +79,12 @@ Json json_of(const TensorInfo& tensor) {
           {"storage", storage_name(tensor)},
           {"chunks", is_chunked ? json_of(tensor.chunks) : Json()},
           {"codec", is_chunked ? Json(tensor.codec) : Json()},
-          {"fill_value", Json::parse(format_element(tensor.fill_value, Notation::json))},
+          {"fill_value", is_ragged(tensor) ? Json() : Json::parse(format_element(tensor.fill_value, Notation::json))},
           {"dims", tensor.dims},
           {"persistent", tensor.persistent},
           {"constant", tensor.constant},
           {"generation", tensor.generation},
-          {"nbytes", raw_bytes(tensor)},
+          {"nbytes", is_ragged(tensor) ? Json() : Json(raw_bytes(tensor))},
           {"stored_bytes", tensor.stored_bytes}};
 }
 
@@ -104,8 +113,8 @@ void describe_tensor(const Arguments& arguments, const Reading& reading) {
     rows.push_back({"chunks", to_string(tensor.chunks)});
     rows.push_back({"codec", tensor.codec});
   }
-  rows.insert(rows.end(), {{"fill value", format_element(tensor.fill_value, Notation::python)},
-                           {"size", format_bytes(raw_bytes(tensor))},
+  rows.insert(rows.end(), {{"fill value", is_ragged(tensor) ? "empty" : format_element(tensor.fill_value, Notation::python)},
+                           {"size", format_size(tensor)},
                            {"stored", format_bytes(tensor.stored_bytes)},
                            {"ratio", format_ratio(tensor)},
                            {"persistent", yes_or_no(tensor.persistent)},
@@ -194,7 +203,7 @@ void run_ls(const Arguments& arguments) {
       fmt::print("{}{}", name == names.front() ? "" : ",", json_text(json_of(tensor)));
     } else {
       rows.push_back({name, to_string(tensor.shape), std::string(to_string(tensor.dtype)), storage_name(tensor),
-                      format_bytes(raw_bytes(tensor)), format_bytes(tensor.stored_bytes), format_ratio(tensor)});
+                      format_size(tensor), format_bytes(tensor.stored_bytes), format_ratio(tensor)});
     }
   }
   if (arguments.json) return fmt::print("]\n");

@@ -38,13 +38,21 @@ Source::Source(const Arguments& arguments)
       info(tensor.info()),
       region(info, arguments.slice) {}
 
+Shape Source::shape() const {
+  Shape all = region.shape();
+  for (const std::int64_t extent : std::span(info.shape).subspan(outer_shape(info.shape).size())) all.push_back(extent);
+  return all;
+}
+
 std::string Source::json_members() const {
-  return fmt::format(R"("name":{},"shape":[{}],"dtype":"{}")", json_string(info.name), fmt::join(region.shape(), ","),
+  std::vector<std::string> extents;
+  for (const std::int64_t extent : shape()) extents.push_back(extent == ragged ? "null" : std::to_string(extent));
+  return fmt::format(R"("name":{},"shape":[{}],"dtype":"{}")", json_string(info.name), fmt::join(extents, ","),
                      to_string(info.dtype));
 }
 
 void Source::verify_if_whole() const {
-  if (element_count(region.shape()) >= element_count(info.shape)) tensor.verify_checksum();
+  if (element_count(region.shape()) >= element_count(outer_shape(info.shape))) tensor.verify_checksum();
 }
 
 std::int64_t Source::scan(const ProgressCallback& progress, FunctionRef<void(const Box&, const View&)> visit) const {

@@ -7,6 +7,8 @@
 #include "tools/cli/progress.hpp"
 #include "tools/cli/summary.hpp"
 #include "tools/cli/terminal.hpp"
+#include "tools/cli/other_stats.hpp"
+#include "tools/formats/base/cell_windows.hpp"
 
 namespace tstore::cli {
 namespace {
@@ -44,12 +46,19 @@ void print_histogram(const Summary& summary) {
   print_table(rows, ">>>><");
 }
 
-void print_text(const Source& source, const Decoding& decoding, const Summary& summary) {
+Table heading(const Source& source, const Figures& figures) {
   const DType dtype = source.info.dtype;
-  Table rows{
-      {"shape", to_string(source.region.shape())},
-      {"dtype", fmt::format("{}{}", to_string(dtype), kind_of(dtype) == DTypeKind::complex ? ", by magnitude" : "")},
-      {"count", std::to_string(element_count(source.region.shape()))}};
+  Table rows{{"shape", to_string(source.shape())}, {"dtype", fmt::format("{}{}", to_string(dtype), kind_of(dtype) == DTypeKind::complex ? ", by magnitude" : "")}};
+  rows.insert(rows.end(), figures.rows.begin(), figures.rows.end());
+  return rows;
+}
+
+std::string json_heading(const Source& source, const Figures& figures) {
+  return fmt::format("{}{}{}", source.json_members(), figures.members.empty() ? "" : ",", fmt::join(figures.members, ","));
+}
+
+void print_text(Table rows, const Decoding& decoding, const Summary& summary) {
+  rows.push_back({"count", std::to_string(summary.finite_count() + summary.nan_count() + summary.infinite_count() + summary.missing_count())});
   const auto add_left_out = [&](const char* label, std::uint64_t count) {
     rows.push_back(
         {label, fmt::format("{}{}", count, count > 0 && summary.finite_count() > 0 ? ", left out below" : "")});
@@ -73,7 +82,7 @@ void print_text(const Source& source, const Decoding& decoding, const Summary& s
   if (summary.minimum() < summary.maximum()) print_histogram(summary);
 }
 
-void print_json(const Source& source, const Decoding& decoding, const Summary& summary) {
+void print_json(const std::string& first_members, const Decoding& decoding, const Summary& summary) {
   std::vector<std::string> edges;
   std::vector<std::uint64_t> counts;
   for (const auto& [start, count] : summary.histogram()) {
@@ -86,7 +95,7 @@ void print_json(const Source& source, const Decoding& decoding, const Summary& s
   };
   fmt::print(R"({{{},{},"mean":{},"std":{},"mean_abs":{},"histogram":{{"edges":[{}],"counts":[{}]}},{}}})"
              "\n",
-             source.json_members(), summary.json_members(), real(summary.mean()), real(summary.deviation()),
+             first_members, summary.json_members(), real(summary.mean()), real(summary.deviation()),
              real(summary.mean_magnitude()), fmt::join(edges, ","), fmt::join(counts, ","),
              decoding.json_members(summary));
 }
@@ -95,14 +104,25 @@ void print_json(const Source& source, const Decoding& decoding, const Summary& s
 
 void run_stats(const Arguments& arguments) {
   const Source source(arguments);
+  const DType dtype = source.info.dtype;
+  ProgressBar bar("stats");
+  Figures figures;
+  if (source.tensor.is_ragged() || is_time(dtype))
+    figures = (source.tensor.is_ragged() ? cell_figures : time_figures)(source, bar.callback());
+  if (!is_number(dtype)) {
+    bar.clear();
+    return arguments.json ? fmt::print("{{{}}}\n", json_heading(source, figures)) : print_table(heading(source, figures), "<<");
+  }
   Decoding decoding(source, arguments.as_stored);
   Summary summary(decoding.dtype());
-  ProgressBar bar("stats");
-  const std::int64_t unwritten =
-      source.scan(bar.callback(), [&](const Box&, const View& window) { decoding.add_to(summary, window); });
-  decoding.add_to(summary, source.info.fill_value, unwritten);
+  if (source.tensor.is_ragged()) {
+    formats::for_each_cell_window(Ragged(source.tensor), source.region, [&](const Box&, const RaggedArray& cells) { decoding.add_to(summary, cells.values); });
+  } else {
+    const std::int64_t unwritten = source.scan(bar.callback(), [&](const Box&, const View& window) { decoding.add_to(summary, window); });
+    decoding.add_to(summary, source.info.fill_value, unwritten);
+  }
   bar.clear();
-  arguments.json ? print_json(source, decoding, summary) : print_text(source, decoding, summary);
+  arguments.json ? print_json(json_heading(source, figures), decoding, summary) : print_text(heading(source, figures), decoding, summary);
 }
 
 }  // namespace tstore::cli

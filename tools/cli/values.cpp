@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/beast/core/detail/base64.hpp>
 #include <charconv>
 #include <cmath>
 
 #include "mmap/base/wire.hpp"
 #include "tools/cli/interrupt.hpp"
 #include "tools/cli/terminal.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/formats/base/cell_windows.hpp"
 
 namespace tstore::cli {
 namespace {
@@ -64,7 +68,44 @@ void append_complex(std::string& text, const std::byte* element, Notation notati
   text += json ? ']' : 'j';
 }
 
+void append_time(std::string& text, std::int64_t count, DType dtype, Notation notation) {
+  if (notation == Notation::python) {
+    text += format_time(count, dtype);
+  } else if (count == not_a_time) {
+    text += "null";
+  } else {
+    text += kind_of(dtype) == DTypeKind::timedelta ? std::to_string(count) : '"' + format_time(count, dtype) + '"';
+  }
+}
+
+std::string python_literal(std::string_view text, DType dtype) {
+  std::string escaped;
+  for (const char byte : text) {
+    if (byte == '\\' || byte == '\'') escaped += '\\';
+    escaped += dtype == DType::bytes && (byte & 0x80) != 0 ? fmt::format("\\x{:02x}", static_cast<unsigned char>(byte)) : std::string(1, byte);
+  }
+  return fmt::format("{}'{}'", dtype == DType::bytes ? "b" : "", escape_unprintable(escaped));
+}
+
+std::string base64_json(std::string_view bytes) {
+  namespace base64 = boost::beast::detail::base64;
+  std::string text(base64::encoded_size(bytes.size()), '\0');
+  base64::encode(text.data(), bytes.data(), bytes.size());
+  return '"' + text + '"';
+}
+
+/// Only its start, if it is long.
+std::string abbreviated_cell(const RaggedArray& cell, DType dtype) {
+  const std::int64_t length = cell.offsets[1] - cell.offsets[0];
+  std::int64_t shown = dtype == DType::text ? 60 : dtype == DType::bytes ? 16 : std::max<std::int64_t>(12 * length / std::max<std::int64_t>(cell.values.size(), 1), 1);
+  if (length <= shown) return format_cell(cell, 0, dtype, Notation::python);
+  while (dtype == DType::text && ((*cell.text(0))[shown] & 0xC0) == 0x80) --shown;
+  const std::string start = format_cell({cell.shape, cell.values, {0, shown}, {}}, 0, dtype, Notation::python);
+  return is_string(dtype) ? start + "..." : start.substr(0, start.size() - 1) + ", ...]";
+}
+
 void append_element(std::string& text, const std::byte* element, DType printed, Notation notation) {
+  if (is_time(printed)) return append_time(text, load<std::int64_t>(element), printed, notation);
   switch (printed) {
     case DType::int64: return append_digits(text, load<std::int64_t>(element));
     case DType::uint64: return append_digits(text, load<std::uint64_t>(element));
@@ -101,6 +142,10 @@ Shape shown_shape(Shape shape) {
 class Excerpt {
  public:
   Excerpt(const Tensor& tensor, const formats::Region& region) : shape_(region.shape()), shown_(shown_shape(shape_)) {
+    if (tensor.is_ragged()) {
+      add_cells(Ragged(tensor), region, 0, {Shape::filled(shape_.size(), 0), Shape::filled(shape_.size(), 1)});
+      return;
+    }
     const View elements = View::allocate(tensor.dtype(), shown_);
     const Box all{Shape::filled(shape_.size(), 0), shown_};
     read(tensor, region, 0, all, elements);
@@ -131,6 +176,19 @@ class Excerpt {
     read(tensor, region, axis + 1, box, into.slice(axis, {.start = edge_items}));
   }
 
+  void add_cells(const Ragged& tensor, const formats::Region& region, std::size_t axis, Box box) {
+    if (axis == shape_.size()) {
+      const RaggedArray cell = tensor.read(region.select(box));
+      const DType dtype = tensor.tensor().dtype();
+      cells_.push_back(element_count(shape_) == 1 ? format_cell(cell, 0, dtype, Notation::python) : abbreviated_cell(cell, dtype));
+      return;
+    }
+    for (std::int64_t i = 0; i < shown_[axis]; ++i) {
+      box.origin[axis] = i < head(axis) ? i : shape_[axis] - shown_[axis] + i;
+      add_cells(tensor, region, axis + 1, box);
+    }
+  }
+
   void append_list(std::string& text, std::size_t axis, std::size_t& next_cell) const {
     if (axis == shape_.size()) {
       text += fmt::format("{:>{}}", cells_[next_cell++], cell_width_);
@@ -138,7 +196,7 @@ class Excerpt {
     }
     text += '[';
     for (std::int64_t i = 0; i < shown_[axis]; ++i) {
-      if (i > 0) append_separator(text, axis, cell_width_);
+      if (i > 0) append_separator(text, axis, std::max(cell_width_, cells_[next_cell].size()));
       append_list(text, axis + 1, next_cell);
       if (shown_[axis] < shape_[axis] && i + 1 == head(axis)) {
         append_separator(text, axis, 3);
@@ -165,12 +223,28 @@ class Excerpt {
   std::size_t cell_width_ = 0;
 };
 
-/// Steps to the next position in C order, and returns the number of lists that have ended.
-std::size_t advance(Shape& position, const Shape& shape) {
-  std::size_t axis = shape.size();
-  while (axis > 0 && ++position[axis - 1] == shape[axis - 1]) position[--axis] = 0;
-  return shape.size() - axis;
-}
+/// Puts the brackets and commas around items that come in C order.
+struct NestedLists {
+  explicit NestedLists(const Shape& extents) : shape(extents), position(Shape::filled(extents.size(), 0)), text(element_count(extents) == 0 ? "[]" : std::string(extents.size(), '[')) {}
+
+  void end_item() {
+    std::size_t axis = shape.size();
+    while (axis > 0 && ++position[axis - 1] == shape[axis - 1]) position[--axis] = 0;
+    text.append(shape.size() - axis, ']');
+    if (axis > 0) text.append(1, ',').append(shape.size() - axis, '[');
+  }
+
+  void print_if_long() {
+    if (text.size() < output_batch_bytes) return;
+    check_interrupt();
+    fmt::print("{}", text);
+    text.clear();
+  }
+
+  Shape shape;
+  Shape position;
+  std::string text;
+};
 
 }  // namespace
 
@@ -194,6 +268,25 @@ std::string format_line(const View& elements, Notation notation) {
   return text + ']';
 }
 
+std::string format_cell(const RaggedArray& cells, std::int64_t cell, DType dtype, Notation notation) {
+  if (cells.is_missing(cell)) return notation == Notation::json ? "null" : "None";
+  if (!is_string(dtype)) return format_line(cells.row(cell), notation);
+  const std::string_view text = *cells.text(cell);
+  if (notation == Notation::python) return python_literal(text, dtype);
+  return dtype == DType::text ? json_string(text) : base64_json(text);
+}
+
+std::string format_row_of_cells(const RaggedArray& cells, std::int64_t row, DType dtype, Notation notation) {
+  const Shape shape(std::span(cells.shape).subspan(1));
+  const std::int64_t count = element_count(shape);
+  NestedLists lists(shape);
+  for (std::int64_t i = 0; i < count; ++i) {
+    lists.text += format_cell(cells, row * count + i, dtype, notation);
+    lists.end_item();
+  }
+  return lists.text;
+}
+
 bool is_abbreviated(const Shape& shape) { return shown_shape(shape) != shape; }
 
 void print_abbreviated(const Tensor& tensor, const formats::Region& region) {
@@ -204,28 +297,33 @@ void print_abbreviated(const Tensor& tensor, const formats::Region& region) {
 }
 
 void print_json_values(const Tensor& tensor, const formats::Region& region) {
-  const Shape& shape = region.shape();
   const DType dtype = printed_type(tensor.dtype(), Notation::json);
-  const auto size = static_cast<std::int64_t>(item_size(dtype));
-  std::string text = element_count(shape) == 0 ? "[]" : std::string(shape.size(), '[');
-  Shape position = Shape::filled(shape.size(), 0);
+  NestedLists lists(region.shape());
+  const auto print_cells = [&](const Box&, const RaggedArray& cells) {
+    for (std::int64_t i = 0; i < cells.size(); ++i) {
+      lists.text += format_cell(cells, i, dtype, Notation::json);
+      lists.end_item();
+      lists.print_if_long();
+    }
+  };
   formats::WindowBuffer buffer;
-  region.for_each_window({.sequential = true}, formats::window_bytes / size, [&](const Box& box) {
+  const auto print_elements = [&](const Box& box) {
     const View window = buffer.take(dtype, box.shape);
     tensor.read_into(region.select(box), window);
+    const std::size_t size = item_size(dtype);
     const std::byte* const end = window.data() + window.nbytes();
     for (const std::byte* element = window.data(); element != end; element += size) {
-      append_element(text, element, dtype, Notation::json);
-      const std::size_t ended = advance(position, shape);
-      text.append(ended, ']');
-      if (ended < shape.size()) text.append(1, ',').append(ended, '[');
-      if (text.size() < output_batch_bytes) continue;
-      check_interrupt();
-      fmt::print("{}", text);
-      text.clear();
+      append_element(lists.text, element, dtype, Notation::json);
+      lists.end_item();
+      lists.print_if_long();
     }
-  });
-  fmt::print("{}", text);
+  };
+  if (tensor.is_ragged()) {
+    formats::for_each_cell_window(Ragged(tensor), region, print_cells);
+  } else {
+    region.for_each_window({.sequential = true}, formats::window_bytes / static_cast<std::int64_t>(item_size(dtype)), print_elements);
+  }
+  fmt::print("{}", lists.text);
 }
 
 }  // namespace tstore::cli

@@ -9,7 +9,7 @@ namespace tstore::cli {
 
 enum class Notation {
   python,
-  /// NaN and infinities are strings, and a complex number is a list of two.
+  /// NaN and infinities are strings, a complex number is a list of two, a duration is its count, and NaT is null.
   json,
 };
 
@@ -18,6 +18,11 @@ enum class Notation {
 
 /// All elements as nested lists, on one line.
 [[nodiscard]] std::string format_line(const View& elements, Notation notation);
+
+/// Text in quotes, bytes as Python or in base64, and a ragged row as a list.
+[[nodiscard]] std::string format_cell(const RaggedArray& cells, std::int64_t cell, DType dtype, Notation notation);
+/// The cells at one position of the first axis, on one line.
+[[nodiscard]] std::string format_row_of_cells(const RaggedArray& cells, std::int64_t row, DType dtype, Notation notation);
 
 /// Whether print_abbreviated leaves out any element of this shape.
 [[nodiscard]] bool is_abbreviated(const Shape& shape);

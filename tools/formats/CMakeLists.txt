@@ -2,14 +2,19 @@ tstore_require(libzip libzip-dev PKG_CONFIG)
 tstore_require(zlib zlib1g-dev PKG_CONFIG)
 
 tstore_module(tstore_formats
+  adapted/host.cpp
+  archive/fletcher.cpp
   archive/gzip.cpp
   archive/zip.cpp
   archive/zip_writer.cpp
   base/byte_source.cpp
   base/cell_set.cpp
+  base/cell_windows.cpp
   base/columns.cpp
+  base/fields.cpp
   base/packed.cpp
   base/region.cpp
+  base/stored.cpp
   base/strided.cpp
   dl4j/mapdb.cpp
   dl4j/model.cpp
@@ -20,6 +25,8 @@ tstore_module(tstore_formats
   dl4j/update_encoder.cpp
   dl4j/update_row.cpp
   dl4j/update_text.cpp
+  folders/model.cpp
+  folders/store.cpp
   nd4j/array_file.cpp
   nd4j/array_reader.cpp
   nd4j/buffer_reader.cpp
@@ -36,18 +43,21 @@ tstore_module(tstore_formats
   safetensors/format.cpp
   safetensors/index.cpp
   transfer/assignment.cpp
+  transfer/choice.cpp
   transfer/conversion.cpp
   transfer/empty_folder.cpp
   transfer/export.cpp
-  transfer/exported_attrs.cpp
+  transfer/exported.cpp
   transfer/import.cpp
   transfer/input.cpp
   transfer/meaning.cpp
   transfer/member_copy.cpp
+  transfer/new_tensors.cpp
   transfer/output.cpp
   transfer/permissions.cpp
   transfer/registry.cpp
-  transfer/staging.cpp)
+  transfer/staging.cpp
+  transfer/unpacking.cpp)
 add_library(tstore::formats ALIAS tstore_formats)
 target_link_libraries(tstore_formats
   PUBLIC tstore_store

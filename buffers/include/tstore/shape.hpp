@@ -15,6 +15,8 @@
 namespace tstore {
 
 inline constexpr std::size_t max_rank = 32;
+/// The extent of an axis whose length differs from row to row. See <tstore/ragged.hpp>.
+inline constexpr std::int64_t ragged = INT64_MIN;
 
 /// One number per axis: extents, strides or a position. Never allocates; more than max_rank is InvalidArgument.
 class Shape {
@@ -54,13 +56,16 @@ class Shape {
   std::array<std::int64_t, max_rank> values_{};
 };
 
+/// With one more axis at the start, or at the end.
+[[nodiscard]] Shape with_first(std::int64_t extent, const Shape& shape);
+[[nodiscard]] Shape with_last(Shape shape, std::int64_t extent);
 /// The product of the extents. Throws InvalidArgument for a negative extent, or if the extents other than 0 overflow.
 [[nodiscard]] std::int64_t element_count(const Shape& shape);
 /// element_count times `item_size`, checked likewise.
 [[nodiscard]] std::int64_t byte_count(const Shape& shape, std::size_t item_size);
 /// The byte strides of a packed array in C order.
 [[nodiscard]] Shape c_strides(const Shape& shape, std::size_t item_size);
-/// As Python prints a tuple: "()", "(3,)", "(3, 4)".
+/// As Python prints a tuple: "()", "(3,)", "(3, None)".
 [[nodiscard]] std::string to_string(const Shape& shape);
 
 /// Python's start:stop:step. Negative bounds count from the end, and bounds outside the axis are clamped.

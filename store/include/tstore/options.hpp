@@ -73,7 +73,8 @@ struct OptionalShape : std::optional<Shape> {
 };
 
 struct CreateOptions {
-  /// Both default to those of `data`.
+  /// Both default to those of `data`. With DType::text, DType::bytes, or `ragged` as one extent after the first, the
+  /// tensor is chunked, with a lossless codec, and starts with empty cells.
   OptionalShape shape;
   std::optional<DType> dtype;
   /// The first contents, broadcast to the shape and converted as by Cast::checked.
@@ -82,7 +83,7 @@ struct CreateOptions {
   /// `chunks` and `codec` apply to chunked storage only.
   Chunks chunks = Chunking::automatic;
   std::string codec = "zstd";
-  /// One element: what unwritten elements read as. 0 if absent.
+  /// One element: what unwritten elements read as. 0 if absent, or not_a_time.
   std::optional<View> fill_value;
   /// A name for each axis, or none.
   std::vector<std::string> dims;

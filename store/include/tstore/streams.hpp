@@ -4,7 +4,7 @@
 #include <chrono>
 #include <memory>
 
-#include <tstore/view.hpp>
+#include <tstore/ragged_array.hpp>
 
 namespace tstore {
 
@@ -34,6 +34,8 @@ class Appender {
 
   /// Copies `row`, whose shape is the tensor's without the first axis. If it throws, the row was not taken.
   void append(const View& row) const;
+  /// The same for text, bytes and ragged rows. For a tensor of one axis of cells, `row` is one cell.
+  void append(const RaggedArray& row) const;
   /// When it returns, every row so far is committed.
   void flush() const;
   /// Flushes, and then takes no more rows. If it throws, it stays open.
@@ -54,6 +56,8 @@ class Follower {
   /// Returns nothing after the timeout, or if none can come, since the tensor is constant or not a Store's.
   /// Throws Conflict if it was shrunk or restored, since the rows given so far may then no longer be its rows.
   [[nodiscard]] std::optional<View> next();
+  /// The same for text, bytes and ragged rows, whose size it takes to be the average.
+  [[nodiscard]] std::optional<RaggedArray> next_cells();
   /// The index of the next row.
   [[nodiscard]] std::int64_t position() const { return position_; }
 
@@ -61,6 +65,8 @@ class Follower {
   friend class Tensor;
   Follower(std::shared_ptr<const TensorHandle> handle, std::int64_t start,
            std::optional<std::chrono::nanoseconds> timeout);
+  template <class Rows, class Read>
+  std::optional<Rows> next_by(const Read& read);
 
   std::shared_ptr<const TensorHandle> handle_;
   std::optional<std::chrono::nanoseconds> timeout_;

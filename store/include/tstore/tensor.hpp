@@ -20,7 +20,7 @@ class TensorHandle;
 /// NotFound. From a Snapshot or Transaction it sees what they see. Once its source is closed it throws InvalidArgument.
 ///
 /// A call that changes it throws ReadOnly if its source is read-only or its elements constant, and NoSpace or IoError
-/// if the disk fails it.
+/// if the disk fails it. The elements of text, bytes and ragged rows are reached through a Ragged, and here InvalidType.
 class Tensor {
  public:
   /// The calls down to constant() as of one generation; separate calls on a live handle may see different ones.
@@ -29,6 +29,7 @@ class Tensor {
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] Shape shape() const;
   [[nodiscard]] std::size_t ndim() const;
+  [[nodiscard]] bool is_ragged() const;
   [[nodiscard]] std::int64_t size() const { return element_count(shape()); }
   [[nodiscard]] std::int64_t nbytes() const { return byte_count(shape(), item_size(dtype())); }
   [[nodiscard]] Storage storage() const;
@@ -95,6 +96,7 @@ class Tensor {
  private:
   friend class Catalog;
   friend class Editor;
+  friend class Ragged;
   explicit Tensor(std::shared_ptr<const TensorHandle> handle) : handle_(std::move(handle)) {}
 
   std::shared_ptr<const TensorHandle> handle_;

@@ -6,8 +6,10 @@
 #include <tstore/codec.hpp>
 #include <tstore/error.hpp>
 #include <tstore/layout.hpp>
+#include <tstore/ragged.hpp>
 #include <tstore/repair.hpp>
 #include <tstore/store.hpp>
+#include <tstore/time.hpp>
 #include <tstore/workspace.hpp>
 
 namespace tstore {

@@ -38,7 +38,7 @@ class ByteSource {
   std::uint64_t position_ = 0;
 };
 
-/// The memory of a contiguous view, to read into.
+/// The memory of a view that has no gaps, to read into.
 [[nodiscard]] inline MutableBytes writable_bytes(const View& view) {
   return {view.mutable_data(), static_cast<std::size_t>(view.nbytes())};
 }

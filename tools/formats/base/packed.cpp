@@ -23,13 +23,13 @@ struct Runs {
 };
 
 /// Goes through a box of a C-order array in order: by single runs, or by batches where the runs are short and close.
-void for_each_batch(std::uint64_t offset, const Shape& shape, DType dtype, const Box& box,
+void for_each_batch(std::uint64_t offset, const Shape& shape, std::size_t item_bytes, const Box& box,
                     FunctionRef<void(const Runs&)> visit) {
-  const Shape strides = c_strides(shape, item_size(dtype));
+  const Shape strides = c_strides(shape, item_bytes);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) offset += box.origin[axis] * strides[axis];
 
   std::size_t outer_axes = shape.size();
-  std::uint64_t run = item_size(dtype);
+  std::uint64_t run = item_bytes;
   while (outer_axes > 0 && std::cmp_equal(run, strides[outer_axes - 1])) run *= box.shape[--outer_axes];
   while (outer_axes > 0 && box.shape[outer_axes - 1] == 1) --outer_axes;
   if (outer_axes == 0) return visit({offset, run, run, 1});
@@ -60,15 +60,10 @@ class PackedReader final : public Reader {
 
   View read(std::size_t member, const Box& box) override {
     const Member& array = contents_.members[member];
-    if (!array.sweep.fortran_order) return read_c_order(member, array.shape, box);
-    return read_c_order(member, reversed(array.shape), {reversed(box.origin), reversed(box.shape)}).transpose();
-  }
-
- private:
-  View read_c_order(std::size_t member, const Shape& shape, const Box& box) {
-    View window = window_.take(contents_.members[member].dtype, box.shape, byte_order_);
+    const auto in_file = [&](const Shape& shape) { return array.sweep.fortran_order ? reversed(shape) : shape; };
+    View window = packed_window(window_, array, box.shape, byte_order_);
     std::byte* next = window.mutable_data();
-    for_each_batch(offsets_[member], shape, window.dtype(), box, [&](const Runs& runs) {
+    for_each_batch(offsets_[member], in_file(array.shape), array.element_bytes(), {in_file(box.origin), in_file(box.shape)}, [&](const Runs& runs) {
       if (runs.count == 1) {
         read_input(file_, runs.offset, {next, runs.size});
       } else {
@@ -83,6 +78,7 @@ class PackedReader final : public Reader {
     return window;
   }
 
+ private:
   File file_;
   Contents contents_;
   std::vector<std::uint64_t> offsets_;
@@ -107,7 +103,7 @@ class PackedWriter final : public Writer {
 
   void write(std::size_t member, const Box& box, const View& elements) override {
     const std::byte* next = elements.data();
-    for_each_batch(offsets_[member], members_[member].shape, elements.dtype(), box, [&](const Runs& runs) {
+    for_each_batch(offsets_[member], members_[member].shape, members_[member].element_bytes(), box, [&](const Runs& runs) {
       if (runs.count == 1) {
         file_.write(runs.offset, {next, runs.size});
         if (runs.size >= batch_bytes) file_.start_sync({runs.offset, runs.size});
@@ -170,6 +166,13 @@ File open_input(const Path& path) {
   return {path, File::Access::read};
 }
 
+void check_not_git_pointer(const Path& path) {
+  constexpr std::string_view start = "version https://git-lfs";
+  const File file = open_input(path);
+  if (file.status().size >= start.size() && read_text(file, 0, start.size()) == start)
+    fail<DamagedFile>("it is a Git LFS pointer, not the data; fetch that with 'git lfs pull'");
+}
+
 void read_input(const File& file, std::uint64_t offset, MutableBytes into) {
   try {
     file.read(offset, into);
@@ -186,7 +189,7 @@ std::string read_text(const File& file, std::uint64_t offset, std::uint64_t size
 
 std::uint64_t packed_bytes(const Member& member) {
   try {
-    return byte_count(member.shape, item_size(member.dtype));
+    return byte_count(outer_shape(member.shape), member.element_bytes());
   } catch (const InvalidArgument&) {
     fail<DamagedFile>("the size of shape {} overflows 64 bits", to_string(member.shape));
   }
@@ -197,8 +200,15 @@ Shape reversed(Shape shape) {
   return shape;
 }
 
+View packed_window(WindowBuffer& buffer, const Member& member, const Shape& shape, std::endian byte_order) {
+  const View bytes = buffer.take(DType::uint8, {byte_count(shape, member.element_bytes())});
+  const Shape strides = member.sweep.fortran_order ? reversed(c_strides(reversed(shape), member.element_bytes())) : c_strides(shape, member.element_bytes());
+  const bool has_items = !member.fields.empty();
+  return View(View::Memory{.data = bytes.data(), .dtype = member.dtype, .shape = has_items ? with_last(shape, member.cell_bytes) : shape, .strides = has_items ? with_last(strides, 1) : strides, .writable = true, .byte_order = byte_order});
+}
+
 std::optional<ByteRange> run_of(const Member& member, const Box& box) {
-  std::uint64_t stride = item_size(member.dtype);
+  std::uint64_t stride = member.element_bytes();
   ByteRange run{0, stride};
   for (std::size_t i = 0; i < member.shape.size(); ++i) {
     const std::size_t axis = member.sweep.fortran_order ? i : member.shape.size() - 1 - i;

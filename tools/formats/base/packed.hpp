@@ -9,6 +9,8 @@ namespace tstore::formats {
 
 /// Throws InvalidArgument for a folder.
 [[nodiscard]] File open_input(const Path& path);
+/// Throws DamagedFile for what Git LFS leaves in place of a file that it has not fetched.
+void check_not_git_pointer(const Path& path);
 /// Both throw DamagedFile if the file ends too soon.
 void read_input(const File& file, std::uint64_t offset, MutableBytes into);
 [[nodiscard]] std::string read_text(const File& file, std::uint64_t offset, std::uint64_t size);
@@ -16,6 +18,8 @@ void read_input(const File& file, std::uint64_t offset, MutableBytes into);
 [[nodiscard]] std::uint64_t packed_bytes(const Member& member);
 /// An array in Fortran order lies as one in C order whose shape is reversed.
 [[nodiscard]] Shape reversed(Shape shape);
+/// Memory for a box of a member, packed in the order that it has in the file.
+[[nodiscard]] View packed_window(WindowBuffer& buffer, const Member& member, const Shape& shape, std::endian byte_order);
 /// Where a box lies among a member's packed elements, if it is all in one piece.
 [[nodiscard]] std::optional<ByteRange> run_of(const Member& member, const Box& box);
 

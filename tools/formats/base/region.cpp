@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <tstore/ragged_array.hpp>
+
 #include "mmap/base/fail.hpp"
 
 namespace tstore::formats {
@@ -29,7 +31,7 @@ Shape page_runs(const TensorInfo& tensor) {
 
 Shape shape_of(const TensorInfo& tensor, const Selection& selection) {
   try {
-    return selection.result_shape(tensor.shape);
+    return selection.result_shape(outer_shape(tensor.shape));
   } catch (Error& error) {
     error.add_context(fmt::format("cannot slice '{}' of shape {}", tensor.name, to_string(tensor.shape)));
     throw;
@@ -156,7 +158,7 @@ class Picks {
 Region::Region(const TensorInfo& tensor, const Selection& selection)
     : shape_(shape_of(tensor, selection)), rulers_(shape_.size()) {
   const Shape chunks = tensor.storage == Storage::chunked ? tensor.chunks : page_runs(tensor);
-  const std::vector<Index> indices = spell_out(selection, tensor.shape.size());
+  const std::vector<Index> indices = spell_out(selection, outer_shape(tensor.shape).size());
   const auto list_axis = axis_of_lists(indices);
   std::size_t tensor_axis = 0;
   std::size_t axis = 0;

@@ -21,11 +21,14 @@ struct Sweep {
   Shape block;
 };
 
-/// A selection seen as an array of its own. Boxes are in the coordinates of that array.
+/// A selection seen as an array of its own. Boxes are in the coordinates of that array. Of a ragged tensor, its elements are the cells.
 class Region {
  public:
   /// Throws InvalidIndex, or Unsupported for a mask or an index array that is not a plain list.
   Region(const TensorInfo& tensor, const Selection& selection);
+
+  /// All of an array that is in no store.
+  explicit Region(const Shape& shape) : Region({.shape = shape, .chunks = Shape::filled(shape.size(), 1)}, {}) {}
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   /// The tensor's names for the region's axes, or none if an axis has no name.

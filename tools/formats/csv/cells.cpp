@@ -1,5 +1,6 @@
 #include "tools/formats/csv/cells.hpp"
 
+#include <array>
 #include <limits>
 
 namespace tstore::formats::csv {
@@ -61,8 +62,44 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+std::optional<Dress> dress_of(std::string_view cell) {
+  if (cell.empty() || (is_digit(cell.back()) && is_digit(cell[cell.size() > 1 && cell[0] == '-' ? 1 : 0]))) return std::nullopt;
+  Dress dress{.bare = trimmed(cell)};
+  std::string_view& rest = dress.bare;
+  const auto take_sign = [&] {
+    if (dress.is_negative) return;
+    dress.has_brackets = rest.size() > 2 && rest.starts_with('(') && rest.ends_with(')');
+    if (dress.has_brackets) rest = rest.substr(1, rest.size() - 2);
+    dress.is_negative = dress.has_brackets || take(rest, "-") || take(rest, minus_sign);
+    if (!dress.is_negative) take(rest, "+");
+  };
+  take_sign();
+  for (const std::string_view symbol : {"%", "$", "\u20AC", "\u00A3", "\u00A5", "\u20B9"}) {
+    const bool leads = symbol != "%" && take(rest, symbol);
+    if (!leads && !rest.ends_with(symbol)) continue;
+    rest = trimmed(leads ? rest : rest.substr(0, rest.size() - symbol.size()));
+    dress.symbol = symbol;
+    take_sign();
+    break;
+  }
+  return dress.has_brackets || !dress.symbol.empty() ? std::optional(dress) : std::nullopt;
+}
+
+std::optional<bool> truth_of(std::string_view cell) {
+  if (cell == "T" || is_word(cell, "true")) return true;
+  if (cell == "F" || is_word(cell, "false")) return false;
+  return std::nullopt;
+}
+
+bool is_missing_text(std::string_view cell) {
+  constexpr auto words = std::to_array<std::string_view>({"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaN", "nan"});
+  return cell.size() <= 4 && std::ranges::count(words, cell) != 0;
+}
+
 CellKind kind_of_cell(std::string_view cell, char decimal) {
   cell = trimmed(cell);
+  if (const auto dress = dress_of(cell))
+    return dress->bare.find_first_of("eE") == std::string_view::npos ? kind_of_unsigned(dress->bare, decimal) : CellKind::text;
   std::string_view rest = cell;
   if (!take(rest, "-") && !take(rest, "+")) take(rest, minus_sign);
   if (starts_with_digit(rest) || rest.starts_with(decimal)) return kind_of_unsigned(rest, decimal);
@@ -78,6 +115,7 @@ Readings readings_of(std::string_view cell, std::optional<char> decimal) {
 
 std::string plain_number(std::string_view cell, char decimal) {
   cell = trimmed(cell);
+  if (const auto dress = dress_of(cell)) return (dress->is_negative ? "-" : "") + plain_number(dress->bare, decimal) + (dress->symbol == "%" ? "e-2" : "");
   std::string plain = take(cell, minus_sign) ? "-" : "";
   for (const char c : cell) {
     if (c == decimal) {

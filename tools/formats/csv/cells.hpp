@@ -17,6 +17,23 @@ enum class CellKind : std::uint8_t { missing, text, integer, real };
 /// Without the spaces around it.
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 
+/// How a spreadsheet may show a number: 5%, $5.00, or (4.3) for -4.3.
+struct Dress {
+  /// Without any of that.
+  std::string_view bare;
+  /// A currency's, or "%".
+  std::string_view symbol;
+  bool is_negative = false;
+  bool has_brackets = false;
+};
+/// Nothing for a cell that has neither symbol nor brackets. What is bare need not be a number.
+[[nodiscard]] std::optional<Dress> dress_of(std::string_view cell);
+
+/// True or false in any case, or R's T or F.
+[[nodiscard]] std::optional<bool> truth_of(std::string_view cell);
+/// In a column of text, only the exact words count, since "none" or "Na" may be what it says.
+[[nodiscard]] bool is_missing_text(std::string_view cell);
+
 [[nodiscard]] CellKind kind_of_cell(std::string_view cell, char decimal);
 
 /// A cell's kind with either decimal mark. It has the same value with both if it has the same kind.

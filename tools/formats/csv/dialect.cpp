@@ -28,6 +28,20 @@ std::size_t fit_of(const File& file, const Dialect& dialect, std::optional<char>
   return fit;
 }
 
+/// For a table in which no delimiter shows numbers: how many cells each of its first rows has, or 0 if they differ.
+std::size_t even_width(const File& file, const Dialect& dialect, std::optional<char> decimal) try {
+  std::vector<Outline> sample;
+  take_sample(file, dialect, decimal, sample);
+  const auto fits = [&](const Outline& row) {
+    // Words have spaces too, so these delimit only where the rows after the first are mostly numbers.
+    return row.cells.size() == sample.back().cells.size() && (dialect.delimiter != ' ' || &row == sample.data() || row.numbers > row.texts);
+  };
+  if (sample.size() < 2 || (dialect.delimiter == decimal && std::ranges::none_of(sample, &Outline::has_comma))) return 0;
+  return std::ranges::all_of(sample, fits) ? sample.back().cells.size() : 0;
+} catch (const Error&) {
+  return 0;
+}
+
 char best_delimiter(const File& file, Dialect dialect, std::optional<char> decimal) {
   char best = decimal == ',' ? ';' : ',';
   std::size_t best_fit = 0;
@@ -36,6 +50,14 @@ char best_delimiter(const File& file, Dialect dialect, std::optional<char> decim
     if (const std::size_t fit = fit_of(file, dialect, decimal); fit > best_fit) {
       best = delimiter;
       best_fit = fit;
+    }
+  }
+  if (best_fit > 0) return best;
+  for (std::size_t best_width = 1; const char delimiter : {',', ';', '\t', '|', ' '}) {
+    dialect.delimiter = delimiter;
+    if (const std::size_t width = even_width(file, dialect, decimal); width > best_width && (delimiter != ' ' || best_width == 1)) {
+      best = delimiter;
+      best_width = width;
     }
   }
   return best;

@@ -4,27 +4,29 @@ namespace tstore::formats {
 namespace {
 
 template <char Delimiter>
-Format delimited(std::string_view name, std::string_view extension) {
+Format delimited(std::string_view name, std::vector<std::string_view> extensions) {
   return {
       .name = name,
-      .extensions = {extension},
+      .extensions = std::move(extensions),
       .single_array = true,
-      .holds = [](DType dtype) { return kind_of(dtype) != DTypeKind::complex; },
+      .holds = [](DType dtype) { return kind_of(dtype) != DTypeKind::complex && dtype != DType::bytes; },
       .open = [](const Path& path, const ImportOptions& options) { return csv::open(path, options, Delimiter); },
       .stream = [](StreamSink sink,
                    const Contents& contents) { return csv::stream(std::move(sink), contents, Delimiter); },
+ .holds_missing = true,
+ .is_table = true,
   };
 }
 
 }  // namespace
 
 const Format& csv_format() {
-  static const Format format = delimited<','>("csv", ".csv");
+  static const Format format = delimited<','>("csv", {".csv", ".txt"});
   return format;
 }
 
 const Format& tsv_format() {
-  static const Format format = delimited<'\t'>("tsv", ".tsv");
+  static const Format format = delimited<'\t'>("tsv", {".tsv"});
   return format;
 }
 

@@ -81,13 +81,50 @@ bool has_header_without_corner(Sample sample, char delimiter) {
          (below.size() > 1 && all(is_counted));
 }
 
-enum class Role { header, data, unclear };
+/// Names of quantiles, such as 25%, are no numbers above a column that has no percentages.
+void take_percents_for_names(std::vector<Outline>& rows) {
+  const auto is_plain = [](const Cell& cell) { return cell.is_number && !cell.is_percent; };
+  const auto end = std::ranges::find_if(rows, [&](const Outline& row) { return std::ranges::any_of(row.cells, is_plain); });
+  for (auto row = rows.begin(); row != end && end != rows.end(); ++row) {
+    for (std::size_t column = 0; column < row->cells.size(); ++column) {
+      if (!row->cells[column].is_percent || std::any_of(end, rows.end(), [&](const Outline& below) { return below.at(column).is_percent; })) continue;
+      row->cells[column] = {.is_empty = false, .is_text = true};
+      --row->numbers;
+      ++row->texts;
+    }
+  }
+}
+
+enum class Role { header, assumed_header, data, unclear };
+
+/// For a first row that has no numbers, and no text above any. Nothing unless dates or true and false tell.
+std::optional<Role> role_by_types(const Outline& first, Sample below) {
+  std::optional<Role> role;
+  for (std::size_t column = 0; column < first.cells.size() && !below.empty(); ++column) {
+    const auto is_typed = [&](const Outline& row) { return row.at(column).is_typed; };
+    const auto is_other = [&](const Outline& row) { return row.at(column).is_text && !is_typed(row); };
+    if (std::ranges::none_of(below, is_typed) || std::ranges::any_of(below, is_other)) continue;
+    if (is_other(first)) return Role::header;
+    if (is_typed(first)) role = Role::data;
+  }
+  return role;
+}
+
+bool comes_again(const Outline& first, Sample below) {
+  for (std::size_t column = 0; column < first.cells.size(); ++column) {
+    const Cell& cell = first.cells[column];
+    if (cell.is_text && std::ranges::any_of(below, [&](const Outline& row) { return row.at(column).hash == cell.hash; })) return true;
+  }
+  return false;
+}
 
 Role role_of(const Outline& first, Sample below) {
   const bool names_numbers = has_text_above_numbers(first, below);
   if (first.numbers == 0) {
     const bool has_numbers_below = std::ranges::any_of(below, &Outline::numbers);
-    if (names_numbers || (first.texts > 0 && !has_numbers_below)) return Role::header;
+    if (names_numbers) return Role::header;
+    if (const auto role = role_by_types(first, below)) return *role;
+    if (first.texts > 0 && !has_numbers_below) return comes_again(first, below) ? Role::unclear : Role::assumed_header;
     // Its text is above text, and its numbers are missing. R and pandas leave the corner above the rows' names empty.
     const auto has_first_cell = [](const Outline& row) { return !row.cells.front().is_empty; };
     const bool has_corner = first.cells.front().is_empty && std::ranges::all_of(below, has_first_cell);
@@ -122,7 +159,8 @@ void find_header(const File& file, const CsvOptions& options, Sample sample, Lay
     layout.has_header = true;
     layout.dialect.skip_lines = first.comment_above - 1;
     layout.dialect.starts_in_comment = true;
-  } else if (role == Role::header || options.header == true) {
+  } else if (role == Role::header || role == Role::assumed_header || options.header == true) {
+    layout.is_header_assumed = role == Role::assumed_header && !options.header;
     layout.has_header = true;
     layout.dialect.skip_lines = first.line - 1;
   }
@@ -134,6 +172,7 @@ Layout find_layout(const File& file, const CsvOptions& options, char delimiter) 
   Layout layout{find_dialect(file, options, delimiter)};
   std::vector<Outline> first_rows;
   take_sample(file, layout.dialect, options.decimal, first_rows);
+  take_percents_for_names(first_rows);
   Sample sample = first_rows;
   if (sample.empty()) fail<Unsupported>("it has no rows");
 

@@ -11,6 +11,8 @@ struct Layout {
   /// Its first row is the header, or else the first row of data.
   Dialect dialect;
   bool has_header = false;
+  /// Whether nothing but custom speaks for it, since it has text above text.
+  bool is_header_assumed = false;
   /// Whether the header has no cell above the first column, which holds the rows' names, as R's write.table has it.
   bool has_row_names = false;
   /// The first line of a title above the table, or 0.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tools/formats/csv/cells.hpp"
+#include "tools/formats/csv/dates.hpp"
 
 namespace tstore::formats::csv {
 namespace {
@@ -19,14 +20,6 @@ bool is_like_formula(std::string_view name) {
   if (name.starts_with('\t') || name.starts_with('\r') || name.starts_with('\n')) return true;
   // The last four are the full-width forms.
   return starts_with_any(trimmed(name), {"=", "+", "-", "@", "\uFF1D", "\uFF0B", "\uFF0D", "\uFF20"});
-}
-
-bool is_month(std::string_view word) {
-  const auto starts = [&](std::string_view month) { return is_word(word, month.substr(0, word.size())); };
-  return word.size() >= 3 &&
-         std::ranges::any_of(std::array{"january", "february", "march", "april", "may", "june", "july", "august",
-                                        "september", "october", "november", "december"},
-                             starts);
 }
 
 /// The size of the digit that `text` starts with, which may be a full-width one, or 0.
@@ -53,7 +46,7 @@ bool is_like_quantity(std::string_view name) {
       while (size < name.size() && digit_size(name.substr(size)) + sign_size(name.substr(size)) == 0) ++size;
       const std::string_view word = name.substr(0, size);
       const bool joins_digits = has_digit && size < name.size() && is_any_word(word, {"e", "t"});
-      if (!joins_digits && !is_month(word) && !(has_digit && is_any_word(word, {"am", "pm"}))) return false;
+      if (!joins_digits && month_named(word) == 0 && !(has_digit && is_any_word(word, {"am", "pm"}))) return false;
     }
     name.remove_prefix(size);
   }
@@ -73,7 +66,7 @@ bool is_like_missing(std::string_view name) { return readings_of(name, std::null
 /// Whether the cell starts with apostrophes that an export could have put there.
 bool is_guarded(std::string_view cell) {
   const std::string_view name = cell.substr(std::min(cell.find_first_not_of('\''), cell.size()));
-  return name.size() < cell.size() && (is_at_risk(name) || is_like_missing(name));
+  return name.size() < cell.size() && (is_at_risk(name) || is_like_missing(name) || WrittenDate::parse(name));
 }
 
 std::string quoted_if_needed(std::string cell) {
@@ -97,6 +90,12 @@ std::string header_for(const std::vector<std::string>& names, char delimiter) {
     header += &name == &names.back() ? '\n' : delimiter;
   }
   return header;
+}
+
+std::string cell_for(std::string_view text) {
+  if (text.empty()) return R"("")";
+  const bool needs_guard = is_at_risk(text) || is_guarded(text) || is_like_missing(text) || WrittenDate::parse(text);
+  return quoted_if_needed((needs_guard ? "'" : "") + std::string(text));
 }
 
 std::string_view name_in_cell(std::string_view cell) { return cell.substr(is_guarded(cell) ? 1 : 0); }

@@ -10,7 +10,9 @@ namespace tstore::formats::csv {
 
 /// A line whose cells a spreadsheet and our own import both take for text.
 [[nodiscard]] std::string header_for(const std::vector<std::string>& names, char delimiter);
-/// The name in one of its cells, which has lost its quotes.
+/// The same for a text in a row of data.
+[[nodiscard]] std::string cell_for(std::string_view text);
+/// The name or text in such a cell, which has lost its quotes.
 [[nodiscard]] std::string_view name_in_cell(std::string_view cell);
 
 [[nodiscard]] std::string names_to_json(const std::vector<std::string>& names);

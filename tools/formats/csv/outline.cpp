@@ -1,6 +1,7 @@
 #include "tools/formats/csv/outline.hpp"
 
 #include "tools/formats/csv/cells.hpp"
+#include "tools/formats/csv/dates.hpp"
 
 namespace tstore::formats::csv {
 namespace {
@@ -17,6 +18,9 @@ Outline outline_of(const Rows& row, std::optional<char> decimal) {
     Cell& cell = outline.cells[column];
     cell = {text.empty(), readings.is_text(), readings.is_number(),
             readings.with_point == CellKind::integer && readings.with_comma == CellKind::integer};
+    cell.is_percent = cell.is_number && text.ends_with('%');
+    cell.is_typed = cell.is_text && ((text.size() > 1 && truth_of(text)) || WrittenDate::parse(text));
+    cell.hash = std::hash<std::string_view>()(text);
     if (!cell.is_integer || !parse_plain(text, cell.label)) cell.label = -1;
     if (cell.is_number) cell.value = value_of(text, decimal.value_or(readings.decimal(row.dialect().usual_decimal())));
     outline.texts += cell.is_text ? 1 : 0;

@@ -12,6 +12,11 @@ struct Cell {
   bool is_text = false;
   bool is_number = false;
   bool is_integer = false;
+  bool is_percent = false;
+  /// Text that is a date, true or false.
+  bool is_typed = false;
+  /// Of its text.
+  std::size_t hash = 0;
   /// Its value if it is an integer that may label a column, and otherwise -1.
   std::int32_t label = -1;
   /// NaN unless it is a number.

@@ -35,6 +35,16 @@ bool is_comment(std::string_view line) {
   return line.starts_with("# ") || line.starts_with("## ") || line.find_first_not_of("\r\n", 1) == line.npos;
 }
 
+std::string_view without_tabs(std::string_view line, bool is_quoted, std::string& room) {
+  if (line.find('\t') == line.npos) return line;
+  room = line;
+  for (char& c : room) {
+    if (c == '"') is_quoted = !is_quoted;
+    if (c == '\t' && !is_quoted) c = ' ';
+  }
+  return room;
+}
+
 }  // namespace
 
 Lines::Lines(const File& file, const std::string& encoding)
@@ -118,7 +128,10 @@ bool Rows::next() {
       continue;
     }
     split(line);
-    if (size_ == 0 && dialect_.keeps_blank_lines) bounds_[++size_] = 0;
+    if (size_ == 0 && dialect_.keeps_blank_lines) {
+ is_absent_[0] = 1;
+ bounds_[++size_] = 0;
+}
     // A row of one empty cell was quoted, which is how a missing value is told from a blank line.
     if (size_ == 1 || bounds_[size_] != 0 || (size_ > 1 && dialect_.keeps_empty_rows)) return true;
     if (gap_.first_blank_line == 0) gap_.first_blank_line = line_;
@@ -138,8 +151,9 @@ void Rows::split(std::string_view line) {
     // The callbacks cannot throw through C, so they get all the room that they may need.
     if (text_.size() < bytes) text_.resize(bytes);
     if (const std::size_t most = std::min(bytes, max_columns) + 2; bounds_.size() < most) bounds_.resize(most);
+    is_absent_.resize(bounds_.size());
     written_ = line;
-    feed(line);
+    feed(dialect_.delimiter == ' ' ? without_tabs(line, parser_.quoted != 0, spaced_) : line);
     if (is_complete_ || parser_.quoted == 0) break;
     line = lines_.next();
   }
@@ -171,6 +185,7 @@ void Rows::on_cell(void* cell, std::size_t size, void* self) noexcept {
   if (rows.size_ > max_columns || (cell == nullptr && rows.dialect_.delimiter == ' ')) return;
   const std::uint32_t start = rows.bounds_[rows.size_];
   std::copy_n(static_cast<const char*>(cell), size, rows.text_.data() + start);
+  rows.is_absent_[rows.size_] = cell == nullptr ? 1 : 0;
   rows.bounds_[++rows.size_] = start + static_cast<std::uint32_t>(size);
 }
 

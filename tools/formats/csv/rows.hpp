@@ -48,7 +48,7 @@ class Lines {
 
 struct Dialect {
   std::string encoding;
-  /// A space stands for any run of spaces.
+  /// A space stands for any run of spaces and tabs.
   char delimiter = ',';
   std::int64_t skip_lines = 0;
   /// Whether the first line after those is a row in the form of a comment, as numpy.savetxt writes its header.
@@ -100,6 +100,8 @@ class Rows {
     const std::string_view text = (*this)[cell];
     return std::ranges::find(dialect_.missing, text) == dialect_.missing.end() ? text : "NA";
   }
+  /// Whether it has not even quotes.
+  [[nodiscard]] bool is_absent(std::size_t cell) const { return is_absent_[cell] != 0; }
   /// The row as it is written, without its line end. Of a row of several lines, the last.
   [[nodiscard]] std::string_view text() const { return written_.substr(0, written_.find_last_not_of("\r\n") + 1); }
   [[nodiscard]] const Dialect& dialect() const { return dialect_; }
@@ -121,6 +123,9 @@ class Rows {
   std::string_view written_;
   std::string text_;
   std::vector<std::uint32_t> bounds_{0};
+  std::vector<std::uint8_t> is_absent_{0};
+  /// A line with spaces in place of its tabs.
+  std::string spaced_;
   std::size_t size_ = 0;
   bool is_complete_ = false;
   std::int64_t line_ = 0;

@@ -1,6 +1,6 @@
 #include "tools/formats/csv/survey.hpp"
 
-#include <map>
+#include <set>
 
 #include "mmap/base/fail.hpp"
 #include "tools/formats/base/format.hpp"
@@ -8,45 +8,17 @@
 #include "tools/formats/csv/footer.hpp"
 #include "tools/formats/csv/names.hpp"
 #include "tools/formats/csv/split_numbers.hpp"
+#include "tools/formats/csv/column.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/base/columns.hpp"
 
 namespace tstore::formats::csv {
 namespace {
 
-constexpr std::size_t max_text_warnings = 100;
+constexpr std::size_t max_column_name_bytes = 200;
 /// The most lines that a message offers to skip as a title or footer.
 constexpr std::int64_t max_margin_lines = 30;
 constexpr std::int64_t cells_between_reports = 1 << 20;
-
-/// What a cell may say about the whole table.
-enum Sign : std::uint8_t {
-  text,
-  only_point,      ///< 1.5 or 1,234,567
-  only_comma,      ///< 1,5 or 1.234.567
-  unclear_point,   ///< 1.234
-  unclear_comma,   ///< 1,234
-  beyond_float64,  ///< An integer that it would round.
-  sign_count,
-};
-
-struct Column {
-  std::int64_t numbers = 0;
-  std::int64_t texts = 0;
-  /// The first line with each sign, or 0.
-  std::array<std::int64_t, sign_count> first{};
-  /// Whether every cell is an int64, if the decimal mark is a point or a comma.
-  bool is_int64_with_point = true;
-  bool is_int64_with_comma = true;
-  bool is_empty = true;
-  bool has_plain_integer = false;
-
-  void note(Sign sign, std::int64_t line) {
-    if (first[sign] == 0) first[sign] = line;
-  }
-  /// Whether its text is too rare to make it a column of text.
-  [[nodiscard]] bool has_stray_text() const {
-    return texts > 0 && texts <= numbers && (texts <= 3 || texts * 10 <= numbers);
-  }
-};
 
 /// A row that sets a bound on the table's width.
 struct Bound {
@@ -54,14 +26,6 @@ struct Bound {
   std::int64_t line = 0;
   std::string excerpt;
 };
-
-bool fits_float64(const std::string& integer) {
-  const std::string_view digits =
-      std::string_view(integer).substr(std::min(integer.find_first_not_of("-0"), integer.size() - 1));
-  double value = 0;
-  if (!parse_plain(digits, value)) return false;
-  return value < 0x1p53 || fmt::format("{:.0f}", value) == digits;
-}
 
 class Surveyor {
  public:
@@ -75,7 +39,7 @@ class Surveyor {
     choose_columns();
     check_sums();
     table_.decimal = choose_decimal();
-    table_.dtype = options_.dtype ? *options_.dtype : choose_dtype();
+    choose_dtypes();
     return std::move(table_);
   }
 
@@ -120,8 +84,9 @@ class Surveyor {
     if (size < narrowest_.cells) narrowest_ = {size, row.line(), row.excerpt()};
     if (size > widest_.cells && unwritten + row.extent() > widest_.cells) {
       widest_ = {unwritten + row.extent(), row.line(), row.excerpt()};
-      columns_.resize(widest_.cells,
-                      {.is_int64_with_point = table_.rows == 0, .is_int64_with_comma = table_.rows == 0});
+      Column added;
+      if (table_.rows > 0) added.add("", 0, std::nullopt);
+      columns_.resize(widest_.cells, added);
     }
     if (narrowest_.cells >= widest_.cells) return;
     const auto& [earlier, later] = std::minmax(narrowest_, widest_, [](auto& a, auto& b) { return a.line < b.line; });
@@ -152,47 +117,20 @@ class Surveyor {
   }
 
   void note_cell(std::string_view cell, Place place) {
-    Column& column = columns_[place.column];
-    const Readings readings = readings_of(cell, options_.csv.decimal);
-    const auto [with_point, with_comma] = readings;
-    column.is_empty = column.is_empty && cell.empty();
-    column.is_int64_with_point = column.is_int64_with_point && with_point == CellKind::integer;
-    column.is_int64_with_comma = column.is_int64_with_comma && with_comma == CellKind::integer;
-    if (readings.is_missing()) return;
-    if (readings.is_text()) return note_text(cell, place);
-    ++column.numbers;
-    if (place.column < FooterSums::max_columns && !options_.csv.skip_footer) {
+    const Readings readings = columns_[place.column].add(cell, place.line, options_.csv.decimal);
+    if (readings.is_text()) {
+      if (cell.find('\0') != std::string_view::npos)
+        fail<DamagedFile>("line {} has a zero byte; if the file is UTF-16, use --encoding utf-16le or utf-16be", place.line);
+      if (std::exchange(last_text_line_, place.line) != place.line) footer_labels_.add(cell, table_.rows, place);
+    } else if (readings.is_number() && place.column < FooterSums::max_columns && !options_.csv.skip_footer) {
       const char usual = table_.layout.dialect.usual_decimal();
       footer_sums_.add(value_of(cell, options_.csv.decimal.value_or(readings.decimal(usual))), place);
     }
-    if (with_point == CellKind::integer && with_comma == CellKind::integer) column.has_plain_integer = true;
-    if (with_point != with_comma) {
-      column.note(with_comma == CellKind::text   ? only_point
-                  : with_point == CellKind::text ? only_comma
-                  : with_point == CellKind::real ? unclear_point
-                                                 : unclear_comma,
-                  place.line);
-    }
-    if (cell.size() > std::numeric_limits<double>::digits10 &&
-        (with_point == CellKind::integer || with_comma == CellKind::integer)) {
-      const std::string integer = plain_number(cell, options_.csv.decimal.value_or(is_number(with_point) ? '.' : ','));
-      if (column.first[beyond_float64] == 0 && !fits_float64(integer)) column.note(beyond_float64, place.line);
-      if (std::int64_t value = 0; !parse_plain(integer, value)) {
-        column.is_int64_with_point = column.is_int64_with_comma = false;
-      }
-    }
-  }
-
-  void note_text(std::string_view cell, Place place) {
-    Column& column = columns_[place.column];
-    column.note(text, place.line);
-    if (column.texts++ == 0 && examples_.size() < max_text_warnings) examples_[place.column] = excerpt(cell);
-    if (std::exchange(last_text_line_, place.line) != place.line) footer_labels_.add(cell, table_.rows, place);
   }
 
   void check_rows() const {
     if (table_.rows == 0 && !options_.csv.header) {
-      fail<Unsupported>("it has no numbers below line {} ('{}'); --header imports that as a table of no rows",
+      fail<Unsupported>("it has no rows below line {} ('{}'); --header imports that as a table of no rows",
                         widest_.line, widest_.excerpt);
     }
     if (columns_.size() == 1 && blank_line_ != 0 && !options_.csv.empty_rows.has_value()) {
@@ -206,7 +144,7 @@ class Surveyor {
   }
 
   void check_sums() const {
-    if (const char* figures = footer_sums_.find(last_line_, table_.columns)) {
+    if (const char* figures = footer_sums_.find(last_line_, numeric_)) {
       refuse_possible_footer(fmt::format("line {} has the {} of the rows above it", last_line_, figures), last_line_);
     }
   }
@@ -221,68 +159,136 @@ class Surveyor {
   void note_skipped_lines() {
     const Layout& layout = table_.layout;
     if (layout.title_line != 0) {
-      table_.left_out.emplace_back(
+      table_.contents.left_out.emplace_back(
           layout.title, fmt::format("it is above the header, which is on line {}", layout.dialect.skip_lines + 1));
     }
     if (empty_rows_ > 0 && !options_.csv.empty_rows.has_value()) {
       const std::string others = empty_rows_ == 1 ? "" : fmt::format(", as in {} more", empty_rows_ - 1);
-      table_.left_out.emplace_back(fmt::format("line {}", first_empty_row_),
+      table_.contents.left_out.emplace_back(fmt::format("line {}", first_empty_row_),
                                    fmt::format("all its cells are empty{}; --empty-rows nan keeps such rows", others));
     }
     if (!layout.has_header && narrowest_.cells > columns_.size()) {
-      table_.left_out.emplace_back(name_of(columns_.size()), "it is empty, as if each row ended with a delimiter");
+      table_.contents.left_out.emplace_back(name_of(columns_.size()), "it is empty, as if each row ended with a delimiter");
     }
     if (row_like_comment_ != 0) {
-      table_.left_out.emplace_back(
+      table_.contents.left_out.emplace_back(
           fmt::format("line {}", row_like_comment_),
           "lines that start with '# ' are comments; quote the first cell of any that is a row");
     }
   }
 
-  /// Numbers that name the rows, unless there are no others.
-  [[nodiscard]] bool is_first_an_index() const {
-    const auto is_data = [](const Column& column) { return column.texts == 0; };
-    return (numbers_rows_ || (table_.layout.has_row_names && columns_[0].texts == 0)) &&
-           std::any_of(columns_.begin() + 1, columns_.end(), is_data);
-  }
-
   void choose_columns() {
-    std::size_t unlisted = 0;
+    std::vector<std::string> names = tensor_names();
+    for (const auto* list : {&options_.only, &options_.csv.text}) check_named(*list, names);
+    const auto is_among = [&](std::size_t i, const std::vector<std::string>& list) {
+      return std::ranges::count(list, names[i]) != 0 || (!header_.empty() && std::ranges::count(list, name_in_cell(header_[i])) != 0);
+    };
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const Column& column = columns_[i];
       const bool is_unnamed = !header_.empty() && header_[i].empty();
-      if (is_unnamed && column.is_empty) continue;
-      if (is_unnamed && i == 0 && is_first_an_index()) {
-        table_.left_out.emplace_back(name_of(i), "it has no name, and only numbers the rows");
+      if ((is_unnamed && column.is_empty) || (!options_.only.empty() && !is_among(i, options_.only))) continue;
+      OwnColumn own{.cell = i, .name = names[i], .dtype = DType::text};
+      if (!header_.empty()) own.attrs[columns_key] = names_to_json({is_unnamed ? names[i] : std::string(name_in_cell(header_[i]))});
+      if (is_among(i, options_.csv.text)) {
+        own.has_missing_words = false;
+        table_.own_columns.push_back(std::move(own));
+      } else if (is_unnamed && i == 0 && numbers_rows_ && columns_.size() > 1 && options_.only.empty()) {
+        table_.contents.left_out.emplace_back(name_of(i), "it has no name, and only numbers the rows");
       } else if (column.has_stray_text()) {
-        refuse_stray_text({column.first[text], i});
-      } else if (column.texts == 0) {
-        table_.columns.push_back(i);
-        if (!header_.empty()) table_.names.emplace_back(name_in_cell(header_[i]));
-      } else if (const auto example = examples_.find(i); example != examples_.end()) {
-        table_.left_out.emplace_back(
-            name_of(i), fmt::format("it holds text, such as '{}' on line {}", example->second, column.first[text]));
+        refuse_stray_text({column.first[text], i}, names[i]);
       } else {
-        ++unlisted;
+        column.is_numeric() ? add_numbers(std::move(own)) : add_other(std::move(own));
       }
     }
-    if (unlisted > 0) table_.left_out.emplace_back(fmt::format("{} more columns", unlisted), "they hold text");
-    if (table_.columns.empty()) refuse_all_text();
+    const auto is_misread = [&](const OwnColumn& own) { return own.dtype == DType::text && own.has_missing_words && columns_[own.cell].texts > 0 && columns_[own.cell].has_only_digits; };
+    if (numeric_.empty() && options_.only.empty() && !table_.own_columns.empty() && std::ranges::all_of(table_.own_columns, is_misread)) refuse_misread(table_.own_columns.back());
+    if (table_.layout.is_header_assumed) table_.contents.notes.push_back(fmt::format("line {} is taken for the columns' names; --no-header keeps it as data", table_.layout.dialect.skip_lines + 1));
   }
 
-  [[noreturn]] void refuse_stray_text(Place place) const {
+  [[nodiscard]] std::vector<std::string> tensor_names() const {
+    std::vector<std::string> names;
+    std::set<std::string> taken;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      std::string name = header_.empty() ? "" : std::string(name_in_cell(header_[i]));
+      std::ranges::replace_if(name, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
+      if (name.empty() && i == 0 && !header_.empty()) name = "index";
+      if (name.size() > max_column_name_bytes || !is_valid_name(name)) name = fmt::format("column{}", i + 1);
+      while (!taken.insert(name).second) name += fmt::format("_{}", i + 1);
+      names.push_back(std::move(name));
+    }
+    return names;
+  }
+
+  void check_named(const std::vector<std::string>& wanted, const std::vector<std::string>& names) const {
+    for (const std::string& name : wanted) {
+      if (std::ranges::count(names, name) == 0 && std::ranges::count(header_, name, name_in_cell) == 0)
+        fail<NotFound>("it has no column {}; there are {}", quote(name), quote_some(names));
+    }
+  }
+
+  void add_numbers(OwnColumn own) {
+    const Column& column = columns_[own.cell];
+    numeric_.push_back(own.cell);
+    if (column.first[bracketed] != 0) table_.contents.notes.push_back(describe({column.first[bracketed], own.cell}) + ", which is taken for a negative number");
+    if (options_.csv.columns || (own.cell == 0 && table_.layout.has_row_names && columns_.size() > 1)) {
+      own.dtype = DType::float64;
+      if (!column.symbol.empty() && column.symbol != "%") own.attrs["units"] = fmt::format(R"("{}")", column.symbol);
+      return table_.own_columns.push_back(std::move(own));
+    }
+    table_.columns.push_back(own.cell);
+    if (!header_.empty()) table_.names.emplace_back(name_in_cell(header_[own.cell]));
+    // The matrix has no place for the symbols.
+    if (column.dressed > 0) table_.own_columns.push_back(std::move(own));
+  }
+
+  void add_other(OwnColumn own) {
+    const Column& column = columns_[own.cell];
+    if (column.is_boolean()) {
+      own.dtype = DType::boolean;
+    } else if (column.is_dates()) {
+      own.dtype = datetime64(column.unit);
+      if (column.zoned > 0) own.attrs["timezone"] = R"("UTC")";
+      if (const auto doubt = choose_date_order(own)) {
+        const std::string reason = fmt::format("{}, or --text {} to keep it as written", *doubt, quote(own.name));
+        if (!options_.partial) throw InvalidArgument(reason);
+        table_.contents.unstorable.emplace_back(own.name, reason);
+        return;
+      }
+    } else if (column.has_only_codes && column.has_na && column.numbers == 0 && std::ranges::count(options_.csv.missing, "NA") == 0) {
+      own.has_missing_words = false;
+      table_.contents.notes.push_back(fmt::format("the column {} holds codes of two letters, so NA is kept as one; --missing NA makes it missing", quote(own.name)));
+    }
+    table_.own_columns.push_back(std::move(own));
+  }
+
+  /// Returns what is wrong, if the order is not clear.
+  [[nodiscard]] std::optional<std::string> choose_date_order(OwnColumn& own) const {
+    const Column& column = columns_[own.cell];
+    const auto at = [&](Sign sign) { return describe({column.first[sign], own.cell}); };
+    if (const auto order = options_.csv.date_order) {
+      own.date_order = *order;
+      const Sign against = order == DateOrder::dmy ? not_dmy : order == DateOrder::mdy ? not_mdy : not_ymd;
+      if (column.first[against] == 0) return std::nullopt;
+      return at(against) + ", which is no date in that order; correct it, or use another --date-order";
+    }
+    if (column.first[short_year] != 0) return at(short_year) + ", whose year has two digits; use --date-order dmy, mdy or ymd for 1969 to 2068";
+    if (column.first[not_dmy] != 0 && column.first[not_mdy] != 0) return fmt::format("the order of day and month varies: {}, but {}; correct it", at(not_dmy), at(not_mdy));
+    own.date_order = column.first[not_dmy] == 0 ? DateOrder::dmy : DateOrder::mdy;
+    if (column.first[not_dmy] != 0 || column.first[not_mdy] != 0 || column.first[unclear_date] == 0 || column.prefers_day_first) return std::nullopt;
+    return at(unclear_date) + ", which may have the day or the month first; use --date-order dmy or mdy";
+  }
+
+  [[noreturn]] void refuse_stray_text(Place place, std::string_view name) const {
     const std::string skip = place.line == last_line_ && place.line != first_line_ ? offer_to_end_before(place.line)
                                                                                    : offer_to_start_after(place.line);
     const bool may_be_units = table_.layout.has_header && place.line == first_line_;
     fail<InvalidArgument>(
-        "{}, which otherwise holds numbers; correct it, or name it with --missing if it means NaN{}{}", describe(place),
+        "{}, which otherwise holds numbers; correct it, keep the column as text with --text {}, or name it with --missing if it means NaN{}{}", describe(place), quote(name),
         skip, may_be_units ? ", below the names and a row of units" : "");
   }
 
-  [[noreturn]] void refuse_all_text() const {
-    const std::int64_t line = columns_.back().first[text];
-    fail<Unsupported>("it has no column of numbers{}; check --delimiter, --decimal, --skip-lines and --encoding",
-                      line == 0 ? "" : ": " + describe({line, columns_.size() - 1}));
+  [[noreturn]] void refuse_misread(const OwnColumn& own) const {
+    fail<Unsupported>("it has no column of numbers: {}; check --delimiter, --decimal and --skip-lines, or keep it as text with --text {}", describe({columns_[own.cell].first[text], own.cell}), quote(own.name));
   }
 
   [[nodiscard]] char choose_decimal() const {
@@ -312,27 +318,33 @@ class Surveyor {
     const auto is_mixed = [&](std::size_t i) {
       return columns_[i].has_plain_integer && columns_[i].first[unclear_point] != 0;
     };
-    return (delimiter != ',' || columns_.size() == 1) && std::ranges::any_of(table_.columns, is_mixed);
+    return (delimiter != ',' || columns_.size() == 1) && std::ranges::any_of(numeric_, is_mixed);
   }
 
-  [[nodiscard]] DType choose_dtype() const {
-    const auto is_int64 = [&](std::size_t i) {
-      return table_.decimal == '.' ? columns_[i].is_int64_with_point : columns_[i].is_int64_with_comma;
-    };
-    if (std::ranges::all_of(table_.columns, is_int64)) return DType::int64;
-    if (const auto place = find(beyond_float64)) {
+  void choose_dtypes() {
+    const bool is_given = options_.dtype && tstore::is_number(*options_.dtype);
+    table_.dtype = is_given ? *options_.dtype : dtype_for(table_.columns);
+    for (OwnColumn& own : table_.own_columns) {
+      if (own.dtype == DType::float64) own.dtype = is_given && options_.csv.columns ? *options_.dtype : dtype_for({&own.cell, 1});
+    }
+  }
+
+  [[nodiscard]] DType dtype_for(std::span<const std::size_t> cells) const {
+    if (std::ranges::all_of(cells, [&](std::size_t i) { return columns_[i].is_int64(table_.decimal); })) return DType::int64;
+    if (const auto place = find(beyond_float64, cells)) {
       fail<InvalidArgument>(
           "{}, which float64 would round, and the table does not fit int64; use --dtype float64 to round it, or "
-          "--dtype uint64",
+          "--dtype uint64, or give each column its own type with --columns or --text",
           describe(*place));
     }
     return DType::float64;
   }
 
-  /// The first cell with that sign among the imported columns.
-  [[nodiscard]] std::optional<Place> find(Sign sign) const {
+  /// The first cell with that sign among the imported columns of numbers, or some of them.
+  [[nodiscard]] std::optional<Place> find(Sign sign) const { return find(sign, numeric_); }
+  [[nodiscard]] std::optional<Place> find(Sign sign, std::span<const std::size_t> cells) const {
     std::optional<Place> found;
-    for (const std::size_t i : table_.columns) {
+    for (const std::size_t i : cells) {
       const std::int64_t line = columns_[i].first[sign];
       if (line != 0 && (!found || line < found->line)) found = {line, i};
     }
@@ -361,8 +373,8 @@ class Surveyor {
   SplitNumbers split_numbers_;
   std::vector<std::string> header_;
   std::vector<Column> columns_;
-  /// The first text in some of the columns.
-  std::map<std::size_t, std::string> examples_;
+  /// The imported columns of numbers.
+  std::vector<std::size_t> numeric_;
   Bound narrowest_{max_columns + 1};
   Bound widest_{0};
   std::int64_t first_line_ = 0;

@@ -56,8 +56,8 @@ class ModelReader final : public Reader {
   }
 
   [[nodiscard]] Member describe(const ZipArchive::Entry& entry) const {
-    if (entry.size == 0) return {.name = entry.name, .skip_reason = "it is empty"};
-    if (!is_array(entry)) return {.name = entry.name, .skip_reason = "it is not an ND4J array"};
+    if (entry.size == 0) return {.name = entry.name, .skip_reason = "it is empty", .is_data = false};
+    if (!is_array(entry)) return {.name = entry.name, .skip_reason = "it is not an ND4J array", .is_data = false};
     Member member = nd4j::ArrayReader(input(entry)).member();
     member.name = entry.name;
     if (member.name.ends_with(array_extension)) member.name.resize(member.name.size() - array_extension.size());

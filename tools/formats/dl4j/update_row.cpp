@@ -21,7 +21,7 @@ void add_fixed_fields(Table& table, const UpdateDecoder& update) {
   table.set<std::int64_t>("fields_present", update.fields_present());
 }
 
-void add_memory(Table& table, const Group<MemoryUse>& uses) {
+void add_memory(Table& table, const dl4j::Group<MemoryUse>& uses) {
   std::map<MemoryType, std::vector<std::int64_t>> by_device;
   const auto column = [](MemoryType type) { return fmt::format("memory/{}", to_string(type)); };
   for (const auto& [type, bytes] : uses) {

@@ -8,6 +8,7 @@ target_sources(tstore_formats PRIVATE
   dataset.cpp
   filters.cpp
   format.cpp
+  items.cpp
   library.cpp
   matlab.cpp
   output.cpp

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <tstore/time.hpp>
 #include <tstore/view.hpp>
 
 #include "mmap/base/fail.hpp"
@@ -41,6 +42,7 @@ class VaryingValues {
 
 View read_numbers(hid_t attribute, hid_t type, std::int64_t count) {
   const ElementType element = element_type(type);
+  if (is_time(element.dtype)) throw Unreadable("it holds dates or durations, which JSON lacks");
   if (kind_of(element.dtype) == DTypeKind::complex) throw Unreadable("it holds complex numbers, which JSON lacks");
   const View memory = View::allocate(element.dtype, {count});
   if (count != 0) check(H5Aread(attribute, element.in_memory, memory.mutable_data()));
@@ -196,7 +198,7 @@ bool write_leaves(hid_t object, const std::string& name, const Leaves& leaves, s
 bool is_bookkeeping(std::string_view name) {
   constexpr auto names =
       std::to_array<std::string_view>({labels_attribute, "DIMENSION_LIST", "REFERENCE_LIST", "_NCProperties",
-                                       "_Netcdf4Coordinates", "_Netcdf4Dimid", "_nc3_strict", "MATLAB_fields"});
+                                       "_Netcdf4Coordinates", "_Netcdf4Dimid", "_nc3_strict", "MATLAB_fields", bytes_mark});
   return std::ranges::count(names, name) != 0;
 }
 

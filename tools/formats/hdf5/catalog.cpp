@@ -79,7 +79,7 @@ bool is_redundant(hid_t dataset, const Member& member, const std::string& key) {
     return is_scale(dataset) && (has_text(dataset, "NAME", last_part(member.name)) || has_text(dataset, "NAME", ""));
   }
   // JSON has no NaN, and xarray puts this on every variable of floats.
-  if (key != "_FillValue" || kind_of(member.dtype) != DTypeKind::floating) return false;
+  if (key != "_FillValue" || !member.fields.empty() || kind_of(member.dtype) != DTypeKind::floating) return false;
   const auto values = values_of(dataset, "_FillValue", &Attribute::numbers);
   return values.size() == 1 && std::isnan(values[0]) && std::isnan(member.fill_value->item<double>());
 }
@@ -130,11 +130,14 @@ class Cataloguer {
     catalog_.contents.left_out.emplace_back(printable(name), std::move(reason));
   }
 
+  void lose(std::string_view name, std::string reason) { catalog_.contents.unstorable.emplace_back(printable(name), std::move(reason)); }
+
   Object& object_at(const std::string& name, haddr_t address) {
     const auto [entry, is_new] = objects_.try_emplace(address);
     Object& object = entry->second;
     if (!is_new) return object;
     object.name = last_part(name);
+    catalog_.names.emplace(address, name);
     in_context(name, [&] {
       try {
         const Handle opened(H5Oopen_by_addr(file_, address));
@@ -162,7 +165,7 @@ class Cataloguer {
   void visit(const std::string& name, haddr_t address) {
     Object& object = object_at(name, address);
     if (object.unreadable) {
-      leave_out(name.empty() ? "/" : name, *object.unreadable);
+      lose(name.empty() ? "/" : name, *object.unreadable);
     } else if (object.is_being_visited) {
       leave_out(name, "it is a link to a group that contains it");
     } else if (object.kind == H5I_DATASET) {
@@ -184,11 +187,11 @@ class Cataloguer {
     if (link.type == H5L_TYPE_SOFT) {
       leave_out(name, "it is a soft link, which an import does not follow");
     } else if (link.type != H5L_TYPE_HARD) {
-      leave_out(name, "it is a link to another file, which an import does not follow");
+      lose(name, "it is a link to another file, which an import does not follow");
     } else if (name.size() > max_name_bytes) {
-      leave_out(name, fmt::format("its name, with those of its groups, has more than {} bytes", max_name_bytes));
+      lose(name, fmt::format("its name, with those of its groups, has more than {} bytes", max_name_bytes));
     } else if (!is_valid_name(name)) {
-      leave_out(name, "its name is not UTF-8 without control characters");
+      lose(name, "its name is not UTF-8 without control characters");
     } else {
       visit(name, link.address);
     }
@@ -212,6 +215,8 @@ class Cataloguer {
       member.attrs = attrs_of(dataset.id(), member);
       is_transposed = is_matlab_array(file_, dataset.id());
       if (is_transposed) describe_as_in_matlab(dataset, member);
+    } catch (const Shapeless& reason) {
+      member = {.name = name, .skip_reason = reason.what(), .is_data = false};
     } catch (const Unreadable& reason) {
       member = {.name = name, .skip_reason = reason.what()};
     }

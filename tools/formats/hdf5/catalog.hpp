@@ -16,6 +16,8 @@ struct Catalog {
   Contents contents;
   /// One for each member.
   std::vector<Place> places;
+  /// The first name of each group and dataset.
+  std::map<haddr_t, std::string> names;
 };
 
 /// A name made safe to print, for a message that adds its own quotes.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "mmap/base/text.hpp"
+#include "tools/formats/base/byte_source.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {
@@ -58,7 +59,7 @@ Box relative_to(const Shape& origin, Box box) {
   return box;
 }
 
-Dataset::Dataset(Handle dataset) : dataset_(std::move(dataset)), type_(element_type(Handle(H5Dget_type(dataset_)))) {
+Dataset::Dataset(Handle dataset) : dataset_(std::move(dataset)), items_(item_type(dataset_)) {
   // These come first, since asking for a virtual dataset's shape can open its sources.
   const Handle properties(H5Dget_create_plist(dataset_));
   const H5D_layout_t layout = check(H5Pget_layout(properties));
@@ -68,9 +69,10 @@ Dataset::Dataset(Handle dataset) : dataset_(std::move(dataset)), type_(element_t
   }
 
   const Handle space(H5Dget_space(dataset_));
-  if (H5Sget_simple_extent_type(space) == H5S_NULL) throw Unreadable("it has no shape (a null dataspace)");
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) throw Shapeless("it has no shape (a null dataspace)");
   shape_ = shape_of_space(space);
-  if (rough_count(shape_) * static_cast<double>(item_size(type_.dtype)) >= max_dataset_bytes) {
+  if (!items_.fields.empty() && shape_.size() == max_rank) throw Unreadable("it has too many axes");
+  if (rough_count(shape_) * static_cast<double>(items_.bytes) >= max_dataset_bytes) {
     fail<Unreadable>("its shape {} is past the limit of 2^62 bytes", to_string(shape_));
   }
   if (layout == H5D_CHUNKED) {
@@ -78,7 +80,7 @@ Dataset::Dataset(Handle dataset) : dataset_(std::move(dataset)), type_(element_t
     read_filters(properties);
   } else if (layout == H5D_COMPACT) {
     // The library would read past the end of what it has loaded.
-    if (H5Dget_storage_size(dataset_) < element_count(shape_) * H5Tget_size(Handle(H5Dget_type(dataset_)))) {
+    if (H5Dget_storage_size(dataset_) < element_count(shape_) * (items_.has_pointers ? 1 : H5Tget_size(Handle(H5Dget_type(dataset_))))) {
       fail<DamagedFile>("it stores fewer elements than its shape {} has", to_string(shape_));
     }
   }
@@ -115,11 +117,11 @@ void Dataset::read_filters(hid_t properties) {
     if (!can_undo(filter.id)) fail<Unreadable>("it needs the filter {}, which tstore lacks", not_in_library);
   }
   if (!decodes_chunks_ && !not_in_library.empty()) {
-    fail<Unreadable>("tstore cannot undo the filter {} together with szip, nbit, scaleoffset or a type of odd layout",
+    fail<Unreadable>("tstore cannot undo the filter {} together with szip, nbit, scaleoffset, or a type of odd layout or varying length",
                      not_in_library);
   }
   if (!filters_.empty() &&
-      rough_count(chunk_) * static_cast<double>(item_size(type_.dtype)) > max_filtered_chunk_bytes) {
+      rough_count(chunk_) * static_cast<double>(items_.bytes) > max_filtered_chunk_bytes) {
     fail<Unreadable>("its filtered chunks of shape {} are past the limit of 1 GiB; h5repack can make them smaller",
                      to_string(chunk_));
   }
@@ -130,15 +132,16 @@ void Dataset::read_fill_value(hid_t properties) {
   H5D_fill_time_t time{};
   check(H5Pfill_value_defined(properties, &kind));
   check(H5Pget_fill_time(properties, &time));
-  std::array<std::byte, sizeof(std::complex<double>)> bytes{};
-  if (kind == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER) {
+  std::vector<std::byte> bytes(items_.bytes);
+  if (kind == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER && !items_.has_pointers) {
     check(H5Pget_fill_value(properties, type_.in_memory, bytes.data()));
   }
-  fill_value_ = View(View::Memory{.data = bytes.data(), .dtype = type_.dtype, .byte_order = type_.byte_order}).copy();
+  fill_value_ = View(View::Memory{.data = bytes.data(), .dtype = type_.dtype, .shape = in_memory(Shape()), .byte_order = type_.byte_order}).copy();
 }
 
 Member Dataset::member() const {
-  Member member{.dtype = type_.dtype, .shape = shape_, .fill_value = fill_value_};
+  Member member{.dtype = type_.dtype, .shape = shape_, .fill_value = fill_value_, .fields = items_.fields};
+  if (!items_.fields.empty()) member.cell_bytes = static_cast<std::int64_t>(items_.bytes);
   for (std::size_t axis = 0; axis < chunk_.size(); ++axis) {
     member.sweep.block.push_back(std::clamp<std::int64_t>(shape_[axis], 1, chunk_[axis]));
   }
@@ -168,12 +171,13 @@ Box Dataset::chunk_box(const Shape& origin) const {
 }
 
 View Dataset::read(const Box& box, WindowBuffer& buffer) {
-  if (chunk_.empty()) return is_allocated() ? read_with_library(box, buffer) : fill_value_.broadcast_to(box.shape);
+  if (items_.has_pointers) return read_with_library(box, buffer);
+  if (chunk_.empty()) return is_allocated() ? read_with_library(box, buffer) : fill_value_.broadcast_to(in_memory(box.shape));
   // Chunk by chunk, since the library spends kilobytes on each chunk that one call meets.
-  View window = buffer.take(type_.dtype, box.shape);
+  View window = buffer.take(type_.dtype, in_memory(box.shape));
   for_each_chunk(box, chunk_, [&](const Shape& origin, const Box& part) {
     try {
-      window.crop(relative_to(box.origin, part)).assign(read_part(origin, part));
+      window.crop(in_memory(relative_to(box.origin, part))).assign(read_part(origin, part));
     } catch (Error& error) {
       error.add_context(fmt::format("the chunk at {}", to_string(origin)));
       throw;
@@ -191,24 +195,36 @@ View Dataset::read_part(const Shape& origin, const Box& part) {
     decoded_.emplace(origin,
                      decodes_chunks_ ? decode_chunk(origin, stored) : read_with_library(chunk_box(origin), scratch_));
   }
-  return decoded_->second.crop(relative_to(origin, part));
+  return decoded_->second.crop(in_memory(relative_to(origin, part)));
 }
 
 View Dataset::decode_chunk(const Shape& origin, std::uint64_t stored) {
-  if (!decoder_) decoder_.emplace(filters_, byte_count(chunk_, item_size(type_.dtype)));
+  if (!decoder_) decoder_.emplace(filters_, byte_count(chunk_, items_.bytes));
   const Bytes elements = decoder_->decode(stored, [&](MutableBytes into) {
     std::uint32_t skipped = 0;
     check(H5Dread_chunk(dataset_, H5P_DEFAULT, sizes_of(origin).data(), &skipped, into.data()));
     return filters_edge_chunks_ || chunk_box(origin).shape == chunk_ ? skipped : ~std::uint32_t{0};
   });
   return View(
-      View::Memory{.data = elements.data(), .dtype = type_.dtype, .shape = chunk_, .byte_order = type_.byte_order});
+      View::Memory{.data = elements.data(), .dtype = type_.dtype, .shape = in_memory(chunk_), .byte_order = type_.byte_order});
 }
 
 View Dataset::read_with_library(const Box& box, WindowBuffer& buffer) const {
-  View elements = buffer.take(type_.dtype, box.shape, type_.byte_order);
-  check(H5Dread(dataset_, type_.in_memory, make_space(box.shape), select_box(dataset_, box), H5P_DEFAULT,
-                elements.mutable_data()));
+  View elements = buffer.take(type_.dtype, in_memory(box.shape), type_.byte_order);
+  const Handle transfer(H5Pcreate(H5P_DATASET_XFER));
+  if (items_.has_pointers) {
+    pointed_into_.release();
+    std::ranges::fill(writable_bytes(elements), std::byte());  // The library leaves alone what was never written.
+    const auto allocate = [](std::size_t size, void* arena) -> void* {
+      try {
+        return static_cast<std::pmr::memory_resource*>(arena)->allocate(size, sizeof(std::int64_t));
+      } catch (const std::bad_alloc&) {
+        return nullptr;
+      }
+    };
+    check(H5Pset_vlen_mem_manager(transfer, allocate, &pointed_into_, [](void*, void*) {}, nullptr));
+  }
+  check(H5Dread(dataset_, type_.in_memory, make_space(box.shape), select_box(dataset_, box), transfer, elements.mutable_data()));
   return elements;
 }
 

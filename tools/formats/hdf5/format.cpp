@@ -2,12 +2,14 @@
 #include <sys/file.h>
 
 #include <cerrno>
+#include <numeric>
 
 #include "mmap/base/text.hpp"
 #include "tools/formats/base/packed.hpp"
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/writer.hpp"
+#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats {
 namespace hdf5 {
@@ -22,10 +24,6 @@ constexpr std::size_t max_metadata_cache_bytes = 8 << 20;
 std::optional<std::string_view> older_format(std::string_view start) {
   if (start.starts_with("CDF\x01") || start.starts_with("CDF\x02") || start.starts_with("CDF\x05")) {
     return "it is NetCDF-3, and tstore reads only NetCDF-4; convert it with 'nccopy -k nc4 old.nc new.nc'";
-  }
-  if (start.starts_with("MATLAB 5.0 MAT-file")) {
-    return "it is a MAT 5 file (MATLAB's -v6 or -v7), and tstore reads only MAT 7.3; save it again with -v7.3, or "
-           "load it with scipy.io.loadmat";
   }
   if (start.starts_with("\x0E\x03\x13\x01")) return "it is HDF4, and tstore reads only HDF5; convert it with h4toh5";
   return std::nullopt;
@@ -75,9 +73,13 @@ class FileReader final : public Reader {
   View read(std::size_t member, const Box& box) override {
     std::optional<View> elements;
     with_dataset(member, [&](Dataset& dataset) {
-      elements = catalog_.places[member].is_transposed
-                     ? dataset.read({reversed(box.origin), reversed(box.shape)}, buffer_).transpose()
-                     : dataset.read(box, buffer_);
+      const bool is_transposed = catalog_.places[member].is_transposed;
+      elements = dataset.read(is_transposed ? Box{reversed(box.origin), reversed(box.shape)} : box, buffer_);
+      if (dataset.holds_references()) elements = as_names(*elements);
+      Shape axes = Shape::filled(elements->ndim(), std::ssize(box.shape));
+      std::iota(axes.begin(), axes.begin() + box.shape.size(), 0);
+      if (is_transposed) std::reverse(axes.begin(), axes.begin() + box.shape.size());
+      elements = elements->transpose(axes);
     });
     return *elements;
   }
@@ -90,6 +92,17 @@ class FileReader final : public Reader {
   }
 
  private:
+  /// Puts a pointer to its object's name in the place of each address, or null.
+  [[nodiscard]] View as_names(const View& references) const {
+    static_assert(sizeof(hobj_ref_t) == sizeof(std::uintptr_t));
+    View names = references.copy();
+    for (std::int64_t at = 0; at < names.size(); at += sizeof(hobj_ref_t)) {
+      const auto found = catalog_.names.find(load<hobj_ref_t>(names.data() + at));
+      store_at(names.mutable_data() + at, reinterpret_cast<std::uintptr_t>(found == catalog_.names.end() ? nullptr : found->second.c_str()));
+    }
+    return names;
+  }
+
   void with_dataset(std::size_t member, FunctionRef<void(Dataset&)> use) {
     const LibraryScope scope;
     with_context(quote(catalog_.contents.members[member].name), [&] {
@@ -116,7 +129,7 @@ std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/)
   if (const auto advice = older_format(read_text(input, 0, std::min(input.status().size, magic_bytes)))) {
     throw Unsupported(std::string(*advice));
   }
-  return std::make_unique<FileReader>(std::move(input));
+  return with_fields(std::make_unique<FileReader>(std::move(input)));
 }
 
 }  // namespace
@@ -130,7 +143,7 @@ const Format& hdf5_format() {
                              .has_magic = hdf5::has_magic,
                              .holds = hdf5::has_file_type,
                              .open = hdf5::open,
-                             .create = hdf5::create_writer};
+                             .create = hdf5::create_writer, .holds_ragged = true};
   return format;
 }
 

@@ -5,6 +5,7 @@
 #include <tstore/view.hpp>
 
 #include "mmap/base/fail.hpp"
+#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {
@@ -25,12 +26,6 @@ std::endian byte_order_of(hid_t type) {
   const H5T_order_t order = check(H5Tget_order(type));
   if (order != H5T_ORDER_LE && order != H5T_ORDER_BE) throw Unreadable("its byte order is neither little nor big");
   return order == H5T_ORDER_LE ? std::endian::little : std::endian::big;
-}
-
-std::string member_name(hid_t type, unsigned index) {
-  const std::unique_ptr<char, herr_t (*)(void*)> name(H5Tget_member_name(type, index), H5free_memory);
-  if (!name) fail_library();
-  return name.get();
 }
 
 ElementType as_stored(hid_t type, DType dtype, std::endian byte_order) {
@@ -103,6 +98,24 @@ ElementType complex_type(hid_t type) {
   return {size == sizeof(float) ? DType::complex64 : DType::complex128, part.byte_order, std::move(packed), verbatim};
 }
 
+/// h5py keeps what HDF5 lacks as opaque bytes, with NumPy's code in their tag.
+constexpr std::string_view numpy_tag = "NUMPY:";
+
+ElementType time_type(hid_t type) {
+  if (H5Tget_class(type) != H5T_OPAQUE) throw Unreadable("it holds a type that tstore lacks");
+  const std::unique_ptr<char, herr_t (*)(void*)> tag(H5Tget_tag(type), H5free_memory);
+  const std::string_view code = tag ? tag.get() : "";
+  const Field field = code.starts_with(numpy_tag) ? numpy_field(code.substr(numpy_tag.size())) : Field();
+  if (!is_time(field.dtype) || H5Tget_size(type) != field.size) throw Unreadable("it holds opaque bytes");
+  return as_stored(type, field.dtype, field.byte_order);
+}
+
+Handle make_time(DType dtype) {
+  Handle type(H5Tcreate(H5T_OPAQUE, item_size(dtype)));
+  check(H5Tset_tag(type, fmt::format("{}<{}", numpy_tag, numpy_code(dtype)).c_str()));
+  return type;
+}
+
 Handle make_float(const FloatLayout& layout) {
   Handle type(H5Tcopy(H5T_IEEE_F64LE));
   check(
@@ -135,6 +148,12 @@ Handle make_complex(DType dtype) {
 
 }  // namespace
 
+std::string member_name(hid_t type, unsigned index) {
+  const std::unique_ptr<char, herr_t (*)(void*)> name(H5Tget_member_name(type, index), H5free_memory);
+  if (!name) fail_library();
+  return name.get();
+}
+
 ElementType element_type(hid_t type) {
   switch (check(H5Tget_class(type))) {
     case H5T_INTEGER: return integer_type(type, check(H5Tget_sign(type)) == H5T_SGN_2);
@@ -155,7 +174,7 @@ ElementType element_type(hid_t type) {
     case H5T_VLEN: throw Unreadable("it holds lists of varying length");
     case H5T_ARRAY: throw Unreadable("its elements are themselves arrays");
     case H5T_TIME: throw Unreadable("it holds dates");
-    default: throw Unreadable("it holds opaque bytes");
+    default: return time_type(type);
   }
 }
 
@@ -183,6 +202,10 @@ Handle file_type(DType dtype) {
     case DTypeKind::signed_integer: return make_integer(H5T_STD_I64LE, dtype);
     case DTypeKind::unsigned_integer: return make_integer(H5T_STD_U64LE, dtype);
     case DTypeKind::complex: return make_complex(dtype);
+    case DTypeKind::datetime:
+    case DTypeKind::timedelta: return make_time(dtype);
+    case DTypeKind::text: return text_type();
+    case DTypeKind::bytes: return Handle(H5Tvlen_create(H5T_STD_U8LE));
     default: return make_float(*std::ranges::find(float_layouts, dtype, &FloatLayout::dtype));
   }
 }

@@ -23,8 +23,13 @@ struct ElementType {
 /// The names and values of an enumeration that element_type accepts, the values in decimal.
 [[nodiscard]] std::vector<std::pair<std::string, std::string>> enum_members(hid_t type);
 
+[[nodiscard]] std::string member_name(hid_t type, unsigned index);
+
+/// Bytes are written as lists of uint8, since a string cannot hold a zero. An attribute of this name tells them from numbers.
+inline constexpr const char* bytes_mark = "tstore.bytes";
+
 [[nodiscard]] bool has_file_type(DType dtype);
-/// Little-endian, with bool and complex as h5py writes them.
+/// Little-endian, with bool, complex, dates and durations as h5py writes them.
 [[nodiscard]] Handle file_type(DType dtype);
 /// UTF-8 of any length.
 [[nodiscard]] Handle text_type();

@@ -8,6 +8,7 @@
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/output.hpp"
+#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {
@@ -39,7 +40,7 @@ std::set<std::string> groups_of(const std::vector<Member>& members) {
 
 /// The tensor's own, or none for a member of one chunk or less, which is stored contiguously.
 Shape chunks_of(const Member& member) {
-  if (member.chunks.empty() || element_count(member.shape) == 0) return {};
+  if (member.is_ragged() || member.chunks.empty() || element_count(member.shape) == 0) return {};
   Shape chunks = member.chunks;
   for (std::size_t axis = 0; axis < chunks.size(); ++axis) {
     // A chunk at the edge takes its whole size in the file, so on an axis of few chunks they are made equal.
@@ -49,9 +50,12 @@ Shape chunks_of(const Member& member) {
   return chunks == member.shape ? Shape() : chunks;
 }
 
-View fill_value_of(const Member& member) { return member.fill_value.value_or(View(false)).copy(member.dtype); }
-
 Bytes bytes_in(const View& packed) { return {packed.data(), static_cast<std::size_t>(packed.nbytes())}; }
+
+Handle type_of(const Member& member) {
+  if (!inner_shape(member.shape).empty()) fail<InvalidType>("HDF5 has lists of single values, and '{}' has shape {}; use Parquet or Arrow", member.name, to_string(member.shape));
+  return member.is_ragged() && !is_string(member.dtype) ? Handle(H5Tvlen_create(file_type(member.dtype))) : file_type(member.dtype);
+}
 
 class FileWriter final : public Writer {
  public:
@@ -83,6 +87,29 @@ class FileWriter final : public Writer {
         check(H5Dwrite(dataset, file_type(member.dtype), make_space(box.shape), select_box(dataset, box), H5P_DEFAULT,
                        elements.data()));
       }
+    });
+  }
+
+  void write_cells(std::size_t index, const Box& box, const RaggedArray& cells) override {
+    const Member& member = contents_.members[index];
+    std::vector<hvl_t> lists;
+    std::string texts;
+    std::vector<const char*> starts;
+    texts.reserve(member.dtype == DType::text ? cells.values.size() + cells.size() : 0);
+    for (std::int64_t i = 0; i < cells.size(); ++i) {
+      if (member.dtype != DType::text) {
+        const View row = cells.row(i);
+        lists.push_back({static_cast<std::size_t>(row.size()), const_cast<std::byte*>(row.data())});
+        continue;
+      }
+      const std::string_view text = cells.text(i).value_or("");
+      if (text.find('\0') != std::string_view::npos) fail<InvalidArgument>("the text at {} has a zero byte, at which HDF5 would end it; use --dtype bytes", place_of(box, i));
+      starts.push_back(texts.data() + texts.size());
+      texts.append(text).push_back('\0');
+    }
+    with_library([&] {
+      const Handle dataset(H5Dopen2(output_->id(), member.name.c_str(), H5P_DEFAULT));
+      check(H5Dwrite(dataset, type_of(member), make_space(box.shape), select_box(dataset, box), H5P_DEFAULT, lists.empty() ? static_cast<const void*>(starts.data()) : lists.data()));
     });
   }
 
@@ -138,20 +165,22 @@ class FileWriter final : public Writer {
   }
 
   void create_dataset(const Member& member) {
-    const Handle type = file_type(member.dtype);
+    const Handle type = type_of(member);
+    const Shape shape = outer_shape(member.shape);
     const Handle properties = creation_properties(H5P_DATASET_CREATE);
     if (const Shape chunk = chunks_of(member); !chunk.empty()) {
       check(H5Pset_chunk(properties, static_cast<int>(chunk.size()), sizes_of(chunk).data()));
     }
     // Any fill value that is set makes the library write a contiguous dataset twice.
-    if (const View fill = fill_value_of(member); !is_filled_with(bytes_in(fill), std::array<std::byte, 1>{})) {
+    if (const View fill = member.is_ragged() ? View(0) : fill_value_of(member); !is_filled_with(bytes_in(fill), std::array<std::byte, 1>{})) {
       check(H5Pset_fill_value(properties, type, fill.data()));
     }
-    const Handle dataset(H5Dcreate2(output_->id(), member.name.c_str(), type, make_space(member.shape),
+    const Handle dataset(H5Dcreate2(output_->id(), member.name.c_str(), type, make_space(shape),
                                     link_properties_, properties, H5P_DEFAULT));
-    if (!member.dims.empty()) {
-      write_texts(dataset, labels_attribute, member.dims, {static_cast<std::int64_t>(member.dims.size())});
+    if (!member.dims.empty() && !shape.empty()) {
+      write_texts(dataset, labels_attribute, {member.dims.begin(), member.dims.begin() + std::ssize(shape)}, {std::ssize(shape)});
     }
+    if (member.dtype == DType::bytes) write_json(dataset, bytes_mark, "true");
     for (const auto& [key, json] : member.attrs) write_attribute(dataset, member.name, key, json);
     output_->check_writes();
   }

@@ -1,10 +1,12 @@
 // NumPy's .npy: a magic string, a version, a Python dict that describes one array, and its elements.
 #include "tools/formats/numpy/npy.hpp"
 
+#include <boost/locale/encoding_utf.hpp>
 #include <charconv>
 #include <set>
 
 #include "tools/formats/base/packed.hpp"
+#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -13,35 +15,24 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t length_offset = magic.size() + 2;
 constexpr std::uint64_t max_header_bytes = 1 << 20;
 constexpr std::size_t header_alignment = 64;
+constexpr int max_record_depth = 32;
 
 bool has_magic(std::string_view start) { return start.starts_with(magic); }
 
-bool holds(DType dtype) {
-  return dtype != DType::bfloat16 && dtype != DType::float8_e4m3fn && dtype != DType::float8_e5m2;
+bool holds(DType dtype) { return is_string(dtype) || !numpy_code(dtype).empty(); }
+
+std::string type_code(const Member& array) {
+  if (array.fields.empty()) return (item_size(array.dtype) == 1 ? '|' : '<') + numpy_code(array.dtype);
+  const Field& string = array.fields.front();
+  return string.dtype == DType::text ? fmt::format("<U{}", string.size / sizeof(char32_t)) : fmt::format("|S{}", string.size);
 }
 
-/// NumPy's type string without the byte order, such as "f4".
-std::string type_code(DType dtype) {
-  constexpr std::string_view letter_of_kind = "biufc";
-  return fmt::format("{}{}", letter_of_kind[static_cast<std::size_t>(kind_of(dtype))], item_size(dtype));
-}
-
-std::string_view describe_type(std::string_view code) {
-  switch (code.empty() ? '\0' : code.front()) {
-    case 'O': return "Python objects";
-    case 'U':
-    case 'S': return "text";
-    case 'M':
-    case 'm': return "dates or durations";
-    case 'V': return "raw bytes";
-    default: return "a type that tstore lacks";
-  }
-}
+std::string from_latin1(std::string_view text) { return boost::locale::conv::utf_to_utf<char>(std::u32string(reinterpret_cast<const unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(text.data() + text.size()))); }
 
 /// Reads the few Python literals that a header may hold. Nothing is evaluated.
 class HeaderParser {
  public:
-  explicit HeaderParser(std::string_view text) : rest_(text) {}
+  HeaderParser(std::string_view text, bool is_utf8) : rest_(text), is_utf8_(is_utf8) {}
 
   NpyHeader parse() {
     std::set<std::string_view> keys;
@@ -57,6 +48,7 @@ class HeaderParser {
     for (const std::string_view key : {"descr", "fortran_order", "shape"}) {
       if (!keys.contains(key)) fail<DamagedFile>("its header lacks '{}'", key);
     }
+    if (!header_.array.fields.empty() && header_.array.shape.size() == max_rank) fail<Unsupported>("it has too many axes");
     return header_;
   }
 
@@ -68,40 +60,73 @@ class HeaderParser {
       header_.array.sweep.fortran_order = accept("True");
       if (!header_.array.sweep.fortran_order) expect("False");
     } else if (key == "shape") {
-      expect("(");
-      items_until(")", [&] { extent(); });
+      header_.array.shape = shape();
     } else {
       fail<DamagedFile>("its header has the unknown key '{:.40}'", key);
     }
   }
 
   void type() {
-    if (accept("[")) {
-      skip_list();
-      header_.array.skip_reason = "it holds records, not plain numbers";
-      return;
-    }
-    const std::string_view descr = quoted();
-    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    if (descr.starts_with('>')) header_.byte_order = std::endian::big;
-    for (const DType dtype : all_dtypes) {
-      if (holds(dtype) && type_code(dtype) == (code == "?" ? "b1" : code)) {
-        header_.array.dtype = dtype;
-        return;
-      }
-    }
-    header_.array.skip_reason = fmt::format("it holds {} ('{:.40}')", describe_type(code), descr);
+    std::size_t size = 0;
+    std::vector<Field> fields = fields_of_type(size, 0);
+    if (fields.size() == 1) header_.byte_order = fields[0].byte_order;
+    // Objects are pickled, and with them the whole array.
+    const auto unsized = std::ranges::find_if(fields, [](const Field& field) { return field.skip_reason && field.size == 0; });
+    if (unsized != fields.end()) header_.array.skip_reason = unsized->skip_reason;
+    if (unsized == fields.end()) set_fields(header_.array, std::move(fields), size);
   }
 
-  void extent() {
+  std::vector<Field> fields_of_type(std::size_t& size, int depth) {
+    if (!accept("[")) {
+      std::vector fields{numpy_field(quoted())};
+      size = fields[0].size;
+      return fields;
+    }
+    if (depth == max_record_depth) fail<Unsupported>("its records are nested more than {} deep", max_record_depth);
+    std::vector<Field> fields;
+    items_until("]", [&] {
+      expect("(");
+      const std::string name = field_name();
+      std::size_t part_bytes = 0;
+      std::vector<Field> part = fields_of_type(part_bytes, depth + 1);
+      const Shape extents = accept(",") && !rest_.starts_with(')') ? shape() : Shape();
+      expect(")");
+      const std::uint64_t bytes = packed_bytes({.shape = extents, .cell_bytes = static_cast<std::int64_t>(std::max<std::size_t>(part_bytes, 1))});
+      if (!name.empty()) add_nested(fields, std::move(part), name, size, extents, part_bytes);  // Else it is padding.
+      size = std::min<std::uint64_t>(size + (part_bytes == 0 ? 0 : bytes), UINT32_MAX);
+    });
+    return fields;
+  }
+
+  /// A title may come before it.
+  std::string field_name() {
+    const bool has_title = accept("(");
+    if (has_title) {
+      quoted();
+      expect(",");
+    }
+    const std::string_view name = quoted();
+    if (has_title) expect(")");
+    expect(",");
+    return is_utf8_ ? std::string(name) : from_latin1(name);
+  }
+
+  Shape shape() {
+    Shape extents;
+    expect("(");
+    items_until(")", [&] { extent(extents); });
+    return extents;
+  }
+
+  void extent(Shape& extents) {
     std::int64_t value = 0;
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
     if (error == std::errc::result_out_of_range) fail<DamagedFile>("an extent of its shape overflows 64 bits");
     if (error != std::errc() || value < 0) fail_expecting("an extent");
     rest_.remove_prefix(end - rest_.data());
     accept("L");  // Python 2's long integers
-    if (header_.array.shape.size() == max_rank) fail<Unsupported>("it has more than {} axes", max_rank);
-    header_.array.shape.push_back(value);
+    if (extents.size() == max_rank) fail<Unsupported>("it has more than {} axes", max_rank);
+    extents.push_back(value);
   }
 
   std::string_view quoted() {
@@ -113,19 +138,6 @@ class HeaderParser {
     const std::string_view text = rest_.substr(1, end - 1);
     rest_.remove_prefix(end + 1);
     return text;
-  }
-
-  void skip_list() {
-    for (int depth = 1; depth > 0;) {
-      if (rest_.empty()) fail_expecting("]");
-      if (at_quote()) {
-        quoted();
-        continue;
-      }
-      if (rest_.front() == '[') ++depth;
-      if (rest_.front() == ']') --depth;
-      rest_.remove_prefix(1);
-    }
   }
 
   void items_until(std::string_view close, FunctionRef<void()> item) {
@@ -155,6 +167,7 @@ class HeaderParser {
   }
 
   std::string_view rest_;
+  bool is_utf8_;
   NpyHeader header_;
 };
 
@@ -164,8 +177,7 @@ std::string next_text(ByteSource& source, std::uint64_t size) {
   return text;
 }
 
-std::uint64_t read_header_length(ByteSource& source) {
-  const std::string start = next_text(source, length_offset);
+std::uint64_t read_header_length(ByteSource& source, std::string_view start) {
   if (!has_magic(start)) fail<DamagedFile>("it does not start as a .npy file does");
   const auto major = static_cast<std::uint8_t>(start[magic.size()]);
   const auto minor = static_cast<std::uint8_t>(start[magic.size() + 1]);
@@ -195,7 +207,7 @@ std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/)
     }
     check_npy_size(header.array, size - offset);
   }
-  return packed_reader(std::move(file), {.members = {header.array}}, {offset}, header.byte_order);
+  return with_fields(packed_reader(std::move(file), {.members = {header.array}}, {offset}, header.byte_order));
 }
 
 std::unique_ptr<Writer> create(const Path& path, const Contents& contents) {
@@ -210,7 +222,8 @@ std::unique_ptr<Writer> stream(StreamSink sink, const Contents& contents) {
 }  // namespace
 
 NpyHeader read_npy_header(ByteSource& source) {
-  return HeaderParser(next_text(source, read_header_length(source))).parse();
+  const std::string start = next_text(source, length_offset);
+  return HeaderParser(next_text(source, read_header_length(source, start)), start[magic.size()] >= 3).parse();
 }
 
 void check_npy_size(const Member& array, std::uint64_t found) {
@@ -223,8 +236,7 @@ void check_npy_size(const Member& array, std::uint64_t found) {
 
 std::string npy_header(const Member& array) {
   std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}", item_size(array.dtype) == 1 ? '|' : '<',
-                  type_code(array.dtype), to_string(array.shape));
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", type_code(array), to_string(array.shape));
   while ((length_offset + sizeof(std::uint16_t) + text.size() + 1) % header_alignment != 0) text += ' ';
   text += '\n';
   WireWriter header;
@@ -241,7 +253,7 @@ const Format& npy_format() {
                              .holds = holds,
                              .open = open,
                              .create = create,
-                             .stream = stream};
+                             .stream = stream, .pads_strings = true};
   return format;
 }
 

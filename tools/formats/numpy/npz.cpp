@@ -6,6 +6,7 @@
 #include "tools/formats/archive/zip_writer.hpp"
 #include "tools/formats/base/packed.hpp"
 #include "tools/formats/numpy/npy.hpp"
+#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -47,7 +48,7 @@ class EntryReader {
   void rewind() {
     source_ = archive_.open(entry_);
     const NpyHeader header = read_npy_header(*source_);
-    if (first_element_ != 0 && (header.array.shape != array().shape || header.array.dtype != array().dtype)) {
+    if (first_element_ != 0 && (header.array.shape != array().shape || header.array.dtype != array().dtype || header.array.cell_bytes != array().cell_bytes)) {
       fail_as_changed();
     }
     header_ = header;
@@ -62,11 +63,10 @@ class EntryReader {
   }
 
   View read_next(const Shape& shape, WindowBuffer& buffer) {
-    const bool is_transposed = array().sweep.fortran_order;
-    const View window = buffer.take(array().dtype, is_transposed ? reversed(shape) : shape, header_.byte_order);
+    View window = packed_window(buffer, array(), shape, header_.byte_order);
     source_->read(writable_bytes(window));
     verify_at_end();
-    return is_transposed ? window.transpose() : window;
+    return window;
   }
 
   void unpack() {
@@ -110,7 +110,7 @@ class NpzReader final : public Reader {
     in_entry(entry, [&] {
       if (!open_entry_ || open_member_ != member) open_entry_.emplace(archive_, entry);
       open_member_ = member;
-      if (open_entry_->array().shape != listed.shape || open_entry_->array().dtype != listed.dtype) {
+      if (open_entry_->array().shape != listed.shape || open_entry_->array().dtype != listed.dtype || open_entry_->array().cell_bytes != listed.cell_bytes) {
         fail_as_changed();
       }
       elements = open_entry_->read(box, window_);
@@ -132,7 +132,7 @@ class NpzReader final : public Reader {
   }
 
   [[nodiscard]] Member describe(const ZipArchive::Entry& entry) const {
-    if (!is_array(entry)) return {.name = entry.name, .skip_reason = "it is not a .npy file"};
+    if (!is_array(entry)) return {.name = entry.name, .skip_reason = "it is not a .npy file", .is_data = false};
     Member member = EntryReader(archive_, entry).array();
     member.name = entry.name;
     if (member.name.ends_with(entry_extension)) member.name.resize(member.name.size() - entry_extension.size());
@@ -148,7 +148,7 @@ class NpzReader final : public Reader {
 };
 
 std::unique_ptr<Reader> open_npz(const Path& path, const ImportOptions& /*options*/) {
-  return std::make_unique<NpzReader>(path);
+  return with_fields(std::make_unique<NpzReader>(path));
 }
 
 std::unique_ptr<Writer> create_npz(const Path& path, const Contents& contents) {
@@ -173,7 +173,7 @@ const Format& npz_format() {
                              .has_entries = has_entries,
                              .holds = npy_format().holds,
                              .open = open_npz,
-                             .create = create_npz};
+                             .create = create_npz, .pads_strings = true};
   return format;
 }
 

@@ -41,9 +41,9 @@ Shape parse_shape(std::string_view text) {
   if (!unwrap(text, "()")) unwrap(text, "[]");
   Shape shape;
   for (const std::string_view item : list_items(text)) {
-    const auto extent = to_number<std::int64_t>(item);
+    const auto extent = item == "None" ? ragged : to_number<std::int64_t>(item);
     if (!extent) fail<InvalidArgument>("'{}' is not a shape such as 1000,64", text);
-    if (*extent < 0) fail<InvalidArgument>("the extent {} is negative", *extent);
+    if (*extent < 0 && item != "None") fail<InvalidArgument>("the extent {} is negative", *extent);
     shape.push_back(*extent);
   }
   return shape;

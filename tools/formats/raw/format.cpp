@@ -4,7 +4,7 @@
 namespace tstore::formats {
 namespace {
 
-bool holds(DType /*dtype*/) { return true; }
+bool holds(DType dtype) { return !is_string(dtype); }
 
 std::unique_ptr<Reader> open(const Path& path, const ImportOptions& options) {
   File file = open_input(path);

@@ -90,7 +90,10 @@ class ShardedReader final : public Reader {
   explicit ShardedReader(const Path& path) : folder_(path.parent_path()) {
     ModelIndex index = read_index(path);
     contents_.attrs = std::move(index.attrs);
-    for (const auto& [tensor, shard] : index.shard_of) shards_.insert(shard);
+    for (const auto& [tensor, shard] : index.shard_of) {
+ shards_.insert(shard);
+ all_listed_.insert(tensor);
+}
     for (const std::string& shard : shards_) in_shard(shard, [&] { add_shard(shard, index); });
     if (!index.shard_of.empty()) {
       const auto& [tensor, shard] = *index.shard_of.begin();
@@ -131,7 +134,7 @@ class ShardedReader final : public Reader {
       fail<DamagedFile>("that is no name of a file in the index's folder");
     }
     if (!std::filesystem::is_regular_file(folder_ / relative)) fail<NotFound>("there is no such file beside the index");
-    reader_ = safetensors_format().open(folder_ / relative, {});
+    reader_ = (relative.extension() == ".bin" ? torch_format() : safetensors_format()).open(folder_ / relative, {});
     open_shard_ = &shard;
     return *reader_;
   }
@@ -143,7 +146,9 @@ class ShardedReader final : public Reader {
       const Member& member = contents.members[i];
       const auto listed = index.shard_of.find(member.name);
       if (listed == index.shard_of.end() || listed->second != shard) {
-        contents_.left_out.emplace_back(member.name, fmt::format("the index does not put it in {}", quote(shard)));
+        // One that another shard has is only a stale copy.
+        auto& skipped = all_listed_.contains(member.name) ? contents_.left_out : contents_.unstorable;
+        skipped.emplace_back(member.name, fmt::format("the index does not put it in {}", quote(shard)));
         continue;
       }
       index.shard_of.erase(listed);
@@ -158,6 +163,7 @@ class ShardedReader final : public Reader {
 
   Path folder_;
   std::set<std::string> shards_;
+  std::set<std::string> all_listed_;
   Contents contents_;
   std::vector<Place> places_;
   const std::string* open_shard_ = nullptr;

@@ -45,7 +45,9 @@ class ReorderedReader final : public Reader {
 };
 
 std::size_t member_to_assign(const std::vector<Member>& members, const std::string& name) {
-  const auto found = members.size() == 1 ? members.begin() : std::ranges::find(members, name, &Member::name);
+  // A table's matrix has no name.
+  const bool takes_first = members.size() == 1 || (!members.empty() && members[0].name.empty());
+  const auto found = takes_first ? members.begin() : std::ranges::find(members, name, &Member::name);
   if (found == members.end()) fail<NotFound>("none of its {} arrays is called '{}'", members.size(), name);
   if (found->skip_reason) throw Unsupported(*found->skip_reason);
   return found - members.begin();
@@ -77,17 +79,18 @@ void assign_member(Reader& file, std::size_t index, const Tensor& tensor, const 
   const Member& member = file.contents().members[index];
   const TensorInfo info = tensor.info();
   const Region region(info, selection);
-  check_broadcast(member.shape, region.shape());
+  check_same_sort(info, member);
+  check_broadcast(outer_shape(member.shape), region.shape());
   check_same_axes(region.dims(), member);
   check_same_meaning(tensor, member);
   std::optional<ReorderedReader> reordered;
-  if (auto sources = match_columns(member, tensor, region)) reordered.emplace(file, index, std::move(*sources));
+  if (auto sources = member.is_ragged() ? std::nullopt : match_columns(member, tensor, region)) reordered.emplace(file, index, std::move(*sources));
 
   if (changes_in_place(info)) {
     check_elements(file, index, info.dtype, options);
     before_writing_in_place();
   }
-  Meter meter(options.progress, byte_count(region.shape(), item_size(member.dtype)));
+  Meter meter(options.progress, byte_count(region.shape(), member.element_bytes()));
   MemberCopy{reordered ? *reordered : file, reordered ? 0 : index, region, options.cast}.run(tensor, meter);
   if (changes_in_place(info)) tensor.flush();
 }
@@ -104,6 +107,8 @@ void assign_file(const Store& store, const std::string& name, const Selection& s
     if (input.format().single_array) {
       for (const auto& [part, reason] : reader->contents().left_out)
         leave_out(options, describe_input(file), part, reason);
+      for (const Member& other : std::span(reader->contents().members).subspan(index + 1))
+        leave_out(options, describe_input(file), other.name.substr(1), "it is not among the table's numbers");
     }
     const auto assign = [&](const Catalog& catalog) {
       assign_member(*reader, index, catalog.tensor(name), selection, options, before_writing_in_place);

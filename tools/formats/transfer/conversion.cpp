@@ -9,9 +9,14 @@ std::size_t part_size(DType dtype) { return item_size(dtype) / (kind_of(dtype) =
 
 }  // namespace
 
+bool is_same_sort(DType a, DType b) { return is_number(a) ? is_number(b) : is_string(a) ? is_string(b) : kind_of(a) == kind_of(b); }
+
 bool holds_all(DType wide, DType narrow) {
   using enum DTypeKind;
-  if (wide == narrow || narrow == DType::boolean) return true;
+  if (!is_number(wide) || !is_number(narrow)) return wide == narrow || (is_same_sort(wide, narrow) && wide > narrow);
+  if (wide == narrow) return true;
+  if (wide == DType::float8_e8m0fnu || (wide == DType::float16 && narrow == DType::float8_e8m0fnu)) return false;
+  if (narrow == DType::boolean) return true;
   const DTypeKind to = kind_of(wide);
   const DTypeKind from = kind_of(narrow);
   if (from == floating && to == complex) return part_size(wide) >= part_size(narrow);
@@ -41,7 +46,7 @@ void check_exact(const View& integers, DType dtype) {
                             to_string(dtype), value, to_string(dtype));
     }
   };
-  if (kind_of(dtype) < DTypeKind::floating) return;
+  if (kind_of(dtype) < DTypeKind::floating || !is_number(dtype)) return;
   if (integers.dtype() == DType::int64) check(std::int64_t{});
   if (integers.dtype() == DType::uint64) check(std::uint64_t{});
 }
@@ -53,6 +58,7 @@ View with_plain_bools(const View& elements) {
 }
 
 std::optional<View> convert_fill(const std::optional<View>& fill_value, DType dtype, Cast cast) {
+  if (is_string(dtype) || (is_time(dtype) && !fill_value)) return std::nullopt;
   try {
     return with_plain_bools(fill_value.value_or(View(0)).copy(dtype, cast));
   } catch (const InvalidArgument&) {

@@ -5,6 +5,8 @@
 
 namespace tstore::formats {
 
+/// Whether both are numbers, dates, durations or strings. An import or export converts only within a sort.
+[[nodiscard]] bool is_same_sort(DType a, DType b);
 /// The narrowest type that holds every value of both. Where none does, the widest type of the more general kind.
 [[nodiscard]] DType common_type(DType a, DType b);
 /// Whether `wide` holds every value of `narrow` exactly.

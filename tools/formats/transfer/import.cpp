@@ -1,5 +1,6 @@
 // From files into a store. Every header, name and shape is checked before any element is copied.
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
 
@@ -10,6 +11,8 @@
 #include "tools/formats/transfer/meaning.hpp"
 #include "tools/formats/transfer/member_copy.hpp"
 #include "tools/formats/transfer/registry.hpp"
+#include "tools/formats/transfer/choice.hpp"
+#include "tools/formats/transfer/new_tensors.hpp"
 
 namespace tstore {
 namespace formats {
@@ -20,6 +23,7 @@ Shape row_shape(const Shape& shape) { return Shape(std::span(shape).subspan(1));
 /// Changes when a file is rewritten.
 auto stamp_of(const Path& path) {
   std::error_code gone;
+  if (std::filesystem::is_directory(path, gone)) return std::pair(std::uintmax_t{0}, std::filesystem::file_time_type());
   return std::pair(std::filesystem::file_size(path, gone), std::filesystem::last_write_time(path, gone));
 }
 
@@ -30,6 +34,12 @@ void check_no_transaction(const Store& store) try { store.update_attrs({}); } ca
   fail<InvalidArgument>("an import is a commit of its own, so it cannot start now: {}", why);
 }
 
+/// Waits for the transaction's turn to append, and tells where its rows start.
+std::int64_t append_nothing(const Tensor& tensor, const Shape& no_rows) {
+  if (!tensor.is_ragged()) return tensor.append(View::allocate(tensor.dtype(), no_rows));
+  return Ragged(tensor).append(RaggedBuilder(tensor.dtype(), inner_shape(no_rows)).finish(outer_shape(no_rows)));
+}
+
 /// One import. Files are opened once to plan and once to copy, since there may be more of them than descriptors.
 class Importer {
  public:
@@ -38,7 +48,10 @@ class Importer {
     if (options.name && !options.prefix.empty()) fail<InvalidArgument>("an import takes a name or a prefix, not both");
     if (std::ranges::count_if(files, is_standard_stream) > 1) fail<InvalidArgument>("'-' can be read only once");
     for (const Path& file : files) with_context("cannot import " + describe_input(file), [&] { add(store, file); });
-    for_each_source([&](Source& source) { plan(source); });
+    Choice choice(options);
+    for_each_source([&](Source& source) { plan(source, choice); });
+    choice.finish();
+    if (options.dtype && !is_type_used_) fail<InvalidType>("none of the arrays to import converts to {}", to_string(*options.dtype));
   }
 
   Transfer run(const Store& store) {
@@ -48,12 +61,13 @@ class Importer {
       for (auto& [name, target] : targets_) target.is_new = false;
       for_each_source([&](Source& source) {
         const std::set<std::string> fixed = fixed_axes(transaction, source);
-        for (Array& array : source.arrays) make_room(transaction, array, fixed);
+        for (Array& array : source.arrays) make_room(transaction, source.format(), array, fixed);
         merge_attrs(transaction, source, attrs);
         check_tables(transaction, source);
       });
-      Meter meter(options_.progress, transfer_.bytes);
-      for_each_source([&](Source& source) { copy(source, transaction, meter); });
+      Meter meter(options_.progress, expected_bytes_);
+      transfer_.bytes = 0;
+      for_each_source([&](Source& source) { transfer_.bytes += copy(source, transaction, meter); });
     });
     return transfer_;
   }
@@ -117,47 +131,31 @@ class Importer {
     return format.open_together(paths, options_);
   }
 
-  void plan(Source& source) {
+  void plan(Source& source, Choice& choice) {
     const Format& format = source.format();
     source.stamp = stamp_of(source.inputs[0].path());
     auto reader = open(source);
-    const auto& [members, attrs, tables, left_out] = reader->contents();
-    for (const auto& [name, reason] : left_out) leave_out(options_, source.describe(), name, reason);
-    source.attrs = attrs;
-    source.tables = tables;
-    for (std::size_t index = 0; index < members.size(); ++index) {
-      const Member& member = members[index];
-      if (!member.skip_reason) {
-        source.arrays.push_back({index, member, options_.name.value_or(options_.prefix + own_name(source, member))});
-      } else if (format.single_array) {
-        throw Unsupported(*member.skip_reason);
-      } else {
-        leave_out(options_, source.describe(), member.name, *member.skip_reason);
-      }
+    const Contents& contents = reader->contents();
+    const std::string& stem = source.inputs[0].stem();
+    source.attrs = contents.attrs;
+    source.tables = contents.tables;
+    const std::vector<std::size_t> chosen = choice.choose(contents, format, stem, source.describe());
+    for (const std::size_t index : chosen) {
+      const Member& member = contents.members[index];
+      const bool is_suffix = format.single_array || member.follows_stem;
+      if (options_.name && !is_suffix && chosen.size() > 1)
+        fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", chosen.size());
+      const std::string name = options_.name.value_or(options_.prefix + (is_suffix ? stem : member.name));
+      admit(source, source.arrays.emplace_back(Array{index, member, is_suffix ? name + member.name : name}), chosen.size() == 1);
     }
-    if (source.arrays.empty()) fail_nothing_to_import(members);
-    if (options_.name && source.arrays.size() > 1) {
-      fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", source.arrays.size());
-    }
-    for (const Array& array : source.arrays) admit(source, array);
-    has_attrs_ = has_attrs_ || !attrs.empty();
+    has_attrs_ = has_attrs_ || !contents.attrs.empty();
     if (sources_.size() == 1 && source.inputs.size() == 1) source.reader = std::move(reader);
   }
 
-  static std::string own_name(const Source& source, const Member& member) {
-    const bool is_whole_folder = member.name.empty() && source.format().has_files != nullptr;
-    if (!source.format().single_array && !is_whole_folder) return member.name;
-    return without_trailing_slash(std::filesystem::absolute(source.given).lexically_normal()).stem();
-  }
-
-  [[noreturn]] static void fail_nothing_to_import(const std::vector<Member>& skipped) {
-    const auto example = [&] { return fmt::format("; of '{}', {}", skipped[0].name, *skipped[0].skip_reason); };
-    fail<Unsupported>("it holds no array of numbers that tstore can store{}", skipped.empty() ? "" : example());
-  }
-
-  void admit(const Source& source, const Array& array) {
+  void admit(const Source& source, const Array& array, bool is_alone) {
     const Member& member = array.member;
-    if (options_.shape && *options_.shape != member.shape) {
+    is_type_used_ = is_type_used_ || asked_type(member, source.format(), options_);
+    if (options_.shape && *options_.shape != member.shape && (is_alone || is_numeric(member, source.format()))) {
       fail<InvalidArgument>("'{}' has shape {}, not {}", array.name, to_string(member.shape),
                             to_string(*options_.shape));
     }
@@ -169,6 +167,9 @@ class Importer {
       fail<Exists>("'{}' also comes from {}; use --append to join them, or import them separately", array.name,
                    target.first_source->describe());
     }
+    if (!is_same_sort(target.dtype, member.dtype)) {
+      fail<InvalidType>("its '{}' holds {}, and that of {} holds {}", array.name, to_string(member.dtype), target.first_source->describe(), to_string(target.dtype));
+    }
     target.dtype = common_type(target.dtype, member.dtype);
     if (target.columns_source != nullptr) {
       check_same_columns(target.columns, target.columns_source->describe(), member.attrs);
@@ -176,7 +177,7 @@ class Importer {
       target.columns = {*member.attrs.find(columns_key)};
       target.columns_source = &source;
     }
-    transfer_.bytes += packed_bytes(member);
+    expected_bytes_ += packed_bytes(member);
   }
 
   /// The named axes that an append does not extend in some array of a file, and so must not extend in any.
@@ -193,7 +194,7 @@ class Importer {
     return fixed;
   }
 
-  void make_room(const Transaction& transaction, Array& array, const std::set<std::string>& fixed_axes) {
+  void make_room(const Transaction& transaction, const Format& format, Array& array, const std::set<std::string>& fixed_axes) {
     const Member& member = array.member;
     const bool exists = transaction.contains(array.name);
     if (exists && !options_.append && !options_.overwrite) {
@@ -202,15 +203,18 @@ class Importer {
     const bool is_fixed = !member.dims.empty() && fixed_axes.contains(member.dims.front());
     array.place = {};
     array.is_repeat = false;
-    if (!options_.append || (is_fixed && !exists)) return create(transaction, array, member.shape);
-    if (!exists) create(transaction, array, no_rows(member.shape));
+    if (!options_.append || (is_fixed && !exists)) return create(transaction, format, array, member.shape);
+    if (!exists) create(transaction, format, array, no_rows(member.shape));
 
     const Tensor tensor = transaction.tensor(array.name);
     const TensorInfo info = tensor.info();
+    check_same_sort(info, member);
+    if (const auto asked = asked_type(member, format, options_); asked && asked != info.dtype)
+ fail<InvalidType>("'{}' holds {}, not {}", array.name, to_string(info.dtype), to_string(*asked));
     check_same_axes(info.dims, member);
     array.is_repeat = is_fixed && info.shape.size() == member.shape.size();
     if (array.is_repeat && info.shape != member.shape) fail_as_other_values(array);
-    if (element_count(info.shape) == 0) adopt_meaning(tensor, member);
+    if (element_count(outer_shape(info.shape)) == 0) adopt_meaning(tensor, member);
     check_same_meaning(tensor, member);
     if (!array.is_repeat) array.place = add_rows(tensor, array);
   }
@@ -227,30 +231,17 @@ class Importer {
     return shape;
   }
 
-  void create(const Transaction& transaction, const Array& array, const Shape& shape) {
+  void create(const Transaction& transaction, const Format& format, const Array& array, const Shape& shape) {
     Target& target = targets_.at(array.name);
     target.is_new = true;
-    const DType dtype = options_.dtype.value_or(target.dtype);
-    transaction.create(array.name, {.shape = shape,
-                                    .dtype = dtype,
-                                    .storage = options_.storage,
-                                    .chunks = options_.chunks,
-                                    .codec = options_.codec,
-                                    .fill_value = convert_fill(array.member.fill_value, dtype, options_.cast),
-                                    .dims = array.member.dims,
-                                    .attrs = array.member.attrs,
-                                    .constant = options_.constant,
-                                    .overwrite = options_.overwrite});
+    const DType dtype = asked_type(array.member, format, options_).value_or(target.dtype);
+    transaction.create(array.name, options_for_new(array.member, format, options_, dtype, shape));
   }
 
-  [[nodiscard]] Selection add_rows(const Tensor& tensor, const Array& array) const {
-    const DType dtype = tensor.dtype();
+  [[nodiscard]] static Selection add_rows(const Tensor& tensor, const Array& array) {
     Shape shape = tensor.shape();
     const Shape& added = array.member.shape;
     if (shape.empty()) fail<InvalidArgument>("'{}' has no axis to append along", array.name);
-    if (options_.dtype && options_.dtype != dtype) {
-      fail<InvalidType>("'{}' holds {}, not {}", array.name, to_string(dtype), to_string(*options_.dtype));
-    }
     const bool is_one_row = added == row_shape(shape);
     if (!is_one_row && (added.empty() || row_shape(added) != row_shape(shape))) {
       fail<InvalidArgument>("rows of '{}' have shape {}, but the file has shape {}; use --name to import it separately",
@@ -259,8 +250,7 @@ class Importer {
     if (array.member.attrs.contains(columns_key)) {
       check_same_columns(tensor.attrs(), fmt::format("the store's '{}'", array.name), array.member.attrs);
     }
-    // Appending nothing waits for this transaction's turn, and tells where its rows start.
-    const std::int64_t first = tensor.append(View::allocate(dtype, no_rows(shape)));
+    const std::int64_t first = append_nothing(tensor, no_rows(shape));
     if (__builtin_add_overflow(first, is_one_row ? 1 : added[0], &shape[0])) {
       fail<InvalidArgument>("the number of rows of '{}' would overflow 64 bits", array.name);
     }
@@ -297,38 +287,50 @@ class Importer {
     }
   }
 
-  void copy(Source& source, const Transaction& transaction, Meter& meter) const {
+  std::uint64_t copy(Source& source, const Transaction& transaction, Meter& meter) const {
     auto reader = std::move(source.reader);
     if (source.stamp != stamp_of(source.inputs[0].path())) reader.reset();
     if (!reader) reader = open(source);
-    const auto& members = reader->contents().members;
-    const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason); };
-    for (const Array& array : source.arrays) {
-      if (array.index >= members.size() || identity(members[array.index]) != identity(array.member)) {
-        fail_as_changed();
-      }
+    std::uint64_t bytes = 0;
+    for (auto first = source.arrays.begin(), end = first; first != source.arrays.end(); first = end) {
+      const auto& group = first->member.group;
+      end = std::find_if(first + 1, source.arrays.end(), [&](const Array& next) { return !group || next.member.group != group; });
+      bytes += copy_together({first, end}, *reader, transaction, meter);
+    }
+    return bytes;
+  }
+
+  /// One array, or those of one group.
+  std::uint64_t copy_together(std::span<const Array> arrays, Reader& reader, const Transaction& transaction, Meter& meter) const {
+    const auto& members = reader.contents().members;
+    const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason, m.group); };
+    std::deque<Region> regions;
+    std::vector<std::pair<MemberCopy, Tensor>> copies;
+    for (const Array& array : arrays) {
+      if (array.index >= members.size() || identity(members[array.index]) != identity(array.member)) fail_as_changed();
       const Tensor tensor = transaction.tensor(array.name);
       const Target& target = targets_.at(array.name);
       const bool type_is_ours = target.is_new && !options_.dtype && options_.cast == Cast::checked;
-      const Region region(tensor.info(), array.place);
-      const MemberCopy copy{.reader = *reader,
-                            .index = array.index,
-                            .region = region,
-                            .cast = options_.cast,
-                            .is_fresh = true,
-                            .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)};
-      if (!array.is_repeat) {
-        copy.run(tensor, meter);
-      } else if (!copy.matches(tensor, meter)) {
-        fail_as_other_values(array);
-      }
+      const MemberCopy copy{.reader = reader, .index = array.index, .region = regions.emplace_back(tensor.info(), array.place), .cast = options_.cast, .is_fresh = true, .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)};
+      if (!array.is_repeat) copies.emplace_back(copy, tensor);
+      if (array.is_repeat && !copy.matches(tensor, meter)) fail_as_other_values(array);
     }
+    if (copies.empty()) return 0;
+    if (!arrays[0].member.group) return copies[0].first.run(copies[0].second, meter);
+    const Group& group = reader.contents().groups[*arrays[0].member.group];
+    std::uint64_t bytes = 0;
+    Region(group.shape).for_each_window(group.sweep, std::max<std::int64_t>(window_bytes / group.bytes, 1), [&](const Box& window) {
+      for (const auto& [copy, tensor] : copies) bytes += copy.run_window(tensor, window, meter);
+    });
+    return bytes;
   }
 
   const ImportOptions& options_;
   std::vector<Source> sources_;
   std::map<std::string, Target> targets_;
   bool has_attrs_ = false;
+  bool is_type_used_ = false;
+  std::uint64_t expected_bytes_ = 0;
   Transfer transfer_;
 };
 

@@ -14,19 +14,26 @@ class Input {
  public:
   enum class Naming { needed, not_needed };
 
-  /// Copies a pipe to a temporary file beside `store`. With Naming::needed, a pipe that cannot name its array is
+  /// Copies a pipe, and unpacks gzip or a zipped folder, to a temporary place beside `store`. With Naming::needed, a pipe that cannot name its array is
   /// refused first.
   Input(const Path& given, const Path& store, const ImportOptions& options, Naming naming);
 
   [[nodiscard]] const Path& path() const { return path_; }
+  /// What a single array is named after.
+  [[nodiscard]] const std::string& stem() const { return stem_; }
   [[nodiscard]] const Format& format() const { return *format_; }
 
  private:
   void spool(const Path& given, const Path& store, const ImportOptions& options, Naming naming);
+  void identify(const Path& given, const Path& store, const ImportOptions& options);
+  const Path& make_room(const Path& store);
 
   Path path_;
+  std::string stem_;
   const Format* format_ = nullptr;
   std::unique_ptr<StagedPath> spool_;
+  /// What `spool_` was made from, until that is complete.
+  std::unique_ptr<StagedPath> packed_;
 };
 
 }  // namespace tstore::formats

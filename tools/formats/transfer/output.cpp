@@ -88,7 +88,7 @@ class FileOutput final : public Output {
 
   /// Its size is not known beforehand, but each number takes a digit and a separator.
   void check_room_for_text(const Member& member) const {
-    const std::uint64_t least = 2 * static_cast<std::uint64_t>(element_count(member.shape));
+    const std::uint64_t least = 2 * static_cast<std::uint64_t>(element_count(outer_shape(member.shape)));
     std::error_code unknown;
     const fs::space_info disk = fs::space(staged_.path(), unknown);
     if (unknown || disk.capacity == 0 || least <= disk.available) return;

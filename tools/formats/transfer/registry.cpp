@@ -54,16 +54,9 @@ const Format* by_zip_entries(const Path& path) {
 const Format* by_content(const Path& path) {
   const File file(path, File::Access::read);
   const std::string start = read_text(file, 0, std::min(file.status().size, magic_bytes));
-  if (start.starts_with("version https://git-lfs")) {
-    fail<DamagedFile>("it is a Git LFS pointer, not the data; fetch that with 'git lfs pull'");
-  }
+  check_not_git_pointer(path);
   if (has_zip_magic(start)) return by_zip_entries(path);
-  const Format* found =
-      find_format([&](const Format& format) { return format.has_magic != nullptr && format.has_magic(start); });
-  if (found == nullptr && start.starts_with("\x1F\x8B\x08")) {
-    fail<Unsupported>("it is compressed with gzip; unpack it first, or pipe it through zcat");
-  }
-  return found;
+  return find_format([&](const Format& format) { return format.has_magic != nullptr && format.has_magic(start); });
 }
 
 }  // namespace
@@ -71,7 +64,7 @@ const Format* by_content(const Path& path) {
 std::span<const Format* const> all_formats() {
   static const std::array formats{&npy_format(),  &npz_format(),  &safetensors_format(), &safetensors_index_format(),
                                   &zarr_format(), &hdf5_format(), &csv_format(),         &tsv_format(),
-                                  &raw_format(),  &nd4j_format(), &dl4j_model_format(),  &dl4j_stats_format()};
+                                  &raw_format(),  &nd4j_format(), &dl4j_model_format(),  &dl4j_stats_format(), &parquet_format(), &arrow_format(), &torch_format(), &mat_format(), &tiff_format(), &model_format(), &store_format()};
   return formats;
 }
 

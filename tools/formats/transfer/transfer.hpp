@@ -1,7 +1,7 @@
 // What import and export share with each other and with the command line.
 #pragma once
 
-#include "tools/formats/base/format.hpp"
+#include "tools/formats/base/stored.hpp"
 
 namespace tstore::formats {
 
@@ -21,15 +21,5 @@ class Meter {
   std::uint64_t total_;
   std::uint64_t done_ = 0;
 };
-
-/// Whether a tensor's elements are beyond the reach of snapshots and transactions.
-[[nodiscard]] inline bool changes_in_place(const TensorInfo& tensor) {
-  return tensor.storage == Storage::mapped && !tensor.constant;
-}
-
-/// The snapshot's tensor, or the store's live one if it changes in place.
-[[nodiscard]] inline Tensor tensor_to_read(const Store& store, const Snapshot& snapshot, std::string_view name) {
-  return changes_in_place(snapshot.info(name)) ? store.tensor(name) : snapshot.tensor(name);
-}
 
 }  // namespace tstore::formats

@@ -24,6 +24,27 @@ Blob decode_table(const Table& table, const Stored& stored) {
   return decoded;
 }
 
+/// From the number of items, and then each after its size. The result owns what it points to.
+Blob decode_pointed(const Layout& layout, const Stored& stored) {
+  if (stored.range.size > max_chunk_bytes) fail<Unsupported>("it has {} bytes, and the limit is {}", stored.range.size, max_chunk_bytes);
+  const auto owner = std::make_shared<std::pair<Blob, std::vector<Field::Pointed>>>();
+  auto& [decoded, items] = *owner;
+  decoded = decode_any_size(layout.chunk.codecs, stored.read());
+  Bytes rest = decoded.bytes;
+  const auto take = [&](std::size_t size) {
+    if (size > rest.size()) fail<DamagedFile>("it is damaged or cut short: item {} runs past its end", owner->second.size());
+    return std::exchange(rest, rest.subspan(size)).data();
+  };
+  const auto count = load<std::uint32_t>(take(sizeof(std::uint32_t)));
+  if (count != element_count(layout.chunk_shape)) fail<DamagedFile>("it holds {} items, not {}", count, element_count(layout.chunk_shape));
+  while (items.size() < count) {
+    const auto size = load<std::uint32_t>(take(sizeof(std::uint32_t)));
+    if (size % layout.value_bytes != 0) fail<DamagedFile>("item {} is not a whole number of values", items.size());
+    items.push_back({size / layout.value_bytes, take(size)});
+  }
+  return {std::as_bytes(std::span(items)), owner};
+}
+
 Blob read_index(const Sharding& sharding, const Stored& shard) try {
   const std::uint64_t size = encoded_bound(sharding.index.codecs, sharding.index.bytes);
   const std::uint64_t offset = sharding.index_leads ? 0 : shard.range.size - std::min(size, shard.range.size);
@@ -43,8 +64,8 @@ bool finishes(const Box& box, const Box& place, const Shape& shape) {
   return true;
 }
 
-unsigned decoding_threads(const Layout& layout, DType dtype) {
-  std::uint64_t bytes = byte_count(layout.block(), item_size(dtype));
+unsigned decoding_threads(const Layout& layout, const Member& member) {
+  std::uint64_t bytes = byte_count(layout.block(), member.element_bytes());
   for (const Sharding& sharding : layout.shards) bytes += sharding.index.bytes;
   const std::uint64_t per_thread = 2 * std::min(bytes, max_private_blob_bytes);
   return std::min<std::uint64_t>(max_decoding_bytes / per_thread, std::min(available_threads(), max_decoding_threads));
@@ -56,7 +77,8 @@ ArrayReader::ArrayReader(const Member& member, const Layout& layout, Path folder
     : member_(member), layout_(layout), folder_(std::move(folder)), fetch_(std::move(fetch)) {}
 
 void ArrayReader::read(const Box& box, const View& into) {
-  read_pieces(0, nullptr, box, into, decoding_threads(layout_, member_.dtype));
+  pointed_into_.clear();
+  read_pieces(0, nullptr, box, into, layout_.varies ? 1 : decoding_threads(layout_, member_));
 }
 
 void ArrayReader::read_pieces(std::size_t level, const Piece* shard, const Box& box, const View& into,
@@ -80,13 +102,15 @@ void ArrayReader::read_piece(std::size_t level, const Box& place, const Piece* s
     const auto stored = locate(level, place, shard);
     if (!stored) return into.assign(*member_.fill_value);
     piece = open(level, *stored);
-    if (!is_last_visit) kept_.keep(std::move(key), *piece);
+    const bool has_pointers = layout_.varies && level == layout_.shards.size();
+    if (has_pointers) pointed_into_.push_back(piece->table.owner);
+    if (!is_last_visit && !has_pointers) kept_.keep(std::move(key), *piece);
   }
   if (level < layout_.shards.size()) return read_pieces(level + 1, &*piece, box, into, threads);
   const View elements(View::Memory{.data = piece->table.bytes.data(),
                                    .dtype = member_.dtype,
-                                   .shape = place.shape,
-                                   .strides = layout_.chunk.strides,
+                                   .shape = member_.fields.empty() ? place.shape : with_last(place.shape, member_.cell_bytes),
+.strides = member_.fields.empty() ? layout_.chunk.strides : with_last(layout_.chunk.strides, 1),
                                    .byte_order = layout_.chunk.byte_order});
   into.assign(part_of(elements, place.origin, box));
 }
@@ -128,14 +152,14 @@ std::optional<Stored> ArrayReader::locate(std::size_t level, const Box& place, c
 }
 
 Piece ArrayReader::open(std::size_t level, const Stored& stored) const {
-  if (level == layout_.shards.size()) return {decode_table(layout_.chunk, stored)};
+  if (level == layout_.shards.size()) return {layout_.varies ? decode_pointed(layout_, stored) : decode_table(layout_.chunk, stored)};
   const Sharding& sharding = layout_.shards[level];
   if (sharding.codecs.empty()) return {read_index(sharding, stored), stored};
   if (stored.range.size > encoded_bound(sharding.codecs, max_chunk_bytes)) {
     fail<Unsupported>("it is a shard of {} bytes that is encoded whole, and the limit is {}", stored.range.size,
                       max_chunk_bytes);
   }
-  const Stored body = Stored::in_memory(decode(sharding.codecs, stored.read(), capacity(level)));
+  const Stored body = Stored::in_memory(layout_.varies ? decode_any_size(sharding.codecs, stored.read()) : decode(sharding.codecs, stored.read(), capacity(level)));
   return {read_index(sharding, body), body};
 }
 

@@ -37,6 +37,8 @@ class ArrayReader {
   Path folder_;
   Fetch fetch_;
   KeptPieces kept_;
+  /// What the items of the last read point into.
+  std::vector<std::shared_ptr<const void>> pointed_into_;
 };
 
 }  // namespace tstore::formats::zarr

@@ -1,12 +1,18 @@
 #include "tools/formats/zarr/codecs.hpp"
 
 #include <blosc.h>
+#include <bzlib.h>
 #include <libdeflate.h>
+#include <lz4.h>
+#include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <boost/crc.hpp>
 
 #include "mmap/base/per_thread.hpp"
+#include "tools/formats/archive/fletcher.hpp"
+#include "tools/formats/zarr/filters.hpp"
 
 namespace tstore::formats::zarr {
 namespace {
@@ -32,6 +38,44 @@ struct Compressor {
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd{allocated(ZSTD_createCCtx()), ZSTD_freeCCtx};
 };
 
+[[noreturn]] void fail_too_long(std::string_view codec) { fail<TooLong>("its {} data is damaged or too long", codec); }
+[[noreturn]] void fail_damaged(std::string_view codec) { fail<DamagedFile>("its {} data is damaged or cut short", codec); }
+
+/// One block, after its decoded size.
+std::size_t unlz4(Bytes from, MutableBytes to) {
+  if (from.size() < sizeof(std::int32_t) || from.size() > INT32_MAX) fail_damaged("lz4");
+  const auto size = load<std::int32_t>(from.data());
+  if (std::cmp_greater(size, to.size())) fail_too_long("lz4");
+  const std::string_view block = text_of(from.subspan(sizeof size));
+  if (size < 0 || LZ4_decompress_safe(block.data(), reinterpret_cast<char*>(to.data()), static_cast<int>(block.size()), size) != size) fail_damaged("lz4");
+  return size;
+}
+
+std::size_t unbz2(Bytes from, MutableBytes to) {
+  auto size = static_cast<unsigned>(to.size());
+  const int result = BZ2_bzBuffToBuffDecompress(reinterpret_cast<char*>(to.data()), &size, const_cast<char*>(text_of(from).data()), static_cast<unsigned>(from.size()), 0, 0);
+  if (result == BZ_OUTBUFF_FULL) fail_too_long("bz2");
+  if (result != BZ_OK) fail_damaged("bz2");
+  return size;
+}
+
+std::size_t unlzma(Bytes from, MutableBytes to) {
+  constexpr std::uint64_t max_dictionary_bytes = 128 << 20;
+  lzma_stream stream{};
+  if (lzma_auto_decoder(&stream, max_dictionary_bytes, LZMA_CONCATENATED) != LZMA_OK) throw std::bad_alloc();
+  stream.next_in = reinterpret_cast<const std::uint8_t*>(from.data());
+  stream.avail_in = from.size();
+  stream.next_out = reinterpret_cast<std::uint8_t*>(to.data());
+  stream.avail_out = to.size();
+  const lzma_ret result = lzma_code(&stream, LZMA_FINISH);
+  const std::size_t room = stream.avail_out;
+  lzma_end(&stream);
+  if (result == LZMA_MEMLIMIT_ERROR) fail<Unsupported>("its lzma data needs more than the limit of 128 MiB to decode");
+  if (result == LZMA_OK && room == 0) fail_too_long("lzma");
+  if (result != LZMA_STREAM_END) fail_damaged("lzma");
+  return to.size() - room;
+}
+
 std::size_t unblosc(Bytes from, MutableBytes to) {
   // Some writers pad the frame, so its own header says where it ends.
   constexpr std::size_t frame_size_offset = 12;
@@ -42,7 +86,7 @@ std::size_t unblosc(Bytes from, MutableBytes to) {
   if (blosc_cbuffer_validate(from.data(), from.size(), &size) != 0) {
     fail<DamagedFile>("its blosc data is damaged or cut short");
   }
-  if (size > to.size()) fail<DamagedFile>("its blosc data holds {} bytes, more than the {} expected", size, to.size());
+  if (size > to.size()) fail<TooLong>("its blosc data holds {} bytes, more than the {} expected", size, to.size());
   if (std::cmp_not_equal(blosc_decompress_ctx(from.data(), to.data(), size, 1), size)) {
     fail<DamagedFile>("its blosc data is damaged");
   }
@@ -52,6 +96,7 @@ std::size_t unblosc(Bytes from, MutableBytes to) {
 std::size_t unzstd(Bytes from, MutableBytes to) {
   const auto contexts = per_thread<Decompressors>();
   const std::size_t size = ZSTD_decompressDCtx(contexts->zstd.get(), to.data(), to.size(), from.data(), from.size());
+  if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) fail_too_long("zstd");
   if (ZSTD_isError(size) != 0) fail<DamagedFile>("its zstd data is damaged or cut short ({})", ZSTD_getErrorName(size));
   return size;
 }
@@ -67,7 +112,8 @@ std::size_t inflate(Kind kind, Bytes from, MutableBytes to) {
     std::size_t given = 0;
     const auto result = decompress(contexts->deflate.get(), from.data(), from.size(), to.data() + size,
                                    to.size() - size, &taken, &given);
-    if (result != LIBDEFLATE_SUCCESS) fail<DamagedFile>("its {} data is damaged, cut short or too long", name);
+    if (result == LIBDEFLATE_INSUFFICIENT_SPACE) fail_too_long(name);
+    if (result != LIBDEFLATE_SUCCESS) fail_damaged(name);
     from = from.subspan(taken);
     size += given;
   }
@@ -83,6 +129,7 @@ std::uint32_t checksum_of(Kind kind, Bytes data) {
 }
 
 Bytes without_checksum(const Codec& codec, Bytes from) {
+  if (codec.kind == Kind::fletcher32) return from.first(check_fletcher32(from));
   if (from.size() < checksum_bytes) fail<DamagedFile>("it is cut short: there is no room for its checksum");
   const Bytes data = from.subspan(codec.leads ? checksum_bytes : 0, from.size() - checksum_bytes);
   if (load<std::uint32_t>(&from[codec.leads ? 0 : data.size()]) != checksum_of(codec.kind, data)) {
@@ -91,49 +138,18 @@ Bytes without_checksum(const Codec& codec, Bytes from) {
   return data;
 }
 
-void join_planes(std::size_t width, Bytes from, MutableBytes to) {
-  const auto planes = static_cast<std::int64_t>(width);
-  const auto count = static_cast<std::int64_t>(from.size() / width);
-  View(View::Memory{.data = to.data(), .shape = {count, planes}, .writable = true})
-      .assign(View(View::Memory{.data = from.data(), .shape = {planes, count}}).transpose());
-}
-
-template <class Word>
-void add_up(Bytes from, MutableBytes to) {
-  Word sum = 0;
-  for (std::size_t at = 0; at < from.size(); at += sizeof(Word)) {
-    sum += load<Word>(&from[at]);
-    store_at(&to[at], sum);
-  }
-}
-
-std::size_t unfilter(const Codec& codec, Bytes from, MutableBytes to) {
-  if (from.size() % codec.width != 0) {
-    fail<DamagedFile>("its {} bytes are not a whole number of {}-byte elements", from.size(), codec.width);
-  }
-  if (codec.kind == Kind::shuffle) {
-    join_planes(codec.width, from, to);
-    return from.size();
-  }
-  switch (codec.width) {
-    case 1: add_up<std::uint8_t>(from, to); break;
-    case 2: add_up<std::uint16_t>(from, to); break;
-    case 4: add_up<std::uint32_t>(from, to); break;
-    default: add_up<std::uint64_t>(from, to);
-  }
-  return from.size();
-}
-
 Blob undo(const Codec& codec, const Blob& encoded, std::uint64_t capacity) {
   const Bytes from = encoded.bytes;
   if (codec.is_checksum()) return {without_checksum(codec, from), encoded.owner, encoded.is_mapped};
-  return Blob::make(codec.compresses() ? capacity : from.size(), [&](MutableBytes to) {
+  if (!codec.compresses()) return unfilter(codec, from, capacity);
+  return Blob::make(capacity, [&](MutableBytes to) {
     switch (codec.kind) {
       case Kind::blosc: return unblosc(from, to);
       case Kind::zstd: return unzstd(from, to);
-      case Kind::gzip:
-      case Kind::zlib: return inflate(codec.kind, from, to);
-      default: return unfilter(codec, from, to);
+      case Kind::lz4: return unlz4(from, to);
+      case Kind::bz2: return unbz2(from, to);
+      case Kind::lzma: return unlzma(from, to);
+      default: return inflate(codec.kind, from, to);
     }
   });
 }
@@ -148,6 +164,8 @@ std::uint64_t encoded_bound(std::span<const Codec> codecs, std::uint64_t size) {
   for (const Codec& codec : codecs) {
     if (codec.compresses()) size += growth;
     if (codec.is_checksum()) size += checksum_bytes;
+    if (codec.kind == Kind::packbits) size = (size + 7) / 8 + 1;
+    size = std::min(size / item_size(codec.plain.dtype) * item_size(codec.encoded.dtype), 8 * max_chunk_bytes);
   }
   return size;
 }
@@ -157,6 +175,16 @@ Blob decode(std::span<const Codec> codecs, Blob encoded, std::uint64_t capacity)
     encoded = undo(codecs[i], encoded, encoded_bound(codecs.first(i), capacity));
   }
   return encoded;
+}
+
+Blob decode_any_size(std::span<const Codec> codecs, const Blob& encoded) {
+  for (std::uint64_t capacity = std::min(4 * encoded.bytes.size() + framing_bytes, max_chunk_bytes);; capacity = std::min(4 * capacity, max_chunk_bytes)) {
+    try {
+      return decode(codecs, encoded, capacity);
+    } catch (const TooLong&) {
+      if (capacity == max_chunk_bytes) throw;
+    }
+  }
 }
 
 Blob encode_zstd(Bytes content) {

@@ -122,7 +122,8 @@ void convert_mask(Attributes& attrs, DType dtype, std::string (*convert)(std::st
 }  // namespace
 
 View parse_fill_value(std::string_view json, DType dtype) {
-  const View value = View(false).copy(dtype);
+  if (is_time(dtype)) return (json == "null" || json == R"("NaT")" ? View(not_a_time) : parse_fill_value(json, DType::int64)).copy(dtype);
+  const View value = View::allocate(dtype, {});
   const auto parse = [&] {
     if (kind_of(dtype) != DTypeKind::complex) return parse_real(json, value);
     const auto [real, imaginary] = pair_in(json).value_or(std::pair(json, std::string_view("0")));
@@ -141,6 +142,8 @@ View parse_fill_value(std::string_view json, DType dtype) {
 std::string fill_value_json(const View& value) {
   switch (kind_of(value.dtype())) {
     case DTypeKind::boolean: return value.item<bool>() ? "true" : "false";
+    case DTypeKind::datetime:
+    case DTypeKind::timedelta:
     case DTypeKind::signed_integer: return std::to_string(value.item<std::int64_t>());
     case DTypeKind::unsigned_integer: return std::to_string(value.item<std::uint64_t>());
     case DTypeKind::floating: return float_json(value);

@@ -3,6 +3,9 @@
 #include "tools/formats/zarr/hierarchy.hpp"
 #include "tools/formats/zarr/keys.hpp"
 #include "tools/formats/zarr/writer.hpp"
+#include "tools/formats/base/fields.hpp"
+#include "tools/formats/base/packed.hpp"
+#include "tools/formats/archive/zip.hpp"
 
 namespace tstore::formats {
 namespace zarr {
@@ -18,7 +21,7 @@ class FolderReader final : public Reader {
   [[nodiscard]] const Contents& contents() const override { return hierarchy_.contents; }
 
   [[nodiscard]] View read(std::size_t member, const Box& box) override {
-    const View window = buffer_.take(contents().members[member].dtype, box.shape);
+    const View window = packed_window(buffer_, contents().members[member], box.shape, std::endian::native);
     array(member).read(box, window);
     return window;
   }
@@ -65,7 +68,15 @@ class FolderReader final : public Reader {
 };
 
 std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/) {
-  return std::make_unique<FolderReader>(path);
+  return with_fields(std::make_unique<FolderReader>(path));
+}
+
+/// Its root may be in a folder.
+bool has_entries(const ZipArchive& archive) {
+  return std::ranges::any_of(archive.entries(), [](const ZipArchive::Entry& entry) {
+    const Path name = Path(entry.name).filename();
+    return std::ranges::count(entry.name, '/') <= 1 && (name == "zarr.json" || name == ".zarray" || name == ".zgroup");
+  });
 }
 
 }  // namespace
@@ -75,7 +86,8 @@ const Format& zarr_format() {
   static const Format format{.name = "zarr",
                              .extensions = {".zarr"},
                              .single_array = false,
-                             .has_files = zarr::has_metadata,
+                             .has_entries = zarr::has_entries,
+.has_files = zarr::has_metadata,
                              .holds = [](DType /*dtype*/) { return true; },
                              .open = zarr::open,
                              .create = zarr::create_group};

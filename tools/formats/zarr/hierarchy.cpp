@@ -50,7 +50,7 @@ class Walk {
       note_node(path, node->member.attrs);
       if (const auto& reason = node->member.skip_reason; reason && path.empty()) throw Unsupported(*reason);
       if (node->is_array) return add_array(path, std::move(*node));
-      if (node->member.skip_reason) return leave_out(path, *node->member.skip_reason);
+      if (node->member.skip_reason) return lose(path, *node->member.skip_reason);
     } else if (Path(path).filename().native().starts_with('.')) {
       return;
     }
@@ -107,6 +107,7 @@ class Walk {
   void add_array(const std::string& path, Node node) {
     Member& member = node.member;
     member.name = path;
+    member.follows_stem = path.empty();
     for (std::string& dim : member.dims) {
       if (dim.empty() || is_valid_name(dim)) continue;
       leave_out(join(path, std::exchange(dim, "")), "tstore does not allow this name for an axis");
@@ -138,15 +139,17 @@ class Walk {
     });
     for (const auto& [child, is_link] : children) {
       if (std::error_code error; !fs::is_directory(root_ / child, error)) {
-        leave_out(child, "it is a link that leads nowhere");
+        lose(child, "it is a link that leads nowhere");
       } else if (!is_valid_name(child)) {
-        leave_out(child,
+        lose(child,
                   fmt::format("a name must be UTF-8 of up to {} bytes, without control characters", max_name_bytes));
       } else {
         (is_link ? links_ : pending_).push_back(child);
       }
     }
   }
+
+  void lose(const std::string& name, const std::string& reason) { found_.contents.unstorable.emplace_back(name, reason); }
 
   void leave_out(const std::string& name, const std::string& reason) {
     found_.contents.left_out.emplace_back(name, reason);

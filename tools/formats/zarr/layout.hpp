@@ -30,6 +30,9 @@ struct Layout {
   std::vector<Sharding> shards;
   Shape chunk_shape;
   Table chunk;
+  /// Whether a chunk has each item after its length, and the size of the values that those consist of.
+  bool varies = false;
+  std::size_t value_bytes = 1;
   /// Whether a file's key starts with "c".
   bool has_key_prefix = false;
   /// Absent if the metadata does not say, as that of version 2 need not.
@@ -97,6 +100,8 @@ inline bool grow(Shape& cell, const Shape& array) {
 /// The elements at `box` of a view whose first element is at `origin`.
 [[nodiscard]] inline View part_of(const View& view, const Shape& origin, Box box) {
   for (std::size_t axis = 0; axis < origin.size(); ++axis) box.origin[axis] -= origin[axis];
+  // Items have one more axis, for their bytes.
+  if (view.ndim() > origin.size()) box = {with_last(box.origin, 0), with_last(box.shape, view.shape()[origin.size()])};
   return view.crop(box);
 }
 

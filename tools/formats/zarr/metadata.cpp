@@ -6,12 +6,13 @@
 
 #include "mmap/base/text.hpp"
 #include "tools/formats/zarr/fill_value.hpp"
-#include "tools/formats/zarr/json_fields.hpp"
+#include "tools/formats/base/fields.hpp"
+#include "tools/formats/zarr/codec_list.hpp"
+#include "tools/formats/zarr/data_type.hpp"
 
 namespace tstore::formats::zarr {
 namespace {
 
-using Kind = Codec::Kind;
 /// Unlike Shape, this can have the one axis more that a shard's index has.
 using Numbers = std::vector<std::int64_t>;
 
@@ -23,15 +24,6 @@ constexpr std::size_t max_shard_levels = 8;
 constexpr std::uint64_t max_index_bytes = 64 << 20;
 /// Keeps the far edge of any chunk within 64 bits.
 constexpr std::int64_t max_extent = (std::int64_t{1} << 62) - 1;
-
-/// The node is valid, but needs something that we lack.
-struct Lacking : Unsupported {
-  using Unsupported::Unsupported;
-};
-
-[[noreturn]] void lack(std::string_view kind, std::string_view name) {
-  fail<Lacking>("it needs the {} {}, which tstore lacks", kind, quote(name));
-}
 
 /// Takes each field of a document once, so that those which nobody knows remain.
 class Document {
@@ -68,31 +60,6 @@ class Document {
   Attributes fields_;
 };
 
-/// Null if it is absent.
-Json field_of(const Json& object, const char* key) { return object.is_object() ? object.value(key, Json()) : Json(); }
-
-/// A codec, type, grid or key encoding: a name, or an object with one.
-struct Extension {
-  Extension(const Json& json, std::string_view what, const char* name_key = "name") {
-    const Json found = json.is_string() ? json : field_of(json, name_key);
-    if (!found.is_string()) fail<DamagedFile>("its {} is missing, or has no name", what);
-    name = found.get<std::string>();
-    settings = std::string_view(name_key) == "id" ? json : field_of(json, "configuration");
-  }
-  Json operator[](const char* key) const { return field_of(settings, key); }
-
-  /// Whether a setting has the second of its two values.
-  [[nodiscard]] bool chooses(const char* key, std::string_view usual, std::string_view other) const {
-    const Json value = (*this)[key];
-    if (value.is_null() || value == usual) return false;
-    if (value != other) fail<DamagedFile>("its '{}' must be \"{}\" or \"{}\"", key, usual, other);
-    return true;
-  }
-
-  std::string name;
-  Json settings;
-};
-
 Numbers numbers_in(const Json& json, std::string_view what) {
   const auto is_extent = [](const Json& n) { return n.is_number_unsigned() && n.get<std::uint64_t>() <= max_extent; };
   if (!json.is_array() || !std::all_of(json.begin(), json.end(), is_extent)) {
@@ -101,11 +68,12 @@ Numbers numbers_in(const Json& json, std::string_view what) {
   return json.get<Numbers>();
 }
 
-Shape array_shape(const Json& json, DType dtype) {
+Shape array_shape(const Json& json, const Member& member) {
   const Numbers extents = numbers_in(json, "shape");
-  if (extents.size() > max_rank) fail<Lacking>("it has more than {} axes", max_rank);
+  const std::size_t most = max_rank - (member.fields.empty() ? 0 : 1);
+  if (extents.size() > most) fail<Lacking>("it has more than {} axes", most);
   try {
-    check_shape(Shape(extents), dtype);
+    check_shape(member.fields.empty() ? Shape(extents) : with_last(Shape(extents), member.cell_bytes), member.dtype);
   } catch (const InvalidArgument& error) {
     throw Unsupported(error.what());
   }
@@ -143,79 +111,10 @@ Numbers pack(Table& table, const Numbers& extents, const Numbers& order, std::si
   return strides;
 }
 
-void set_chunks(Layout& layout, const Numbers& extents, const Numbers& order, DType dtype) {
+void set_chunks(Layout& layout, const Numbers& extents, const Numbers& order, const Member& member) {
   layout.chunk_shape = Shape(extents);
-  layout.chunk.strides = Shape(pack(layout.chunk, extents, order, item_size(dtype), "a chunk", max_chunk_bytes));
+  layout.chunk.strides = Shape(pack(layout.chunk, extents, order, member.element_bytes(), "a chunk", max_chunk_bytes));
 }
-
-[[noreturn]] void lack_type(std::string_view name, bool is_text) {
-  if (is_text) fail<Lacking>("it holds text ({})", quote(name));
-  fail<Lacking>("it holds a type that tstore lacks ({})", quote(name));
-}
-
-std::optional<DType> type_named(std::string_view name) {
-  if (name == "complex_float32") return DType::complex64;
-  if (name == "complex_float64") return DType::complex128;
-  const auto* found = std::ranges::find_if(all_dtypes, [&](DType dtype) { return to_string(dtype) == name; });
-  return found == all_dtypes.end() ? std::nullopt : std::optional(*found);
-}
-
-/// NumPy's code, such as "<f4", or the name of a type that has none, as TensorStore writes it.
-std::optional<DType> type_coded(std::string_view code) {
-  if (code.empty() || std::string_view("<>|").find(code.front()) == std::string_view::npos) return type_named(code);
-  for (const DType dtype : all_dtypes) {
-    if (dtype == DType::bfloat16 || dtype == DType::float8_e4m3fn || dtype == DType::float8_e5m2) continue;
-    const bool has_order = code.front() != '|' || item_size(dtype) == 1;
-    if (has_order && code.substr(1) == fmt::format("{}{}", to_string(dtype).front(), item_size(dtype))) return dtype;
-  }
-  return std::nullopt;
-}
-
-/// Differences of little-endian integers, stored in their own type.
-Codec delta_codec(const Extension& codec) {
-  const Json code = codec["dtype"];
-  const auto dtype = code.is_string() ? type_coded(code.get<std::string>()) : std::nullopt;
-  const bool is_integer = dtype && (kind_of(*dtype) == DTypeKind::signed_integer ||  //
-                                    kind_of(*dtype) == DTypeKind::unsigned_integer);
-  if (!is_integer || code.get<std::string>().starts_with('>') ||
-      !(codec["astype"].is_null() || codec["astype"] == code)) {
-    fail<Lacking>("it needs the codec {} with types for which tstore lacks it", quote(codec.name));
-  }
-  return {.kind = Kind::delta, .width = item_size(*dtype)};
-}
-
-/// Version 3 has numcodecs' codecs under a prefix.
-std::string_view plain_name(const Extension& codec) {
-  constexpr std::string_view prefix = "numcodecs.";
-  return std::string_view(codec.name).substr(codec.name.starts_with(prefix) ? prefix.size() : 0);
-}
-
-Codec byte_codec(const Extension& codec) {
-  const std::string_view name = plain_name(codec);
-  if (name == "zstd") return {Kind::zstd};
-  if (name == "gzip") return {Kind::gzip};
-  if (name == "zlib") return {Kind::zlib};
-  if (name == "crc32c") return {Kind::crc32c, codec.chooses("location", "end", "start")};
-  if (name == "crc32") return {Kind::crc32, !codec.chooses("location", "start", "end")};
-  if (name == "adler32") return {Kind::adler32, !codec.chooses("location", "start", "end")};
-  if (name == "delta") return delta_codec(codec);
-  if (name == "blosc") {
-    const Json inner = codec["cname"];
-    if (inner.is_string() && !blosc_has(inner.get<std::string>())) lack("blosc compressor", inner.get<std::string>());
-    return {Kind::blosc};
-  }
-  if (name == "shuffle") {
-    constexpr int usual_width = 4;
-    const Json width = codec["elementsize"].is_null() ? Json(usual_width) : codec["elementsize"];
-    if (width.is_number_integer() && width >= 1 && width <= max_chunk_bytes) {
-      return {.kind = Kind::shuffle, .width = width.get<std::size_t>()};
-    }
-  }
-  lack("codec", codec.name);
-}
-
-/// It drops bits when writing, and has nothing to undo.
-bool only_rounds(const Extension& codec) { return plain_name(codec) == "bitround"; }
 
 void check_codec_list(const Json& list) {
   if (!list.is_array()) fail<DamagedFile>("its codecs must be a list");
@@ -232,15 +131,16 @@ struct Chain {
       const Extension codec(item, "codec");
       if (has_bytes) {
         codecs.push_back(byte_codec(codec));
-      } else if (codec.name == "bytes" || codec.name == "endian" || codec.name == "sharding_indexed") {
+      } else if (codec.name == "bytes" || codec.name == "endian" || codec.name == "sharding_indexed" || codec.name == "vlen-utf8" || codec.name == "vlen-bytes") {
         serialize(codec);
         has_bytes = true;
       } else if (codec.name == "transpose" && codecs.empty()) {
         transpose(codec["order"]);
       } else if (!only_rounds(codec) || !codecs.empty()) {
-        // Delta works on the elements in C order. If nothing reorders them, that is the same as on their bytes.
-        if (plain_name(codec) != "delta" || !std::ranges::is_sorted(order)) lack("codec", codec.name);
-        codecs.push_back(delta_codec(codec));
+        // A filter works on the elements in C order. If nothing reorders them, that is the same as on their bytes.
+        const auto filter = number_codec(codec);
+        if (!filter || !std::ranges::is_sorted(order)) lack("codec", codec.name);
+        codecs.push_back(*filter);
       }
     }
     if (!has_bytes) fail<DamagedFile>("none of its codecs turns elements into bytes");
@@ -249,7 +149,8 @@ struct Chain {
   void serialize(const Extension& codec) {
     if (codec.name == "sharding_indexed") sharding = codec;
     if (!sharding && codec.chooses("endian", "little", "big")) byte_order = std::endian::big;
-    if (!codecs.empty() && (sharding || byte_order == std::endian::big)) lack("codec", "delta before " + codec.name);
+    if (!codecs.empty() && (sharding || byte_order == std::endian::big)) lack("codec", "a filter before " + codec.name);
+    has_lengths = codec.name.starts_with("vlen-");
   }
 
   void transpose(const Json& json) {
@@ -269,6 +170,7 @@ struct Chain {
   std::endian byte_order = std::endian::little;
   /// What turns elements into bytes, unless they are simply packed.
   std::optional<Extension> sharding;
+  bool has_lengths = false;
   Codecs codecs;
 };
 
@@ -306,7 +208,7 @@ Numbers add_sharding(Layout& layout, const Numbers& extents, const Chain& chain,
   }
   Sharding& shard = layout.shards.emplace_back(Sharding{.shape = Shape(extents), .codecs = chain.codecs});
   if (Table all; !chain.codecs.empty()) {
-    pack(all, extents, chain.order, item_size(member.dtype), "a shard that is encoded whole", max_chunk_bytes);
+    pack(all, extents, chain.order, member.element_bytes(), "a shard that is encoded whole", max_chunk_bytes);
   }
   set_index(shard, pieces, chain);
   return inner;
@@ -318,7 +220,8 @@ void set_codecs(Layout& layout, const Json& list, Numbers extents, const Member&
     extents = add_sharding(layout, extents, chain, member);
     chain = Chain((*chain.sharding)["codecs"], chain.order);
   }
-  set_chunks(layout, extents, chain.order, member.dtype);
+  set_chunks(layout, extents, chain.order, member);
+  if (chain.has_lengths != layout.varies) fail<DamagedFile>("its codecs do not fit its type");
   layout.chunk.byte_order = chain.byte_order;
   layout.chunk.codecs = chain.codecs;
 }
@@ -354,13 +257,23 @@ bool take_xarray_dims(Member& member) {
   return true;
 }
 
+void set_type(Node& node, ItemType type) {
+  node.layout.varies = type.varies();
+  if (type.varies() && !is_string(type.fields[0].dtype)) node.layout.value_bytes = item_size(type.fields[0].dtype);
+  set_fields(node.member, std::move(type.fields), type.bytes);
+  if (node.member.skip_reason) throw Lacking(*node.member.skip_reason);
+}
+
+/// Returns whether the array holds numbers.
+bool set_fill_value(Member& member, const std::string& fill) {
+  member.fill_value = member.fields.empty() ? parse_fill_value(fill, member.dtype) : parse_item_fill(Json::parse(fill), member);
+  return member.fields.empty() && is_number(member.dtype);
+}
+
 void parse_v3_array(Document& document, Node& node) {
   Member& member = node.member;
-  const Extension type(document.take("data_type"), "data type");
-  const auto dtype = type_named(type.name);
-  if (!dtype) lack_type(type.name, type.name == "string" || type.name == "fixed_length_utf32");
-  member.dtype = *dtype;
-  member.shape = array_shape(document.take("shape"), member.dtype);
+  set_type(node, v3_type(document.take("data_type")));
+  member.shape = array_shape(document.take("shape"), member);
 
   const Json transformers = document.take("storage_transformers");
   if (!transformers.empty()) lack("storage transformer", Extension(transformers.front(), "storage transformer").name);
@@ -369,8 +282,8 @@ void parse_v3_array(Document& document, Node& node) {
   set_keys(node.layout, Extension(document.take("chunk_key_encoding"), "chunk key encoding"));
   set_codecs(node.layout, document.take("codecs"), chunk_extents(grid["chunk_shape"], member.shape), member);
 
-  member.fill_value = parse_fill_value(document.take_text("fill_value"), member.dtype);
-  decode_xarray_mask(member.attrs, member.dtype);
+  for (Field& field : member.fields) field.byte_order = node.layout.chunk.byte_order;
+  if (set_fill_value(member, document.take_text("fill_value"))) decode_xarray_mask(member.attrs, member.dtype);
   if (const Json names = document.take("dimension_names"); names.is_null()) {
     take_xarray_dims(member);
   } else if (!set_dims(member, names)) {
@@ -393,21 +306,18 @@ Codecs v2_codecs(Json filters, const Json& compressor) {
 void parse_v2_array(Document& document, Node& node) {
   Member& member = node.member;
   Layout& layout = node.layout;
-  const Json type = document.take("dtype");
-  if (type.is_array()) fail<Lacking>("it holds records");
-  const std::string code = Extension(type, "dtype").name;
-  const auto dtype = type_coded(code);
-  if (!dtype) lack_type(code, code.find_first_of("SU") == 1);
-  member.dtype = *dtype;
-  member.shape = array_shape(document.take("shape"), member.dtype);
+  Json filters = document.take("filters");
+  const ItemType type = v2_type(document.take("dtype"), filters);
+  set_type(node, type);
+  member.shape = array_shape(document.take("shape"), member);
 
-  layout.chunk.codecs = v2_codecs(document.take("filters"), document.take("compressor"));
-  if (code.starts_with('>')) layout.chunk.byte_order = std::endian::big;
+  layout.chunk.codecs = v2_codecs(filters, document.take("compressor"));
+  if (member.fields.empty()) layout.chunk.byte_order = type.fields[0].byte_order;
   const Json order = document.take("order");
   if (order != "C" && order != "F") fail<DamagedFile>(R"(its 'order' must be "C" or "F")");
   Numbers axes = first_axes(member.shape.size());
   if (order == "F") std::ranges::reverse(axes);
-  set_chunks(layout, chunk_extents(document.take("chunks"), member.shape), axes, member.dtype);
+  set_chunks(layout, chunk_extents(document.take("chunks"), member.shape), axes, member);
 
   if (const Json separator = document.take("dimension_separator"); separator == "." || separator == "/") {
     layout.separator = separator.get<std::string>().front();
@@ -415,8 +325,8 @@ void parse_v2_array(Document& document, Node& node) {
     fail<DamagedFile>(R"(its 'dimension_separator' must be "." or "/")");
   }
   const std::string fill = document.take_text("fill_value");
-  member.fill_value = parse_fill_value(fill, member.dtype);
-  if (take_xarray_dims(member) && fill != "null") add_xarray_mask(member.attrs, *member.fill_value);
+  const bool has_numbers = set_fill_value(member, fill);
+  if (take_xarray_dims(member) && has_numbers && fill != "null") add_xarray_mask(member.attrs, *member.fill_value);
 }
 
 Node parse_node(FunctionRef<void(Node&)> parse) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <mutex>
+#include <numeric>
 
 #include "buffers/view/copy.hpp"
 #include "mmap/base/parallel.hpp"
@@ -9,6 +10,7 @@
 #include "tools/formats/zarr/hierarchy.hpp"
 #include "tools/formats/zarr/keys.hpp"
 #include "tools/formats/zarr/metadata.hpp"
+#include "tools/formats/zarr/data_type.hpp"
 
 namespace tstore::formats::zarr {
 namespace {
@@ -81,8 +83,8 @@ Shape choose_chunks(const Member& member) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     chunks[axis] = std::max<std::int64_t>(std::min(chunks[axis], shape[axis]), 1);
   }
-  const auto bytes = [&] { return byte_count(chunks, item_size(member.dtype)); };
-  while (bytes() > 2 * chunk_bytes) {
+  const auto bytes = [&] { return byte_count(chunks, member.element_bytes()); };
+  while (bytes() > 2 * chunk_bytes && element_count(chunks) > 1) {
     std::int64_t& longest = *std::ranges::max_element(chunks);
     longest = (longest + 1) / 2;
   }
@@ -91,8 +93,6 @@ Shape choose_chunks(const Member& member) {
   }
   return chunks;
 }
-
-View fill_value_of(const Member& member) { return member.fill_value.value_or(View(false)).copy(member.dtype); }
 
 std::string list_json(std::size_t count, FunctionRef<std::string(std::size_t)> item) {
   std::string text = "[";
@@ -116,25 +116,28 @@ std::string document(std::string_view type, std::string_view fields, const Attri
 std::string array_document(const Member& member, const Attributes& attrs) {
   constexpr std::string_view form = R"(
   "shape": {},
-  "data_type": "{}",
+  "data_type": {},
   "fill_value": {},
   "dimension_names": {},
   "chunk_grid": {{"name": "regular", "configuration": {{"chunk_shape": {}}}}},
   "chunk_key_encoding": {{"name": "default", "configuration": {{"separator": "."}}}},
   "codecs": [
-    {{"name": "bytes", "configuration": {{"endian": "little"}}}},
+    {},
     {{"name": "zstd", "configuration": {{"level": {}, "checksum": true}}}}
   ],)";
   const std::string dims = list_json(member.shape.size(), [&](std::size_t axis) {
     const bool is_named = axis < member.dims.size() && !member.dims[axis].empty();
     return json_string(is_named ? member.dims[axis] : stand_in_name(axis, member.shape[axis]));
   });
+  const std::string_view serializer = member.dtype == DType::text ? R"({"name": "vlen-utf8", "configuration": {}})" : member.dtype == DType::bytes ? R"({"name": "vlen-bytes", "configuration": {}})" : R"({"name": "bytes", "configuration": {"endian": "little"}})";
   return document(
       "array",
-      fmt::format(form, shape_json(member.shape), to_string(member.dtype), fill_value_json(fill_value_of(member)), dims,
-                  shape_json(choose_chunks(member)), zstd_level),
+      fmt::format(form, shape_json(member.shape), type_json(member.dtype), is_string(member.dtype) ? R"("")" : fill_value_json(fill_value_of(member)), dims, shape_json(choose_chunks(member)), serializer, zstd_level),
       attrs);
 }
+
+/// Keys without slashes need no folder for each row of chunks.
+Layout layout_of(const Member& member) { return {.chunk_shape = choose_chunks(member), .has_key_prefix = true, .separator = '.'}; }
 
 class GroupWriter final : public Writer {
  public:
@@ -149,8 +152,7 @@ class GroupWriter final : public Writer {
 
   void write(std::size_t index, const Box& box, const View& elements) override {
     const Member& member = members_[index];
-    // Keys without slashes need no folder for each row of chunks.
-    const Layout layout{.chunk_shape = choose_chunks(member), .has_key_prefix = true, .separator = '.'};
+    const Layout layout = layout_of(member);
     const View fill = fill_value_of(member);
     const Cells places(box, layout.chunk_shape);
     parallel_for(places.size(), max_threads, [&](std::size_t i) {
@@ -165,6 +167,27 @@ class GroupWriter final : public Writer {
       }
       if (is_filled_with(extent_of(chunk), extent_of(fill))) return;
       add_file(root_ / member.name / key_of(layout, place.origin), encode_zstd(extent_of(chunk)).bytes);
+    });
+  }
+
+  void write_cells(std::size_t index, const Box& box, const RaggedArray& cells) override {
+    const Layout layout = layout_of(members_[index]);
+    std::vector<std::int64_t> numbers(cells.size());
+    std::iota(numbers.begin(), numbers.end(), 0);
+    const Cells places(box, layout.chunk_shape);
+    parallel_for(places.size(), max_threads, [&](std::size_t i) {
+      const Box place = places[i];
+      const Box part = overlap(place, box);
+      const View in_chunk = View(std::int64_t{-1}).broadcast_to(place.shape).copy();
+      part_of(in_chunk, place.origin, part).assign(part_of(View(numbers).reshape(box.shape), box.origin, part));
+      WireWriter chunk;
+      chunk.field(static_cast<std::uint32_t>(in_chunk.size()));
+      for (const std::int64_t cell : in_chunk.span<const std::int64_t>()) {
+        const std::string_view text = cell < 0 ? "" : cells.text(cell).value_or("");
+        if (chunk.bytes().size() + text.size() > max_chunk_bytes) fail<Unsupported>("a chunk of it would pass the limit of 2 GiB");
+        chunk.field(static_cast<std::uint32_t>(text.size())).raw(bytes_of(text));
+      }
+      add_file(root_ / members_[index].name / key_of(layout, place.origin), encode_zstd(chunk.bytes()).bytes);
     });
   }
 

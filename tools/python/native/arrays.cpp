@@ -2,16 +2,16 @@
 
 #include <nanobind/ndarray.h>
 
-#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#include <numpy/arrayobject.h>
+#include <tstore/time.hpp>
 
-#include <tstore/error.hpp>
+#define TSTORE_IMPORTS_NUMPY
+#include "tools/python/native/numpy.hpp"
 
 namespace tstore::python {
 namespace {
 
 /// By DType number. Never released.
-std::array<PyArray_Descr*, all_dtypes.size() + 1> descriptors{};
+std::array<PyArray_Descr*, UINT8_MAX + 1> descriptors{};
 
 PyArray_Descr* descriptor_of(DType dtype) { return descriptors[static_cast<std::size_t>(dtype)]; }
 
@@ -24,10 +24,18 @@ DType dtype_of_descriptor(PyArray_Descr* descriptor) {
   for (const DType dtype : all_dtypes) {
     if (descriptor_of(dtype)->type_num == descriptor->type_num) return dtype;
   }
+  if (PyDataType_ISDATETIME(descriptor)) {
+    const nb::object dtype = nb::borrow(reinterpret_cast<PyObject*>(descriptor)).attr("newbyteorder")("=");
+    for (int unit = 0; unit < time_unit_count; ++unit) {
+      for (const DType time : {datetime64(static_cast<TimeUnit>(unit)), timedelta64(static_cast<TimeUnit>(unit))}) {
+        if (dtype.equal(to_python(time))) return time;
+      }
+    }
+  }
   // C's long and long long are two NumPy types of one size.
   if (descriptor->type_num == NPY_LONGLONG) return DType::int64;
   if (descriptor->type_num == NPY_ULONGLONG) return DType::uint64;
-  throw InvalidType(std::string("tstore holds numbers of up to 64 bits, and has no type for ") +
+  throw InvalidType(std::string("tstore holds numbers of up to 64 bits, times in a plain unit, text and bytes, and has no type for ") +
                     nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor))).c_str());
 }
 
@@ -41,6 +49,10 @@ nb::dlpack::dtype_code dlpack_code(DType dtype) {
   if (dtype == DType::bfloat16) return Bfloat;
   if (dtype == DType::float8_e4m3fn) return Float8_E4M3FN;
   if (dtype == DType::float8_e5m2) return Float8_E5M2;
+  if (dtype == DType::float8_e8m0fnu) return Float8_E8M0FNU;
+  if (dtype == DType::float8_e4m3fnuz) return Float8_E4M3FNUZ;
+  if (dtype == DType::float8_e5m2fnuz) return Float8_E5M2FNUZ;
+  if (!is_number(dtype)) throw nb::buffer_error("DLPack has no dates or durations");
   constexpr std::array by_kind{Bool, Int, UInt, Float, Complex};
   return by_kind[static_cast<std::size_t>(kind_of(dtype))];
 }
@@ -51,10 +63,15 @@ void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   nb::module_::import_("ml_dtypes");  // Gives NumPy the names of bfloat16 and the float8 types.
   const nb::object make_dtype = nb::module_::import_("numpy").attr("dtype");
-  for (const DType dtype : all_dtypes) {
-    nb::object descriptor = make_dtype(std::string(to_string(dtype)).c_str());
+  const auto keep = [](DType dtype, nb::object descriptor) {
     descriptors[static_cast<std::size_t>(dtype)] = reinterpret_cast<PyArray_Descr*>(descriptor.release().ptr());
+  };
+  for (std::size_t number = 0; number < descriptors.size(); ++number) {
+    const auto dtype = static_cast<DType>(number);
+    if (is_element_type(dtype)) keep(dtype, make_dtype(std::string(to_string(dtype)).c_str()));
   }
+  keep(DType::text, nb::module_::import_("numpy.dtypes").attr("StringDType")(nb::arg("na_object") = nb::none()));
+  keep(DType::bytes, make_dtype("O"));
 }
 
 bool is_ndarray(nb::handle object) { return PyArray_Check(object.ptr()); }
@@ -71,7 +88,10 @@ nb::object as_ndarray(nb::handle object) {
 
 DType dtype_from(nb::handle dtype) {
   if (!PyArray_DescrCheck(dtype.ptr())) throw InvalidType("a numpy.dtype is needed");
-  return dtype_of_descriptor(reinterpret_cast<PyArray_Descr*>(dtype.ptr()));
+  auto* descriptor = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+  if (descriptor->type_num == NPY_VSTRING || descriptor->type_num == NPY_UNICODE) return DType::text;
+  if (descriptor->type_num == NPY_OBJECT || descriptor->type_num == NPY_STRING) return DType::bytes;
+  return dtype_of_descriptor(descriptor);
 }
 
 std::optional<DType> optional_dtype_from(nb::handle dtype) {
@@ -83,14 +103,19 @@ nb::object to_python(DType dtype) { return nb::borrow(reinterpret_cast<PyObject*
 Shape shape_from(nb::handle integers) {
   Shape shape;
   for (const nb::handle integer : integers) {
-    shape.push_back(PyNumber_AsSsize_t(integer.ptr(), PyExc_ValueError));
+    // The least number would pass for `ragged`.
+    shape.push_back(integer.is_none() ? ragged : std::max(PyNumber_AsSsize_t(integer.ptr(), PyExc_ValueError), ragged + 1));
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
   }
   return shape;
 }
 
 nb::tuple to_python(const Shape& shape) {
-  return nb::borrow<nb::tuple>(checked(PyArray_IntTupleFromIntp(static_cast<int>(shape.size()), shape.begin())));
+  const nb::object extents = checked(PyArray_IntTupleFromIntp(static_cast<int>(shape.size()), shape.begin()));
+  if (std::ranges::count(shape, ragged) == 0) return nb::borrow<nb::tuple>(extents);
+  nb::list with_none(extents);
+  with_none[std::ranges::find(shape, ragged) - shape.begin()] = nb::none();
+  return nb::tuple(with_none);
 }
 
 View view_of(nb::handle ndarray) {

@@ -39,7 +39,9 @@ void check_signals();
 [[nodiscard]] inline Cast cast_from(bool saturate) { return saturate ? Cast::saturate : Cast::checked; }
 
 void bind_tensor(nb::module_& module);
+void bind_ragged(nb::module_& module);
 void bind_streams(nb::module_& module);
 void bind_store(nb::module_& module);
+void lend_adapters();
 
 }  // namespace tstore::python

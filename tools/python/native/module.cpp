@@ -101,6 +101,8 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names.
   module.def("flag_dlpack", flag_dlpack);
   module.def("is_lossy", [](std::string_view codec) { return tstore::parse_codec(codec).lossy; });
   bind_tensor(module);
+  bind_ragged(module);
   bind_streams(module);
   bind_store(module);
+  lend_adapters();
 }

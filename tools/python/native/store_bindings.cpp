@@ -111,6 +111,11 @@ void read_file_options(const Options& given, ImportOptions& options) {
   given.read("skip_footer", options.csv.skip_footer);
   given.read("missing", options.csv.missing);
   given.read("empty_rows", options.csv.empty_rows, either("nan", EmptyRows::nan, EmptyRows::skip));
+  given.read("columns", options.csv.columns);
+  given.read("text", options.csv.text);
+  given.read("date_order", options.csv.date_order, [](nb::handle order) {
+    return nb::cast<std::string_view>(order) == "ymd" ? DateOrder::ymd : either("dmy", DateOrder::dmy, DateOrder::mdy)(order);
+  });
   given.read("offset", options.raw.offset);
   given.read("byte_order", options.raw.byte_order, either("big", std::endian::big, std::endian::little));
   given.read("order", options.raw.order, either("F", Order::fortran, Order::c));
@@ -130,6 +135,8 @@ nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb
   given.read("shape", options.shape, shape_from);
   given.read("append", options.append);
   given.read("strict", options.strict);
+  given.read("only", options.only);
+  given.read("partial", options.partial);
   read_file_options(given, options);
   Transfer done;
   if (nb::isinstance<Store>(store)) {

@@ -70,6 +70,7 @@ void bind_tensor(nb::module_& module) {
       .def("dtype", converted<&Tensor::dtype>)
       .def("shape", converted<&Tensor::shape>)
       .def("ndim", &Tensor::ndim, without_gil_guard)
+      .def("is_ragged", &Tensor::is_ragged)
       .def("chunks", converted<&Tensor::chunks>)
       .def(
           "mapped", [](const Tensor& tensor) { return tensor.storage() == Storage::mapped; }, without_gil_guard)

@@ -20,7 +20,9 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import export_file, import_file
+from ._ragged import RaggedTensor
 from ._reports import Damage, Held, LogEntry, Usage
+from ._rows import RaggedArray
 from ._store import Snapshot, Store, Transaction, open, repair
 from ._tensor import Tensor
 
@@ -39,6 +41,8 @@ __all__ = [
     "LogEntry",
     "NoSpaceError",
     "NotFoundError",
+    "RaggedArray",
+    "RaggedTensor",
     "ReadOnlyError",
     "Snapshot",
     "Store",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from . import _core
@@ -17,17 +18,21 @@ class Appender:
     timed one, the next `append` raises its error. Threads may share it; a forked child needs one of its own.
     """
 
-    __slots__ = ("__weakref__", "_cast", "_dtype", "_native")
+    __slots__ = ("__weakref__", "_as_cells", "_cast", "_dtype", "_native")
 
-    def __init__(self, tensor: _core.Tensor, flush_every: float | None, cast: bool) -> None:
+    def __init__(self, tensor: _core.Tensor, flush_every: float | None, cast: bool, as_cells: Callable[[Any, bool], Any] | None = None) -> None:
         self._native = _core.Appender(tensor, flush_every, cast)
         self._dtype = tensor.dtype
         self._cast = cast
+        self._as_cells = as_cells
         weakref.finalize(self, self._native.close)
 
     def append(self, row: Any) -> None:
         """Copies one row, whose shape is the tensor's without the first axis. If it raises, the row was not taken."""
-        self._native.append(as_array(row, self._dtype, self._cast))
+        if self._as_cells is None:
+            self._native.append(as_array(row, self._dtype, self._cast))
+        else:
+            self._native.append_cells(self._as_cells(row, self._cast), self._dtype())
 
     def flush(self) -> None:
         """When it returns, every row so far is committed."""

@@ -11,6 +11,8 @@ Key = tuple[slice, ...]
 
 def blocks_for(tensor: Tensor, block_bytes: int = 64 << 20) -> tuple[int, ...]:
     """The largest block of whole chunks, at least one, within `block_bytes`. It fills the last axes first."""
+    if None in tensor.shape:
+        raise TypeError(f"{tensor.name!r} has ragged rows, which make no array; read it by rows")
     shape, max_elements = tensor.shape, block_bytes // tensor.dtype.itemsize
     unit = tensor.chunks or [1] * len(shape)
     block = [max(1, min(extent, step)) for extent, step in zip(shape, unit, strict=True)]

@@ -15,6 +15,8 @@ from ._attrs import Attributes, FindOwner, encode_attrs
 from ._errors import ReadOnlyError
 from ._filling import Filling, dtype_of, is_lazy
 from ._foreign import is_dask_array, unlabelled
+from ._layout import cell_layout
+from ._ragged import tensor_of
 from ._tensor import Tensor
 from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
 
@@ -29,7 +31,7 @@ class Catalog:
     _native: _core.Catalog
 
     def __getitem__(self, name: str) -> Tensor:
-        return Tensor(self._native.tensor(_checked(name)), self)
+        return tensor_of(self._native.tensor(_checked(name)), self)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self._native.contains(name)
@@ -101,7 +103,7 @@ class Editor(Catalog):
         storage: Storage = "chunked",
         chunks: ShapeLike | Literal["rows", "blocks"] | None = None,
         codec: str = "zstd",
-        fill_value: Any = 0,
+        fill_value: Any = None,
         dims: Sequence[str] | None = None,
         attrs: Mapping[str, Any] | None = None,
         persistent: bool = True,
@@ -111,6 +113,9 @@ class Editor(Catalog):
     ) -> Tensor:
         """Makes a tensor from a shape and dtype, or from `data`, which may be any sliceable array larger than memory.
 
+        The dtype may be `str` or `bytes`, and one extent after the first may be None, for rows of any length. Unwritten
+        elements read as `fill_value`: by default 0, NaT, or an empty string or row.
+
         With `exist_ok`, a tensor of that name is returned as it is if its dtype and all extents after the first agree.
         """
         if isinstance(data, Tensor):
@@ -118,14 +123,16 @@ class Editor(Catalog):
         data = unlabelled(data)
         if is_dask_array(data) and math.isnan(data.size):
             raise ValueError("the Dask array's shape is not known; call its compute_chunk_sizes() first")
-        is_streamed = is_lazy(data)
-        if is_streamed and dtype is None:
-            dtype = dtype_of(data)
-        if is_streamed and shape is None:
-            shape = data.shape
-        wanted_shape = None if shape is None else as_shape(shape)
-        is_streamed = is_streamed and wanted_shape == tuple(data.shape) and wanted_shape != ()
-        wanted_dtype = as_dtype(dtype)
+        wanted_shape, wanted_dtype = None if shape is None else as_shape(shape), as_dtype(dtype)
+        if layout := cell_layout(wanted_shape, wanted_dtype, data):
+            wanted_shape, wanted_dtype, data = layout
+            if fill_value is not None and np.size(fill_value) and fill_value not in (0, "", b""):
+                raise ValueError("text, bytes and ragged rows start empty, and have no other fill value")
+            is_streamed, fill_value = data is not None, None
+        elif is_streamed := is_lazy(data):
+            wanted_dtype = dtype_of(data) if wanted_dtype is None else wanted_dtype
+            wanted_shape = as_shape(data.shape) if wanted_shape is None else wanted_shape
+            is_streamed = wanted_shape == tuple(data.shape) and wanted_shape != ()
         if wanted_dtype is None and data is None and shape is not None:
             wanted_dtype = np.dtype(np.float64)
         options = {
@@ -144,11 +151,11 @@ class Editor(Catalog):
             "exist_ok": bool(exist_ok),
         }
         if not is_streamed:
-            return Tensor(self._native.create(_checked(name), **options), self)
+            return tensor_of(self._native.create(_checked(name), **options), self)
 
         def create_empty(transaction: Editor) -> list[Filling]:
             is_kept = exist_ok and name in transaction
-            tensor = Tensor(transaction._native.create(_checked(name), **options), transaction)
+            tensor = tensor_of(transaction._native.create(_checked(name), **options), transaction)
             return [] if is_kept else [(tensor, data)]
 
         return self._create_filled(name, create_empty)
@@ -181,7 +188,7 @@ class Editor(Catalog):
             constant=bool(constant),
             overwrite=bool(overwrite),
         )
-        return Tensor(native, self)
+        return tensor_of(native, self)
 
     def rename(self, old: str, new: str) -> None:
         """Raises NotFoundError, or ExistsError if `new` is taken. Live tensors follow."""

@@ -20,6 +20,10 @@ def _check_choice(keyword: str, value: object, choices: tuple[object, ...]) -> N
         raise ValueError(f"{keyword} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
+def _as_list(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 def import_file(
     store: Store | PathLike,
     path: PathLike | Iterable[PathLike],
@@ -36,7 +40,10 @@ def import_file(
     constant: bool = False,
     append: bool = False,
     overwrite: bool = False,
+    only: str | Iterable[str] | None = None,
+    partial: bool = False,
     strict: bool = False,
+    columns: bool = False,
     delimiter: str | None = None,
     decimal: Literal[".", ","] | None = None,
     header: bool | None = None,
@@ -44,6 +51,8 @@ def import_file(
     skip_footer: int | None = None,
     missing: str | Iterable[str] = (),
     empty_rows: Literal["skip", "nan"] | None = None,
+    text: str | Iterable[str] = (),
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
     encoding: str = "utf-8",
     offset: int = 0,
     byte_order: Literal["little", "big"] | None = None,
@@ -51,7 +60,8 @@ def import_file(
 ) -> list[str]:
     """Imports one file or several as one commit, with the options of `tstore import`. Returns the tensors' names.
 
-    What holds no numbers is skipped with a warning, or with `strict` is an error. The keywords from `delimiter`
+    `only` chooses arrays, groups or columns. One that cannot be stored raises UnsupportedError, or with `partial` is
+    left out with a warning. `strict` makes each warning an error. The keywords from `columns`
     to `encoding` describe CSV; `dtype`, `shape`, `offset`, `byte_order` and `order` describe raw binary,
     which is little-endian unless `byte_order` or `dtype` says otherwise.
     """
@@ -59,6 +69,9 @@ def import_file(
         raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
     _check_choice("decimal", decimal, (None, ".", ","))
     _check_choice("empty_rows", empty_rows, (None, "skip", "nan"))
+    _check_choice("date_order", date_order, (None, "dmy", "mdy", "ymd"))
+    if only is not None and not (only := _as_list(only)):
+        raise ValueError("only is empty; leave it out to import everything")
     _check_choice("byte_order", byte_order, (None, "little", "big"))
     _check_choice("order", order, ("C", "F"))
     for keyword, count in (("offset", offset), ("skip_lines", skip_lines), ("skip_footer", skip_footer)):
@@ -92,7 +105,12 @@ def import_file(
         header=header,
         skip_lines=skip_lines,
         skip_footer=skip_footer,
-        missing=[missing] if isinstance(missing, str) else list(missing),
+        missing=_as_list(missing),
+        only=only,
+        partial=bool(partial),
+        columns=bool(columns),
+        text=_as_list(text),
+        date_order=date_order,
         empty_rows=empty_rows,
         encoding=encoding,
         offset=offset,
@@ -129,7 +147,7 @@ def export_file(
         if names is not None:
             raise ValueError("names chooses among a store's tensors; leave it out to export one tensor")
         names = source.name
-    chosen = [names] if isinstance(names, str) else None if names is None else list(names)
+    chosen = None if names is None else _as_list(names)
     if chosen == []:
         raise ValueError("names is empty; leave it out to export every tensor")
     if os.fspath(path) == "-":

@@ -8,17 +8,21 @@ import numpy as np
 
 from ._blocks import block_keys, blocks_around, blocks_for, written_keys
 from ._foreign import is_column, is_dask_array
+from ._ragged import RaggedTensor
+from ._rows import RaggedArray
 from ._tensor import Tensor
 
 # A tensor that a transaction has just created, and an array of its shape.
 Filling = tuple[Tensor, Any]
 
 _BLOCK_BYTES = 32 << 20
+# What Python takes for a string besides its characters.
+_CELL_BYTES = 64
 
 
 def is_lazy(data: object) -> bool:
     """Whether it can be read in parts, and may not be in memory."""
-    in_memory = isinstance(data, np.ndarray | np.generic) or is_column(data)
+    in_memory = isinstance(data, np.ndarray | np.generic | RaggedArray) or is_column(data)
     return not in_memory and all(hasattr(data, name) for name in ("shape", "dtype", "__getitem__"))
 
 
@@ -34,9 +38,11 @@ def fill(fillings: Sequence[Filling], spill_folder: Path) -> None:
     """The Dask arrays among the sources are computed together."""
     computed = []
     for tensor, source in fillings:
-        if tensor.size == 0:
+        if isinstance(tensor, RaggedTensor):
+            _fill_cells(tensor, source)
+        elif tensor.size == 0:
             continue
-        if is_dask_array(source):
+        elif is_dask_array(source):
             computed.append((tensor, source))
         elif isinstance(source, Tensor):
             _copy(tensor, source)
@@ -51,15 +57,32 @@ def fill(fillings: Sequence[Filling], spill_folder: Path) -> None:
         compute_into(computed, spill_folder)
 
 
+def _fill_cells(tensor: RaggedTensor, source: Any) -> None:
+    """By as many rows at a time as the last ones say will fit."""
+    if not is_lazy(source) or not tensor.shape or tuple(source.shape[:1]) != tensor.shape[:1]:
+        tensor[...] = source
+        return
+    start, count = 0, 1
+    while start < len(tensor):
+        rows = slice(start, start + count)
+        tensor[rows] = source[rows]
+        lengths = tensor.lengths[rows]
+        size = int(lengths.sum()) * tensor._value_bytes + lengths.size * _CELL_BYTES
+        start, count = start + count, max(min(count * _BLOCK_BYTES // max(size, 1), 16 * count), 1)
+
+
 def _copy(tensor: Tensor, source: Tensor) -> None:
     source._native.verify_checksum()
     keys = None
-    if source.chunks is not None and _are_same(source.fill_value.item(), tensor.fill_value.item()):
+    if source.chunks is not None and _are_same(source.fill_value, tensor.fill_value):
         keys = written_keys(source, blocks_around(tensor, source.chunks, _BLOCK_BYTES))
     for key in block_keys(tensor.shape, blocks_for(tensor, _BLOCK_BYTES)) if keys is None else keys:
         tensor[key] = source[key]
 
 
-def _are_same(one: complex, other: complex) -> bool:
+def _are_same(one: Any, other: Any) -> bool:
     """NaN is the same as NaN, and -0.0 is not 0."""
-    return (one == other or one != one) and repr(complex(one)) == repr(complex(other))
+    if one.dtype.kind in "Mm" or other.dtype.kind in "Mm":
+        return bool(one.dtype == other.dtype and one.tobytes() == other.tobytes())
+    one, other = one.item(), other.item()
+    return bool(one == other or one != one) and repr(complex(one)) == repr(complex(other))

@@ -70,14 +70,17 @@ def complete(value: Any) -> Any:
 
 
 def _complete_column(column: Any) -> Any:
-    """A column of floats has NaN for its missing values. NumPy would turn any other into one."""
+    """A column of floats has NaN for its missing values, and one of times NaT. NumPy would turn any other into floats."""
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
-        is_float, missing = sys.modules["pyarrow"].types.is_floating(column.type), column.null_count
+        types = sys.modules["pyarrow"].types
+        has_mark, missing = types.is_floating(column.type) or types.is_temporal(column.type), column.null_count
     elif is_instance(column, "polars", "Series"):
-        is_float, missing = column.dtype.is_float(), column.null_count()
+        has_mark, missing = column.dtype.is_float() or column.dtype.is_temporal(), column.null_count()
     else:
-        is_float, missing = column.dtype.kind in "fc", column.isna().sum()
-    if missing and not is_float:
+        has_mark, missing = column.dtype.kind in "fcMm", column.isna().sum()
+        if getattr(column.dtype, "tz", None) is not None:
+            return np.asarray(column, f"M8[{column.dtype.unit}]")  # In UTC.
+    if missing and not has_mark:
         raise ValueError(
             f"a tensor or an index has no missing values, and this column has {missing}; "
             "choose what they hold, with fillna() or fill_null()"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import random
 import time
 import uuid
@@ -113,8 +114,12 @@ class Store(Editor):
                 time.sleep(pause * random.SystemRandom().uniform(0.5, 1))
                 pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
 
-    def snapshot(self, tag: str | None = None) -> Snapshot:
-        """The store as it is now, or as it was at a tag."""
+    def snapshot(self, tag: str | int | None = None) -> Snapshot:
+        """The store as it is now, at a tag, or at a generation that something still holds; else ExpiredError."""
+        if tag is not None and not isinstance(tag, str):
+            if operator.index(tag) < 0:
+                raise ValueError(f"a generation cannot be negative, and this is {tag}")
+            return Snapshot(self._native.snapshot_at(operator.index(tag)), self, None)
         return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self, tag)
 
     def tag(self, name: str, *, mapped: Mapped = "keep") -> int:

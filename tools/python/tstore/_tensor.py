@@ -60,6 +60,7 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """It has None for a ragged axis."""
         return self._native.shape()
 
     @property
@@ -133,6 +134,9 @@ class Tensor:
 
     def __getitem__(self, key: Any) -> Any:
         return self._native.read(key, False, None)
+
+    def _read(self, key: Any, *, outer: bool) -> Any:
+        return self._native.read(key, outer, None)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._write(key, value, outer=False, cast=False)
@@ -268,7 +272,8 @@ class Tensor:
             layout = "mapped" if info.mapped else f"chunks={self.chunks} codec={self.codec!r}"
         except (ValueError, KeyError) as error:
             return f"<tstore.Tensor: {error}>"
-        return f"<tstore.Tensor {info.name!r} shape={info.shape} dtype={info.dtype} {layout}>"
+        dtype = {"T": "str", "O": "bytes"}.get(info.dtype.kind, info.dtype)
+        return f"<tstore.Tensor {info.name!r} shape={info.shape} dtype={dtype} {layout}>"
 
 
 def _batches(follower: _core.Follower) -> Iterator[NDArray[Any]]:
@@ -298,7 +303,7 @@ class OuterIndexer:
         self._tensor = tensor
 
     def __getitem__(self, key: Any) -> Any:
-        return self._tensor._native.read(key, True, None)
+        return self._tensor._read(key, outer=True)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._tensor._write(key, value, outer=True, cast=False)

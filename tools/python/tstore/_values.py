@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._foreign import columns_of, complete
+from ._times import TIME_OBJECTS, as_times, in_plain_unit
 
-ShapeLike = SupportsIndex | Iterable[SupportsIndex]
+ShapeLike = SupportsIndex | Iterable[SupportsIndex | None]
 PathLike = str | os.PathLike[str]
 
 _EXACT_IN_FLOAT64 = 2**53
@@ -42,13 +43,17 @@ def as_index(value: object) -> NDArray[Any]:
 
 def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bool = False) -> NDArray[Any]:
     """`value` as an array, with no copy if it is one. No integer is rounded, unless `target` gives a float type."""
-    if type(value) is np.ndarray and value.dtype.char not in "OgG":
+    if type(value) is np.ndarray and value.dtype.char not in "OgGMmUT":
         return value
     if not isinstance(value, np.ndarray | int | float) and (columns := columns_of(value)):
         return as_array(columns, target, cast).T
     value = complete(value)
     array = np.asarray(value)
     kind = array.dtype.char
+    if kind in "Mm" and not (isinstance(value, list | tuple) and _has_scalars(value)):
+        return in_plain_unit(array, target() if np.datetime_data(array.dtype)[0] == "generic" else None)
+    if kind in "MmOUT" and _is_for_times(array, target()):
+        return as_times(np.asarray(value, object) if kind in "OUT" else _as_objects(value, array.shape), target())
     # NumPy makes objects of integers beyond 64 bits, and floats of a list that mixes large integers with others.
     may_be_rounded = kind in "dD" and isinstance(value, list | tuple) and bool((abs(array) >= _EXACT_IN_FLOAT64).any())
     if kind not in "OgG" and not may_be_rounded:
@@ -67,6 +72,24 @@ def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bo
         )
     widest = np.complex128 if any(map(np.iscomplexobj, items)) else np.float64
     return _narrowed(np.array(items, object).reshape(array.shape), widest, dtype, cast)
+
+
+def _has_scalars(nested: Any) -> bool:
+    return _has_scalars(nested[0]) if isinstance(nested, list | tuple) else isinstance(nested, np.generic)
+
+
+def _is_for_times(array: NDArray[Any], dtype: np.dtype[Any] | None) -> bool:
+    if array.dtype.kind in "Mm" or (dtype is not None and dtype.kind in "Mm"):
+        return True
+    return array.dtype.kind == "O" and any(isinstance(item, TIME_OBJECTS) for item in array.flat)
+
+
+def _as_objects(nested: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Lists of NumPy's times, each still in its own unit."""
+    items = [nested]
+    for _ in shape:
+        items = [item for inner in items for item in inner]
+    return np.fromiter(items, object, len(items)).reshape(shape)
 
 
 def _as_number(item: Any) -> Any:

@@ -4,73 +4,20 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ._catalog import Catalog
+from ._dataset import Dataset
 from ._errors import ExistsError, NotFoundError
 from ._json import plain
 from ._store import Snapshot, Store, Transaction
+from ._torch_arrays import to_numpy, to_torch
 
 __all__ = ["Dataset", "load_state_dict", "save_state_dict"]
-
-# NumPy has these only through ml_dtypes, which PyTorch does not know, so they cross as integers of the same size.
-_SMALL_FLOATS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
-
-
-def _to_torch(array: NDArray[Any]) -> torch.Tensor:
-    if array.dtype.kind in "biuc" or array.dtype.name not in _SMALL_FLOATS:
-        return torch.from_numpy(array)
-    return torch.from_numpy(array.view(_SMALL_FLOATS[array.dtype.name])).view(getattr(torch, array.dtype.name))
-
-
-def _to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
-    name = str(tensor.dtype).removeprefix("torch.")
-    if name in _SMALL_FLOATS:
-        tensor = tensor.detach().view(getattr(torch, _SMALL_FLOATS[name]))
-    array: NDArray[Any] = tensor.numpy(force=True).view(name)
-    return array
-
-
-class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
-    """The rows of several tensors, all as of one snapshot, so that writers can go on meanwhile.
-
-    A sample is a tuple with one row of each tensor, or just the row if `names` is a single str. A DataLoader fetches a
-    whole minibatch with one gather per tensor, or sample by sample if a subclass has a `__getitem__` of its own.
-    `dataset[indices]` gives a stacked batch directly. A constant mapped tensor's checksum is verified at the start.
-    """
-
-    def __init__(self, source: Store | Snapshot, names: str | Sequence[str]) -> None:
-        snapshot = source.snapshot() if isinstance(source, Store) else source
-        self._single = isinstance(names, str)
-        self._tensors = [snapshot[name] for name in ([names] if isinstance(names, str) else names)]
-        lengths = {tensor.name: len(tensor) for tensor in self._tensors}
-        if len(set(lengths.values())) != 1:
-            raise ValueError(f"a dataset needs tensors of one length, and these have {lengths}")
-        self._length = len(self._tensors[0])
-        for tensor in self._tensors:
-            tensor._native.verify_checksum()
-
-    def __len__(self) -> int:
-        return self._length
-
-    def _gather(self, index: Any) -> list[torch.Tensor]:
-        return [_to_torch(tensor[index, ...]) for tensor in self._tensors]
-
-    def __getitem__(self, index: Any) -> Any:
-        parts = self._gather(index)
-        return parts[0] if self._single else tuple(parts)
-
-    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        if type(self).__getitem__ is not Dataset.__getitem__:
-            return [self[index] for index in indices]
-        rows = [batch.unbind() for batch in self._gather(list(indices))]
-        return list(rows[0] if self._single else zip(*rows, strict=True))
-
 
 def save_state_dict(
     store: Store, state_dict: Mapping[Any, Any], tag: str | None = None, *, prefix: str = "model/"
@@ -139,7 +86,7 @@ def _flatten(value: Any, path: str, transaction: Transaction) -> Any:
         )
 
     if isinstance(value, torch.Tensor):
-        transaction.create(path, data=_to_numpy(value), storage="mapped", constant=True)
+        transaction.create(path, data=to_numpy(value), storage="mapped", constant=True)
         return {"tensor": path}
     if isinstance(value, np.ndarray):
         transaction.create(path, data=value, storage="mapped", constant=True)
@@ -168,7 +115,7 @@ def _unflatten(layout: dict[str, Any], catalog: Catalog, zero_copy: bool) -> Any
         state._metadata = layout["metadata"]  # type: ignore[attr-defined]
         return state
     if kind == "tensor":
-        return torch.from_dlpack(catalog[content]) if zero_copy else _to_torch(catalog[content][...])
+        return torch.from_dlpack(catalog[content]) if zero_copy else to_torch(catalog[content][...])
     if kind == "dict":
         return {key: _unflatten(item, catalog, zero_copy) for key, item in content}
     if kind in ("list", "tuple"):

@@ -11,6 +11,9 @@ enum class EmptyRows { skip, nan };
 /// Whether the last axis varies fastest, or the first.
 enum class Order { c, fortran };
 
+/// The order of day, month and year in dates such as 01/02/2031.
+enum class DateOrder { dmy, mdy, ymd };
+
 /// How to read CSV and TSV. What is absent is taken from the file, and is an error where the file is ambiguous.
 struct CsvOptions {
   std::optional<char> delimiter;
@@ -27,6 +30,12 @@ struct CsvOptions {
   /// Cells that mean NaN, besides the usual ones.
   std::vector<std::string> missing;
   std::optional<EmptyRows> empty_rows;
+  /// Gives each column a tensor of its own type, in place of one matrix for the numbers.
+  bool columns = false;
+  /// Columns to keep as text, whatever they look like.
+  std::vector<std::string> text;
+  /// With it, a year of two digits is from 1969 to 2068.
+  std::optional<DateOrder> date_order;
 };
 
 /// Where the elements of a raw file are, and in what order. ImportOptions::dtype and shape describe them.
@@ -43,7 +52,7 @@ struct ImportOptions {
   std::string prefix;
   /// A name from docs/file-formats.md, such as "npy". If absent, the content decides, or else the extension.
   std::optional<std::string> format;
-  /// The type to store. The file's if absent.
+  /// The type to store, for the arrays of its own sort: numbers, dates, durations, or text and bytes.
   std::optional<DType> dtype;
   Cast cast = Cast::checked;
   /// The shape that each array must have.
@@ -60,10 +69,14 @@ struct ImportOptions {
   /// Throws Unsupported in place of each warning.
   bool strict = false;
   ProgressCallback progress;
-  /// Told of each thing in a file that is left out, and why.
+  /// Told of each thing in a file that is left out, and why. By default that is logged.
   std::function<void(const std::string&)> warn;
   CsvOptions csv;
   RawOptions raw;
+  /// The arrays, groups or columns to import. All if empty.
+  std::vector<std::string> only;
+  /// Leaves out, with a warning, an array or column that cannot be stored, which otherwise is Unsupported.
+  bool partial = false;
 };
 
 struct ExportOptions {
@@ -71,7 +84,7 @@ struct ExportOptions {
   std::vector<std::string> names;
   /// The part of each tensor to write. Masks, and index arrays of more than one axis, are Unsupported.
   Selection slice;
-  /// The type to write. If absent, a type that the format lacks is InvalidType.
+  /// The type to write, for the tensors of its own sort. If absent, a type that the format lacks is InvalidType.
   std::optional<DType> dtype;
   Cast cast = Cast::checked;
   /// A name from docs/file-formats.md. If absent, the extension decides, and standard output gets "npy".
@@ -94,7 +107,7 @@ struct Transfer {
 /// Imports all the files in one commit, or changes nothing. Their metadata becomes attributes of the store.
 /// "-" is standard input; it and other pipes are first copied to a temporary file beside the store.
 ///
-/// Throws Corrupt for a malformed file, Unsupported for an unknown format or a file with nothing to import, Exists for
+/// Throws Corrupt for a malformed file, Unsupported for an unknown format or data that cannot be stored, Exists for
 /// a name that is taken, and InvalidArgument if the calling thread has a transaction open on the store.
 Transfer import_files(const Store& store, const std::vector<std::filesystem::path>& files,
                       const ImportOptions& options = {});

@@ -1,4 +1,4 @@
-#include "tools/formats/transfer/exported_attrs.hpp"
+#include "tools/formats/base/stored.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -40,6 +40,34 @@ Attributes attrs_belonging_to(const Catalog& catalog, std::vector<std::string> n
   };
   std::erase_if(attrs, [&](const auto& attribute) { return !belongs(attribute.first, attribute.second); });
   return attrs;
+}
+
+std::optional<CellSet> written_cells_of(const Tensor& tensor, const TensorInfo& info, const Region& region) {
+  // Listing this many chunks takes no longer than exporting one.
+  constexpr std::int64_t listed_per_exported = 256;
+  struct Dense {};
+  const std::int64_t elements = element_count(region.shape());
+  if (info.storage != Storage::chunked || elements == 0 || region.shape().empty() || tensor.is_ragged()) return std::nullopt;
+  const std::int64_t chunks = elements / element_count(region.chunks());
+  CellSet cells(region.shape(), region.chunks());
+  std::int64_t listed = 0;
+  std::int64_t written = 0;
+  const auto list = [&](Region::Visit take) {
+    tensor.for_each_written([&](const Box& chunk) {
+      if (++listed / listed_per_exported > chunks) throw Dense();
+      take(chunk);
+    });
+  };
+  try {
+    region.for_each_part_in(list, [&](const Box& part) {
+      written += element_count(part.shape);
+      if (written > elements / 2) throw Dense();
+      cells.add(part);
+    });
+  } catch (const Dense&) {
+    return std::nullopt;
+  }
+  return cells;
 }
 
 }  // namespace tstore::formats

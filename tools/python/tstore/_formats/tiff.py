@@ -1,0 +1,76 @@
+"""TIFF and OME-TIFF: a tensor for each series, and for each smaller level of a pyramid."""
+
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from .source import Array, Key, Source
+
+# A larger image is decoded into a temporary file.
+_MAX_DECODED_BYTES = 64 << 20
+_TAGS = ("ImageDescription", "XResolution", "YResolution", "ResolutionUnit", "DateTime", "ColorMap", "GDAL_NODATA")
+
+
+def _decode(image: Any) -> NDArray[Any]:
+    decoded: NDArray[Any] = image.asarray(out="memmap" if image.nbytes > _MAX_DECODED_BYTES else None)
+    return decoded
+
+
+class _Reader:
+    """Keeps the last page or series that it decoded."""
+
+    def __init__(self, file: tifffile.TiffFile) -> None:
+        self._file = file
+        self._last: tuple[object, NDArray[Any]] | None = None
+
+    def _decoded(self, identity: object, image: Any) -> NDArray[Any]:
+        if self._last is None or self._last[0] != identity:
+            self._last = None
+            self._last = (identity, _decode(image))
+        return self._last[1]
+
+    def read(self, series: Any, key: Key) -> NDArray[Any]:
+        page_shape = series.keyframe.shape
+        stack = series.shape[: len(series.shape) - len(page_shape)]
+        if (*stack, *page_shape) != series.shape or math.prod(stack) != len(series) or series.transform is not None:
+            return self._decoded(id(series), series)[key]
+        numbers = np.arange(len(series)).reshape(stack)[(*key[: len(stack)], ...)]
+        box = np.zeros([item.stop - item.start for item in key], series.dtype)
+        for position, number in np.ndenumerate(numbers):
+            page = series[int(number)]
+            if page is None:
+                raise ValueError(f"page {number} of its series {series.name!r} is missing")
+            box[position] = self._decoded((id(series), int(number)), page).reshape(page_shape)[key[len(stack) :]]
+        return box
+
+
+def _describe(name: str, series: Any, reader: _Reader, source: Source) -> Array:
+    if series.dtype is None:
+        return Array(name, skip_reason="it has samples of a type that tstore lacks", follows_stem=True)
+    page_shape = series.keyframe.shape
+    block = (1,) * (len(series.shape) - len(page_shape)) + page_shape
+    array = Array(name, series.dtype, series.shape, functools.partial(reader.read, series), follows_stem=True)
+    array.block = block if len(block) == len(series.shape) and 0 not in block else ()
+    array.dims = series.dims if len(set(series.dims)) == len(series.shape) else ()
+    tags = {tag.name: tag.value for tag in series.keyframe.tags if tag.name in _TAGS}
+    for key, value in (tags | {"name": series.name, "geotiff": series.keyframe.geotiff_tags}).items():
+        if value is not None and not (isinstance(value, str) and not value):
+            source.set_attr(array.attrs, f"tiff.{key}", value)
+    return array
+
+
+def open_file(format: str, path: Path, only: Sequence[str]) -> Source:
+    # An OME-TIFF names its other files, and an import opens none but the one that it is given.
+    file = tifffile.TiffFile(path, _multifile=False)
+    source, reader = Source(), _Reader(file)
+    for number, series in enumerate(file.series):
+        name = f"/{number}" if len(file.series) > 1 else ""
+        for level, image in enumerate(series.levels):
+            source.arrays.append(_describe(f"{name}.level{level}" if level else name, image, reader, source))
+    return source
