@@ -71,14 +71,14 @@ template <SmallFloating T>
   }
 }
 
-/// To the nearest power of two, and from halfway up. What is not positive becomes the smallest.
+/// To the nearest power of two, and from halfway up. What is too small, or not positive, becomes the smallest.
 template <std::same_as<Float8E8M0FNU> T>
 [[gnu::always_inline]] inline T narrow(float value, bool& fits) {
   constexpr std::int32_t halfway_from_smallest = 0x600000;
   const auto bits = std::bit_cast<std::int32_t>(value);
   const bool is_nan = (bits & 0x7fffffff) > float32_infinity;
   const std::int32_t rounded = choose(bits < halfway_from_smallest, 0, ((bits >> 22) + 1) >> 1);
-  fits = is_nan | ((bits > 0) & (rounded < 0xFF));
+  fits = is_nan | ((bits >= halfway_from_smallest / 2) & (rounded < 0xFF));
   T result;
   result.bits = static_cast<std::uint8_t>(choose(is_nan, 0xFF, std::min(rounded, 0xFE)));
   return result;

@@ -1,5 +1,5 @@
 tstore_test(buffers
-  SOURCES cast_test.cpp copy_test.cpp reference.cpp shape_test.cpp view_test.cpp
+  SOURCES cast_test.cpp copy_test.cpp reference.cpp shape_test.cpp time_test.cpp view_test.cpp
   LIBRARIES tstore_buffers PkgConfig::libhwy)
 
 add_library(tstore_buffer_test_support STATIC buffers.cpp)

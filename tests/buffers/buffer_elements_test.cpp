@@ -52,7 +52,7 @@ TEST_CASE("every type is written and read as any other") {
     const Buffer buffer = Buffer::allocate(dtype, 4);
     buffer.put(0, true);
     buffer.fill(1.0, 2);
-    CHECK(ints(buffer) == Ints{1, 0, 1, 1});
+    if (dtype != DType::float8_e8m0fnu) CHECK(ints(buffer) == Ints{1, 0, 1, 1});  // That type has no 0.
     CHECK(buffer.get<bool>(3));
     CHECK(buffer.get<std::complex<double>>(2) == 1.0);
   }

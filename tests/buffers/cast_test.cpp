@@ -15,7 +15,7 @@ using reference::Real;
 using reference::Value;
 
 constexpr Real infinity = std::numeric_limits<Real>::infinity();
-constexpr std::array small_floats{DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2};
+constexpr std::array small_floats{DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz};
 
 /// Converts between unaligned copies, and requires the bytes around the output to stay as they were.
 Buffer convert(const Buffer& input, DType from, DType to, Cast cast) {
@@ -59,10 +59,11 @@ bool check_conversion(const Buffer& input, DType from, DType to) {
   for_each_simd_target([&] {
     require_same_values(input, from, convert(input, from, to, Cast::saturate), expected, to);
     REQUIRE_NOTHROW(convert(fitting, from, to, Cast::checked));
-    // Each misfit sits alone among zeros, in every lane by turns. Throwing is slow, so long lists are sampled.
+    // Each misfit sits alone among ones, in every lane by turns. Throwing is slow, so long lists are sampled.
     constexpr std::size_t length = 131;
     for (std::size_t i = 0; i < misfits.size(); i += 1 + misfits.size() / 40) {
-      Buffer one(length * size);
+      Buffer one;
+      while (one.size() < length * size) reference::append(one, from, 1);
       std::copy_n(misfits[i], size, &one[i * 37 % length * size]);
       INFO(reference::read(from, misfits[i]));
       REQUIRE_THROWS_AS(convert(one, from, to, Cast::checked), InvalidArgument);
@@ -104,7 +105,7 @@ Buffer hard_values(DType dtype) {
     }
     return values;
   }
-  std::vector<Real> edges{0, 0.5, 1, 1.5, 448, 464, 57344, 61440, 65504, 65520, 0x1.ffp127, 0x1.ffffffp127, infinity};
+  std::vector<Real> edges{0, 0.5, 1, 1.5, 240, 248, 448, 464, 57344, 61440, 65504, 65520, 0x1.ffp127, 0x1.ffffffp127, infinity};
   for (const int bits : {7, 8, 15, 16, 24, 31, 32, 53, 63, 64}) {
     edges.insert(edges.end(), {std::ldexp(1.0L, bits) - 1, std::ldexp(1.0L, bits)});
   }

@@ -11,6 +11,7 @@ namespace {
 
 static_assert(std::numeric_limits<Real>::digits >= 64);
 constexpr Real infinity = std::numeric_limits<Real>::infinity();
+constexpr Real nan = std::numeric_limits<Real>::quiet_NaN();
 
 struct Format {
   int fraction_bits;
@@ -22,6 +23,8 @@ Format format_of(DType dtype) {
   switch (dtype) {
     case DType::float8_e4m3fn: return {3, -6, 448};
     case DType::float8_e5m2: return {2, -14, 57344};
+    case DType::float8_e4m3fnuz: return {3, -7, 240};
+    case DType::float8_e5m2fnuz: return {2, -15, 57344};
     case DType::float16: return {10, -14, 65504};
     case DType::bfloat16: return {7, -126, 0x1.fep127};
     case DType::float32: return {23, -126, FLT_MAX};
@@ -31,7 +34,11 @@ Format format_of(DType dtype) {
 
 DType part_type(DType complex) { return complex == DType::complex64 ? DType::float32 : DType::float64; }
 
+bool lacks_minus_zero(DType dtype) { return dtype == DType::float8_e4m3fnuz || dtype == DType::float8_e5m2fnuz; }
+
 Real float_value(DType dtype, std::uint64_t bits) {
+  if (dtype == DType::float8_e8m0fnu) return bits == 255 ? nan : std::ldexp(Real{1}, static_cast<int>(bits) - 127);
+  if (lacks_minus_zero(dtype) && bits == 128) return nan;
   const auto [fraction_bits, lowest_exponent, largest] = format_of(dtype);
   const std::uint64_t sign = std::uint64_t{1} << (8 * item_size(dtype) - 1);
   const std::uint64_t one = std::uint64_t{1} << fraction_bits;
@@ -39,26 +46,37 @@ Real float_value(DType dtype, std::uint64_t bits) {
   const std::uint64_t fraction = bits % one;
   Real magnitude = std::ldexp(static_cast<Real>(exponent == 0 ? fraction : one + fraction),
                               lowest_exponent + std::max(exponent - 1, 0) - fraction_bits);
-  if (magnitude > largest) magnitude = fraction == 0 ? infinity : std::numeric_limits<Real>::quiet_NaN();
+  if (magnitude > largest) magnitude = fraction == 0 ? infinity : nan;
   return bits >= sign ? -magnitude : magnitude;
 }
 
 std::uint64_t float_bits(DType dtype, Real value) {
+  if (dtype == DType::float8_e8m0fnu) return std::isnan(value) ? 255 : std::ilogb(value) + 127;
   const auto [fraction_bits, lowest_exponent, largest] = format_of(dtype);
   const std::uint64_t sign = std::uint64_t{1} << (8 * item_size(dtype) - 1);
-  if (std::isnan(value)) return sign - 1;
+  if (std::isnan(value)) return lacks_minus_zero(dtype) ? sign : sign - 1;
   const Real magnitude = std::min(std::abs(value), largest);
   const int exponent = std::max(std::ilogb(magnitude), lowest_exponent);
   return (std::signbit(value) ? sign : 0) + (static_cast<std::uint64_t>(exponent - lowest_exponent) << fraction_bits) +
          static_cast<std::uint64_t>(std::ldexp(magnitude, fraction_bits - exponent)) + (std::isinf(value) ? 1 : 0);
 }
 
+Result round_to_power(Real value) {
+  if (std::isnan(value)) return {value, true};
+  const Real inside = std::clamp(value, 0x1p-127L, 0x1p128L);
+  const Real below = std::ldexp(Real{1}, std::ilogb(inside));
+  const Real rounded = inside < 1.5L * below ? below : 2 * below;
+  return {std::min(rounded, 0x1p127L), value >= 0x1.8p-128L && rounded <= 0x1p127L};
+}
+
 Result round_float(Real value, DType dtype) {
+  if (dtype == DType::float8_e8m0fnu) return round_to_power(value);
   const auto [fraction_bits, lowest_exponent, largest] = format_of(dtype);
-  if (std::isnan(value) || (std::isinf(value) && dtype != DType::float8_e4m3fn)) return {value, true};
+  if (std::isnan(value) || (std::isinf(value) && dtype != DType::float8_e4m3fn && !lacks_minus_zero(dtype))) return {value, true};
   if (std::isinf(value)) return {std::copysign(largest, value), false};
   const int unit = std::max(std::ilogb(value), lowest_exponent) - fraction_bits;
   const Real rounded = std::ldexp(std::rint(std::ldexp(value, -unit)), unit);
+  if (rounded == 0 && lacks_minus_zero(dtype)) return {0, true};
   return {std::clamp(rounded, -largest, largest), std::abs(rounded) <= largest};
 }
 

@@ -118,12 +118,13 @@ TEST_CASE_FIXTURE(ProgramFixture, "a store that another program has locked exits
   ok({"export", "store", "x.npy"});
 }
 
-TEST_CASE_FIXTURE(ProgramFixture, "a skipped tensor is a warning, or with --strict an error") {
+TEST_CASE_FIXTURE(ProgramFixture, "a tensor that cannot be stored is an error, or with --partial a warning") {
   write_file(folder / "m.safetensors", safetensors(R"({"a":{"dtype":"U8","shape":[],"data_offsets":[0,1]},)"
                                                    R"("b\u001b":{"dtype":"F4","shape":[2],"data_offsets":[1,2]}})",
                                                    "ab"));
-  fails(1, "'b\\x1b'", {"import", "store", "m.safetensors", "--strict"});
-  const Outcome outcome = run({"import", "store", "m.safetensors"});
+  fails(1, "'b\\x1b'", {"import", "store", "m.safetensors"});
+  fails(1, "--partial", {"import", "store", "m.safetensors"});
+  const Outcome outcome = run({"import", "store", "m.safetensors", "--partial"});
   CHECK(outcome.code == 0);
   check_mentions(outcome.err, "tstore: warning: skipped 'b\\x1b'");
 }

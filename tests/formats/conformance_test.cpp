@@ -49,6 +49,7 @@ struct Trip : FilesFixture {
 void for_each_writable_format(FunctionRef<void(const Trip&)> check) {
   for (const Format* format : formats::all_formats()) {
     if (format->create == nullptr && format->stream == nullptr) continue;
+    if (format == &formats::parquet_format() || format == &formats::arrow_format()) continue;  // Python writes them.
     INFO("format ", std::string(format->name));
     check(Trip(*format));
   }

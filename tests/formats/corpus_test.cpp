@@ -5,6 +5,7 @@
 
 #include "tests/formats/files.hpp"
 #include "tests/formats/shared_data.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::testing {
 namespace {
@@ -48,18 +49,21 @@ void check_entry(const nlohmann::json& entry, Storage storage) {
   ImportOptions options{.storage = storage, .warn = [&](const std::string& warning) { said += warning + "\n"; }};
   // The manifest takes every table as float64.
   if (entry.at("format") == "csv") options.dtype = DType::float64;
+  options.partial = true;
   try {
     import_file(fixture.store, path, options);
-    CHECK(!arrays.empty());
   } catch (const Unsupported& error) {
     REQUIRE_MESSAGE(arrays.empty(), std::string(error.what()));
     said += error.what();
   }
-  for (const std::string& name : entry.at("unsupported").get<Names>()) {
-    check_mentions(said, name.empty() ? path.filename().native() + "'" : fmt::format("skipped '{}'", name));
-  }
-
+  // The manifest has no hashes for what is not plain numbers. Each of those is stored, or else named.
   std::size_t expected = 0;
+  for (const std::string& name : entry.at("unsupported").get<Names>()) {
+    const Names only{name.empty() ? path.stem().native() : name};
+    const auto stored = std::ranges::count_if(fixture.store.keys(), [&](const std::string& key) { return formats::is_chosen(key, only); });
+    if (stored == 0) check_mentions(said, (name.empty() ? path.filename().native() : "'" + name) + "'");
+    expected += stored;
+  }
   for (const auto& array : arrays.items()) {
     if (path.extension() == ".nc" && is_bare_dimension(fixture, array.key(), array.value())) continue;
     ++expected;

@@ -44,7 +44,7 @@ TEST_CASE_FIXTURE(FilesFixture, "an export that cannot be done says why and leav
   check_fails<NotFound>("'c'", [&] { export_file(store, out, {.names = {"c"}}); });
   check_fails<InvalidIndex>("'a'", [&] { export_file(store, out, {.names = {"a"}, .slice = {2}}); });
   check_fails<InvalidArgument>("300", [&] { export_file(store, out, {.names = {"a"}, .dtype = DType::int8}); });
-  check_fails<Unsupported>("--format", [&] { export_file(store, folder / "out.txt"); });
+  check_fails<Unsupported>("--format", [&] { export_file(store, folder / "out.xyz"); });
   check_fails<NotFound>("no folder", [&] { export_file(store, folder / "none/out.safetensors"); });
   CHECK(entries_of(folder.path()) == Names{"store"});
 }

@@ -46,8 +46,9 @@ TEST_CASE_FIXTURE(FilesFixture, "an import that cannot be done says why and chan
   check_refused<Exists>("x.npy", bytes, "--overwrite");
   check_refused<InvalidArgument>("x.npy", bytes, "300", {.dtype = DType::uint8, .overwrite = true});
   check_refused<InvalidArgument>("a.npy", bytes, "has shape (2,), not (1, 2)", {.shape = {1, 2}});
-  check_refused<Unsupported>("a.npy", bytes, "unknown format 'tiff'", {.format = "tiff"});
-  check_refused<Unsupported>("a.txt", "1 2 3", "format is not known");
+  check_refused<Unsupported>("a.npy", bytes, "unknown format 'gif'", {.format = "gif"});
+  check_refused<Unsupported>("a.npy", bytes, "pip install 'tstore-mmap[tiff]'", {.format = "tiff"});
+  check_refused<Unsupported>("a.xyz", "1 2 3", "format is not known");
   const Path good = file("a.npy", bytes);
   check_fails<Exists>("also comes from", [&] { import_files(store, {good, good}, {.overwrite = true}); });
   check_fails<NotFound>("none.npy", [&] { import_files(store, {good, folder / "none.npy"}); });

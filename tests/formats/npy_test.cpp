@@ -65,15 +65,18 @@ TEST_CASE_FIXTURE(FilesFixture, "arrays of rank 0 and empty arrays survive impor
   }
 }
 
-TEST_CASE_FIXTURE(FilesFixture, "a .npy file of anything but numbers is refused with what it holds") {
+TEST_CASE_FIXTURE(FilesFixture, "a .npy file that cannot be stored is refused with what it holds") {
   check_refused<Unsupported>("a.npy", npy("|O", "(1,)", "pickle"), "a.npy': it holds Python objects");
-  check_refused<Unsupported>("a.npy", npy("<U1", "(1,)", "abcd"), "text");
-  check_refused<Unsupported>("a.npy", npy("<M8[s]", "(1,)", "12345678"), "dates");
-  check_refused<Unsupported>("a.npy", npy("<V2", "(1,)", "ab"), "raw bytes");
+  check_refused<Corrupt>("a.npy", npy("<U1", "(1,)", "abcd"), "the text at 0 is not Unicode");
+  check_refused<Unsupported>("a.npy", npy("<M8[as]x", "(1,)", "12345678"), "'<M8[as]x'");
   check_refused<Unsupported>("a.npy", npy("<f16", "(1,)", counting(4)), "'<f16'");
-  check_refused<Unsupported>(
-      "a.npy", npy_with_header("{'descr': [('a]', [('b', '<i4')])], 'fortran_order': False, 'shape': (1,)}", "abcd"),
-      "records");
+}
+
+TEST_CASE_FIXTURE(FilesFixture, "each field of a .npy file's records is a tensor") {
+  import_file(store, file("a.npy", npy_with_header("{'descr': [('a]', [('b', '<i4')]), ('w', '|S4')], 'fortran_order': False, 'shape': (1,)}", raw<std::int32_t>({7}) + "word")));
+  CHECK(store.keys() == Names{"a/a]/b", "a/w"});
+  CHECK(values_of(store["a/a]/b"]) == Integers{7});
+  CHECK(store["a/w"].dtype() == DType::bytes);
 }
 
 TEST_CASE_FIXTURE(FilesFixture, "a .npy header that lies is refused") {

@@ -20,21 +20,21 @@ TEST_CASE_FIXTURE(FilesFixture, "a .npz gives its arrays, stored or deflated, an
                                         {"in/f.npy", npy(">i4", "(2, 3)", swapped(counting(6), 4), true)},
                                         {"bare", pair_of(3)},
                                         {"none.npy", npy("<f8", "(0, 3)", "")},
-                                        {"words.npy", npy("<U1", "(1,)", "abcd")},
+                                        {"words.npy", npy("|O", "(1,)", "abcd")},
                                         {"notes.txt", "hello"},
                                         {"__MACOSX/._a.npy", "resource fork"}},
                                        deflate);
     Names warnings;
     import_file(store, file("data.zip", archive),
-                {.overwrite = true, .warn = [&](const std::string& warning) { warnings.push_back(warning); }});
+                {.overwrite = true, .warn = [&](const std::string& warning) { warnings.push_back(warning); }, .partial = true});
     CHECK(store.keys() == Names{"a", "bare", "in/f", "none"});
     CHECK(values_of(store["a"]) == Integers{1, 2});
     CHECK(values_of(store["bare"]) == Integers{3, 4});
     CHECK(values_of(store["in/f"]) == Integers{0, 2, 4, 1, 3, 5});
     CHECK(store["none"].shape() == Shape{0, 3});
     REQUIRE(warnings.size() == 3);
-    check_mentions(warnings[0], "'words'");
-    check_mentions(warnings[1], "'notes.txt'");
+    check_mentions(warnings[2], "'words'");
+    check_mentions(warnings[0], "'notes.txt'");
   }
 }
 

@@ -69,15 +69,15 @@ TEST_CASE_FIXTURE(FilesFixture, "metadata that clashes is kept apart by a prefix
   CHECK(store.attrs().at("step") == R"("4")");
 }
 
-TEST_CASE_FIXTURE(FilesFixture, "a tensor of a type that we lack is skipped by name, or refused if strict") {
+TEST_CASE_FIXTURE(FilesFixture, "a tensor of a type that we lack is refused, or skipped by name in a partial import") {
   const std::string bytes =
       model({entry("packed", "F4", "4", "0,2"), R"("__metadata__":null)", entry("plain", "U8", "1", "2,3")}, "abc");
-  check_refused<Unsupported>("m.safetensors", bytes, "'packed'", {.strict = true});
+  check_refused<Unsupported>("m.safetensors", bytes, "'packed'");
   check_refused<Unsupported>("m.safetensors", model({entry("packed", "F4", "4", "0,2")}, "ab"), "no array");
   check_refused<Unsupported>("m.safetensors", model({}, ""), "no array");
 
   std::string warnings;
-  import_file(store, file("m.safetensors", bytes), {.warn = [&](const std::string& warning) { warnings += warning; }});
+  import_file(store, file("m.safetensors", bytes), {.warn = [&](const std::string& warning) { warnings += warning; }, .partial = true});
   check_mentions(warnings, "skipped 'packed'");
   check_mentions(warnings, "'F4'");
   CHECK(store.keys() == Names{"plain"});

@@ -128,7 +128,6 @@ TEST_CASE_FIXTURE(StatsFixture, "a message that cannot be a row is refused, by t
   while (wide.gc_stats.size() < 50'000) wide.gc_stats.push_back({0, 0, std::to_string(wide.gc_stats.size())});
   check_refused<Unsupported>("a.sbe", message_of(wide), "more than 100000 tensors");
   check_refused<Unsupported>("stats.db", std::string("SQLite format 3\0", 16), "the files of FileStatsStorage");
-  check_refused<Unsupported>("stats.gz", gzipped(good), "unpack it first");
 }
 
 TEST_CASE_FIXTURE(StatsFixture, "a MapDB file gives its live updates, linked ones and those on a later index page") {

@@ -77,8 +77,8 @@ def test_errors_have_their_classes_and_plain_messages(store, tmp_path):
         (ValueError, lambda: store.create("\ud800", 3, "u1")),
         (ValueError, lambda: store["x"].read(out=np.empty(2))),
         (TypeError, lambda: store.create("y", 1.5, "u1")),
-        (TypeError, lambda: store.create("y", data=["text"])),
-        (TypeError, lambda: store.create("y", 3, "datetime64[s]")),
+        (TypeError, lambda: store.create("y", data=[object()])),
+        (TypeError, lambda: store.create("y", 3, "longdouble")),
         (TypeError, lambda: store[0]),
     ]:
         with pytest.raises(error):

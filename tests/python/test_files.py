@@ -27,9 +27,9 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_npz_goes_in_and_out(store, tmp_path, save):
-    save(tmp_path / "in.npz", words=np.array(["a"]), **ARRAYS)
-    with pytest.warns(UserWarning, match="skipped 'words'.*text"):
-        assert tstore.import_file(store, tmp_path / "in.npz") == list(ARRAYS)
+    save(tmp_path / "in.npz", objects=np.array([{}]), **ARRAYS)
+    with pytest.warns(UserWarning, match="skipped 'objects'.*never unpickled"):
+        assert tstore.import_file(store, tmp_path / "in.npz", partial=True) == list(ARRAYS)
     tstore.export_file(store, tmp_path / "out.npz")
     with np.load(tmp_path / "out.npz") as exported:
         assert sorted(exported) == sorted(ARRAYS)

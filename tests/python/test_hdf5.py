@@ -33,11 +33,11 @@ def assert_same(actual, expected):
     np.testing.assert_array_equal(actual, expected.astype(expected.dtype.newbyteorder("=")), strict=True)
 
 
-def left_out_by(call, *arguments):
+def left_out_by(call, *arguments, **keywords):
     """The reason for each name that the call warns of."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        call(*arguments)
+        call(*arguments, **keywords)
     return {re.search(r"'(.*?)'", str(warning.message))[1]: str(warning.message) for warning in caught}
 
 
@@ -108,13 +108,14 @@ def test_what_cannot_be_imported_is_named(store, path, tmp_path):
         file.create_dataset("lz4", data=np.zeros(1000), **hdf5plugin.LZ4())
         file.create_dataset("mixed", data=np.arange(1000), scaleoffset=0, compression="lzf")
         file.create_dataset("big_chunks", (2**31,), "u1", chunks=(2**30 + 1,), compression="gzip")
-        file["text"] = "a"
         file["null"] = h5py.Empty("f4")
-        file["records"] = np.zeros(2, [("real", "f4"), ("img", "f4")])
         file["long"] = np.zeros(2, np.longdouble)
         file["line\nbreak"] = 1
         file["d/" * 200 + "x"] = 1
-    reasons = left_out_by(tstore.import_file, store, path)
+    with pytest.raises(tstore.UnsupportedError, match=r"'big_chunks' cannot be stored.*--partial"):
+        tstore.import_file(store, path)
+    assert store.keys() == []
+    reasons = left_out_by(tstore.import_file, store, path, partial=True)
     assert store.keys() == ["again/x", "g/x"]
     expected = {
         "g/loop": "group that contains it",
@@ -126,9 +127,7 @@ def test_what_cannot_be_imported_is_named(store, path, tmp_path):
         "lz4": "(number 32004)",
         "mixed": "'lzf' (number 32000) together with",
         "big_chunks": "1 GiB",
-        "text": "text",
         "null": "null dataspace",
-        "records": "records",
         "long": "long double",
         "line\\x0abreak": "control characters",
         "d/" * 200 + "...": "more than 400 bytes",
@@ -254,7 +253,7 @@ def test_matlab_arrays_have_the_shape_that_matlab_shows(store, path, tmp_path):
         file["when"].attrs["MATLAB_object_decode"] = 3
         for name, kind in {"cube": "double", "vast": "double", "none": "single", "when": "datetime"}.items():
             file[name].attrs["MATLAB_class"] = np.bytes_(kind)
-    assert_reasons(left_out_by(tstore.import_file, store, tmp_path / "a.mat"), {"when": "MATLAB object"})
+    assert_reasons(left_out_by(tstore.import_file, store, tmp_path / "a.mat", partial=True), {"when": "MATLAB object"})
     assert (store["vast"].shape, store["vast"][5, 9_000_000]) == ((10**6, 10**7), 7)
     tstore.export_file(store, path, ["cube", "none"])
     tstore.import_file(store, path, prefix="again/")

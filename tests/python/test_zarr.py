@@ -59,8 +59,8 @@ def test_the_corpus_imports_with_its_hashes(store, storage):
     for entry in entries:
         source = CORPUS / entry["path"]
         if not entry["arrays"]:
-            with pytest.raises(tstore.UnsupportedError, match="it holds"):
-                tstore.import_file(store, source)
+            (name,) = tstore.import_file(store, source, storage=storage)
+            assert store[name][...].tolist() == zarr.open_array(source)[...].tolist()
             continue
         found = {}
         for name in tstore.import_file(store, source, storage=storage, overwrite=True, strict=True):
@@ -87,13 +87,15 @@ def test_every_type_imports_in_both_versions_orders_and_byte_orders(store, path,
         check_import(store, path, data)
 
 
-V2_COMPRESSORS = [None, numcodecs.Zstd(), numcodecs.GZip(), numcodecs.Zlib()] + [
+V2_COMPRESSORS = [None, numcodecs.Zstd(), numcodecs.GZip(), numcodecs.Zlib(), numcodecs.LZ4(), numcodecs.LZMA(), numcodecs.BZ2()] + [
     numcodecs.Blosc(name, shuffle=number % 3) for number, name in enumerate(["lz4", "lz4hc", "blosclz", "zstd", "zlib"])
 ]
 V2_FILTERS = [
     numcodecs.Delta("<i4"),
     numcodecs.Shuffle(4),
     numcodecs.CRC32(),
+    numcodecs.Fletcher32(),
+    numcodecs.AsType("<i2", "<i4"),
     numcodecs.Adler32(location="end"),
 ]
 
@@ -122,13 +124,29 @@ def test_version_3_codecs(store, path, options):
     check_import(store, path, sample())
 
 
-@pytest.mark.parametrize("codec", [numcodecs.LZMA(), numcodecs.BZ2(), numcodecs.FixedScaleOffset(1, 2, "i4")], ids=str)
-def test_what_we_lack_is_named_in_a_warning(store, path, codec):
+@pytest.mark.parametrize(
+    ("dtype", "codec"),
+    [
+        ("f8", numcodecs.FixedScaleOffset(3, 10, "f8", "i2")),
+        ("f4", numcodecs.FixedScaleOffset(0.1, 7, "f4", "i2")),
+        ("f8", numcodecs.Quantize(1, "f8", "f4")),
+        ("?", numcodecs.PackBits()),
+    ],
+    ids=str,
+)
+def test_a_filter_that_changes_the_type_gives_what_zarr_reads(store, path, dtype, codec):
+    data = sample(dtype) if dtype == "?" else sample(dtype) / 7
+    check_import(store, path, zarr.create_array(path, data=data, chunks=(5, 7, 3), zarr_format=2, filters=[codec])[...])
+
+
+def test_a_codec_that_we_lack_is_named(store, path):
     group = zarr.create_group(path, zarr_format=2)
     group.create_array("plain", data=sample())
-    group.create_array("odd", data=sample(), filters=[codec])
-    with pytest.warns(UserWarning, match=f"'odd'.*'{codec.codec_id}'"):
-        assert tstore.import_file(store, path) == ["plain"]
+    group.create_array("odd", data=sample(), filters=[numcodecs.Base64()])
+    with pytest.raises(tstore.UnsupportedError, match=r"'odd'.*'base64'"):
+        tstore.import_file(store, path)
+    with pytest.warns(UserWarning, match=r"'odd'.*'base64'"):
+        assert tstore.import_file(store, path, partial=True) == ["plain"]
 
 
 @st.composite

@@ -3,7 +3,7 @@ target_link_libraries(tstore_store_test_support PUBLIC tstore_test_support tstor
 
 tstore_test(store
   SOURCES backup.cpp catalog.cpp costs.cpp damage.cpp history.cpp index_damage.cpp indexing.cpp known_faults.cpp
-          mapped.cpp numpy_model.cpp opening.cpp random_history.cpp space.cpp tag_copies.cpp tails.cpp
+          mapped.cpp numpy_model.cpp opening.cpp ragged.cpp random_history.cpp space.cpp tag_copies.cpp tails.cpp
           transactions.cpp
   LIBRARIES tstore_store_test_support)
 tstore_test(crashes SOURCES io_errors.cpp kills.cpp power_loss.cpp LIBRARIES tstore_store_test_support)

@@ -15,7 +15,7 @@ struct Case {
 };
 
 struct CsvFixture : FilesFixture {
-  /// The type, width, values, names and what was left out, on one line.
+  /// The type, width, values, names, what was left out and the other columns, on one line.
   [[nodiscard]] std::string summary(const Case& test, const Path& name = "t.csv") const {
     ImportOptions options = test.options;
     std::string warnings;
@@ -23,7 +23,9 @@ struct CsvFixture : FilesFixture {
     options.warn = [&](const std::string& warning) {
       warnings += " without " + warning.substr(8, warning.find(" in '") - 8);
     };
+    for (const std::string& key : store.keys()) store.remove(key);
     import_file(store, file(name, test.text), options);
+    for (const std::string& key : store.keys("t.")) warnings += fmt::format(" and {} '{}'", to_string(store[key].dtype()), key.substr(2));
     const Tensor tensor = store["t"];
     return fmt::format("{}x{} {}{}{}", to_string(tensor.dtype()), tensor.shape()[1],
                        fmt::join(tensor.read().to_vector<double>(), " "),
@@ -92,7 +94,7 @@ TEST_CASE_FIXTURE(CsvFixture, "each way to save a table gives the same matrix") 
               {"\x80\n7\n", R"(int64x1 7 ["€"])", {.csv = {.encoding = "cp1252"}}}});
 }
 
-TEST_CASE_FIXTURE(CsvFixture, "what is not part of the matrix is left out with a warning") {
+TEST_CASE_FIXTURE(CsvFixture, "other columns go beside the matrix, and what is no data is left out with a warning") {
   check_read({
       {"Sales, 2024\n\na,b,c\n1,2,3\n", R"(int64x3 1 2 3 ["a","b","c"] without 'Sales,2024')"},
       {"Sales,,\nRows:,1,\na,b,c\n1,2,3\n", R"(int64x3 1 2 3 ["a","b","c"] without 'Sales,,')"},
@@ -102,15 +104,15 @@ TEST_CASE_FIXTURE(CsvFixture, "what is not part of the matrix is left out with a
       {"Sales\n\"\"\na\n1\n2\n", R"(int64x1 1 2 ["a"] without 'Sales')"},
       {"1,2,\n3,4,\n", "int64x2 1 2 3 4 without 'column 3'"},
       {",a\n1,5\n2,6\n", R"(int64x1 5 6 ["a"] without 'column 1')"},
-      {"k,n\nA,1\n# of B,2\nC,3\n", R"(int64x1 1 3 ["n"] without 'line 3' without 'k')"},
-      {"who,n\n\"Lee,\n\"\"J\"\"\",1\n3.5\" disk,2\n", R"(int64x1 1 2 ["n"] without 'who')"},
-      {"#ff0000,1\n#00ff00,2\n", "int64x1 1 2 without 'column 1'"},
-      {"Bob,,1\nAl,2,3\n", "float64x2 nan 1 2 3 without 'column 1'"},
-      {"code,n\nA1,1\n7,2\nB2,3\n", R"(int64x1 1 2 3 ["n"] without 'code')"},
-      {"v;n\n1.5;1,5\nx;2\ny;3\n", R"(float64x1 1.5 2 3 ["n"] without 'v')"},
-      {"k,n\nTotal,1\nA,2\nTotal,3\n", R"(int64x1 1 2 3 ["n"] without 'k')"},
+      {"k,n\nA,1\n# of B,2\nC,3\n", R"(int64x1 1 3 ["n"] without 'line 3' and str 'k')"},
+      {"who,n\n\"Lee,\n\"\"J\"\"\",1\n3.5\" disk,2\n", R"(int64x1 1 2 ["n"] and str 'who')"},
+      {"#ff0000,1\n#00ff00,2\n", "int64x1 1 2 and str 'column1'"},
+      {"Bob,,1\nAl,2,3\n", "float64x2 nan 1 2 3 and str 'column1'"},
+      {"code,n\nA1,1\n7,2\nB2,3\n", R"(int64x1 1 2 3 ["n"] and str 'code')"},
+      {"v;n\n1.5;1,5\nx;2\ny;3\n", R"(float64x1 1.5 2 3 ["n"] and str 'v')"},
+      {"k,n\nTotal,1\nA,2\nTotal,3\n", R"(int64x1 1 2 3 ["n"] and str 'k')"},
   });
-  check_all_refused<Unsupported>({{"a,b\nx,1\n", "it holds text, such as 'x' on line 2", {.strict = true}}});
+  check_all_refused<Unsupported>({{"Sales\n\na,b\nx,1\n", "'Sales'", {.strict = true}}});
 }
 
 TEST_CASE_FIXTURE(CsvFixture, "missing values are NaN, and the first row is a header only if it differs") {
@@ -165,8 +167,8 @@ TEST_CASE_FIXTURE(CsvFixture, "a doubt names its line, and the flag settles it")
       {"Sales\n1,2\n", "int64x2 1 2", {.csv = {.skip_lines = 1}}},
       {"Sales\n1,2\n", R"(float64x1 1.2 ["Sales"])", {.csv = {.delimiter = ';'}}},
       {"Sales\n1,2\n", R"(float64x1 1.2 ["Sales"])", {.csv = {.decimal = ','}}},
-      {"k,n\nA,1\nTotal,1\n,\n\n", R"(int64x1 1 ["n"] without 'k')", {.csv = {.skip_footer = 2}}},
-      {"k,n\nA,1\nTotal,1\n", R"(int64x1 1 1 ["n"] without 'k')", {.csv = {.skip_footer = 0}}},
+      {"k,n\nA,1\nTotal,1\n,\n\n", R"(int64x1 1 ["n"] and str 'k')", {.csv = {.skip_footer = 2}}},
+      {"k,n\nA,1\nTotal,1\n", R"(int64x1 1 1 ["n"] and str 'k')", {.csv = {.skip_footer = 0}}},
       {"1,2\n\n\"Source: us\n", "int64x2 1 2", {.csv = {.skip_footer = 1}}},
       {"?,2\n3,-999\n?,?\n", "float64x2 nan 2 3 nan nan nan", {.csv = {.missing = {"?", "-999"}}}},
       {"\na\n1\n\n2\n", R"(float64x1 1 nan 2 ["a"])", {.csv = {.empty_rows = EmptyRows::nan}}},
@@ -181,16 +183,17 @@ TEST_CASE_FIXTURE(CsvFixture, "a doubt names its line, and the flag settles it")
 
 TEST_CASE_FIXTURE(CsvFixture, "a table from R has its header, with or without a cell above the rows' names") {
   const char* const clean = R"(float64x2 1.5 2 3 4 ["a","b"] without 'column 1')";
+  const char* const named = R"(float64x2 1.5 2 3 4 ["a","b"] and str 'index')";
   check_read({
       {"\"\",\"a\",\"b\"\n\"1\",1.5,2\n\"2\",3,4\n", clean},
-      {"\"\";\"a\";\"b\"\n\"x\";1,5;2\n\"y\";3;4\n", clean},
+      {"\"\";\"a\";\"b\"\n\"x\";1,5;2\n\"y\";3;4\n", named},
       {"\"a\" \"b\"\n\"1\" 1.5 2\n\"2\" 3 4\n", clean},
-      {"\"a\" \"b\"\n\"Mazda RX4\" 1.5 2\n\"Fiat 128\" 3 4\n", clean},
-      {"\"a\",\"b\"\n\"7\",1.5,2\n\"3\",3,4\n", clean},
-      {"a\tb\nLYZ\t1.5\t2\nGNLY\t3\t4\n", clean},
+      {"\"a\" \"b\"\n\"Mazda RX4\" 1.5 2\n\"Fiat 128\" 3 4\n", named},
+      {"\"a\",\"b\"\n\"7\",1.5,2\n\"3\",3,4\n", R"(float64x2 1.5 2 3 4 ["a","b"] and int64 'index')"},
+      {"a\tb\nLYZ\t1.5\t2\nGNLY\t3\t4\n", named},
       {"a b\n1 1.5 2\n2 3 4\n", clean},
       {"\"x\"\n\"1\" 5\n\"2\" 6\n", R"(int64x1 5 6 ["x"] without 'column 1')"},
-      {"\"\",\"x\"\n\"1\",\"LYZ\"\n\"2\",\"GNLY\"\n", R"(int64x1 1 2 [""] without 'x')"},
+      {"1.5  2\t\"a b\"\n3    4\t\"c d\"\n", "float64x2 1.5 2 3 4 and str 'column3'"},
   });
   check_all_refused<Corrupt>({{"a,b\n1,5,2\n2,5,3\n", "has 3 cells, but line 1 has 2"}});
   check_all_refused<InvalidArgument>({{"x,,y\nA,1,B\n", "--header"}});
@@ -221,10 +224,10 @@ TEST_CASE_FIXTURE(CsvFixture, "a footer is noticed by its label or by its arithm
       {"x\n12.5\n7.25\n3.1\n22.85\n", "the sums"},
   });
   check_read({
-      {table + ",16,47\n", R"(int64x2 3 10 4 25 9 12 ["x","y"] without 'k')", {.csv = {.skip_footer = 1}}},
+      {table + ",16,47\n", R"(int64x2 3 10 4 25 9 12 ["x","y"] and str 'k')", {.csv = {.skip_footer = 1}}},
       {"x,y\n3,10\n4,25\n7,35\n", R"(int64x2 3 10 4 25 7 35 ["x","y"])", {.csv = {.skip_footer = 0}}},
-      {"k,n\nAl,1\nMax,5\n", R"(int64x1 1 5 ["n"] without 'k')"},
-      {",n\ncount,2\nmean,5\nstd,1\n", R"(int64x1 2 5 1 ["n"] without 'column 1')"},
+      {"k,n\nAl,1\nMax,5\n", R"(int64x1 1 5 ["n"] and str 'k')"},
+      {",n\ncount,2\nmean,5\nstd,1\n", R"(int64x1 2 5 1 ["n"] and str 'index')"},
       {"x,y\n1,10\n2,20\n3,30\n", R"(int64x2 1 10 2 20 3 30 ["x","y"])"},
       {"0\n1\n2\n3\n", "int64x1 0 1 2 3"},
       {"0\n1\n0\n1\n2\n", "int64x1 0 1 0 1 2"},
@@ -289,8 +292,7 @@ TEST_CASE_FIXTURE(CsvFixture, "a malformed file is refused by its line") {
   });
   check_all_refused<Unsupported>({
       {"", "it has no rows"},
-      {"a,b\n", "no numbers below line 1"},
-      {"a,b\nx,y\n", "no column of numbers: line 2 has 'y'"},
+      {"a,b\n", "no rows below line 1"},
       {repeated("1,", 500'000) + "1\n", "more than the limit of 500000 cells", {.csv = {.delimiter = ','}}},
       {std::string((16 << 20) + 1, '1'), "line 1 is longer than the limit of 16 MiB"},
   });

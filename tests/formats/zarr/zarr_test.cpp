@@ -73,12 +73,12 @@ struct ZarrFixture : FilesFixture {
       write_file(root / key, bytes);
     }
   }
-  void import_root() {
-    import_file(store, root, {.overwrite = true, .warn = [&](const std::string& text) { warnings.push_back(text); }});
+  void import_root(bool partial = false) {
+    import_file(store, root, {.overwrite = true, .warn = [&](const std::string& text) { warnings.push_back(text); }, .partial = partial});
   }
-  Integers values(const Files& files) {
+  Integers values(const Files& files, bool partial = false) {
     lay_out(files);
-    import_root();
+    import_root(partial);
     return values_of(store["x"]);
   }
   template <class Kind>
@@ -145,12 +145,11 @@ TEST_CASE_FIXTURE(ZarrFixture, "crc32c has its standard check value") {
   CHECK(values({{"zarr.json", v3(fields)}, {"c/0", "123456789\x83\x92\x06\xe3"}}).back() == '9');
 }
 
-TEST_CASE_FIXTURE(ZarrFixture, "what tstore lacks is named: in a warning, or in an error if nothing else is there") {
+TEST_CASE_FIXTURE(ZarrFixture, "what tstore lacks is named: in an error, or in a partial import's warning") {
   const std::vector<std::pair<Fields, std::string>> cases{
       {{{"codecs", R"(["bytes","jpegxl"])"}}, "codec 'jpegxl'"},
       {{{"codecs", R"(["scale_offset","bytes"])"}}, "codec 'scale_offset'"},
       {{{"codecs", sharded("1", R"(["zfp"])")}}, "codec 'zfp'"},
-      {{{"data_type", R"("string")"}}, "text"},
       {{{"data_type", R"("int4")"}}, "'int4'"},
       {{{"chunk_grid", R"({"name":"rectilinear"})"}}, "'rectilinear'"},
       {{{"chunk_key_encoding", R"({"name":"hashed"})"}}, "'hashed'"},
@@ -159,12 +158,14 @@ TEST_CASE_FIXTURE(ZarrFixture, "what tstore lacks is named: in a warning, or in 
   for (const auto& [fields, part] : cases) {
     refuses<Unsupported>({{"zarr.json", v3(fields)}}, part);
     warnings.clear();
-    CHECK(values({{"zarr.json", group}, {"x/zarr.json", v3()}, {"odd/zarr.json", v3(fields)}}).size() == 4);
+    const Files mixed{{"zarr.json", group}, {"x/zarr.json", v3()}, {"odd/zarr.json", v3(fields)}};
+    refuses<Unsupported>(mixed, "--partial");
+    CHECK(values(mixed, true).size() == 4);
     REQUIRE(warnings.size() == 1);
     check_mentions(warnings[0], "'odd'");
     check_mentions(warnings[0], part);
   }
-  refuses<Unsupported>({{".zarray", v2({{"filters", R"([{"id":"quantize"}])"}})}}, "'quantize'");
+  refuses<Unsupported>({{".zarray", v2({{"filters", R"([{"id":"pickle"}])"}})}}, "'pickle'");
   CHECK(values({{"zarr.json", v3({{"note", R"({"must_understand":false})"}})}}).size() == 4);
 }
 
@@ -308,7 +309,7 @@ TEST_CASE_FIXTURE(ZarrFixture, "every type exports and imports with its bits and
   for (const DType dtype : all_dtypes) {
     const Tensor tensor =
         store.create("g/" + std::string(to_string(dtype)), {.shape = {3}, .dtype = dtype, .fill_value = View(true)});
-    tensor.write({1}, View(false));
+    tensor.write({1}, View(dtype == DType::boolean ? 0 : 2));
   }
   export_file(store, root);
   import_file(store, root, {.prefix = "back/", .strict = true});

@@ -80,7 +80,7 @@ class FieldReader final : public Reader {
       } else if (decode_utf32(item, field->byte_order, text)) {
         cells.add_text(text);
       } else {
-        fail<DamagedFile>("the text at {} of {} is not Unicode", place_of(box, i), quote(contents_.members[member].name));
+        fail<DamagedFile>("the text at {}{} is not Unicode", place_of(box, i), contents_.members[member].name.empty() ? "" : " of " + quote(contents_.members[member].name));
       }
     }
     return cells.finish(box.shape);

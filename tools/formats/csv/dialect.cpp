@@ -23,7 +23,7 @@ std::size_t fit_of(const File& file, const Dialect& dialect, std::optional<char>
   for (const Outline& row : sample) {
     // White space also pads cells and parts words, unless those are quoted, as R's write.table does.
     const bool is_split = (delimiter == '\t' ? row.extent : row.cells.size()) > 1;
-    if (is_split && (delimiter != ' ' || row.texts == 0 || row.starts_with_quote)) fit += row.digits;
+    if (is_split && (delimiter != ' ' || row.texts == 0 || row.starts_with_quote || (row.texts == 1 && row.ends_with_quote))) fit += row.digits;
   }
   return fit;
 }

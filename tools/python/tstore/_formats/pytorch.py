@@ -67,9 +67,9 @@ def _load(path: Path) -> Any:
             return torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
     except pickle.UnpicklingError as error:
         named = re.search(r"GLOBAL (\S+)", str(error)) or re.search(r"WeightsUnpickler error:\s*(.*)", str(error))
+        cause = f"it has more than tensors and plain values ({named[1]})" if named else "PyTorch cannot load it safely"
         raise UnsupportedError(
-            f"it has more than tensors and plain values ({named[1] if named else error}), and tstore"
-            " never runs a pickle; if you trust it, load it yourself and save only its tensors"
+            f"{cause}, and tstore never runs a pickle; if you trust it, load it yourself and save its tensors again"
         ) from None
 
 

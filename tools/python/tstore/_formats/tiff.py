@@ -57,7 +57,9 @@ def _describe(name: str, series: Any, reader: _Reader, source: Source) -> Array:
     block = (1,) * (len(series.shape) - len(page_shape)) + page_shape
     array = Array(name, series.dtype, series.shape, functools.partial(reader.read, series), follows_stem=True)
     array.block = block if len(block) == len(series.shape) and 0 not in block else ()
-    array.dims = series.dims if len(set(series.dims)) == len(series.shape) else ()
+    # The usual axes get OME-Zarr's letters.
+    dims = [axis.lower() if axis in "TCZYX" else name for axis, name in zip(series.axes, series.dims, strict=True)]
+    array.dims = tuple(dims) if len(set(dims)) == len(series.shape) else ()
     tags = {tag.name: tag.value for tag in series.keyframe.tags if tag.name in _TAGS}
     for key, value in (tags | {"name": series.name, "geotiff": series.keyframe.geotiff_tags}).items():
         if value is not None and not (isinstance(value, str) and not value):
