@@ -20,21 +20,29 @@ concept SmallFloating = requires {
 };
 
 /// Such a type has no infinity, and its one NaN takes the place of -0.
-constexpr bool has_unsigned_zero(DType dtype) { return dtype == DType::float8_e4m3fnuz || dtype == DType::float8_e5m2fnuz; }
+constexpr bool has_unsigned_zero(DType dtype) {
+  return dtype == DType::float8_e4m3fnuz || dtype == DType::float8_e5m2fnuz;
+}
 
 /// The bit layout of a SmallFloat that has a sign.
 template <SmallFloating T>
 struct FloatLayout {
   using Bits = decltype(T::bits);
   static constexpr int width = 8 * sizeof(Bits);
-  static constexpr int exponent_bits = T::dtype == DType::bfloat16 ? 8 : T::dtype == DType::float8_e4m3fn || T::dtype == DType::float8_e4m3fnuz ? 4 : 5;
+  static constexpr int exponent_bits = T::dtype == DType::bfloat16                                              ? 8
+                                       : T::dtype == DType::float8_e4m3fn || T::dtype == DType::float8_e4m3fnuz ? 4
+                                                                                                                : 5;
   static constexpr int fraction_bits = width - 1 - exponent_bits;
   static constexpr int bias = (1 << (exponent_bits - 1)) - (has_unsigned_zero(T::dtype) ? 0 : 1);
   static constexpr bool has_infinity = T::dtype != DType::float8_e4m3fn && !has_unsigned_zero(T::dtype);
   static constexpr std::int32_t sign = 1 << (width - 1);
   static constexpr std::int32_t smallest_normal = 1 << fraction_bits;
   /// The next pattern is infinity, or NaN where there is none.
-  static constexpr std::int32_t largest = sign - (has_infinity ? smallest_normal : has_unsigned_zero(T::dtype) ? 0 : 1) - 1;
+  static constexpr std::int32_t largest = sign -
+                                          (has_infinity                  ? smallest_normal
+                                           : has_unsigned_zero(T::dtype) ? 0
+                                                                         : 1) -
+                                          1;
 
   // How it differs from float32.
   static constexpr int dropped_bits = 23 - fraction_bits;
@@ -86,8 +94,7 @@ template <std::same_as<Float8E8M0FNU> T>
 
 /// Rounds to nearest, ties to even, and clamps what overflows.
 template <SmallFloating T>
-requires(T::dtype != DType::float8_e8m0fnu)
-[[gnu::always_inline]] inline T narrow(float value, bool& fits) {
+requires(T::dtype != DType::float8_e8m0fnu) [[gnu::always_inline]] inline T narrow(float value, bool& fits) {
   using Layout = FloatLayout<T>;
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const auto magnitude = static_cast<std::int32_t>(bits & 0x7fffffff);

@@ -9,11 +9,11 @@ namespace tstore::kernels {
 
 /// The C++ type of each element, in the order of all_dtypes.
 template <DType Type>
-using Stored =
-    std::tuple_element_t<static_cast<std::size_t>(Type) - 1,
-                         std::tuple<BoolByte, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
-                                    std::uint16_t, std::uint32_t, std::uint64_t, Float16, BFloat16, float, double,
-                                    Float8E4M3FN, Float8E5M2, std::complex<float>, std::complex<double>, Float8E8M0FNU, Float8E4M3FNUZ, Float8E5M2FNUZ>>;
+using Stored = std::tuple_element_t<
+    static_cast<std::size_t>(Type) - 1,
+    std::tuple<BoolByte, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
+               std::uint32_t, std::uint64_t, Float16, BFloat16, float, double, Float8E4M3FN, Float8E5M2,
+               std::complex<float>, std::complex<double>, Float8E8M0FNU, Float8E4M3FNUZ, Float8E5M2FNUZ>>;
 
 template <class... Types>
 constexpr bool is_one_of(DType dtype, Types... candidates) {
@@ -21,7 +21,8 @@ constexpr bool is_one_of(DType dtype, Types... candidates) {
 }
 constexpr bool is_complex(DType dtype) { return is_one_of(dtype, DType::complex64, DType::complex128); }
 constexpr bool is_small_float(DType dtype) {
-  return is_one_of(dtype, DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2, DType::float8_e8m0fnu, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz);
+  return is_one_of(dtype, DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2,
+                   DType::float8_e8m0fnu, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz);
 }
 /// The type of a complex number's parts, or a real type itself.
 constexpr DType part_of(DType dtype) {

@@ -115,7 +115,8 @@ bool Converter::run_steps(const std::byte* from, std::byte* to, std::int64_t cou
   bool all_fit = true;
   for (std::size_t step = 0; step < step_count_; ++step) {
     std::byte* output = step + 1 == step_count_ ? to : between[step % 2].data();
-    all_fit &= steps_[step] != nullptr ? steps_[step](from, output, count) : convert_times(conversion_, from, output, count);
+    all_fit &=
+        steps_[step] != nullptr ? steps_[step](from, output, count) : convert_times(conversion_, from, output, count);
     from = output;
   }
   return all_fit;

@@ -43,7 +43,8 @@ constexpr std::size_t type_numbers = 64;
 
 /// By type number, with no name where there is no type.
 const std::array<Traits, type_numbers>& all_traits() {
-  constexpr std::array<std::string_view, time_unit_count> symbols{"Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns", "ps", "fs", "as"};
+  constexpr std::array<std::string_view, time_unit_count> symbols{"Y",  "M",  "W",  "D",  "h",  "m", "s",
+                                                                  "ms", "us", "ns", "ps", "fs", "as"};
   static std::array<std::array<char, 16>, type_numbers> names{};
   static const auto table = [&] {
     std::array<Traits, type_numbers> all{};
@@ -99,7 +100,8 @@ DType parse_dtype(std::string_view name) {
   if (!name.empty() && found != all_traits().end()) return static_cast<DType>(found - all_traits().begin());
   std::string known;
   for (const Traits& number : traits) known.append(number.name).append(", ");
-  fail<InvalidType>("unknown type '{}'; the types are {}str, bytes, and datetime64[s] or timedelta64[s] in any unit", name, known);
+  fail<InvalidType>("unknown type '{}'; the types are {}str, bytes, and datetime64[s] or timedelta64[s] in any unit",
+                    name, known);
 }
 
 template <DType Type, class Bits>

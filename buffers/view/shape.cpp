@@ -53,7 +53,8 @@ Shape c_strides(const Shape& shape, std::size_t item_size) {
 
 std::string to_string(const Shape& shape) {
   std::string text = "(";
-  for (const std::int64_t value : shape) text.append(text.size() > 1 ? ", " : "").append(value == ragged ? "None" : std::to_string(value));
+  for (const std::int64_t value : shape)
+    text.append(text.size() > 1 ? ", " : "").append(value == ragged ? "None" : std::to_string(value));
   return text + (shape.size() == 1 ? ",)" : ")");
 }
 

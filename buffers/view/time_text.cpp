@@ -15,10 +15,17 @@ struct TimeField {
   int end;
   std::size_t digits;
 };
-constexpr auto time_fields = std::to_array<TimeField>({{"-", TimeUnit::months, 1, 13, 2}, {"-", TimeUnit::days, 1, 32, 2},
-    {"T", TimeUnit::hours, 0, 24, 2}, {":", TimeUnit::minutes, 0, 60, 2}, {":", TimeUnit::seconds, 0, 60, 2},
-    {".", TimeUnit::milliseconds, 0, 1000, 3}, {"", TimeUnit::microseconds, 0, 1000, 3}, {"", TimeUnit::nanoseconds, 0, 1000, 3},
-    {"", TimeUnit::picoseconds, 0, 1000, 3}, {"", TimeUnit::femtoseconds, 0, 1000, 3}, {"", TimeUnit::attoseconds, 0, 1000, 3}});
+constexpr auto time_fields = std::to_array<TimeField>({{"-", TimeUnit::months, 1, 13, 2},
+                                                       {"-", TimeUnit::days, 1, 32, 2},
+                                                       {"T", TimeUnit::hours, 0, 24, 2},
+                                                       {":", TimeUnit::minutes, 0, 60, 2},
+                                                       {":", TimeUnit::seconds, 0, 60, 2},
+                                                       {".", TimeUnit::milliseconds, 0, 1000, 3},
+                                                       {"", TimeUnit::microseconds, 0, 1000, 3},
+                                                       {"", TimeUnit::nanoseconds, 0, 1000, 3},
+                                                       {"", TimeUnit::picoseconds, 0, 1000, 3},
+                                                       {"", TimeUnit::femtoseconds, 0, 1000, 3},
+                                                       {"", TimeUnit::attoseconds, 0, 1000, 3}});
 
 std::string_view symbol_of(DType time) {
   const std::string_view name = to_string(time);
@@ -57,13 +64,15 @@ std::optional<std::int64_t> parse_after_year(std::int64_t year, std::string_view
     std::string digits(text.substr(field.separator.size(), field.digits));
     text.remove_prefix(field.separator.size() + digits.size());
     if (field.digits == 3 && !digits.empty()) digits.resize(3, '0');
-    if (digits.size() != field.digits || digits.find_first_not_of("0123456789") != std::string::npos) return std::nullopt;
+    if (digits.size() != field.digits || digits.find_first_not_of("0123456789") != std::string::npos)
+      return std::nullopt;
     const int value = std::stoi(digits);
     if (value < field.first || value >= field.end) return std::nullopt;
     if (value == field.first && field.digits == 3) continue;  // A finer unit would narrow the range.
     const std::int64_t whole = *count;
     count = exactly(whole, datetime64(unit), datetime64(field.unit));
-    if (!count || __builtin_add_overflow(*count, value - field.first, &*count) || in_unit(*count, field.unit, unit) != whole)
+    if (!count || __builtin_add_overflow(*count, value - field.first, &*count) ||
+        in_unit(*count, field.unit, unit) != whole)
       return std::nullopt;
     unit = field.unit;
   }
@@ -81,9 +90,9 @@ std::string format_time(std::int64_t count, DType dtype) {
     if (field.unit > (unit == TimeUnit::weeks ? TimeUnit::days : unit)) break;
     const std::int64_t all = in_unit(count, unit, field.unit);
     const int period = field.end - field.first;
-    const std::int64_t value = field.unit == TimeUnit::days
-        ? all - in_unit(in_unit(count, unit, TimeUnit::months), TimeUnit::months, TimeUnit::days)
-        : (all % period + period) % period;
+    const std::int64_t value = field.unit == TimeUnit::days ? all - in_unit(in_unit(count, unit, TimeUnit::months),
+                                                                            TimeUnit::months, TimeUnit::days)
+                                                            : (all % period + period) % period;
     fmt::format_to(std::back_inserter(text), "{}{:0{}}", field.separator, value + field.first, field.digits);
   }
   return text;
@@ -95,7 +104,8 @@ std::optional<std::int64_t> parse_time(std::string_view text, DType dtype) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc()) return std::nullopt;
   text.remove_prefix(end - text.data());
-  return kind_of(dtype) == DTypeKind::timedelta ? parse_duration(number, text, dtype) : parse_after_year(number, text, dtype);
+  return kind_of(dtype) == DTypeKind::timedelta ? parse_duration(number, text, dtype)
+                                                : parse_after_year(number, text, dtype);
 }
 
 }  // namespace tstore

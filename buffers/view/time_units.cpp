@@ -1,6 +1,7 @@
 #include "buffers/view/time_units.hpp"
 
 #include <chrono>
+
 #include "mmap/base/fail.hpp"
 
 namespace tstore {
@@ -41,12 +42,14 @@ std::int64_t rescale(std::int64_t count, TimeUnit from, TimeUnit to, bool& fits)
 std::int64_t first_day_of(std::int64_t month, bool& fits) {
   const Int128 era = divide_down(month, months_per_era);
   const std::chrono::months rest(static_cast<int>(month - era * months_per_era));
-  return clamp_count(era * days_per_era + std::chrono::sys_days((first_month + rest) / 1).time_since_epoch().count(), fits);
+  return clamp_count(era * days_per_era + std::chrono::sys_days((first_month + rest) / 1).time_since_epoch().count(),
+                     fits);
 }
 
 std::int64_t month_of(std::int64_t day, bool& fits) {
   const Int128 era = divide_down(day, days_per_era);
-  const std::chrono::year_month_day date(std::chrono::sys_days(std::chrono::days(static_cast<int>(day - era * days_per_era))));
+  const std::chrono::year_month_day date(
+      std::chrono::sys_days(std::chrono::days(static_cast<int>(day - era * days_per_era))));
   fits &= date.day() == std::chrono::day(1);
   return static_cast<std::int64_t>(era * months_per_era + (date.year() / date.month() - first_month).count());
 }
@@ -55,7 +58,8 @@ std::int64_t month_of(std::int64_t day, bool& fits) {
 
 void check_time_conversion(DType from, DType to) {
   if (is_integer(from) || is_integer(to)) return;
-  const bool keeps_length = kind_of(from) == DTypeKind::datetime || is_calendar(unit_of(from)) == is_calendar(unit_of(to));
+  const bool keeps_length =
+      kind_of(from) == DTypeKind::datetime || is_calendar(unit_of(from)) == is_calendar(unit_of(to));
   if (kind_of(from) != kind_of(to) || !keeps_length)
     fail<InvalidType>("{} does not convert to {}", to_string(from), to_string(to));
 }

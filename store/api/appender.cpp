@@ -75,7 +75,8 @@ void RowBuffer::check_row(const Shape& shape, FunctionRef<void()> check_values) 
   handle_->with_error_context("append to", [&] {
     if (is_inherited()) fail<InvalidArgument>("the appender is the parent process's; make another in this one");
     static_cast<void>(store().writes_directly());
-    if (shape != row_shape_) fail<InvalidArgument>("a row has shape {}, and this has {}", to_string(row_shape_), to_string(shape));
+    if (shape != row_shape_)
+      fail<InvalidArgument>("a row has shape {}, and this has {}", to_string(row_shape_), to_string(shape));
     check_values();
   });
 }
@@ -85,13 +86,16 @@ void RowBuffer::append(const View& row) {
   check_row(row.shape(), [&] {
     if (row.dtype() != dtype_ && options_.cast == Cast::checked) check_cast(row, dtype_);
   });
-  const auto add = [&](const View& packed) { take_row([&] { waiting_.bytes.insert(waiting_.bytes.end(), packed.data(), packed.data() + row_bytes_); }); };
+  const auto add = [&](const View& packed) {
+    take_row([&] { waiting_.bytes.insert(waiting_.bytes.end(), packed.data(), packed.data() + row_bytes_); });
+  };
   encoding_of(row) == Encoding{dtype_} && row.contiguous() ? add(row) : add(row.copy(dtype_, Cast::saturate));
 }
 
 void RowBuffer::append(const RaggedArray& row) {
   if (!handle_->is_ragged) fail<InvalidType>("the tensor has elements of one size; append a View");
-  check_row(row_shape_.empty() && row.size() == 1 ? Shape() : row.shape, [&] { check_cells(row, dtype_, inner_shape_, options_.cast); });
+  check_row(row_shape_.empty() && row.size() == 1 ? Shape() : row.shape,
+            [&] { check_cells(row, dtype_, inner_shape_, options_.cast); });
   Rows added;
   for (std::int64_t i = 0; i < row.size(); ++i) {
     added.lengths.push_back(row.is_missing(i) ? -1 : row.offsets[i + 1] - row.offsets[i]);
@@ -123,21 +127,26 @@ void RowBuffer::take_row(FunctionRef<void()> add) {
 void RowBuffer::commit_flushing() {
   // These rows were taken outside any transaction that this thread has opened since.
   const auto commit = [&](FunctionRef<void(Draft&, const Descriptor&)> append) {
-    StoreImpl::commit_draft(store().writable_connection(), [&](Draft& draft) { append(draft, *handle_->describe(draft)); });
+    StoreImpl::commit_draft(store().writable_connection(),
+                            [&](Draft& draft) { append(draft, *handle_->describe(draft)); });
   };
   const auto view_of_bytes = [&](const Shape& shape) {
-    return View(View::Memory{.data = flushing_.bytes.data(), .dtype = is_string(dtype_) ? DType::uint8 : dtype_, .shape = shape});
+    return View(View::Memory{
+        .data = flushing_.bytes.data(), .dtype = is_string(dtype_) ? DType::uint8 : dtype_, .shape = shape});
   };
   const Shape shape = with_first(flushing_.count, row_shape_);
   if (!handle_->is_ragged)
-    return commit([&](Draft& draft, const Descriptor& tensor) { append_rows(draft, tensor, view_of_bytes(shape), Cast::checked); });
+    return commit([&](Draft& draft, const Descriptor& tensor) {
+      append_rows(draft, tensor, view_of_bytes(shape), Cast::checked);
+    });
   std::vector<std::int64_t> offsets{0};
   std::vector<bool> missing;
   for (const std::int64_t length : flushing_.lengths) {
     offsets.push_back(offsets.back() + std::max<std::int64_t>(length, 0));
     missing.push_back(length < 0);
   }
-  const RaggedArray cells{shape, view_of_bytes(with_first(offsets.back(), inner_shape_)), std::move(offsets), std::move(missing)};
+  const RaggedArray cells{shape, view_of_bytes(with_first(offsets.back(), inner_shape_)), std::move(offsets),
+                          std::move(missing)};
   commit([&](Draft& draft, const Descriptor& tensor) { append_cells(draft, tensor, cells, Cast::checked); });
 }
 

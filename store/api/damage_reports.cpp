@@ -35,7 +35,8 @@ void restate_in_cells(std::vector<Damage>& damage, OpenCatalog open) {
   for (const auto& entry : by_tensor) {
     const auto& [tag, name] = entry.first;
     try {
-      open(tag)->with_pinned_reader([&](GenerationReader& reader) { restate(reader, *reader.require(entry.first.second), entry.second); });
+      open(tag)->with_pinned_reader(
+          [&](GenerationReader& reader) { restate(reader, *reader.require(entry.first.second), entry.second); });
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the damage is still named below.
     }
     for (Damage* one : entry.second) {

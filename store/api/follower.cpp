@@ -9,6 +9,23 @@ namespace tstore {
 namespace {
 
 constexpr std::uint64_t followed_batch_bytes = 16 << 20;
+constexpr std::uint64_t followed_span_bytes = 1 << 20;
+
+std::int64_t rows_in_batch(GenerationReader& reader, const Descriptor& tensor, std::int64_t first) {
+  const std::uint64_t row_bytes = std::max<std::uint64_t>(tensor.nbytes() / tensor.shape[0], 1);
+  const std::uint64_t limit = tensor.is_ragged() ? followed_span_bytes : followed_batch_bytes;
+  const std::int64_t most =
+      std::clamp<std::int64_t>(static_cast<std::int64_t>(limit / row_bytes), 1, tensor.shape[0] - first);
+  const DescriptorPointer values = tensor.is_ragged() ? values_of(reader, tensor) : nullptr;
+  if (!values || values->nbytes() <= followed_batch_bytes) return most;
+
+  const auto lengths = read_lengths(reader, tensor, {Slice{first, first + most}}).to_vector<std::int64_t>();
+  auto room = static_cast<std::int64_t>(followed_batch_bytes / (values->nbytes() / values->shape[0]));
+  const auto past = std::ranges::find_if(
+      lengths, [&](std::int64_t length) { return (room -= std::max<std::int64_t>(length, 0)) < 0; });
+  return past == lengths.end() ? most
+                               : std::max<std::int64_t>((past - lengths.begin()) / (std::ssize(lengths) / most), 1);
+}
 
 }  // namespace
 
@@ -38,9 +55,7 @@ std::optional<Rows> Follower::next_by(const Read& read) {
       if (tensor.reset != last_reset_) fail<Conflict>("it was shrunk or restored meanwhile; follow it anew");
       reader.note_extents(tensor, all_axes);
       if (length <= position_) return;
-      const std::uint64_t bytes = tensor.nbytes() + (tensor.is_ragged() ? values_of(reader, tensor)->nbytes() : 0);
-      const auto most = static_cast<std::int64_t>(followed_batch_bytes / std::max<std::uint64_t>(bytes / length, 1));
-      end = position_ + std::min(length - position_, std::max<std::int64_t>(most, 1));
+      end = position_ + rows_in_batch(reader, tensor, position_);
       rows = read(reader, tensor, Selection{Slice{position_, end}});
     });
     if (rows) position_ = end;
@@ -52,7 +67,9 @@ std::optional<Rows> Follower::next_by(const Read& read) {
 
 std::optional<View> Follower::next() {
   handle_->check_plain();
-  return next_by<View>([](GenerationReader& reader, const Descriptor& tensor, const Selection& rows) { return read_new(reader, tensor, rows, {}); });
+  return next_by<View>([](GenerationReader& reader, const Descriptor& tensor, const Selection& rows) {
+    return read_new(reader, tensor, rows, {});
+  });
 }
 
 std::optional<RaggedArray> Follower::next_cells() {

@@ -1,5 +1,6 @@
 #include <tstore/tstore.hpp>
 
+#include "store/api/damage_reports.hpp"
 #include "store/api/error_context.hpp"
 #include "store/api/snapshot_impl.hpp"
 #include "store/api/store_impl.hpp"
@@ -14,7 +15,6 @@
 #include "store/recovery/repair.hpp"
 #include "store/recovery/rescue.hpp"
 #include "store/schema/checks.hpp"
-#include "store/api/damage_reports.hpp"
 
 namespace tstore {
 namespace {
@@ -53,8 +53,11 @@ std::shared_ptr<CatalogImpl> snapshot_impl(StoreImpl& impl, GenerationReader::Ki
   return std::make_shared<SnapshotImpl>(impl.parameters, connection, pin(connection->store()), kind);
 }
 
-std::shared_ptr<CatalogImpl> catalog_at(const std::shared_ptr<CatalogImpl>& store, const std::optional<std::string>& tag) {
-  return !tag ? store : snapshot_impl(live(store), GenerationReader::Kind::tag, [&](SharedStore& shared) { return Pin::tagged(shared, *tag); });
+std::shared_ptr<CatalogImpl> catalog_at(const std::shared_ptr<CatalogImpl>& store,
+                                        const std::optional<std::string>& tag) {
+  return !tag ? store : snapshot_impl(live(store), GenerationReader::Kind::tag, [&](SharedStore& shared) {
+    return Pin::tagged(shared, *tag);
+  });
 }
 
 std::shared_ptr<CatalogImpl> open_impl(const Path& path, const OpenOptions& options) {
@@ -62,7 +65,8 @@ std::shared_ptr<CatalogImpl> open_impl(const Path& path, const OpenOptions& opti
   const FormatFile format = folder.open(options);
   auto connection = std::make_shared<Connection>(SharedStore::open(folder, format), options);
   if (!options.salvage) check_after_reboot(*connection);
-  auto impl = std::make_shared<StoreImpl>(std::make_shared<const OpenParameters>(OpenParameters{folder.path(), options, format}), std::move(connection));
+  auto impl = std::make_shared<StoreImpl>(
+      std::make_shared<const OpenParameters>(OpenParameters{folder.path(), options, format}), std::move(connection));
   if (options.mode != Mode::read) static_cast<void>(impl->writable_connection());
   return impl;
 }
@@ -87,8 +91,7 @@ Generation Transaction::commit() {
 Store Store::open(const std::filesystem::path& path, const OpenOptions& options) {
   std::shared_ptr<CatalogImpl> impl;
   with_error_context(
-      "open", [&] { return path.native(); },
-      [&] { impl = open_impl(path, options); });
+      "open", [&] { return path.native(); }, [&] { impl = open_impl(path, options); });
   return Store(std::move(impl));
 }
 

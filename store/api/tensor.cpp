@@ -5,8 +5,8 @@
 #include "store/mapped/mapped_file.hpp"
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
-#include "store/runtime/overlap.hpp"
 #include "store/operations/ragged.hpp"
+#include "store/runtime/overlap.hpp"
 
 namespace tstore {
 namespace {
@@ -52,7 +52,9 @@ std::string Tensor::name() const { return property(*handle_, &Descriptor::name);
 bool Tensor::is_ragged() const { return handle_->is_ragged; }
 DType Tensor::dtype() const { return property(*handle_, is_ragged() ? &Descriptor::cell_type : &Descriptor::dtype); }
 Shape Tensor::shape() const { return is_ragged() ? info().shape : property(*handle_, &Descriptor::shape, all_axes); }
-std::size_t Tensor::ndim() const { return (is_ragged() ? info_relying_on(*handle_, 0).shape : property(*handle_, &Descriptor::shape)).size(); }
+std::size_t Tensor::ndim() const {
+  return (is_ragged() ? info_relying_on(*handle_, 0).shape : property(*handle_, &Descriptor::shape)).size();
+}
 Storage Tensor::storage() const { return property(*handle_, &Descriptor::storage); }
 Shape Tensor::chunks() const { return info_relying_on(*handle_, 0).chunks; }
 std::string Tensor::codec() const { return info_relying_on(*handle_, 0).codec; }
@@ -150,7 +152,9 @@ Follower Tensor::follow(std::int64_t start, std::optional<std::chrono::nanosecon
 }
 
 void Tensor::resize(const Shape& shape) const {
-  handle_->with_draft("resize", [&](Draft& draft, const Descriptor& tensor) { tensor.is_ragged() ? resize_cells(draft, tensor, shape) : resize_tensor(draft, tensor, shape); });
+  handle_->with_draft("resize", [&](Draft& draft, const Descriptor& tensor) {
+    tensor.is_ragged() ? resize_cells(draft, tensor, shape) : resize_tensor(draft, tensor, shape);
+  });
 }
 
 View Tensor::view(Access access) const {
@@ -167,9 +171,9 @@ void Tensor::flush() const {
 
 void Tensor::freeze() const {
   handle_->with_draft("freeze", [](Draft& draft, const Descriptor& tensor) {
- freeze_tensor(draft, tensor);
- if (tensor.is_ragged()) freeze_tensor(draft, *values_of(draft, tensor));
-});
+    freeze_tensor(draft, tensor);
+    if (tensor.is_ragged()) freeze_tensor(draft, *values_of(draft, tensor));
+  });
 }
 
 void Tensor::set_persistent(bool persistent) const {

@@ -6,7 +6,11 @@
 namespace tstore {
 
 TensorHandle::TensorHandle(std::shared_ptr<CatalogImpl> impl, GenerationReader& reader, const DescriptorPointer& tensor)
-    : impl(std::move(impl)), id(tensor->id), mapped(tensor->mapped()), is_ragged(tensor->is_ragged()), first_name_(tensor->name) {
+    : impl(std::move(impl)),
+      id(tensor->id),
+      mapped(tensor->mapped()),
+      is_ragged(tensor->is_ragged()),
+      first_name_(tensor->name) {
   if (!mapped) {
     tstore::with_error_context(
         "open", [&] { return tensor->name; }, [&] { find_stored_codec(tensor->codec)->check_type(tensor->dtype); });
@@ -31,7 +35,8 @@ void TensorHandle::remember(GenerationReader& reader, const DescriptorPointer& t
   const std::lock_guard guard(local.mutex);
   if (!local.hold) local.hold = reader.connection.hold_on(id);
   if (is_ragged && !local.hold_on_values) local.hold_on_values = reader.connection.hold_on(tensor->values);
-  if (!tensor->persistent && (!reader.connection.join_holders(*local.hold) || (is_ragged && !reader.connection.join_holders(*local.hold_on_values)))) {
+  if (!tensor->persistent && (!reader.connection.join_holders(*local.hold) ||
+                              (is_ragged && !reader.connection.join_holders(*local.hold_on_values)))) {
     fail<NotFound>("{} was not persistent, and its last holder has gone", quote(tensor->name));
   }
   local.last_seen = tensor;
@@ -48,7 +53,9 @@ void TensorHandle::with_error_context(std::string_view action, FunctionRef<void(
 }
 
 void TensorHandle::check_plain() const {
-  if (is_ragged) with_error_context("use", [] { fail<InvalidType>("this needs elements of one size, and it holds text, bytes or ragged rows"); });
+  if (is_ragged)
+    with_error_context(
+        "use", [] { fail<InvalidType>("this needs elements of one size, and it holds text, bytes or ragged rows"); });
 }
 
 void TensorHandle::with_reader(std::string_view action,

@@ -13,13 +13,16 @@ constexpr std::size_t parallel_read_bytes = 192 << 10;
 }  // namespace
 
 ChunkVisit::ChunkVisit(GenerationReader& reader, const ChunkFormat& format, std::int64_t chunk_count)
-    : reader_(reader), format_(format), count_(chunk_count),
+    : reader_(reader),
+      format_(format),
+      count_(chunk_count),
       // A read of more chunks than this would only push out what other reads could use.
       fills_cache_(std::cmp_less_equal(chunk_count, reader.connection.cache.capacity() / 2 / format.chunk_bytes)) {}
 
 void ChunkVisit::run(Locate locate, Visit visit) const {
   const Connection& connection = reader_.connection;
-  const std::int64_t window = std::clamp<std::int64_t>(window_bytes / static_cast<std::int64_t>(format_.chunk_bytes), connection.threads, max_window_chunks);
+  const std::int64_t window = std::clamp<std::int64_t>(window_bytes / static_cast<std::int64_t>(format_.chunk_bytes),
+                                                       connection.threads, max_window_chunks);
   for (std::int64_t first = 0; first < count_; first += window) {
     if (first > 0) connection.check_interrupt();
     std::vector<std::string> keys(std::min(window, count_ - first));

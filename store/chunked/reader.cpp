@@ -32,7 +32,8 @@ std::vector<RunPart> cut_at_chunks(const Descriptor& tensor, std::span<const Run
 
 }  // namespace
 
-void read_chunked(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection, const View& destination, Cast cast) {
+void read_chunked(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection,
+                  const View& destination, Cast cast) {
   const ChunkFormat format(tensor);
   const Conversion conversion{{tensor.dtype}, encoding_of(destination), cast};
   for_each_plan(selection, tensor.chunks, format.item_bytes, destination.strides(), [&](const PlanPointer& plan) {
@@ -41,13 +42,17 @@ void read_chunked(GenerationReader& reader, const Descriptor& tensor, const Reso
     std::byte* memory = destination.mutable_data();
     const auto read_piece = [&](std::int64_t number, FunctionRef<void(const ChunkVisit::Use&)> use) {
       const Piece piece = plan->piece(number);
-      const bool is_copy = conversion.from == conversion.to && piece.is_whole_copy(format.item_bytes, format.chunk_bytes);
-      use({is_copy ? memory + piece.memory_offset : nullptr, [&](Bytes chunk) { return piece.extent_in(chunk, format.item_bytes); },
+      const bool is_copy =
+          conversion.from == conversion.to && piece.is_whole_copy(format.item_bytes, format.chunk_bytes);
+      use({is_copy ? memory + piece.memory_offset : nullptr,
+           [&](Bytes chunk) { return piece.extent_in(chunk, format.item_bytes); },
            [&](const std::byte* chunk) {
-             chunk != nullptr ? piece.gather(conversion, chunk, memory) : piece.gather_constant(conversion, tensor.fill_value.data(), memory);
+             chunk != nullptr ? piece.gather(conversion, chunk, memory)
+                              : piece.gather_constant(conversion, tensor.fill_value.data(), memory);
            }});
     };
-    ChunkVisit(reader, format, plan->size()).run([&](std::int64_t number) { return plan->coordinates(number); }, read_piece);
+    ChunkVisit(reader, format, plan->size())
+        .run([&](std::int64_t number) { return plan->coordinates(number); }, read_piece);
   });
 }
 
@@ -64,22 +69,23 @@ void read_runs(GenerationReader& reader, const Descriptor& tensor, std::span<con
     coordinates[0] = by_chunk[number].front().chunk;
     return coordinates;
   };
-  ChunkVisit(reader, format, std::ssize(by_chunk)).run(locate, [&](std::int64_t number, FunctionRef<void(const ChunkVisit::Use&)> use) {
-    const std::span<const RunPart> wanted = by_chunk[number];
-    const auto needed = [&](Bytes chunk) {
-      std::size_t end = 0;
-      for (const RunPart& part : wanted) end = std::max(end, part.offset + part.into.size());
-      return chunk.first(end).subspan(wanted.front().offset);
-    };
-    const auto take = [&](const std::byte* chunk) {
-      for (const RunPart& part : wanted) {
-        if (chunk == nullptr) fill_with(part.into, tensor.fill_bytes());
-        if (chunk != nullptr) std::memcpy(part.into.data(), chunk + part.offset, part.into.size());
-      }
-    };
-    const bool is_copy = wanted.size() == 1 && wanted[0].into.size() == format.chunk_bytes;
-    use({is_copy ? wanted[0].into.data() : nullptr, needed, take});
-  });
+  ChunkVisit(reader, format, std::ssize(by_chunk))
+      .run(locate, [&](std::int64_t number, FunctionRef<void(const ChunkVisit::Use&)> use) {
+        const std::span<const RunPart> wanted = by_chunk[number];
+        const auto needed = [&](Bytes chunk) {
+          std::size_t end = 0;
+          for (const RunPart& part : wanted) end = std::max(end, part.offset + part.into.size());
+          return chunk.first(end).subspan(wanted.front().offset);
+        };
+        const auto take = [&](const std::byte* chunk) {
+          for (const RunPart& part : wanted) {
+            if (chunk == nullptr) fill_with(part.into, tensor.fill_bytes());
+            if (chunk != nullptr) std::memcpy(part.into.data(), chunk + part.offset, part.into.size());
+          }
+        };
+        const bool is_copy = wanted.size() == 1 && wanted[0].into.size() == format.chunk_bytes;
+        use({is_copy ? wanted[0].into.data() : nullptr, needed, take});
+      });
 }
 
 }  // namespace tstore

@@ -30,7 +30,8 @@ void LengthLocks::acquire(Connection& connection, const Descriptor& tensor) {
   }
   if (!locks_.empty()) {
     refused_ = tensor;
-    fail<Conflict>("another transaction is changing the length of {}; run this one again", quote(shown_name(tensor.name)));
+    fail<Conflict>("another transaction is changing the length of {}; run this one again",
+                   quote(shown_name(tensor.name)));
   }
   fail<Busy>("another writer has been changing its length for {} ms; try again once it has committed",
              patience.count());

@@ -117,7 +117,7 @@ class Restore {
       if (left_alone_.contains(named.tensor) || is_left_alone(now)) {
         if (wanted_.contains(name))
           fail<Exists>("{} is now the name of a tensor that the restore leaves out; rename or delete that one first",
- quote(shown_name(name)));
+                       quote(shown_name(name)));
       } else if (!then || (elements != nullptr && elements->way == Way::new_file)) {
         writer_.remove(*now);
       } else if (then->generation == now->generation && elements == nullptr) {

@@ -38,12 +38,13 @@ IndexRead GenerationReader::read_index() const {
   return {store(), generation_, kind_ == Kind::unpinned ? IndexRead::Below::expired : IndexRead::Below::kept};
 }
 
-bool GenerationReader::is_held(Id tensor) const { return kind_ != Kind::tag && store().locks->is_locked(lock_byte::owner(tensor)); }
+bool GenerationReader::is_held(Id tensor) const {
+  return kind_ != Kind::tag && store().locks->is_locked(lock_byte::owner(tensor));
+}
 
 bool GenerationReader::shows(const index::Transaction& transaction, const index::Name& name) const {
-  return name.persistent ||
-         (is_held(name.tensor) &&
-          index::find_version(transaction, Table::tensors, index::number_key(name.tensor), generation_));
+  return name.persistent || (is_held(name.tensor) && index::find_version(transaction, Table::tensors,
+                                                                         index::number_key(name.tensor), generation_));
 }
 
 DescriptorPointer GenerationReader::find(std::string_view name) {
@@ -80,11 +81,12 @@ void GenerationReader::for_each_name(std::string_view prefix, FunctionRef<void(s
   if (prefix.size() > max_name_bytes || prefix.find('\0') != std::string_view::npos || is_values_name(prefix)) return;
   for (std::optional<std::string> from = ""; from;) {
     const IndexRead read = read_index();
-    from = visit_some_versions(
-        read.transaction, Table::names, prefix, *from, index::versions_per_read, [&](const index::Version& version) {
-          if (version.visible_at(generation_) && !is_values_name(version.key) && shows(read.transaction, index::decode<index::Name>(version.record)))
-            visit(index::name_in(version.key));
-        });
+    from = visit_some_versions(read.transaction, Table::names, prefix, *from, index::versions_per_read,
+                               [&](const index::Version& version) {
+                                 if (version.visible_at(generation_) && !is_values_name(version.key) &&
+                                     shows(read.transaction, index::decode<index::Name>(version.record)))
+                                   visit(index::name_in(version.key));
+                               });
   }
 }
 

@@ -4,9 +4,9 @@
 #include "store/generations/attributes.hpp"
 #include "store/mapped/mapped_file.hpp"
 #include "store/operations/elements.hpp"
+#include "store/operations/ragged.hpp"
 #include "store/schema/attributes.hpp"
 #include "store/schema/checks.hpp"
-#include "store/operations/ragged.hpp"
 #include "store/schema/ragged_parts.hpp"
 
 namespace tstore {
@@ -29,7 +29,8 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
                                 FunctionRef<void(const Descriptor&)> fill) {
   if (options.overwrite && options.exist_ok) fail<InvalidArgument>("overwrite and exist_ok contradict each other");
   std::optional<RaggedParts> parts;
-  if (options.shape && options.dtype && is_ragged(*options.dtype, *options.shape)) parts = describe_new_ragged(name, options);
+  if (options.shape && options.dtype && is_ragged(*options.dtype, *options.shape))
+    parts = describe_new_ragged(name, options);
   Descriptor wanted = parts ? parts->spans : describe_new(name, options);
   check_attributes(options.attrs);
   DescriptorPointer existing = draft.find(name);
@@ -63,7 +64,8 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
 }
 
 void remove_tensor(Draft& draft, const Descriptor& tensor) {
-  if (const auto values = tensor.is_ragged() ? draft.descriptor(tensor.values) : nullptr) draft.edit(*values, Action::remove).chunks.clear();
+  if (const auto values = tensor.is_ragged() ? draft.descriptor(tensor.values) : nullptr)
+    draft.edit(*values, Action::remove).chunks.clear();
   draft.edit(tensor, Action::remove).chunks.clear();
   draft.attribute_edits.erase(tensor.id);
   draft.bind(tensor.name, store_id);
@@ -75,7 +77,9 @@ void rename_tensor(Draft& draft, std::string_view from, std::string_view to) {
   if (from == to) return;
   if (draft.find(to)) fail<Exists>("a tensor named {} exists; delete it first", quote(to));
   if (tensor->is_ragged())
-    draft.edit(*values_of(draft, *tensor), Action::rename).change([&](Descriptor& changed) { changed.name = values_name(to); });
+    draft.edit(*values_of(draft, *tensor), Action::rename).change([&](Descriptor& changed) {
+      changed.name = values_name(to);
+    });
   draft.edit(*tensor, Action::rename).change([&](Descriptor& changed) { changed.name = to; });
   draft.bind(from, store_id);
   draft.bind(to, tensor->id);

@@ -1,10 +1,11 @@
 #include "store/operations/copy.hpp"
 
+#include <tstore/time.hpp>
+
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
-#include "store/plan/blocks.hpp"
 #include "store/operations/ragged.hpp"
-#include <tstore/time.hpp>
+#include "store/plan/blocks.hpp"
 
 namespace tstore {
 namespace {
@@ -15,7 +16,8 @@ CreateOptions options_for(GenerationReader& from, const Descriptor& tensor, cons
   const TensorInfo source = info_of(from, tensor);
   const DType dtype = options.dtype.value_or(source.dtype);
   const Storage storage = options.storage.value_or(source.storage);
-  if ((is_string(dtype) || is_string(source.dtype)) && dtype != source.dtype && (source.dtype != DType::text || dtype != DType::bytes))
+  if ((is_string(dtype) || is_string(source.dtype)) && dtype != source.dtype &&
+      (source.dtype != DType::text || dtype != DType::bytes))
     fail<InvalidType>("{} does not convert to {}", to_string(source.dtype), to_string(dtype));
   CreateOptions create{.shape = source.shape,
                        .dtype = dtype,
@@ -109,16 +111,15 @@ DescriptorPointer copy_tensor(Draft& draft, GenerationReader& from, const Descri
                               const CopyOptions& options) {
   from.check_elements_visible(source, 0);
   from.note_extents(source, all_axes);
-  return create_tensor(draft, name, options_for(from, source, options),
-[&](const Descriptor& copy) {
-  if (!source.is_ragged()) return copy_elements(draft, from, source, copy, options);
-  const DescriptorPointer values = values_of(from, source);
-  if (is_time(values->dtype) != is_time(copy.cell_type))
-    fail<InvalidType>("ragged rows of {} do not convert to {}", to_string(values->dtype), to_string(copy.cell_type));
-  resize_tensor(draft, *values_of(draft, copy), values->shape);
-  copy_elements(draft, from, source, copy, {});
-  copy_elements(draft, from, *values, *values_of(draft, copy), options);
-});
+  return create_tensor(draft, name, options_for(from, source, options), [&](const Descriptor& copy) {
+    if (!source.is_ragged()) return copy_elements(draft, from, source, copy, options);
+    const DescriptorPointer values = values_of(from, source);
+    if (is_time(values->dtype) != is_time(copy.cell_type))
+      fail<InvalidType>("ragged rows of {} do not convert to {}", to_string(values->dtype), to_string(copy.cell_type));
+    resize_tensor(draft, *values_of(draft, copy), values->shape);
+    copy_elements(draft, from, source, copy, {});
+    copy_elements(draft, from, *values, *values_of(draft, copy), options);
+  });
 }
 
 }  // namespace tstore

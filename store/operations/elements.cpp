@@ -145,7 +145,8 @@ std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& dat
     fail<InvalidArgument>("it cannot have {} more rows than {}", rows.shape()[0], first);
   check_shape(shape, before->dtype);
   TensorEdit& edit = set_shape(draft, *before, shape, Action::append);
-  if (!is_only_change || !try_stage_in_tail(draft, edit, rows)) write_resolved(draft, edit, resolve({Slice{first}}, shape), rows);
+  if (!is_only_change || !try_stage_in_tail(draft, edit, rows))
+    write_resolved(draft, edit, resolve({Slice{first}}, shape), rows);
   return first;
 }
 

@@ -20,7 +20,8 @@ void write_in_place(Connection& connection, const Descriptor& tensor, const Sele
                     Cast cast);
 void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast);
 /// Returns the first new row. Unless `is_only_change` of the tensor in this call, the rows do not go to its tail.
-std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast, bool is_only_change = true);
+std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast,
+                         bool is_only_change = true);
 void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape);
 void freeze_tensor(Draft& draft, const Descriptor& tensor);
 /// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.

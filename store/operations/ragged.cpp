@@ -1,14 +1,15 @@
 #include "store/operations/ragged.hpp"
 
 #include <numeric>
+
 #include "mmap/base/text.hpp"
 #include "store/chunked/chunk_record.hpp"
 #include "store/chunked/reader.hpp"
 #include "store/commit/staging.hpp"
 #include "store/operations/elements.hpp"
 #include "store/plan/blocks.hpp"
-#include "store/schema/ragged_parts.hpp"
 #include "store/schema/checks.hpp"
+#include "store/schema/ragged_parts.hpp"
 
 namespace tstore {
 namespace {
@@ -33,7 +34,9 @@ std::span<const Run> runs_in(const View& spans) {
   return {reinterpret_cast<const Run*>(spans.data()), static_cast<std::size_t>(spans.size() / 2)};
 }
 
-bool is_within(const Run& span, const Descriptor& values) { return span.start >= 0 && span.start <= span.stop && span.stop <= values.shape[0]; }
+bool is_within(const Run& span, const Descriptor& values) {
+  return span.start >= 0 && span.start <= span.stop && span.stop <= values.shape[0];
+}
 
 /// Joins it to the last if it goes on from there.
 void add_run(std::vector<Run>& runs, const Run& run) {
@@ -45,7 +48,9 @@ void add_run(std::vector<Run>& runs, const Run& run) {
   }
 }
 
-View used_values(const RaggedArray& cells) { return cells.values.slice(0, {cells.offsets.front(), cells.offsets.back()}); }
+View used_values(const RaggedArray& cells) {
+  return cells.values.slice(0, {cells.offsets.front(), cells.offsets.back()});
+}
 
 void check_cells_of(Draft& draft, const Descriptor& tensor, const RaggedArray& cells, Cast cast) {
   check_cells(cells, tensor.cell_type, Shape(std::span(values_of(draft, tensor)->shape).subspan(1)), cast);
@@ -64,9 +69,12 @@ DescriptorPointer lock_parts(Draft& draft, const Descriptor& tensor) {
 /// spans may share values, since those are erased with either.
 std::optional<RaggedArray> spread_over(const RaggedArray& cells, const Shape& shape) {
   const std::int64_t any = 0;
-  static_cast<void>(View(View::Memory{.data = &any, .shape = cells.shape, .strides = Shape::filled(cells.shape.size(), 0)}).broadcast_to(shape));
+  static_cast<void>(
+      View(View::Memory{.data = &any, .shape = cells.shape, .strides = Shape::filled(cells.shape.size(), 0)})
+          .broadcast_to(shape));
   bool hides_values = false;
-  for (std::int64_t i = 0; i < std::ssize(cells.missing); ++i) hides_values |= cells.missing[i] && cells.offsets[i] != cells.offsets[i + 1];
+  for (std::int64_t i = 0; i < std::ssize(cells.missing); ++i)
+    hides_values |= cells.missing[i] && cells.offsets[i] != cells.offsets[i + 1];
   if (cells.size() == element_count(shape) && !hides_values) return std::nullopt;
 
   std::vector<std::int64_t> numbers(cells.size());
@@ -80,13 +88,17 @@ std::optional<RaggedArray> spread_over(const RaggedArray& cells, const Shape& sh
 /// Returns the spans that the cells then have.
 View append_values(Draft& draft, const Descriptor& tensor, const RaggedArray& cells, bool is_only_change) {
   const View values = used_values(cells);
-  const std::int64_t first = values.shape()[0] == 0 ? 0 : append_rows(draft, *values_of(draft, tensor), values, Cast::saturate, is_only_change);
+  const std::int64_t first =
+      values.shape()[0] == 0 ? 0
+                             : append_rows(draft, *values_of(draft, tensor), values, Cast::saturate, is_only_change);
   const std::int64_t shift = first - cells.offsets.front();
   View spans = View::uninitialized(DType::int64, with_last(cells.shape, 2));
   auto* next = reinterpret_cast<Run*>(spans.mutable_data());
   for (std::int64_t i = 0; i < cells.size(); ++i) {
     const bool is_empty = cells.offsets[i] == cells.offsets[i + 1];
-    next[i] = cells.is_missing(i) ? Run{missing_span, missing_span} : is_empty ? Run{0, 0} : Run{cells.offsets[i] + shift, cells.offsets[i + 1] + shift};
+    next[i] = cells.is_missing(i) ? Run{missing_span, missing_span}
+              : is_empty          ? Run{0, 0}
+                                  : Run{cells.offsets[i] + shift, cells.offsets[i + 1] + shift};
   }
   return spans;
 }
@@ -103,7 +115,8 @@ std::vector<Run> replaced_runs(Draft& draft, const Descriptor& tensor, const Res
 }
 
 /// From a row on, and chunk by chunk.
-void for_each_written_span(GenerationReader& reader, const Descriptor& tensor, std::int64_t first_row, FunctionRef<void(const Shape&, const Run&)> visit) {
+void for_each_written_span(GenerationReader& reader, const Descriptor& tensor, std::int64_t first_row,
+                           FunctionRef<void(const Shape&, const Run&)> visit) {
   const ChunkFormat format(tensor);
   reader.for_each_written(tensor, first_row / tensor.chunks[0], [&](std::span<const std::string> keys) {
     for (const std::string& key : keys) {
@@ -122,7 +135,9 @@ void for_each_written_span(GenerationReader& reader, const Descriptor& tensor, s
 }
 
 std::vector<Run> runs_outside(Draft& draft, const Descriptor& tensor, const Shape& outer) {
-  const auto keeps_from = [&](std::size_t axis) { return std::equal(outer.begin() + axis, outer.end(), tensor.shape.begin() + axis, std::greater_equal()); };
+  const auto keeps_from = [&](std::size_t axis) {
+    return std::equal(outer.begin() + axis, outer.end(), tensor.shape.begin() + axis, std::greater_equal());
+  };
   std::vector<Run> runs;
   if (keeps_from(0)) return runs;
   try {
@@ -142,7 +157,8 @@ void erase_values(Draft& draft, const Descriptor& tensor, std::vector<Run> runs)
   for (const Run& run : runs) {
     if (is_within(run, *values) && (joined.empty() || joined.back().stop <= run.start)) add_run(joined, run);
   }
-  for (const auto [start, stop] : joined) write_elements(draft, *values, {Slice{start, stop}}, values->fill_view(), Cast::checked);
+  for (const auto [start, stop] : joined)
+    write_elements(draft, *values, {Slice{start, stop}}, values->fill_view(), Cast::checked);
 }
 
 }  // namespace
@@ -170,7 +186,8 @@ RaggedArray read_cells(GenerationReader& reader, const Descriptor& tensor, const
       cells.missing.resize(all.size());
       cells.missing[cells.size()] = true;
     } else if (!is_within(span, *values)) {
-      fail<Corrupt>("the span at {} of the selection runs from {} to {}, and there are {} values", cells.position_of(cells.size()), span.start, span.stop, values->shape[0]);
+      fail<Corrupt>("the span at {} of the selection runs from {} to {}, and there are {} values",
+                    cells.position_of(cells.size()), span.start, span.stop, values->shape[0]);
     }
     add_run(runs, span);
     cells.offsets.push_back(cells.offsets.back() + span.stop - span.start);
@@ -185,29 +202,36 @@ RaggedArray read_cells(GenerationReader& reader, const Descriptor& tensor, const
 View read_lengths(GenerationReader& reader, const Descriptor& tensor, const Selection& selection) {
   const View spans = read_spans(reader, tensor, resolve_cells(selection, tensor));
   View lengths = View::uninitialized(DType::int64, shape_of_cells(spans.shape()));
-  std::ranges::transform(runs_in(spans), lengths.span<std::int64_t>().begin(), [](const Run& span) { return span.start == missing_span ? -1 : span.stop - span.start; });
+  std::ranges::transform(runs_in(spans), lengths.span<std::int64_t>().begin(),
+                         [](const Run& span) { return span.start == missing_span ? -1 : span.stop - span.start; });
   return lengths;
 }
 
 void check_cells(const RaggedArray& cells, DType cell_type, const Shape& inner, Cast cast) {
-  if (cells.size() != element_count(cells.shape) || (!cells.missing.empty() && std::ssize(cells.missing) != cells.size()))
-    fail<InvalidArgument>("{} offsets and {} flags do not describe cells of shape {}", cells.offsets.size(), cells.missing.size(), to_string(cells.shape));
+  if (cells.size() != element_count(cells.shape) ||
+      (!cells.missing.empty() && std::ssize(cells.missing) != cells.size()))
+    fail<InvalidArgument>("{} offsets and {} flags do not describe cells of shape {}", cells.offsets.size(),
+                          cells.missing.size(), to_string(cells.shape));
   const Shape& shape = cells.values.shape();
   if (shape.empty() || !std::ranges::equal(std::span(shape).subspan(1), inner))
-    fail<InvalidArgument>("its rows have shape {}, and the new values have {}", to_string(with_first(ragged, inner)), to_string(shape));
+    fail<InvalidArgument>("its rows have shape {}, and the new values have {}", to_string(with_first(ragged, inner)),
+                          to_string(shape));
   for (std::int64_t i = 0; i < cells.size(); ++i) {
     const std::int64_t start = cells.offsets[i];
     const std::int64_t stop = cells.offsets[i + 1];
     if (start < 0 || stop < start || stop > shape[0])
-      fail<InvalidArgument>("the span at {} runs from {} to {}, and there are {} values", cells.position_of(i), start, stop, shape[0]);
+      fail<InvalidArgument>("the span at {} runs from {} to {}, and there are {} values", cells.position_of(i), start,
+                            stop, shape[0]);
     if (!is_string(cell_type)) continue;
     if (const auto text = cells.text(i); text && cell_type == DType::text && !is_utf8(*text))
-      fail<InvalidArgument>("the text at {} is not UTF-8: {:.100}; decode it, or store it as bytes", cells.position_of(i), quote(*text));
+      fail<InvalidArgument>("the text at {} is not UTF-8: {:.100}; decode it, or store it as bytes",
+                            cells.position_of(i), quote(*text));
   }
   if (cast == Cast::checked && !is_string(cell_type) && cells.size() > 0) check_cast(used_values(cells), cell_type);
 }
 
-void write_cells(Draft& draft, const Descriptor& tensor, const Selection& selection, const RaggedArray& cells, Cast cast) {
+void write_cells(Draft& draft, const Descriptor& tensor, const Selection& selection, const RaggedArray& cells,
+                 Cast cast) {
   check_cells_of(draft, tensor, cells, cast);
   const DescriptorPointer locked = lock_parts(draft, tensor);
   const Resolved resolved = resolve_cells(selection, *locked);
@@ -226,7 +250,8 @@ std::int64_t append_cells(Draft& draft, const Descriptor& tensor, const RaggedAr
   if (outer.empty()) fail<InvalidArgument>("it has no axis to append along");
   const Shape row = Shape(std::span<const std::int64_t>(outer).subspan(1));
   if (cells.shape != row && !same_rows(cells.shape, outer))
-    fail<InvalidArgument>("it has cells of shape {}, and the new ones have {}; all extents but the first must agree", to_string(outer), to_string(cells.shape));
+    fail<InvalidArgument>("it has cells of shape {}, and the new ones have {}; all extents but the first must agree",
+                          to_string(outer), to_string(cells.shape));
   const std::optional<RaggedArray> spread = spread_over(cells, cells.shape);
   return append_rows(draft, *locked, append_values(draft, *locked, spread ? *spread : cells, true), Cast::checked);
 }
@@ -235,14 +260,17 @@ void resize_cells(Draft& draft, const Descriptor& tensor, const Shape& shape) {
   const DescriptorPointer locked = lock_parts(draft, tensor);
   const Shape before = info_of(draft, *locked).shape;
   const Shape outer = outer_shape(shape);
-  if (shape.size() != before.size() || outer.size() != outer_shape(before).size() || inner_shape(shape) != inner_shape(before))
-    fail<InvalidArgument>("shape {} cannot become {}: only the axes that index its cells can change", to_string(before), to_string(shape));
+  if (shape.size() != before.size() || outer.size() != outer_shape(before).size() ||
+      inner_shape(shape) != inner_shape(before))
+    fail<InvalidArgument>("shape {} cannot become {}: only the axes that index its cells can change", to_string(before),
+                          to_string(shape));
   check_shape(with_last(outer, 2), DType::int64);
   erase_values(draft, *locked, runs_outside(draft, *locked, outer));
   resize_tensor(draft, *locked, with_last(outer, 2));
 }
 
-std::vector<Box> cells_with_values_in(GenerationReader& reader, const Descriptor& tensor, std::span<const Box> damaged) {
+std::vector<Box> cells_with_values_in(GenerationReader& reader, const Descriptor& tensor,
+                                      std::span<const Box> damaged) {
   std::vector<std::size_t> order(damaged.size());
   std::iota(order.begin(), order.end(), 0);
   const auto end_of = [&](std::size_t i) { return damaged[i].origin[0] + damaged[i].shape[0]; };
@@ -250,7 +278,8 @@ std::vector<Box> cells_with_values_in(GenerationReader& reader, const Descriptor
   const Shape ones = Shape::filled(tensor.shape.size() - 1, 1);
   std::vector<Box> found(damaged.size());
   for_each_written_span(reader, tensor, 0, [&](const Shape& position, const Run& span) {
-    for (auto i = std::ranges::upper_bound(order, span.start, {}, end_of); i != order.end() && damaged[*i].origin[0] < span.stop; ++i) {
+    for (auto i = std::ranges::upper_bound(order, span.start, {}, end_of);
+         i != order.end() && damaged[*i].origin[0] < span.stop; ++i) {
       Box& box = found[*i];
       if (box.origin.empty()) box = {position, ones};
       for (std::size_t axis = 0; axis < position.size(); ++axis) {

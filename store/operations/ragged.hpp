@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tstore/ragged_array.hpp>
+
 #include "store/commit/draft.hpp"
 
 namespace tstore {
@@ -16,13 +17,15 @@ namespace tstore {
 
 /// Throws InvalidArgument or InvalidType unless a tensor of that type, with values of that shape, can take the cells.
 void check_cells(const RaggedArray& cells, DType cell_type, const Shape& inner, Cast cast);
-void write_cells(Draft& draft, const Descriptor& tensor, const Selection& selection, const RaggedArray& cells, Cast cast);
+void write_cells(Draft& draft, const Descriptor& tensor, const Selection& selection, const RaggedArray& cells,
+                 Cast cast);
 /// Returns the first new row.
 std::int64_t append_cells(Draft& draft, const Descriptor& tensor, const RaggedArray& cells, Cast cast);
 /// `shape` is as users see it.
 void resize_cells(Draft& draft, const Descriptor& tensor, const Shape& shape);
 
 /// The least box of cells that has all those with values in each of `damaged`, which are boxes of the values.
-[[nodiscard]] std::vector<Box> cells_with_values_in(GenerationReader& reader, const Descriptor& tensor, std::span<const Box> damaged);
+[[nodiscard]] std::vector<Box> cells_with_values_in(GenerationReader& reader, const Descriptor& tensor,
+                                                    std::span<const Box> damaged);
 
 }  // namespace tstore

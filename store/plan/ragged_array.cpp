@@ -23,7 +23,8 @@ std::optional<std::string_view> RaggedArray::text(std::int64_t cell) const {
   const std::int64_t end = offsets.at(cell + 1);
   if (is_missing(cell)) return std::nullopt;
   if (values.dtype() != DType::uint8 || values.ndim() != 1 || (values.strides()[0] != 1 && values.shape()[0] > 1))
-    fail<InvalidType>("texts are packed uint8, and these values are {} of shape {}", to_string(values.dtype()), to_string(values.shape()));
+    fail<InvalidType>("texts are packed uint8, and these values are {} of shape {}", to_string(values.dtype()),
+                      to_string(values.shape()));
   return text_of({values.data() + offsets.at(cell), values.data() + end});
 }
 
@@ -33,10 +34,12 @@ std::string RaggedArray::position_of(std::int64_t cell) const {
   return position.size() == 1 ? std::to_string(position[0]) : to_string(position);
 }
 
-RaggedBuilder::RaggedBuilder(DType values, const Shape& inner) : dtype_(is_string(values) ? DType::uint8 : values), inner_(inner) {}
+RaggedBuilder::RaggedBuilder(DType values, const Shape& inner)
+    : dtype_(is_string(values) ? DType::uint8 : values), inner_(inner) {}
 
 void RaggedBuilder::add_text(std::optional<std::string_view> text) {
-  if (text && (dtype_ != DType::uint8 || !inner_.empty())) fail<InvalidType>("rows of {} cannot hold text", to_string(dtype_));
+  if (text && (dtype_ != DType::uint8 || !inner_.empty()))
+    fail<InvalidType>("rows of {} cannot hold text", to_string(dtype_));
   const std::string_view added = text.value_or("");
   const auto* start = reinterpret_cast<const std::uint8_t*>(added.data());
   bytes_.insert(bytes_.end(), start, start + added.size());
@@ -50,19 +53,22 @@ void RaggedBuilder::add_row(const View& row, Cast cast) {
 
 void RaggedBuilder::add_all(const RaggedArray& cells, Cast cast) {
   add_values(cells.values.slice(0, {cells.offsets.front(), cells.offsets.back()}), cast);
-  for (std::int64_t i = 0; i < cells.size(); ++i) end_cell(cells.offsets[i + 1] - cells.offsets[i], cells.is_missing(i));
+  for (std::int64_t i = 0; i < cells.size(); ++i)
+    end_cell(cells.offsets[i + 1] - cells.offsets[i], cells.is_missing(i));
 }
 
 void RaggedBuilder::add_values(const View& values, Cast cast) {
   if (values.ndim() == 0 || !std::ranges::equal(std::span(values.shape()).subspan(1), inner_))
-    fail<InvalidArgument>("a row has shape {}, and this has {}", to_string(with_first(ragged, inner_)), to_string(values.shape()));
+    fail<InvalidArgument>("a row has shape {}, and this has {}", to_string(with_first(ragged, inner_)),
+                          to_string(values.shape()));
   if (values.size() == 0) return;
   const Bytes bytes = extent_of(values);
   const auto add = [&](Bytes packed) {
     const auto* start = reinterpret_cast<const std::uint8_t*>(packed.data());
     bytes_.insert(bytes_.end(), start, start + packed.size());
   };
-  encoding_of(values) == Encoding{dtype_} && values.contiguous() ? add(bytes) : add(extent_of(values.copy(dtype_, cast)));
+  encoding_of(values) == Encoding{dtype_} && values.contiguous() ? add(bytes)
+                                                                 : add(extent_of(values.copy(dtype_, cast)));
 }
 
 void RaggedBuilder::end_cell(std::int64_t length, bool is_missing) {
@@ -75,7 +81,11 @@ void RaggedBuilder::end_cell(std::int64_t length, bool is_missing) {
 
 RaggedArray RaggedBuilder::finish(const std::optional<Shape>& shape) {
   auto owner = std::make_shared<std::vector<std::uint8_t>>(std::exchange(bytes_, {}));
-  const View values(View::Memory{.data = owner->data(), .dtype = dtype_, .shape = with_first(offsets_.back(), inner_), .writable = true, .owner = owner});
+  const View values(View::Memory{.data = owner->data(),
+                                 .dtype = dtype_,
+                                 .shape = with_first(offsets_.back(), inner_),
+                                 .writable = true,
+                                 .owner = owner});
   return {shape.value_or(Shape{size()}), values, std::exchange(offsets_, {0}), std::exchange(missing_, {})};
 }
 

@@ -163,7 +163,8 @@ class Derivation {
       if (!descriptions.empty()) owned.insert(descriptions.front().record.values);
     }
     for (auto& [id, descriptions] : tensors_) {
-      if (!descriptions.empty() && is_values_name(descriptions.front().record.name) && !owned.contains(id)) descriptions.clear();
+      if (!descriptions.empty() && is_values_name(descriptions.front().record.name) && !owned.contains(id))
+        descriptions.clear();
     }
   }
 

@@ -22,8 +22,8 @@ Descriptor Descriptor::decode(Id id, Generation birth, std::string_view record) 
   if (tensor.is_ragged()) tensor.cell_type = static_cast<DType>(stored.cell_type);
   if (!is_element_type(tensor.dtype) || (!is_element_type(tensor.cell_type) && !is_string(tensor.cell_type)) ||
       (!tensor.mapped() && tensor.storage != Storage::chunked)) {
-    fail<Unsupported>("'{}' has type number {} and storage number {}, which need a newer tstore", shown_name(tensor.name),
- tensor.is_ragged() ? stored.cell_type : stored.dtype, stored.storage);
+    fail<Unsupported>("'{}' has type number {} and storage number {}, which need a newer tstore",
+                      shown_name(tensor.name), tensor.is_ragged() ? stored.cell_type : stored.dtype, stored.storage);
   }
   for (auto& axis : stored.axes) {
     tensor.shape.push_back(axis.extent);
@@ -53,8 +53,8 @@ std::string Descriptor::encode() const {
                        .content_checksum = content_checksum,
                        .tail_rows = tail.rows,
                        .tail_appends = tail.appends,
-.values = values,
-.cell_type = static_cast<std::uint8_t>(is_ragged() ? cell_type : DType()),
+                       .values = values,
+                       .cell_type = static_cast<std::uint8_t>(is_ragged() ? cell_type : DType()),
                        .name = name,
                        .codec = codec};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {

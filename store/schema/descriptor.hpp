@@ -76,7 +76,9 @@ inline constexpr std::string_view values_prefix = "\x01";
 [[nodiscard]] inline std::string values_name(std::string_view name) { return std::string(values_prefix).append(name); }
 [[nodiscard]] inline bool is_values_name(std::string_view name) { return name.starts_with(values_prefix); }
 /// The name by which users know the tensor that has this one.
-[[nodiscard]] inline std::string_view shown_name(std::string_view name) { return name.substr(is_values_name(name) ? values_prefix.size() : 0); }
+[[nodiscard]] inline std::string_view shown_name(std::string_view name) {
+  return name.substr(is_values_name(name) ? values_prefix.size() : 0);
+}
 
 /// Null if the generation does not see the tensor.
 [[nodiscard]] DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, Generation generation);

@@ -1,6 +1,7 @@
 #include "store/schema/ragged_parts.hpp"
 
 #include <tstore/ragged_array.hpp>
+
 #include "buffers/codecs/codec.hpp"
 #include "store/plan/chunk_shape.hpp"
 #include "store/schema/checks.hpp"
@@ -8,8 +9,8 @@
 namespace tstore {
 namespace {
 
-/// Shuffled reads of short cells decode a chunk of each part, so those are a quarter of the usual size. Bytes are mostly
-/// whole files, and keep the usual one.
+/// Shuffled reads of short cells decode a chunk of each part, so those are a quarter of the usual size. Bytes are
+/// mostly whole files, and keep the usual one.
 constexpr std::int64_t values_chunk_bytes = 16 << 10;
 constexpr std::size_t span_weight = 64;
 
@@ -17,14 +18,20 @@ void check_ragged_options(const CreateOptions& options) {
   const Shape& shape = *options.shape;
   const Shape inner = inner_shape(shape);
   if (is_string(*options.dtype) && outer_shape(shape) != shape)
-    fail<InvalidArgument>("{} has any length already, so shape {} can have no ragged axis", to_string(*options.dtype), to_string(shape));
-  if (!is_string(*options.dtype) && (shape[0] == ragged || std::ranges::any_of(inner, [](std::int64_t extent) { return extent < 1; })))
-    fail<InvalidArgument>("shape {} must have one ragged axis, which is not the first, and no empty axis after it", to_string(shape));
+    fail<InvalidArgument>("{} has any length already, so shape {} can have no ragged axis", to_string(*options.dtype),
+                          to_string(shape));
+  if (!is_string(*options.dtype) &&
+      (shape[0] == ragged || std::ranges::any_of(inner, [](std::int64_t extent) { return extent < 1; })))
+    fail<InvalidArgument>("shape {} must have one ragged axis, which is not the first, and no empty axis after it",
+                          to_string(shape));
   if (outer_shape(shape).size() == max_rank) fail<InvalidArgument>("text and bytes have at most {} axes", max_rank - 1);
   if (!options.dims.empty() && options.dims.size() != shape.size())
-    fail<InvalidArgument>("there are {} dims for the {} axes of shape {}", options.dims.size(), shape.size(), to_string(shape));
-  if (options.storage == Storage::mapped) fail<Unsupported>("text, bytes and ragged rows cannot be mapped; use chunked storage");
-  if (options.data || options.fill_value) fail<InvalidArgument>("text, bytes and ragged rows start empty, with no data or fill value");
+    fail<InvalidArgument>("there are {} dims for the {} axes of shape {}", options.dims.size(), shape.size(),
+                          to_string(shape));
+  if (options.storage == Storage::mapped)
+    fail<Unsupported>("text, bytes and ragged rows cannot be mapped; use chunked storage");
+  if (options.data || options.fill_value)
+    fail<InvalidArgument>("text, bytes and ragged rows start empty, with no data or fill value");
   if (find_codec(options.codec)->lossy())
     fail<InvalidArgument>("text, bytes and ragged rows need a lossless codec, and {} is not", options.codec);
 }
@@ -36,8 +43,15 @@ RaggedParts describe_new_ragged(std::string_view name, const CreateOptions& opti
   const DType cell_type = *options.dtype;
   const Shape outer = outer_shape(*options.shape);
   const Shape inner = inner_shape(*options.shape);
-  CreateOptions spans{.shape = with_last(outer, 2), .dtype = DType::int64, .persistent = options.persistent, .constant = options.constant};
-  CreateOptions values{.shape = with_first(0, inner), .dtype = is_string(cell_type) ? DType::uint8 : cell_type, .codec = options.codec, .persistent = options.persistent, .constant = options.constant};
+  CreateOptions spans{.shape = with_last(outer, 2),
+                      .dtype = DType::int64,
+                      .persistent = options.persistent,
+                      .constant = options.constant};
+  CreateOptions values{.shape = with_first(0, inner),
+                       .dtype = is_string(cell_type) ? DType::uint8 : cell_type,
+                       .codec = options.codec,
+                       .persistent = options.persistent,
+                       .constant = options.constant};
   check_shape(*spans.shape, *spans.dtype);
   check_shape(*values.shape, *values.dtype);
   if (!options.dims.empty()) {
@@ -51,8 +65,11 @@ RaggedParts describe_new_ragged(std::string_view name, const CreateOptions& opti
   std::int64_t values_per_chunk = std::max<std::int64_t>(aim / byte_count(inner, item_size(*values.dtype)), 1);
   Chunks cell_chunks = options.chunks;
   if (const auto* given = std::get_if<Shape>(&options.chunks)) {
-    if (given->size() != options.shape->size() || !std::equal(inner.begin(), inner.end(), given->end() - inner.size())) {
-      fail<InvalidArgument>("chunks {} must give a length for each axis of shape {}, and those after the ragged one whole", to_string(*given), to_string(*options.shape));
+    if (given->size() != options.shape->size() ||
+        !std::equal(inner.begin(), inner.end(), given->end() - inner.size())) {
+      fail<InvalidArgument>(
+          "chunks {} must give a length for each axis of shape {}, and those after the ragged one whole",
+          to_string(*given), to_string(*options.shape));
     }
     cell_chunks = Shape(std::span(*given).first(outer.size()));
     if (!is_string(cell_type)) values_per_chunk = (*given)[outer.size()];

@@ -17,6 +17,8 @@ struct RaggedParts {
 [[nodiscard]] RaggedParts describe_new_ragged(std::string_view name, const CreateOptions& options);
 [[nodiscard]] TensorInfo ragged_info(const Descriptor& spans, const Descriptor& values);
 /// Without the last axis of the spans.
-[[nodiscard]] inline Shape shape_of_cells(const Shape& spans) { return Shape(std::span(spans).first(spans.size() - 1)); }
+[[nodiscard]] inline Shape shape_of_cells(const Shape& spans) {
+  return Shape(std::span(spans).first(spans.size() - 1));
+}
 
 }  // namespace tstore

@@ -15,7 +15,8 @@ using reference::Real;
 using reference::Value;
 
 constexpr Real infinity = std::numeric_limits<Real>::infinity();
-constexpr std::array small_floats{DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz};
+constexpr std::array small_floats{DType::float16,     DType::bfloat16,        DType::float8_e4m3fn,
+                                  DType::float8_e5m2, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz};
 
 /// Converts between unaligned copies, and requires the bytes around the output to stay as they were.
 Buffer convert(const Buffer& input, DType from, DType to, Cast cast) {
@@ -105,7 +106,8 @@ Buffer hard_values(DType dtype) {
     }
     return values;
   }
-  std::vector<Real> edges{0, 0.5, 1, 1.5, 240, 248, 448, 464, 57344, 61440, 65504, 65520, 0x1.ffp127, 0x1.ffffffp127, infinity};
+  std::vector<Real> edges{
+      0, 0.5, 1, 1.5, 240, 248, 448, 464, 57344, 61440, 65504, 65520, 0x1.ffp127, 0x1.ffffffp127, infinity};
   for (const int bits : {7, 8, 15, 16, 24, 31, 32, 53, 63, 64}) {
     edges.insert(edges.end(), {std::ldexp(1.0L, bits) - 1, std::ldexp(1.0L, bits)});
   }

@@ -72,7 +72,8 @@ Result round_to_power(Real value) {
 Result round_float(Real value, DType dtype) {
   if (dtype == DType::float8_e8m0fnu) return round_to_power(value);
   const auto [fraction_bits, lowest_exponent, largest] = format_of(dtype);
-  if (std::isnan(value) || (std::isinf(value) && dtype != DType::float8_e4m3fn && !lacks_minus_zero(dtype))) return {value, true};
+  if (std::isnan(value) || (std::isinf(value) && dtype != DType::float8_e4m3fn && !lacks_minus_zero(dtype)))
+    return {value, true};
   if (std::isinf(value)) return {std::copysign(largest, value), false};
   const int unit = std::max(std::ilogb(value), lowest_exponent) - fraction_bits;
   const Real rounded = std::ldexp(std::rint(std::ldexp(value, -unit)), unit);

@@ -26,7 +26,8 @@ TEST_CASE("a time is written to its unit, and read back") {
     CHECK(format_time(count, dtype) == text);
     CHECK(parse_time(text, dtype) == count);
   }
-  for (const char* text : {"2031-02-29", "2031-13-01", "2031-03-01T12:00", "soon", ""}) CHECK(!parse_time(text, datetime64(days)));
+  for (const char* text : {"2031-02-29", "2031-13-01", "2031-03-01T12:00", "soon", ""})
+    CHECK(!parse_time(text, datetime64(days)));
   CHECK(!parse_time("2263-01-01", datetime64(nanoseconds)));
 }
 

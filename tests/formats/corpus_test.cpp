@@ -60,7 +60,8 @@ void check_entry(const nlohmann::json& entry, Storage storage) {
   std::size_t expected = 0;
   for (const std::string& name : entry.at("unsupported").get<Names>()) {
     const Names only{name.empty() ? path.stem().native() : name};
-    const auto stored = std::ranges::count_if(fixture.store.keys(), [&](const std::string& key) { return formats::is_chosen(key, only); });
+    const auto stored = std::ranges::count_if(fixture.store.keys(),
+                                              [&](const std::string& key) { return formats::is_chosen(key, only); });
     if (stored == 0) check_mentions(said, (name.empty() ? path.filename().native() : "'" + name) + "'");
     expected += stored;
   }

@@ -198,7 +198,8 @@ TEST_CASE_FIXTURE(FilesFixture, "DL4J's SQLite storage and its other messages ar
   if (expected_in(stats_folder).is_null()) return;
   check_refused<Unsupported>("a", read_file(stats_folder / "gen-j7.sqlite"), "J7FileStatsStorage");
   check_refused<Unsupported>("a", read_file(stats_folder / "real-static-info.sbe"), "'StaticInfo'", {.strict = true});
-  check_refused<Unsupported>("a", read_file(stats_folder / "real-storage-metadata.sbe"), "no array that tstore can store");
+  check_refused<Unsupported>("a", read_file(stats_folder / "real-storage-metadata.sbe"),
+                             "no array that tstore can store");
 }
 
 }  // namespace tstore::testing

@@ -73,7 +73,11 @@ TEST_CASE_FIXTURE(FilesFixture, "a .npy file that cannot be stored is refused wi
 }
 
 TEST_CASE_FIXTURE(FilesFixture, "each field of a .npy file's records is a tensor") {
-  import_file(store, file("a.npy", npy_with_header("{'descr': [('a]', [('b', '<i4')]), ('w', '|S4')], 'fortran_order': False, 'shape': (1,)}", raw<std::int32_t>({7}) + "word")));
+  import_file(
+      store,
+      file("a.npy",
+           npy_with_header("{'descr': [('a]', [('b', '<i4')]), ('w', '|S4')], 'fortran_order': False, 'shape': (1,)}",
+                           raw<std::int32_t>({7}) + "word")));
   CHECK(store.keys() == Names{"a/a]/b", "a/w"});
   CHECK(values_of(store["a/a]/b"]) == Integers{7});
   CHECK(store["a/w"].dtype() == DType::bytes);

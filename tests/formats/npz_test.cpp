@@ -25,8 +25,9 @@ TEST_CASE_FIXTURE(FilesFixture, "a .npz gives its arrays, stored or deflated, an
                                         {"__MACOSX/._a.npy", "resource fork"}},
                                        deflate);
     Names warnings;
-    import_file(store, file("data.zip", archive),
-                {.overwrite = true, .warn = [&](const std::string& warning) { warnings.push_back(warning); }, .partial = true});
+    import_file(
+        store, file("data.zip", archive),
+        {.overwrite = true, .warn = [&](const std::string& warning) { warnings.push_back(warning); }, .partial = true});
     CHECK(store.keys() == Names{"a", "bare", "in/f", "none"});
     CHECK(values_of(store["a"]) == Integers{1, 2});
     CHECK(values_of(store["bare"]) == Integers{3, 4});

@@ -77,7 +77,8 @@ TEST_CASE_FIXTURE(FilesFixture, "a tensor of a type that we lack is refused, or 
   check_refused<Unsupported>("m.safetensors", model({}, ""), "no array");
 
   std::string warnings;
-  import_file(store, file("m.safetensors", bytes), {.warn = [&](const std::string& warning) { warnings += warning; }, .partial = true});
+  import_file(store, file("m.safetensors", bytes),
+              {.warn = [&](const std::string& warning) { warnings += warning; }, .partial = true});
   check_mentions(warnings, "skipped 'packed'");
   check_mentions(warnings, "'F4'");
   CHECK(store.keys() == Names{"plain"});

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
@@ -124,3 +125,42 @@ def test_ome_tiff(store, tmp_path, options):
     (name,) = tstore.import_file(store, tmp_path / "cells.ome.tif")
     np.testing.assert_array_equal(store[name][...], stack, strict=True)
     assert "".join(store[name].dims) == "czyx"
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"metadata": None}, {}, {"compression": "zlib"}], ids=str)
+def test_a_tiff_cut_short_is_damaged(store, tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((10, 32, 32), "u2"), **options)
+    (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[: (tmp_path / "a.tif").stat().st_size // 2])
+    with pytest.raises(tstore.CorruptError):
+        tstore.import_file(store, tmp_path / "a.tif")
+
+
+def test_sparks_far_dates_do_not_wrap_around(store, tmp_path):
+    table = pa.table({"until": [datetime.datetime(9999, 12, 31), datetime.datetime(1, 1, 1)]})
+    pa.parquet.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    tstore.import_file(store, tmp_path / "t.parquet")
+    assert contents(store) == table.to_pydict()
+
+
+def test_what_pandas_keeps_in_metadata(store, tmp_path):
+    months = pd.period_range("2031-03", periods=2, freq="M")
+    pd.DataFrame({"month": months}, pd.RangeIndex(2000, 2020, 10, name="year")).to_parquet(tmp_path / "t.parquet")
+    tstore.import_file(store, tmp_path / "t.parquet")
+    assert contents(store) == {"year": [2000, 2010], "month": [datetime.date(2031, 3, 1), datetime.date(2031, 4, 1)]}
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (1, 0, 2), (1, 2, 0)])
+def test_arrows_tensors_have_the_shape_and_order_of_its_specification(store, tmp_path, axes):
+    stored = np.arange(24).reshape(2, 3, 4)
+    kind = pa.fixed_shape_tensor(pa.int64(), stored.shape, permutation=axes)
+    tensors = pa.ExtensionArray.from_storage(kind, pa.array([stored.ravel()], kind.storage_type))
+    pa.parquet.write_table(pa.table({"x": tensors}), tmp_path / "t.parquet")
+    tstore.import_file(store, tmp_path / "t.parquet")
+    np.testing.assert_array_equal(store["x"][0], stored.transpose(axes), strict=True)
+
+
+def test_a_part_whose_column_is_all_null(store, tmp_path):
+    for part in (TABLE, pa.table({"text": [None], "when": [None]})):
+        pa.parquet.write_table(part, tmp_path / "t.parquet")
+        tstore.import_file(store, tmp_path / "t.parquet", only=["text", "when"], append=True)
+    assert contents(store) == {name: [*TABLE[name].to_pylist(), None] for name in ("text", "when")}

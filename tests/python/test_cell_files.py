@@ -63,7 +63,9 @@ def test_zarr(store, tmp_path, version, zipped):
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".h5", ".zarr", ".parquet", ".arrow"])
-@pytest.mark.parametrize("data", [WORDS, [b"\xff\0a", b""], DAYS, DAYS - DAYS[0]], ids=["text", "bytes", "date", "duration"])
+@pytest.mark.parametrize(
+    "data", [WORDS, [b"\xff\0a", b""], DAYS, DAYS - DAYS[0]], ids=["text", "bytes", "date", "duration"]
+)
 def test_each_type_goes_there_and_back(store, tmp_path, suffix, data):
     before = store.create("x", data=data)[...]
     tstore.export_file(store, tmp_path / f"x{suffix}")
@@ -131,3 +133,26 @@ def test_another_store(store, tmp_path):
     assert (contents(store), store["rows"].attrs["a"]) == ({"rows": [[1], [2, 3]], "words": ["a", None]}, 1)
     with pytest.raises(tstore.NotFoundError, match="'absent'"):
         tstore.import_file(store, tmp_path / "old.tstore", only=["absent"])
+
+
+def test_the_parts_of_a_csv_table_stay_in_step(store, tmp_path):
+    def append(text):
+        (tmp_path / "t.csv").write_text(text)
+        tstore.import_file(store, tmp_path / "t.csv", append=True)
+
+    append("n\n1\n")
+    append("n,code,day\n2,A1,2031-03-01\n")
+    append("n,code,day\n3,17,\n")
+    assert (store["t"][:, 0].tolist(), store["t.code"][:].tolist()) == ([1, 2, 3], [None, "A1", "17"])
+    assert np.isnat(store["t.day"][:]).tolist() == [True, False, True]
+    with pytest.warns(UserWarning, match="no such column"):
+        append("n\n4\n")
+    with pytest.raises(ValueError, match=r"start at 4 in 't', and at 3 in 't\.code'"):
+        append("n,code,day\n5,B,\n")
+
+
+def test_csv_text_that_looks_like_something_else(store, tmp_path):
+    read_csv(store, tmp_path, "line\nhello\n# heading\nok\n", header=True)
+    assert store["t.line"][:].tolist() == ["hello", "# heading", "ok"]
+    read_csv(store, tmp_path, "month,zip\n01,00501\n", columns=True)
+    assert (store["t/month"][0], store["t/zip"][0]) == (1, "00501")

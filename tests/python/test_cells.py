@@ -13,7 +13,6 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import tstore
 from tstore.torch import Dataset
 
 WORDS = ["cat", "près", None, "", "a\0b\0"]
@@ -105,7 +104,9 @@ def test_times(store, storage):
     times = store.create("times", data=np.array(["2031-03-01", "NaT"], "M8[s]"), storage=storage)
     times.append(np.array(["2031-03-02"], "M8[D]"))
     times[1] = datetime.datetime(2031, 1, 1, 12)
-    np.testing.assert_array_equal(times[:], np.array(["2031-03-01", "2031-01-01T12", "2031-03-02"], "M8[s]"), strict=True)
+    np.testing.assert_array_equal(
+        times[:], np.array(["2031-03-01", "2031-01-01T12", "2031-03-02"], "M8[s]"), strict=True
+    )
     with pytest.raises(ValueError, match=r"2031-01-01T00:00:00\.500"):
         times[0] = np.datetime64("2031-01-01T00:00:00.5")
     with pytest.raises(TypeError):
@@ -126,7 +127,12 @@ def test_a_dataset_gives_dict_samples_of_any_kind(store, docs):
     dataset = Dataset(store, names)
     docs.append([[1]])
     store["labels"].append([4])
-    assert (len(dataset), dataset[-1]["tokens"].tolist(), dataset[-1]["name"], dataset[-1]["label"]) == (4, [65535], "d", 3)
+    assert (len(dataset), dataset[-1]["tokens"].tolist(), dataset[-1]["name"], dataset[-1]["label"]) == (
+        4,
+        [65535],
+        "d",
+        3,
+    )
     store["names"].append("e")
     named = Dataset(store, names, transform=lambda sample: sample["name"] * int(sample["label"]))
     assert list(torch.utils.data.DataLoader(named, batch_size=3, num_workers=1)) == [["", "b", "cc"], ["ddd", "eeee"]]
@@ -140,3 +146,47 @@ def test_xarray_reads_text_and_times(store, chunks):
     opened = xr.open_dataset(store, engine="tstore", chunks=chunks)
     assert opened.sel(time="2031-03-02")["who"].values.item() == "é"
     assert opened["who"].values.tolist() == ["a", "é"]
+
+
+def test_xarray_opens_a_store_that_has_ragged_rows(store, docs):
+    store.create("n", data=[1])
+    with pytest.warns(UserWarning, match="'docs'"):
+        assert list(xr.open_dataset(store, engine="tstore")) == ["n"]
+
+
+def test_an_ellipsis_counts_the_ragged_axis(store):
+    points = store.create("points", (0, None, 2), "i4")
+    points.append([[[1, 2], [3, 4]], [[5, 6]]])
+    assert points[..., 0].tolist() == [[1, 3], [5]]
+    with pytest.raises(IndexError):
+        points[..., 0] = [[9, 9]]
+
+
+@pytest.mark.parametrize(
+    "day", [datetime.date(2031, 3, 1), datetime.datetime(2031, 3, 1), pd.Timestamp("2031-03-01"), "2031-03-01"]
+)
+@pytest.mark.parametrize("wrap", [list, pd.Series])
+def test_lists_of_dates(store, day, wrap):
+    items = [day] if isinstance(day, str) else [day, None]
+    assert (
+        store.create("x", data=wrap(items), dtype="M8[D]")[:].tolist()
+        == [datetime.date(2031, 3, 1), None][: len(items)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "value"),
+    [
+        ((0,), "M8[ns]", "3000-01-01T00:00:00.123456789"),
+        ((0,), "m8[us]", datetime.timedelta.max),
+        ((0, None), "M8[ns]", [np.array(["1500"], "M8[s]"), np.array(["2031"], "M8[ns]")]),
+    ],
+)
+def test_a_time_never_wraps_around(store, shape, dtype, value):
+    with pytest.raises(ValueError, match="cannot hold"):
+        store.create("x", shape, dtype).append(value)
+
+
+def test_a_follower_cuts_its_batches_by_their_bytes(store):
+    blobs = store.create("blobs", data=[b""] * 5000 + [bytes(1 << 20)] * 20)
+    assert [len(batch) for batch in blobs.follow(timeout=0)] == [5016, 4]

@@ -87,7 +87,15 @@ def test_every_type_imports_in_both_versions_orders_and_byte_orders(store, path,
         check_import(store, path, data)
 
 
-V2_COMPRESSORS = [None, numcodecs.Zstd(), numcodecs.GZip(), numcodecs.Zlib(), numcodecs.LZ4(), numcodecs.LZMA(), numcodecs.BZ2()] + [
+V2_COMPRESSORS = [
+    None,
+    numcodecs.Zstd(),
+    numcodecs.GZip(),
+    numcodecs.Zlib(),
+    numcodecs.LZ4(),
+    numcodecs.LZMA(),
+    numcodecs.BZ2(),
+] + [
     numcodecs.Blosc(name, shuffle=number % 3) for number, name in enumerate(["lz4", "lz4hc", "blosclz", "zstd", "zlib"])
 ]
 V2_FILTERS = [

@@ -83,7 +83,9 @@ TEST_CASE_FIXTURE(Words, "a transaction's cells are seen all at once, or never")
 TEST_CASE_FIXTURE(Words, "appends that race each keep their own values") {
   std::vector<std::jthread> threads;
   std::vector<std::vector<std::int64_t>> rows(3);
-  const auto text_of_row = [](std::size_t thread, std::size_t i) { return std::string(i % 7, '-') + std::to_string(thread * 100 + i); };
+  const auto text_of_row = [](std::size_t thread, std::size_t i) {
+    return std::string(i % 7, '-') + std::to_string(thread * 100 + i);
+  };
   for (std::size_t thread = 0; thread < rows.size(); ++thread) {
     threads.emplace_back([&, thread] {
       const Ragged own(reopen()["x"]);

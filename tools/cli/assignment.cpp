@@ -27,7 +27,8 @@ void run_set(const Arguments& arguments) {
                                 [&] { finishing.emplace(); });
   }
   const Tensor tensor = store.tensor(*arguments.name);
-  if (tensor.is_ragged()) return Ragged(tensor).write(arguments.slice, parse_cells(*arguments.value, tensor.info(), arguments.cast));
+  if (tensor.is_ragged())
+    return Ragged(tensor).write(arguments.slice, parse_cells(*arguments.value, tensor.info(), arguments.cast));
   const View values = parse_values(*arguments.value, tensor.dtype(), arguments.cast);
   if (tensor.storage() == Storage::mapped) finishing.emplace();
   tensor.write(arguments.slice, values);

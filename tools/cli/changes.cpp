@@ -9,11 +9,11 @@
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
+#include "tools/formats/base/cell_windows.hpp"
 #include "tools/formats/base/columns.hpp"
 #include "tools/formats/csv/names.hpp"
 #include "tools/formats/transfer/staging.hpp"
 #include "tools/formats/transfer/transfer.hpp"
-#include "tools/formats/base/cell_windows.hpp"
 
 namespace tstore::cli {
 namespace {
@@ -37,12 +37,14 @@ void apply_storage_options(const Arguments& arguments, Options& options) {
 /// A header and text go out as they are, so on a terminal they must be harmless.
 void check_printable(const Tensor& tensor, const Selection& slice) {
   if (tensor.dtype() == DType::text) {
-    formats::for_each_cell_window(Ragged(tensor), formats::Region(tensor.info(), slice), [&](const Box&, const RaggedArray& cells) {
-      for (std::int64_t i = 0; i < cells.size(); ++i) {
-        if (const std::string_view text = cells.text(i).value_or(""); escape_unprintable(text) != text)
-          fail<InvalidArgument>("standard output is a terminal, and '{}' has unprintable characters; redirect it", tensor.name());
-      }
-    });
+    formats::for_each_cell_window(
+        Ragged(tensor), formats::Region(tensor.info(), slice), [&](const Box&, const RaggedArray& cells) {
+          for (std::int64_t i = 0; i < cells.size(); ++i) {
+            if (const std::string_view text = cells.text(i).value_or(""); escape_unprintable(text) != text)
+              fail<InvalidArgument>("standard output is a terminal, and '{}' has unprintable characters; redirect it",
+                                    tensor.name());
+          }
+        });
   }
   const auto json = tensor.attr(formats::columns_key);
   for (const std::string& name :
@@ -68,7 +70,9 @@ void run_import(const Arguments& arguments) {
                         .progress = bar.callback(),
                         .warn = bar.warning_printer(),
                         .csv = arguments.csv,
-                        .raw = arguments.raw, .only = arguments.only, .partial = arguments.partial};
+                        .raw = arguments.raw,
+                        .only = arguments.only,
+                        .partial = arguments.partial};
   apply_storage_options(arguments, options);
   const Transfer transfer =
       import_files(arguments.store, arguments.files, options, open_options(arguments, Mode::create_if_missing));
@@ -113,7 +117,8 @@ void run_export(const Arguments& arguments) {
 void run_create(const Arguments& arguments) {
   CreateOptions options{.shape = arguments.shape, .dtype = arguments.dtype, .dims = arguments.dims};
   apply_storage_options(arguments, options);
-  if (arguments.value && is_ragged(*arguments.dtype, *arguments.shape)) fail<UsageError>("text, bytes and ragged rows have no --fill-value");
+  if (arguments.value && is_ragged(*arguments.dtype, *arguments.shape))
+    fail<UsageError>("text, bytes and ragged rows have no --fill-value");
   if (arguments.value) options.fill_value = parse_values(*arguments.value, *arguments.dtype, Cast::checked);
   formats::change_or_create_store(arguments.store, open_options(arguments, Mode::create_if_missing),
                                   [&](const Store& store) { store.create(*arguments.name, options); });

@@ -55,12 +55,15 @@ Parameter dtype(Text help) { return {"--dtype", "TYPE", help, set_parsed<&Argume
 Parameter shape(Text help) { return {"--shape", "SHAPE", help, set_parsed<&Arguments::shape, parse_shape>}; }
 
 std::vector<std::string> format_names() {
-  return {"npy", "npz", "safetensors", "zarr", "hdf5", "csv", "tsv", "parquet", "arrow", "torch", "model", "mat", "tiff", "tstore", "raw", "nd4j", "dl4j-model", "dl4j-stats"};
+  return {"npy",   "npz",   "safetensors", "zarr", "hdf5",   "csv", "tsv",  "parquet",    "arrow",
+          "torch", "model", "mat",         "tiff", "tstore", "raw", "nd4j", "dl4j-model", "dl4j-stats"};
 }
 
 std::string parse_format(std::string_view text) { return parse_choice(text, "format", format_names()); }
 
-void add_names(std::vector<std::string>& names, Text text) { std::ranges::move(parse_names(text), std::back_inserter(names)); }
+void add_names(std::vector<std::string>& names, Text text) {
+  std::ranges::move(parse_names(text), std::back_inserter(names));
+}
 
 /// Adds the options that describe a file which does not describe itself.
 std::vector<Parameter> with_reading_options(std::vector<Parameter> parameters) {
@@ -149,9 +152,11 @@ std::vector<Command> make_commands() {
              Count::one_or_more},
             {"--name", "NAME", "The tensor's name, in place of the file's", set_text<&Arguments::name>},
             excluding("--name", {"--prefix", "PREFIX", "Put this before each name", set_text<&Arguments::prefix>}),
-            {"--only", "NAMES", "Only these arrays, groups or columns, such as x,y", [](Arguments& to, Text text) { add_names(to.only, text); }, Count::any},
+            {"--only", "NAMES", "Only these arrays, groups or columns, such as x,y",
+             [](Arguments& to, Text text) { add_names(to.only, text); }, Count::any},
             flag<&Arguments::partial>("--partial", "Leave out what cannot be stored, in place of failing"),
-            {"--columns", "", "Give each column of a CSV a tensor of its own", [](Arguments& to, Text) { to.csv.columns = true; }},
+            {"--columns", "", "Give each column of a CSV a tensor of its own",
+             [](Arguments& to, Text) { to.csv.columns = true; }},
             format,
             dtype("Convert to this type; for a raw file, the type that it holds"),
             cast,
@@ -224,19 +229,20 @@ std::vector<Command> make_commands() {
        run_tail},
       {"set",
        "Assign a value, or a file's array, to a tensor or a slice of it",
-       with_reading_options({store,
-                             name,
-                             slice,
-                             {"--value", "VALUE", "A number such as -3, nan or 1+2j, a date, a text, or a list such as [1, 2]",
-                              set_text<&Arguments::value>},
-                             excluding("--value", {"--from", "FILE",
-                                                   "A file of one array, or with one called NAME; - for standard input",
-                                                   set_text<&Arguments::file>}),
-                             excluding("--value", format),
-                             excluding("--value", dtype("The type that a raw file holds")),
-                             excluding("--value", shape("The shape of a raw file")),
-                             cast,
-                             salvage}),
+       with_reading_options(
+           {store,
+            name,
+            slice,
+            {"--value", "VALUE", "A number such as -3, nan or 1+2j, a date, a text, or a list such as [1, 2]",
+             set_text<&Arguments::value>},
+            excluding("--value",
+                      {"--from", "FILE", "A file of one array, or with one called NAME; - for standard input",
+                       set_text<&Arguments::file>}),
+            excluding("--value", format),
+            excluding("--value", dtype("The type that a raw file holds")),
+            excluding("--value", shape("The shape of a raw file")),
+            cast,
+            salvage}),
        {"data.tstore images --slice '10:20, ::2' --value 7", "data.tstore images --slice 0:64 --from batch.npy"},
        run_set},
       {"ls",

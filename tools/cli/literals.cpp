@@ -64,7 +64,8 @@ View parse_number(std::string_view text, DType dtype, Cast cast) {
   if (is_time(dtype)) {
     if (!unwrap(text, R"("")")) unwrap(text, "''");
     const auto count = parse_time(text, dtype);
-    if (!count) fail<InvalidArgument>("'{}' is no value of {}, such as {}", text, to_string(dtype), format_time(1, dtype));
+    if (!count)
+      fail<InvalidArgument>("'{}' is no value of {}, such as {}", text, to_string(dtype), format_time(1, dtype));
     return *count;
   }
   unwrap(text, "()");

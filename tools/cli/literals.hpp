@@ -24,7 +24,8 @@ using tokens::parse_either;
 /// "time,y,x".
 [[nodiscard]] std::vector<std::string> parse_names(std::string_view text);
 
-/// For text and bytes, a JSON list of strings and nulls, or else the text itself. For ragged rows, one or a list of them.
+/// For text and bytes, a JSON list of strings and nulls, or else the text itself. For ragged rows, one or a list of
+/// them.
 [[nodiscard]] RaggedArray parse_cells(std::string_view text, const TensorInfo& tensor, Cast cast);
 /// A number, a date, "true" or "false", or nested lists of them, converted to `dtype` with one rounding at most.
 /// Throws UsageError if the text is malformed, and InvalidArgument if the cast fails.

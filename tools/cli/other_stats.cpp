@@ -1,6 +1,7 @@
 #include "tools/cli/other_stats.hpp"
 
 #include <fmt/format.h>
+
 #include "tools/cli/values.hpp"
 #include "tools/formats/base/cell_windows.hpp"
 
@@ -46,7 +47,9 @@ void add_commonest(Figures& figures, const Source& source, const ProgressCallbac
   std::vector<std::string> pairs;
   for (const auto& [label, count] : std::span(sorted).first(std::min(sorted.size(), shown_labels))) {
     const RaggedArray cell = RaggedArray::of({label});
-    figures.rows.push_back({pairs.empty() ? "commonest" : "", fmt::format("{} of {:.80}", count, format_cell(cell, 0, source.info.dtype, Notation::python))});
+    figures.rows.push_back(
+        {pairs.empty() ? "commonest" : "",
+         fmt::format("{} of {:.80}", count, format_cell(cell, 0, source.info.dtype, Notation::python))});
     pairs.push_back(fmt::format("[{},{}]", format_cell(cell, 0, source.info.dtype, Notation::json), count));
   }
   figures.members.push_back(fmt::format(R"("commonest":[{}])", fmt::join(pairs, ",")));
@@ -54,7 +57,8 @@ void add_commonest(Figures& figures, const Source& source, const ProgressCallbac
 
 }  // namespace
 
-void Figures::add(std::string_view label, std::string_view key, const std::string& shown, const std::optional<std::string>& json) {
+void Figures::add(std::string_view label, std::string_view key, const std::string& shown,
+                  const std::optional<std::string>& json) {
   rows.push_back({std::string(label), shown});
   members.push_back(fmt::format(R"("{}":{})", key, json.value_or(shown)));
 }
@@ -65,7 +69,7 @@ Figures time_figures(const Source& source, const ProgressCallback& progress) {
   if (unwritten > 0) range.add(source.info.fill_value, unwritten);
   Figures figures;
   figures.add("count", "count", std::to_string(element_count(source.region.shape())));
-  figures.add("missing", "missing", std::to_string(range.missing));
+  figures.add("missing", "missing_count", std::to_string(range.missing));
   const auto add = [&](const char* label, const char* key, std::int64_t count) {
     const View time = View(range.least > range.most ? not_a_time : count).copy(source.info.dtype);
     figures.add(label, key, format_element(time, Notation::python), format_element(time, Notation::json));
@@ -82,11 +86,15 @@ Figures cell_figures(const Source& source, const ProgressCallback& progress) {
   Figures figures;
   figures.add("cells", "cells", std::to_string(count));
   figures.add("missing cells", "missing_cells", std::to_string(sizes.missing));
-  const auto add_length = [&](const char* label, const char* key, const std::string& length) { figures.add(label, key, length + unit, length); };
+  const auto add_length = [&](const char* label, const char* key, const std::string& length) {
+    figures.add(label, key, length + unit, length);
+  };
   add_length("total length", "total_length", std::to_string(sizes.values));
   add_length("shortest", "min_length", std::to_string(sizes.shortest));
   add_length("longest", "max_length", std::to_string(sizes.longest));
-  add_length("mean length", "mean_length", fmt::format("{:.7g}", static_cast<double>(sizes.values) / static_cast<double>(std::max<std::int64_t>(count - sizes.missing, 1))));
+  add_length("mean length", "mean_length",
+             fmt::format("{:.7g}", static_cast<double>(sizes.values) /
+                                       static_cast<double>(std::max<std::int64_t>(count - sizes.missing, 1))));
   if (is_string(source.info.dtype) && sizes.longest <= max_label_bytes) add_commonest(figures, source, progress);
   return figures;
 }

@@ -9,7 +9,8 @@ namespace tstore::cli {
 /// Lines of a table, and the same as members of a JSON object.
 struct Figures {
   /// `json` is `shown` unless given.
-  void add(std::string_view label, std::string_view key, const std::string& shown, const std::optional<std::string>& json = {});
+  void add(std::string_view label, std::string_view key, const std::string& shown,
+           const std::optional<std::string>& json = {});
 
   Table rows;
   std::vector<std::string> members;

@@ -113,13 +113,14 @@ void describe_tensor(const Arguments& arguments, const Reading& reading) {
     rows.push_back({"chunks", to_string(tensor.chunks)});
     rows.push_back({"codec", tensor.codec});
   }
-  rows.insert(rows.end(), {{"fill value", is_ragged(tensor) ? "empty" : format_element(tensor.fill_value, Notation::python)},
-                           {"size", format_size(tensor)},
-                           {"stored", format_bytes(tensor.stored_bytes)},
-                           {"ratio", format_ratio(tensor)},
-                           {"persistent", yes_or_no(tensor.persistent)},
-                           {"constant", yes_or_no(tensor.constant)},
-                           {"generation", std::to_string(tensor.generation)}});
+  rows.insert(rows.end(),
+              {{"fill value", is_ragged(tensor) ? "empty" : format_element(tensor.fill_value, Notation::python)},
+               {"size", format_size(tensor)},
+               {"stored", format_bytes(tensor.stored_bytes)},
+               {"ratio", format_ratio(tensor)},
+               {"persistent", yes_or_no(tensor.persistent)},
+               {"constant", yes_or_no(tensor.constant)},
+               {"generation", std::to_string(tensor.generation)}});
   if (!attrs) rows.push_back({"attributes", "not shown, since the tensor is mapped and has changed since the tag"});
   print_table_with_attrs(std::move(rows), attrs.value_or(Attributes()));
 }

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "tools/cli/decoding.hpp"
+#include "tools/cli/other_stats.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/summary.hpp"
 #include "tools/cli/terminal.hpp"
-#include "tools/cli/other_stats.hpp"
 #include "tools/formats/base/cell_windows.hpp"
 
 namespace tstore::cli {
@@ -48,17 +48,21 @@ void print_histogram(const Summary& summary) {
 
 Table heading(const Source& source, const Figures& figures) {
   const DType dtype = source.info.dtype;
-  Table rows{{"shape", to_string(source.shape())}, {"dtype", fmt::format("{}{}", to_string(dtype), kind_of(dtype) == DTypeKind::complex ? ", by magnitude" : "")}};
+  Table rows{
+      {"shape", to_string(source.shape())},
+      {"dtype", fmt::format("{}{}", to_string(dtype), kind_of(dtype) == DTypeKind::complex ? ", by magnitude" : "")}};
   rows.insert(rows.end(), figures.rows.begin(), figures.rows.end());
   return rows;
 }
 
 std::string json_heading(const Source& source, const Figures& figures) {
-  return fmt::format("{}{}{}", source.json_members(), figures.members.empty() ? "" : ",", fmt::join(figures.members, ","));
+  return fmt::format("{}{}{}", source.json_members(), figures.members.empty() ? "" : ",",
+                     fmt::join(figures.members, ","));
 }
 
 void print_text(Table rows, const Decoding& decoding, const Summary& summary) {
-  rows.push_back({"count", std::to_string(summary.finite_count() + summary.nan_count() + summary.infinite_count() + summary.missing_count())});
+  rows.push_back({"count", std::to_string(summary.finite_count() + summary.nan_count() + summary.infinite_count() +
+                                          summary.missing_count())});
   const auto add_left_out = [&](const char* label, std::uint64_t count) {
     rows.push_back(
         {label, fmt::format("{}{}", count, count > 0 && summary.finite_count() > 0 ? ", left out below" : "")});
@@ -111,18 +115,23 @@ void run_stats(const Arguments& arguments) {
     figures = (source.tensor.is_ragged() ? cell_figures : time_figures)(source, bar.callback());
   if (!is_number(dtype)) {
     bar.clear();
-    return arguments.json ? fmt::print("{{{}}}\n", json_heading(source, figures)) : print_table(heading(source, figures), "<<");
+    return arguments.json ? fmt::print("{{{}}}\n", json_heading(source, figures))
+                          : print_table(heading(source, figures), "<<");
   }
   Decoding decoding(source, arguments.as_stored);
   Summary summary(decoding.dtype());
   if (source.tensor.is_ragged()) {
-    formats::for_each_cell_window(Ragged(source.tensor), source.region, [&](const Box&, const RaggedArray& cells) { decoding.add_to(summary, cells.values); });
+    formats::for_each_cell_window(Ragged(source.tensor), source.region, [&](const Box&, const RaggedArray& cells) {
+      decoding.add_to(summary, cells.values);
+    });
   } else {
-    const std::int64_t unwritten = source.scan(bar.callback(), [&](const Box&, const View& window) { decoding.add_to(summary, window); });
+    const std::int64_t unwritten =
+        source.scan(bar.callback(), [&](const Box&, const View& window) { decoding.add_to(summary, window); });
     decoding.add_to(summary, source.info.fill_value, unwritten);
   }
   bar.clear();
-  arguments.json ? print_json(json_heading(source, figures), decoding, summary) : print_text(heading(source, figures), decoding, summary);
+  arguments.json ? print_json(json_heading(source, figures), decoding, summary)
+                 : print_text(heading(source, figures), decoding, summary);
 }
 
 }  // namespace tstore::cli

@@ -23,7 +23,8 @@ void run_tail(const Arguments& arguments) {
     if (!rows && !cells) return;
     for (std::int64_t i = 0; first + i < follower.position() && (arguments.follow || first + i < length); ++i) {
       check_interrupt();
-      fmt::print("{}\n", rows ? format_line(rows->take(0, i), notation) : format_row_of_cells(*cells, i, dtype, notation));
+      fmt::print("{}\n",
+                 rows ? format_line(rows->take(0, i), notation) : format_row_of_cells(*cells, i, dtype, notation));
     }
     if (std::fflush(stdout) != 0) fail_system(errno, "write", "standard output");
   }

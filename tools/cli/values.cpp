@@ -7,11 +7,11 @@
 #include <charconv>
 #include <cmath>
 
+#include "mmap/base/text.hpp"
 #include "mmap/base/wire.hpp"
+#include "tools/cli/command.hpp"
 #include "tools/cli/interrupt.hpp"
 #include "tools/cli/terminal.hpp"
-#include "mmap/base/text.hpp"
-#include "tools/cli/command.hpp"
 #include "tools/formats/base/cell_windows.hpp"
 
 namespace tstore::cli {
@@ -82,7 +82,8 @@ std::string python_literal(std::string_view text, DType dtype) {
   std::string escaped;
   for (const char byte : text) {
     if (byte == '\\' || byte == '\'') escaped += '\\';
-    escaped += dtype == DType::bytes && (byte & 0x80) != 0 ? fmt::format("\\x{:02x}", static_cast<unsigned char>(byte)) : std::string(1, byte);
+    escaped += dtype == DType::bytes && (byte & 0x80) != 0 ? fmt::format("\\x{:02x}", static_cast<unsigned char>(byte))
+                                                           : std::string(1, byte);
   }
   return fmt::format("{}'{}'", dtype == DType::bytes ? "b" : "", escape_unprintable(escaped));
 }
@@ -97,7 +98,10 @@ std::string base64_json(std::string_view bytes) {
 /// Only its start, if it is long.
 std::string abbreviated_cell(const RaggedArray& cell, DType dtype) {
   const std::int64_t length = cell.offsets[1] - cell.offsets[0];
-  std::int64_t shown = dtype == DType::text ? 60 : dtype == DType::bytes ? 16 : std::max<std::int64_t>(12 * length / std::max<std::int64_t>(cell.values.size(), 1), 1);
+  std::int64_t shown = dtype == DType::text ? 60
+                       : dtype == DType::bytes
+                           ? 16
+                           : std::max<std::int64_t>(12 * length / std::max<std::int64_t>(cell.values.size(), 1), 1);
   if (length <= shown) return format_cell(cell, 0, dtype, Notation::python);
   while (dtype == DType::text && ((*cell.text(0))[shown] & 0xC0) == 0x80) --shown;
   const std::string start = format_cell({cell.shape, cell.values, {0, shown}, {}}, 0, dtype, Notation::python);
@@ -180,7 +184,8 @@ class Excerpt {
     if (axis == shape_.size()) {
       const RaggedArray cell = tensor.read(region.select(box));
       const DType dtype = tensor.tensor().dtype();
-      cells_.push_back(element_count(shape_) == 1 ? format_cell(cell, 0, dtype, Notation::python) : abbreviated_cell(cell, dtype));
+      cells_.push_back(element_count(shape_) == 1 ? format_cell(cell, 0, dtype, Notation::python)
+                                                  : abbreviated_cell(cell, dtype));
       return;
     }
     for (std::int64_t i = 0; i < shown_[axis]; ++i) {
@@ -225,7 +230,10 @@ class Excerpt {
 
 /// Puts the brackets and commas around items that come in C order.
 struct NestedLists {
-  explicit NestedLists(const Shape& extents) : shape(extents), position(Shape::filled(extents.size(), 0)), text(element_count(extents) == 0 ? "[]" : std::string(extents.size(), '[')) {}
+  explicit NestedLists(const Shape& extents)
+      : shape(extents),
+        position(Shape::filled(extents.size(), 0)),
+        text(element_count(extents) == 0 ? "[]" : std::string(extents.size(), '[')) {}
 
   void end_item() {
     std::size_t axis = shape.size();
@@ -321,7 +329,8 @@ void print_json_values(const Tensor& tensor, const formats::Region& region) {
   if (tensor.is_ragged()) {
     formats::for_each_cell_window(Ragged(tensor), region, print_cells);
   } else {
-    region.for_each_window({.sequential = true}, formats::window_bytes / static_cast<std::int64_t>(item_size(dtype)), print_elements);
+    region.for_each_window({.sequential = true}, formats::window_bytes / static_cast<std::int64_t>(item_size(dtype)),
+                           print_elements);
   }
   fmt::print("{}", lists.text);
 }

@@ -22,7 +22,8 @@ enum class Notation {
 /// Text in quotes, bytes as Python or in base64, and a ragged row as a list.
 [[nodiscard]] std::string format_cell(const RaggedArray& cells, std::int64_t cell, DType dtype, Notation notation);
 /// The cells at one position of the first axis, on one line.
-[[nodiscard]] std::string format_row_of_cells(const RaggedArray& cells, std::int64_t row, DType dtype, Notation notation);
+[[nodiscard]] std::string format_row_of_cells(const RaggedArray& cells, std::int64_t row, DType dtype,
+                                              Notation notation);
 
 /// Whether print_abbreviated leaves out any element of this shape.
 [[nodiscard]] bool is_abbreviated(const Shape& shape);

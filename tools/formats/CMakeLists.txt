@@ -57,6 +57,7 @@ tstore_module(tstore_formats
   transfer/permissions.cpp
   transfer/registry.cpp
   transfer/staging.cpp
+  transfer/table_rows.cpp
   transfer/unpacking.cpp)
 add_library(tstore::formats ALIAS tstore_formats)
 target_link_libraries(tstore_formats

@@ -42,10 +42,10 @@ enum class DType : std::uint8_t {
 
 /// The types of numbers. Later versions may add to it.
 inline constexpr std::array all_dtypes{
-    DType::boolean, DType::int8,          DType::int16,       DType::int32,     DType::int64,     DType::uint8,
-    DType::uint16,  DType::uint32,        DType::uint64,      DType::float16,   DType::bfloat16,  DType::float32,
-    DType::float64, DType::float8_e4m3fn, DType::float8_e5m2, DType::complex64, DType::complex128,
-    DType::float8_e8m0fnu, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz};
+    DType::boolean,   DType::int8,       DType::int16,          DType::int32,           DType::int64,
+    DType::uint8,     DType::uint16,     DType::uint32,         DType::uint64,          DType::float16,
+    DType::bfloat16,  DType::float32,    DType::float64,        DType::float8_e4m3fn,   DType::float8_e5m2,
+    DType::complex64, DType::complex128, DType::float8_e8m0fnu, DType::float8_e4m3fnuz, DType::float8_e5m2fnuz};
 
 enum class DTypeKind { boolean, signed_integer, unsigned_integer, floating, complex, datetime, timedelta, text, bytes };
 
@@ -96,9 +96,11 @@ using Float8E5M2FNUZ = SmallFloat<DType::float8_e5m2fnuz, std::uint8_t>;
 
 /// A C++ type that has a DType.
 template <class T>
-concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, std::complex<float>> ||
-                  std::is_same_v<T, std::complex<double>> || std::is_same_v<T, Float16> ||
-                  std::is_same_v<T, BFloat16> || std::is_same_v<T, Float8E4M3FN> || std::is_same_v<T, Float8E5M2> || std::is_same_v<T, Float8E8M0FNU> || std::is_same_v<T, Float8E4M3FNUZ> || std::is_same_v<T, Float8E5M2FNUZ>;
+concept Element =
+    (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, std::complex<float>> ||
+    std::is_same_v<T, std::complex<double>> || std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16> ||
+    std::is_same_v<T, Float8E4M3FN> || std::is_same_v<T, Float8E5M2> || std::is_same_v<T, Float8E8M0FNU> ||
+    std::is_same_v<T, Float8E4M3FNUZ> || std::is_same_v<T, Float8E5M2FNUZ>;
 
 template <Element T>
 inline constexpr DType dtype_of = [] {

@@ -3,13 +3,26 @@
 
 #include <limits>
 #include <optional>
+
 #include <tstore/dtype.hpp>
 
 namespace tstore {
 
 /// The numbers are part of the stored format.
 enum class TimeUnit : std::uint8_t {
-  years, months, weeks, days, hours, minutes, seconds, milliseconds, microseconds, nanoseconds, picoseconds, femtoseconds, attoseconds,
+  years,
+  months,
+  weeks,
+  days,
+  hours,
+  minutes,
+  seconds,
+  milliseconds,
+  microseconds,
+  nanoseconds,
+  picoseconds,
+  femtoseconds,
+  attoseconds,
 };
 inline constexpr int time_unit_count = 13;
 

@@ -83,7 +83,7 @@ struct CreateOptions {
   /// `chunks` and `codec` apply to chunked storage only.
   Chunks chunks = Chunking::automatic;
   std::string codec = "zstd";
-  /// One element: what unwritten elements read as. 0 if absent, or not_a_time.
+  /// One element: what unwritten elements read as. If absent, 0, not_a_time, or the least float8_e8m0fnu.
   std::optional<View> fill_value;
   /// A name for each axis, or none.
   std::vector<std::string> dims;

@@ -20,7 +20,8 @@ class TensorHandle;
 /// NotFound. From a Snapshot or Transaction it sees what they see. Once its source is closed it throws InvalidArgument.
 ///
 /// A call that changes it throws ReadOnly if its source is read-only or its elements constant, and NoSpace or IoError
-/// if the disk fails it. The elements of text, bytes and ragged rows are reached through a Ragged, and here InvalidType.
+/// if the disk fails it. The elements of text, bytes and ragged rows are reached through a Ragged, and here
+/// InvalidType.
 class Tensor {
  public:
   /// The calls down to constant() as of one generation; separate calls on a live handle may see different ones.

@@ -25,7 +25,8 @@ struct CsvFixture : FilesFixture {
     };
     for (const std::string& key : store.keys()) store.remove(key);
     import_file(store, file(name, test.text), options);
-    for (const std::string& key : store.keys("t.")) warnings += fmt::format(" and {} '{}'", to_string(store[key].dtype()), key.substr(2));
+    for (const std::string& key : store.keys("t."))
+      warnings += fmt::format(" and {} '{}'", to_string(store[key].dtype()), key.substr(2));
     const Tensor tensor = store["t"];
     return fmt::format("{}x{} {}{}{}", to_string(tensor.dtype()), tensor.shape()[1],
                        fmt::join(tensor.read().to_vector<double>(), " "),
@@ -104,7 +105,9 @@ TEST_CASE_FIXTURE(CsvFixture, "other columns go beside the matrix, and what is n
       {"Sales\n\"\"\na\n1\n2\n", R"(int64x1 1 2 ["a"] without 'Sales')"},
       {"1,2,\n3,4,\n", "int64x2 1 2 3 4 without 'column 3'"},
       {",a\n1,5\n2,6\n", R"(int64x1 5 6 ["a"] without 'column 1')"},
-      {"k,n\nA,1\n# of B,2\nC,3\n", R"(int64x1 1 3 ["n"] without 'line 3' and str 'k')"},
+      {"k,n\nA,1\n# of B,2\nC,3\n", R"(int64x1 1 2 3 ["n"] and str 'k')"},
+      {"k,n\n7,1\n# 8,2\n9,3\n", R"(int64x2 7 1 9 3 ["k","n"] without 'line 3')"},
+      {"zip,n\n00501,1\n", R"(int64x2 501 1 ["zip","n"] and str 'zip')"},
       {"who,n\n\"Lee,\n\"\"J\"\"\",1\n3.5\" disk,2\n", R"(int64x1 1 2 ["n"] and str 'who')"},
       {"#ff0000,1\n#00ff00,2\n", "int64x1 1 2 and str 'column1'"},
       {"Bob,,1\nAl,2,3\n", "float64x2 nan 1 2 3 and str 'column1'"},

@@ -74,7 +74,9 @@ struct ZarrFixture : FilesFixture {
     }
   }
   void import_root(bool partial = false) {
-    import_file(store, root, {.overwrite = true, .warn = [&](const std::string& text) { warnings.push_back(text); }, .partial = partial});
+    import_file(
+        store, root,
+        {.overwrite = true, .warn = [&](const std::string& text) { warnings.push_back(text); }, .partial = partial});
   }
   Integers values(const Files& files, bool partial = false) {
     lay_out(files);

@@ -84,7 +84,8 @@ void run_plot(const Arguments& arguments) {
 
   const Source source(arguments);
   if (source.tensor.is_ragged() || !is_number(source.info.dtype))
-    fail<InvalidType>("a plot is of an array of numbers, and '{}' is {} of shape {}; try stats", source.info.name, to_string(source.info.dtype), to_string(source.info.shape));
+    fail<InvalidType>("a plot is of an array of numbers, and '{}' is {} of shape {}; try stats", source.info.name,
+                      to_string(source.info.dtype), to_string(source.info.shape));
   Chart chart(arguments, source);
   const Size size = arguments.file || arguments.json ? png_size(chart) : text_size(chart);
   ProgressBar bar("plot");

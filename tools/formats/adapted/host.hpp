@@ -6,7 +6,8 @@
 namespace tstore::formats {
 
 struct AdapterHost {
-  std::unique_ptr<Reader> (*open)(std::string_view format, const Path& path, const ImportOptions& options);
+  std::unique_ptr<Reader> (*open)(std::string_view format, const Path& path, const ImportOptions& options,
+                                  const KnownColumns& known);
   std::unique_ptr<Writer> (*create)(std::string_view format, const Path& path, const Contents& contents);
 };
 

@@ -5,7 +5,8 @@
 
 namespace tstore::formats {
 
-/// Fletcher's two sums of big-endian words, modulo 65535, follow the data. Returns the size without them. Throws DamagedFile.
+/// Fletcher's two sums of big-endian words, modulo 65535, follow the data. Returns the size without them. Throws
+/// DamagedFile.
 [[nodiscard]] std::size_t check_fletcher32(Bytes in);
 
 }  // namespace tstore::formats

@@ -13,10 +13,13 @@ std::int64_t value_bytes_of(const Ragged& tensor) {
   return is_string(info.dtype) ? 1 : byte_count(inner_shape(info.shape), item_size(info.dtype));
 }
 
-void visit_halves(const Ragged& tensor, const Region& region, const Box& box, FunctionRef<void(const Box&, const RaggedArray&)> visit) {
+void visit_halves(const Ragged& tensor, const Region& region, const Box& box,
+                  FunctionRef<void(const Box&, const RaggedArray&)> visit) {
   const std::vector<std::int64_t> sizes = row_sizes(tensor, region, box);
-  const std::size_t axis = std::ranges::find_if(box.shape, [](std::int64_t extent) { return extent > 1; }) - box.shape.begin();
-  if (axis == box.shape.size() || std::reduce(sizes.begin(), sizes.end()) <= window_bytes) return visit(box, tensor.read(region.select(box)));
+  const std::size_t axis =
+      std::ranges::find_if(box.shape, [](std::int64_t extent) { return extent > 1; }) - box.shape.begin();
+  if (axis == box.shape.size() || std::reduce(sizes.begin(), sizes.end()) <= window_bytes)
+    return visit(box, tensor.read(region.select(box)));
   Box half = box;
   half.shape[axis] /= 2;
   visit_halves(tensor, region, half, visit);
@@ -55,12 +58,15 @@ std::vector<std::int64_t> row_sizes(const Ragged& tensor, const Region& region, 
 
 std::int64_t rows_that_fit(std::span<const std::int64_t> sizes) {
   std::int64_t rows = 1;
-  for (std::int64_t bytes = sizes[0]; rows < std::ssize(sizes) && bytes + sizes[rows] <= window_bytes; ++rows) bytes += sizes[rows];
+  for (std::int64_t bytes = sizes[0]; rows < std::ssize(sizes) && bytes + sizes[rows] <= window_bytes; ++rows)
+    bytes += sizes[rows];
   return rows;
 }
 
-void for_each_cell_window(const Ragged& tensor, const Region& region, FunctionRef<void(const Box&, const RaggedArray&)> visit) {
-  region.for_each_window({.sequential = true}, most_cells, [&](const Box& box) { visit_halves(tensor, region, box, visit); });
+void for_each_cell_window(const Ragged& tensor, const Region& region,
+                          FunctionRef<void(const Box&, const RaggedArray&)> visit) {
+  region.for_each_window({.sequential = true}, most_cells,
+                         [&](const Box& box) { visit_halves(tensor, region, box, visit); });
 }
 
 }  // namespace tstore::formats

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tstore/ragged.hpp>
+
 #include "tools/formats/base/region.hpp"
 
 namespace tstore::formats {
@@ -22,6 +23,7 @@ struct CellSizes {
 /// How many of the first rows fit in a window, one at least.
 [[nodiscard]] std::int64_t rows_that_fit(std::span<const std::int64_t> sizes);
 /// Visits the cells in C order. A window has about window_bytes at most, or one cell.
-void for_each_cell_window(const Ragged& tensor, const Region& region, FunctionRef<void(const Box&, const RaggedArray&)> visit);
+void for_each_cell_window(const Ragged& tensor, const Region& region,
+                          FunctionRef<void(const Box&, const RaggedArray&)> visit);
 
 }  // namespace tstore::formats

@@ -2,7 +2,9 @@
 
 #include <boost/locale/utf.hpp>
 #include <charconv>
+
 #include <tstore/checks.hpp>
+
 #include "buffers/view/copy.hpp"
 #include "mmap/base/text.hpp"
 
@@ -31,7 +33,9 @@ bool decode_utf32(Bytes item, std::endian byte_order, std::string& text) {
 std::string_view unpadded(std::string_view item, Layout layout) {
   if (layout == Layout::zero_ended) return item.substr(0, item.find('\0'));
   if (layout == Layout::unpadded) return item;
-  return item.substr(0, item.find_last_not_of(layout == Layout::space_padded ? std::string_view(" \0", 2) : std::string_view("\0", 1)) + 1);
+  return item.substr(0, item.find_last_not_of(layout == Layout::space_padded ? std::string_view(" \0", 2)
+                                                                             : std::string_view("\0", 1)) +
+                            1);
 }
 
 void add_pointed(RaggedBuilder& cells, const Field& field, const std::byte* item) {
@@ -41,7 +45,10 @@ void add_pointed(RaggedBuilder& cells, const Field& field, const std::byte* item
     return cells.add_text(pointed.values == nullptr ? "" : static_cast<const char*>(pointed.values));
   }
   std::memcpy(&pointed, item, sizeof pointed);
-  cells.add_row(View(View::Memory{.data = pointed.values, .dtype = is_string(field.dtype) ? DType::uint8 : field.dtype, .shape = {static_cast<std::int64_t>(pointed.count)}, .byte_order = field.byte_order}));
+  cells.add_row(View(View::Memory{.data = pointed.values,
+                                  .dtype = is_string(field.dtype) ? DType::uint8 : field.dtype,
+                                  .shape = {static_cast<std::int64_t>(pointed.count)},
+                                  .byte_order = field.byte_order}));
 }
 
 class FieldReader final : public Reader {
@@ -80,7 +87,8 @@ class FieldReader final : public Reader {
       } else if (decode_utf32(item, field->byte_order, text)) {
         cells.add_text(text);
       } else {
-        fail<DamagedFile>("the text at {}{} is not Unicode", place_of(box, i), contents_.members[member].name.empty() ? "" : " of " + quote(contents_.members[member].name));
+        fail<DamagedFile>("the text at {}{} is not Unicode", place_of(box, i),
+                          contents_.members[member].name.empty() ? "" : " of " + quote(contents_.members[member].name));
       }
     }
     return cells.finish(box.shape);
@@ -105,7 +113,15 @@ class FieldReader final : public Reader {
     const Member& all = items_->contents().members[index];
     Group group{all.shape, all.sweep, all.cell_bytes};
     for (const Field& field : all.fields) {
-      Member& member = contents_.members.emplace_back(Member{.name = all.name + field.name, .dtype = field.dtype, .shape = all.shape, .dims = all.dims, .attrs = all.attrs, .skip_reason = field.skip_reason, .sweep = all.sweep, .follows_stem = all.follows_stem, .group = contents_.groups.size()});
+      Member& member = contents_.members.emplace_back(Member{.name = all.name + field.name,
+                                                             .dtype = field.dtype,
+                                                             .shape = all.shape,
+                                                             .dims = all.dims,
+                                                             .attrs = all.attrs,
+                                                             .skip_reason = field.skip_reason,
+                                                             .sweep = all.sweep,
+                                                             .follows_stem = all.follows_stem,
+                                                             .group = contents_.groups.size()});
       parts_.push_back({index, &field});
       if (all.shape.size() + field.shape.size() + 1 >= max_rank) member.skip_reason = "it has too many axes";
       if (member.skip_reason) continue;
@@ -118,7 +134,8 @@ class FieldReader final : public Reader {
         if (!member.dims.empty()) member.dims.resize(member.shape.size());
         continue;
       }
-      member.cell_bytes = static_cast<std::int64_t>(2 * sizeof(std::int64_t) + field.size) + pointed_bytes(parts_.size() - 1);
+      member.cell_bytes =
+          static_cast<std::int64_t>(2 * sizeof(std::int64_t) + field.size) + pointed_bytes(parts_.size() - 1);
       group.bytes += member.cell_bytes * element_count(field.shape);
       if (!is_string(field.dtype)) member.shape.push_back(ragged);
       if (!member.dims.empty()) member.dims.resize(member.shape.size());
@@ -140,7 +157,8 @@ class FieldReader final : public Reader {
   View view_of(std::size_t index, const Field& field, const Box& box, std::optional<DType> dtype) {
     const std::size_t rank = box.shape.size() - field.shape.size();
     const Box outer{Shape(std::span(box.origin).first(rank)), Shape(std::span(box.shape).first(rank))};
-    if (!cached_ || cached_->index != index || cached_->box.origin != outer.origin || cached_->box.shape != outer.shape) {
+    if (!cached_ || cached_->index != index || cached_->box.origin != outer.origin ||
+        cached_->box.shape != outer.shape) {
       cached_.reset();
       cached_ = {index, outer, items_->read(index, outer)};
     }
@@ -150,8 +168,12 @@ class FieldReader final : public Reader {
       first += box.origin[rank + axis] * field.strides[axis];
       strides.push_back(field.strides[axis]);
     }
-    if (dtype) return View(View::Memory{.data = first, .dtype = *dtype, .shape = box.shape, .strides = strides, .byte_order = field.byte_order});
-    return View(View::Memory{.data = first, .shape = with_last(box.shape, static_cast<std::int64_t>(field.size)), .strides = with_last(strides, 1)});
+    if (dtype)
+      return View(View::Memory{
+          .data = first, .dtype = *dtype, .shape = box.shape, .strides = strides, .byte_order = field.byte_order});
+    return View(View::Memory{.data = first,
+                             .shape = with_last(box.shape, static_cast<std::int64_t>(field.size)),
+                             .strides = with_last(strides, 1)});
   }
 
   std::unique_ptr<Reader> items_;
@@ -185,11 +207,14 @@ Field numpy_field(std::string_view given) {
   }
   if (code.starts_with('O')) field.size = 0;
   field.dtype = DType::uint8;
-  field.skip_reason = fmt::format("it holds {} ({:.40})", code.starts_with('O') ? "Python objects, which are never unpickled" : "a type that tstore lacks", quote(given));
+  field.skip_reason = fmt::format(
+      "it holds {} ({:.40})",
+      code.starts_with('O') ? "Python objects, which are never unpickled" : "a type that tstore lacks", quote(given));
   return field;
 }
 
-void add_nested(std::vector<Field>& record, std::vector<Field> part, const std::string& name, std::size_t offset, const Shape& shape, std::size_t part_bytes) {
+void add_nested(std::vector<Field>& record, std::vector<Field> part, const std::string& name, std::size_t offset,
+                const Shape& shape, std::size_t part_bytes) {
   const Shape strides = c_strides(shape, part_bytes);
   for (Field& field : part) {
     if (!name.empty()) field.name = '/' + name + field.name;
@@ -203,7 +228,8 @@ void add_nested(std::vector<Field>& record, std::vector<Field> part, const std::
 }
 
 void set_fields(Member& member, std::vector<Field> fields, std::size_t item_bytes) {
-  const Field* whole = fields.size() == 1 && fields[0].name.empty() && fields[0].shape.empty() ? fields.data() : nullptr;
+  const Field* whole =
+      fields.size() == 1 && fields[0].name.empty() && fields[0].shape.empty() ? fields.data() : nullptr;
   if (whole != nullptr && (whole->skip_reason || whole->layout == Layout::element)) {
     member.dtype = whole->dtype;
     member.skip_reason = whole->skip_reason;
@@ -224,7 +250,8 @@ std::unique_ptr<Reader> with_fields(std::unique_ptr<Reader> reader) {
 
 std::string place_of(const Box& box, std::int64_t cell) {
   Shape position = box.origin;
-  for (std::size_t axis = position.size(); axis-- > 0; cell /= box.shape[axis]) position[axis] += cell % box.shape[axis];
+  for (std::size_t axis = position.size(); axis-- > 0; cell /= box.shape[axis])
+    position[axis] += cell % box.shape[axis];
   return position.size() == 1 ? std::to_string(position[0]) : to_string(position);
 }
 
@@ -233,7 +260,9 @@ View padded(const RaggedArray& cells, const Box& box, const Field& field) {
   for (std::int64_t i = 0; i < cells.size(); ++i) {
     const std::string_view text = cells.text(i).value_or("");
     if (text.ends_with('\0'))
-      fail<InvalidArgument>("the string at {} ends with a zero byte, which NumPy would take for padding; choose another format", place_of(box, i));
+      fail<InvalidArgument>(
+          "the string at {} ends with a zero byte, which NumPy would take for padding; choose another format",
+          place_of(box, i));
     std::byte* item = items.mutable_data() + i * field.size;
     if (field.layout != Layout::utf32) {
       std::ranges::copy(bytes_of(text), item);

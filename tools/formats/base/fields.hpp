@@ -9,7 +9,8 @@ namespace tstore::formats {
 /// tells it.
 [[nodiscard]] Field numpy_field(std::string_view code);
 /// Adds the fields of a part that lies at `offset` of a record, as an array of that shape.
-void add_nested(std::vector<Field>& record, std::vector<Field> part, const std::string& name, std::size_t offset, const Shape& shape, std::size_t part_bytes);
+void add_nested(std::vector<Field>& record, std::vector<Field> part, const std::string& name, std::size_t offset,
+                const Shape& shape, std::size_t part_bytes);
 /// Gives the member those fields, or just their type if they are one plain element.
 void set_fields(Member& member, std::vector<Field> fields, std::size_t item_bytes);
 

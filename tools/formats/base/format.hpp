@@ -1,6 +1,9 @@
 // What a file format implements. To add one, define a Format in a file of its own and list it in registry.cpp.
 #pragma once
 
+#include <map>
+#include <set>
+
 #include <tstore/formats.hpp>
 
 #include "mmap/file.hpp"
@@ -32,7 +35,11 @@ struct Field {
   enum class Layout {
     element,
     /// Strings that fill `size` bytes, but for what pads them.
-    utf32, zero_padded, zero_ended, space_padded, unpadded,
+    utf32,
+    zero_padded,
+    zero_ended,
+    space_padded,
+    unpadded,
     c_string,  ///< A pointer to bytes that end with a zero.
     pointed,   ///< A Pointed.
   };
@@ -58,7 +65,9 @@ struct Field {
 /// One array in a file.
 struct Member {
   /// The size of an element in the file. For cells of varying length, an estimate.
-  [[nodiscard]] std::int64_t element_bytes() const { return cell_bytes != 0 ? cell_bytes : static_cast<std::int64_t>(item_size(dtype)); }
+  [[nodiscard]] std::int64_t element_bytes() const {
+    return cell_bytes != 0 ? cell_bytes : static_cast<std::int64_t>(item_size(dtype));
+  }
   [[nodiscard]] bool is_ragged() const { return tstore::is_ragged(dtype, shape); }
 
   std::string name;
@@ -72,8 +81,8 @@ struct Member {
   Sweep sweep;
   /// The tensor's fill value, of rank 0. 0 if absent.
   std::optional<View> fill_value;
-  /// In an export, the shape of the pieces in which it is cheapest to read; a writer's blocks should be multiples. In an
-  /// import, the tensor's chunks by default.
+  /// In an export, the shape of the pieces in which it is cheapest to read; a writer's blocks should be multiples. In
+  /// an import, the tensor's chunks by default.
   Shape chunks;
   /// In an export, whether most of it was never written, and so holds `fill_value`.
   bool is_sparse = false;
@@ -118,8 +127,9 @@ struct Contents {
 /// Whether ImportOptions::only names it, or a group that it is in.
 [[nodiscard]] inline bool is_chosen(std::string_view name, std::span<const std::string> only) {
   return only.empty() || std::ranges::any_of(only, [&](std::string_view wanted) {
-    return name.starts_with(wanted) && (name.size() == wanted.size() || wanted.ends_with('/') || name[wanted.size()] == '/');
-  });
+           return name.starts_with(wanted) &&
+                  (name.size() == wanted.size() || wanted.ends_with('/') || name[wanted.size()] == '/');
+         });
 }
 
 /// Its own, or else what a new tensor of its type has.
@@ -163,6 +173,13 @@ class Writer {
 /// Takes the next bytes of an output that cannot seek.
 using StreamSink = std::function<void(Bytes)>;
 
+/// What an append goes on from. One part of a table may not show a column's type, as when all its cells are empty.
+struct KnownColumns {
+  /// Of those that have tensors of their own.
+  std::map<std::string, DType> types;
+  std::set<std::string> in_matrix;
+};
+
 class ZipArchive;
 
 inline constexpr std::uint64_t magic_bytes = 4096;
@@ -177,12 +194,15 @@ struct Format {
   bool (*has_magic)(std::string_view start);
   /// For a format that is a zip archive: whether this archive is one of its own.
   bool (*has_entries)(const ZipArchive& archive);
-  /// For a format that is a folder: whether this folder is one of its own. With `has_entries` too, an import unpacks an archive.
+  /// For a format that is a folder: whether this folder is one of its own. With `has_entries` too, an import unpacks an
+  /// archive.
   bool (*has_files)(const Path& folder);
   /// Null, like `create`, if the format is only read.
   bool (*holds)(DType dtype);
   /// Throws DamagedFile, or Unsupported past a limit. Callers add the file's name to the message.
   std::unique_ptr<Reader> (*open)(const Path& path, const ImportOptions& options);
+  /// For a table: `open` for an append.
+  std::unique_ptr<Reader> (*open_part)(const Path& path, const ImportOptions& options, const KnownColumns& known);
   /// If not null, an import opens all its files of this format as one, and errors must say which of them is at fault.
   std::unique_ptr<Reader> (*open_together)(const std::vector<Path>& paths, const ImportOptions& options);
   /// Makes a file or folder at `path`, where nothing is yet. `contents` outlives the writer.

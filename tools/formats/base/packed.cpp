@@ -63,18 +63,19 @@ class PackedReader final : public Reader {
     const auto in_file = [&](const Shape& shape) { return array.sweep.fortran_order ? reversed(shape) : shape; };
     View window = packed_window(window_, array, box.shape, byte_order_);
     std::byte* next = window.mutable_data();
-    for_each_batch(offsets_[member], in_file(array.shape), array.element_bytes(), {in_file(box.origin), in_file(box.shape)}, [&](const Runs& runs) {
-      if (runs.count == 1) {
-        read_input(file_, runs.offset, {next, runs.size});
-      } else {
-        batch_.resize(runs.span());
-        read_input(file_, runs.offset, batch_);
-        for (std::uint64_t i = 0; i < runs.count; ++i) {
-          std::memcpy(next + i * runs.size, &batch_[i * runs.stride], runs.size);
-        }
-      }
-      next += runs.count * runs.size;
-    });
+    for_each_batch(offsets_[member], in_file(array.shape), array.element_bytes(),
+                   {in_file(box.origin), in_file(box.shape)}, [&](const Runs& runs) {
+                     if (runs.count == 1) {
+                       read_input(file_, runs.offset, {next, runs.size});
+                     } else {
+                       batch_.resize(runs.span());
+                       read_input(file_, runs.offset, batch_);
+                       for (std::uint64_t i = 0; i < runs.count; ++i) {
+                         std::memcpy(next + i * runs.size, &batch_[i * runs.stride], runs.size);
+                       }
+                     }
+                     next += runs.count * runs.size;
+                   });
     return window;
   }
 
@@ -103,20 +104,21 @@ class PackedWriter final : public Writer {
 
   void write(std::size_t member, const Box& box, const View& elements) override {
     const std::byte* next = elements.data();
-    for_each_batch(offsets_[member], members_[member].shape, members_[member].element_bytes(), box, [&](const Runs& runs) {
-      if (runs.count == 1) {
-        file_.write(runs.offset, {next, runs.size});
-        if (runs.size >= batch_bytes) file_.start_sync({runs.offset, runs.size});
-      } else {
-        batch_.resize(runs.span());
-        file_.read(runs.offset, batch_);
-        for (std::uint64_t i = 0; i < runs.count; ++i) {
-          std::memcpy(&batch_[i * runs.stride], next + i * runs.size, runs.size);
-        }
-        file_.write(runs.offset, batch_);
-      }
-      next += runs.count * runs.size;
-    });
+    for_each_batch(offsets_[member], members_[member].shape, members_[member].element_bytes(), box,
+                   [&](const Runs& runs) {
+                     if (runs.count == 1) {
+                       file_.write(runs.offset, {next, runs.size});
+                       if (runs.size >= batch_bytes) file_.start_sync({runs.offset, runs.size});
+                     } else {
+                       batch_.resize(runs.span());
+                       file_.read(runs.offset, batch_);
+                       for (std::uint64_t i = 0; i < runs.count; ++i) {
+                         std::memcpy(&batch_[i * runs.stride], next + i * runs.size, runs.size);
+                       }
+                       file_.write(runs.offset, batch_);
+                     }
+                     next += runs.count * runs.size;
+                   });
   }
 
   void finish() override { file_.sync(); }
@@ -202,9 +204,15 @@ Shape reversed(Shape shape) {
 
 View packed_window(WindowBuffer& buffer, const Member& member, const Shape& shape, std::endian byte_order) {
   const View bytes = buffer.take(DType::uint8, {byte_count(shape, member.element_bytes())});
-  const Shape strides = member.sweep.fortran_order ? reversed(c_strides(reversed(shape), member.element_bytes())) : c_strides(shape, member.element_bytes());
+  const Shape strides = member.sweep.fortran_order ? reversed(c_strides(reversed(shape), member.element_bytes()))
+                                                   : c_strides(shape, member.element_bytes());
   const bool has_items = !member.fields.empty();
-  return View(View::Memory{.data = bytes.data(), .dtype = member.dtype, .shape = has_items ? with_last(shape, member.cell_bytes) : shape, .strides = has_items ? with_last(strides, 1) : strides, .writable = true, .byte_order = byte_order});
+  return View(View::Memory{.data = bytes.data(),
+                           .dtype = member.dtype,
+                           .shape = has_items ? with_last(shape, member.cell_bytes) : shape,
+                           .strides = has_items ? with_last(strides, 1) : strides,
+                           .writable = true,
+                           .byte_order = byte_order});
 }
 
 std::optional<ByteRange> run_of(const Member& member, const Box& box) {

@@ -19,7 +19,8 @@ void read_input(const File& file, std::uint64_t offset, MutableBytes into);
 /// An array in Fortran order lies as one in C order whose shape is reversed.
 [[nodiscard]] Shape reversed(Shape shape);
 /// Memory for a box of a member, packed in the order that it has in the file.
-[[nodiscard]] View packed_window(WindowBuffer& buffer, const Member& member, const Shape& shape, std::endian byte_order);
+[[nodiscard]] View packed_window(WindowBuffer& buffer, const Member& member, const Shape& shape,
+                                 std::endian byte_order);
 /// Where a box lies among a member's packed elements, if it is all in one piece.
 [[nodiscard]] std::optional<ByteRange> run_of(const Member& member, const Box& box);
 

@@ -21,7 +21,8 @@ struct Sweep {
   Shape block;
 };
 
-/// A selection seen as an array of its own. Boxes are in the coordinates of that array. Of a ragged tensor, its elements are the cells.
+/// A selection seen as an array of its own. Boxes are in the coordinates of that array. Of a ragged tensor, its
+/// elements are the cells.
 class Region {
  public:
   /// Throws InvalidIndex, or Unsupported for a mask or an index array that is not a plain list.

@@ -47,7 +47,8 @@ std::optional<CellSet> written_cells_of(const Tensor& tensor, const TensorInfo& 
   constexpr std::int64_t listed_per_exported = 256;
   struct Dense {};
   const std::int64_t elements = element_count(region.shape());
-  if (info.storage != Storage::chunked || elements == 0 || region.shape().empty() || tensor.is_ragged()) return std::nullopt;
+  if (info.storage != Storage::chunked || elements == 0 || region.shape().empty() || tensor.is_ragged())
+    return std::nullopt;
   const std::int64_t chunks = elements / element_count(region.chunks());
   CellSet cells(region.shape(), region.chunks());
   std::int64_t listed = 0;

@@ -16,7 +16,8 @@ namespace tstore::formats {
 }
 
 /// The cells of the region that hold written elements. Nothing if it is as quick to read it all.
-[[nodiscard]] std::optional<CellSet> written_cells_of(const Tensor& tensor, const TensorInfo& info, const Region& region);
+[[nodiscard]] std::optional<CellSet> written_cells_of(const Tensor& tensor, const TensorInfo& info,
+                                                      const Region& region);
 
 /// The attribute "a/k" goes with the tensors directly in the group "a/", and with all of the group. One whose key has
 /// no slash goes only with all of the store, since unrelated imports leave theirs there side by side. One whose key

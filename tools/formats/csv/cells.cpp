@@ -63,7 +63,8 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::optional<Dress> dress_of(std::string_view cell) {
-  if (cell.empty() || (is_digit(cell.back()) && is_digit(cell[cell.size() > 1 && cell[0] == '-' ? 1 : 0]))) return std::nullopt;
+  if (cell.empty() || (is_digit(cell.back()) && is_digit(cell[cell.size() > 1 && cell[0] == '-' ? 1 : 0])))
+    return std::nullopt;
   Dress dress{.bare = trimmed(cell)};
   std::string_view& rest = dress.bare;
   const auto take_sign = [&] {
@@ -92,14 +93,16 @@ std::optional<bool> truth_of(std::string_view cell) {
 }
 
 bool is_missing_text(std::string_view cell) {
-  constexpr auto words = std::to_array<std::string_view>({"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaN", "nan"});
+  constexpr auto words =
+      std::to_array<std::string_view>({"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaN", "nan"});
   return cell.size() <= 4 && std::ranges::count(words, cell) != 0;
 }
 
 CellKind kind_of_cell(std::string_view cell, char decimal) {
   cell = trimmed(cell);
   if (const auto dress = dress_of(cell))
-    return dress->bare.find_first_of("eE") == std::string_view::npos ? kind_of_unsigned(dress->bare, decimal) : CellKind::text;
+    return dress->bare.find_first_of("eE") == std::string_view::npos ? kind_of_unsigned(dress->bare, decimal)
+                                                                     : CellKind::text;
   std::string_view rest = cell;
   if (!take(rest, "-") && !take(rest, "+")) take(rest, minus_sign);
   if (starts_with_digit(rest) || rest.starts_with(decimal)) return kind_of_unsigned(rest, decimal);
@@ -115,7 +118,8 @@ Readings readings_of(std::string_view cell, std::optional<char> decimal) {
 
 std::string plain_number(std::string_view cell, char decimal) {
   cell = trimmed(cell);
-  if (const auto dress = dress_of(cell)) return (dress->is_negative ? "-" : "") + plain_number(dress->bare, decimal) + (dress->symbol == "%" ? "e-2" : "");
+  if (const auto dress = dress_of(cell))
+    return (dress->is_negative ? "-" : "") + plain_number(dress->bare, decimal) + (dress->symbol == "%" ? "e-2" : "");
   std::string plain = take(cell, minus_sign) ? "-" : "";
   for (const char c : cell) {
     if (c == decimal) {

@@ -39,6 +39,7 @@ void Column::add_number(std::string_view cell, std::int64_t line, Readings readi
   const auto [with_point, with_comma] = readings;
   ++numbers;
   if (is_word(cell, "nan")) ++nans_;
+  has_leading_zeros = has_leading_zeros || (cell.size() > 2 && cell.starts_with('0'));
   has_minus_ = has_minus_ || cell.starts_with('-');
   if (const auto dress = dress_of(cell)) {
     ++dressed;
@@ -51,9 +52,14 @@ void Column::add_number(std::string_view cell, std::int64_t line, Readings readi
   }
   if (with_point == CellKind::integer && with_comma == CellKind::integer) has_plain_integer = true;
   if (with_point != with_comma) {
-    note(with_comma == CellKind::text ? only_point : with_point == CellKind::text ? only_comma : with_point == CellKind::real ? unclear_point : unclear_comma, line);
+    note(with_comma == CellKind::text   ? only_point
+         : with_point == CellKind::text ? only_comma
+         : with_point == CellKind::real ? unclear_point
+                                        : unclear_comma,
+         line);
   }
-  if (cell.size() > std::numeric_limits<double>::digits10 && (with_point == CellKind::integer || with_comma == CellKind::integer)) {
+  if (cell.size() > std::numeric_limits<double>::digits10 &&
+      (with_point == CellKind::integer || with_comma == CellKind::integer)) {
     const std::string integer = plain_number(cell, decimal.value_or(is_number(with_point) ? '.' : ','));
     if (first[beyond_float64] == 0 && !fits_float64(integer)) note(beyond_float64, line);
     if (std::int64_t value = 0; !parse_plain(integer, value)) is_int64_with_point = is_int64_with_comma = false;
@@ -65,7 +71,9 @@ void Column::add_text(std::string_view cell, std::int64_t line) {
   const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
   has_only_codes = has_only_codes && cell.size() == 2 && std::ranges::all_of(cell, is_capital);
   has_only_digits = has_only_digits && cell.find_first_not_of("0123456789.,;|\t +-eE") == std::string_view::npos;
-  if ((cell.starts_with('<') || cell.starts_with('>')) && readings_of(cell.substr(cell.size() > 1 && cell[1] == '=' ? 2 : 1), std::nullopt).is_number()) ++bounds_;
+  if ((cell.starts_with('<') || cell.starts_with('>')) &&
+      readings_of(cell.substr(cell.size() > 1 && cell[1] == '=' ? 2 : 1), std::nullopt).is_number())
+    ++bounds_;
   if (truths_ == texts && truth_of(cell)) {
     ++truths_;
     (cell.size() > 1 ? has_word_ : cell == "T" ? has_t_ : has_f_) = true;

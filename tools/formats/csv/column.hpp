@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+
 #include "tools/formats/csv/cells.hpp"
 #include "tools/formats/csv/dates.hpp"
 
@@ -18,7 +19,9 @@ enum Sign : std::uint8_t {
   bracketed,       ///< (4.3)
   unclear_date,    ///< 01/02/2031
   short_year,      ///< 1-Mar-31
-  not_dmy, not_mdy, not_ymd,
+  not_dmy,
+  not_mdy,
+  not_ymd,
   sign_count,
 };
 
@@ -29,9 +32,15 @@ struct Column {
   /// Whether it has numbers that are meant as such, and nothing else.
   [[nodiscard]] bool is_numeric() const;
   /// Whether its text is too rare to make it a column of text.
-  [[nodiscard]] bool has_stray_text() const { return texts > 0 && bounds_ == 0 && texts <= numbers && (texts <= 3 || texts * 10 <= numbers); }
-  [[nodiscard]] bool is_boolean() const { return texts > 0 && truths_ == texts && numbers + missing == 0 && (has_word_ || (has_t_ && has_f_)); }
-  [[nodiscard]] bool is_dates() const { return texts > 0 && dates_ == texts && numbers == nans_ && (zoned == 0 || zoned == dates_); }
+  [[nodiscard]] bool has_stray_text() const {
+    return texts > 0 && bounds_ == 0 && texts <= numbers && (texts <= 3 || texts * 10 <= numbers);
+  }
+  [[nodiscard]] bool is_boolean() const {
+    return texts > 0 && truths_ == texts && numbers + missing == 0 && (has_word_ || (has_t_ && has_f_));
+  }
+  [[nodiscard]] bool is_dates() const {
+    return texts > 0 && dates_ == texts && numbers == nans_ && (zoned == 0 || zoned == dates_);
+  }
   [[nodiscard]] bool is_int64(char decimal) const { return decimal == '.' ? is_int64_with_point : is_int64_with_comma; }
 
   std::int64_t numbers = 0;
@@ -44,6 +53,8 @@ struct Column {
   bool is_int64_with_comma = true;
   bool is_empty = true;
   bool has_plain_integer = false;
+  /// As codes such as 007 have. Two digits are more likely a month or an hour.
+  bool has_leading_zeros = false;
   /// Whether all its texts are two capitals, so that NA is likely Namibia or North America.
   bool has_only_codes = true;
   bool has_na = false;

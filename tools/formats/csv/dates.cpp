@@ -1,6 +1,7 @@
 #include "tools/formats/csv/dates.hpp"
 
 #include <chrono>
+
 #include "tools/formats/csv/cells.hpp"
 
 namespace tstore::formats::csv {
@@ -19,18 +20,22 @@ class DateScanner {
       parts[i] = take_while(is_digit);
       if (parts[i].empty() && i < 2) parts[i] = take_while(is_letter);
       if (parts[i].empty()) return false;
-      if (i < marks.size()) marks[i] = take_while([](char c) { return std::string_view("-/., ").find(c) != std::string_view::npos; });
+      if (i < marks.size())
+        marks[i] = take_while([](char c) { return std::string_view("-/., ").find(c) != std::string_view::npos; });
       date.numbers[i] = is_letter(parts[i][0]) ? month_named(parts[i]) : parts[i].size() <= 4 ? number(parts[i]) : 0;
     }
     const bool has_name = is_letter(parts[0][0]) || is_letter(parts[1][0]);
-    if (!has_name && (marks[0] != marks[1] || (marks[0] != "-" && marks[0] != "/" && marks[0] != ".") || parts[1].size() > 2)) return false;
+    if (!has_name &&
+        (marks[0] != marks[1] || (marks[0] != "-" && marks[0] != "/" && marks[0] != ".") || parts[1].size() > 2))
+      return false;
     if (parts[0].size() == 4 && is_digit(parts[0][0])) {
       date.own_order = DateOrder::ymd;
       return parts[2].size() <= 2;
     }
     date.has_short_year = parts[2].size() == 2;
     // Versions, such as 1.2.10, are not padded.
-    if (date.has_short_year && marks[0] == "." && !has_name && (parts[0].size() != 2 || parts[1].size() != 2)) return false;
+    if (date.has_short_year && marks[0] == "." && !has_name && (parts[0].size() != 2 || parts[1].size() != 2))
+      return false;
     if (is_letter(parts[0][0])) date.own_order = DateOrder::mdy;
     if (is_letter(parts[1][0]) && !date.has_short_year) date.own_order = DateOrder::dmy;
     date.prefers_day_first = marks[0] == ".";
@@ -56,7 +61,8 @@ class DateScanner {
     }
     if (hour < 0 || hour > 23 || minute < 0 || minute > 59 || seconds < 0 || seconds > 59) return false;
     date.unit = static_cast<TimeUnit>(static_cast<std::size_t>(TimeUnit::seconds) + (fraction.size() + 2) / 3);
-    date.nanoseconds = ((hour * 60 + minute) * 60 + seconds) * second + number(std::string(fraction).append(9 - fraction.size(), '0'));
+    date.nanoseconds =
+        ((hour * 60 + minute) * 60 + seconds) * second + number(std::string(fraction).append(9 - fraction.size(), '0'));
     return read_zone(date);
   }
 
@@ -105,8 +111,11 @@ class DateScanner {
 }  // namespace
 
 int month_named(std::string_view word) {
-  constexpr auto months = std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"});
-  const auto* found = std::ranges::find_if(months, [&](std::string_view month) { return is_word(word, month.substr(0, word.size())); });
+  constexpr auto months =
+      std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july", "august",
+                                       "september", "october", "november", "december"});
+  const auto* found =
+      std::ranges::find_if(months, [&](std::string_view month) { return is_word(word, month.substr(0, word.size())); });
   return word.size() < 3 || found == months.end() ? 0 : static_cast<int>(found - months.begin()) + 1;
 }
 
@@ -118,7 +127,8 @@ std::optional<WrittenDate> WrittenDate::parse(std::string_view cell) {
   WrittenDate date;
   if (!scanner.read_day(date) || !scanner.read_time(date)) return std::nullopt;
   const auto is_valid = [&](DateOrder order) { return date.day_number(order).has_value(); };
-  return std::ranges::any_of(std::array{DateOrder::dmy, DateOrder::mdy, DateOrder::ymd}, is_valid) ? std::optional(date) : std::nullopt;
+  return std::ranges::any_of(std::array{DateOrder::dmy, DateOrder::mdy, DateOrder::ymd}, is_valid) ? std::optional(date)
+                                                                                                   : std::nullopt;
 }
 
 std::optional<std::int64_t> WrittenDate::day_number(DateOrder order) const {
@@ -138,7 +148,9 @@ std::optional<std::int64_t> WrittenDate::count_in(TimeUnit wanted, DateOrder ord
   std::int64_t per_unit = 1;
   for (int finer = static_cast<int>(wanted); finer < static_cast<int>(TimeUnit::nanoseconds); ++finer) per_unit *= 1000;
   std::int64_t count = 0;
-  if (__builtin_mul_overflow(*day, 86'400 * second / per_unit, &count) || __builtin_add_overflow(count, nanoseconds / per_unit, &count)) return std::nullopt;
+  if (__builtin_mul_overflow(*day, 86'400 * second / per_unit, &count) ||
+      __builtin_add_overflow(count, nanoseconds / per_unit, &count))
+    return std::nullopt;
   return count;
 }
 

@@ -23,7 +23,9 @@ std::size_t fit_of(const File& file, const Dialect& dialect, std::optional<char>
   for (const Outline& row : sample) {
     // White space also pads cells and parts words, unless those are quoted, as R's write.table does.
     const bool is_split = (delimiter == '\t' ? row.extent : row.cells.size()) > 1;
-    if (is_split && (delimiter != ' ' || row.texts == 0 || row.starts_with_quote || (row.texts == 1 && row.ends_with_quote))) fit += row.digits;
+    if (is_split &&
+        (delimiter != ' ' || row.texts == 0 || row.starts_with_quote || (row.texts == 1 && row.ends_with_quote)))
+      fit += row.digits;
   }
   return fit;
 }
@@ -34,9 +36,11 @@ std::size_t even_width(const File& file, const Dialect& dialect, std::optional<c
   take_sample(file, dialect, decimal, sample);
   const auto fits = [&](const Outline& row) {
     // Words have spaces too, so these delimit only where the rows after the first are mostly numbers.
-    return row.cells.size() == sample.back().cells.size() && (dialect.delimiter != ' ' || &row == sample.data() || row.numbers > row.texts);
+    return row.cells.size() == sample.back().cells.size() &&
+           (dialect.delimiter != ' ' || &row == sample.data() || row.numbers > row.texts);
   };
-  if (sample.size() < 2 || (dialect.delimiter == decimal && std::ranges::none_of(sample, &Outline::has_comma))) return 0;
+  if (sample.size() < 2 || (dialect.delimiter == decimal && std::ranges::none_of(sample, &Outline::has_comma)))
+    return 0;
   return std::ranges::all_of(sample, fits) ? sample.back().cells.size() : 0;
 } catch (const Error&) {
   return 0;
@@ -55,7 +59,8 @@ char best_delimiter(const File& file, Dialect dialect, std::optional<char> decim
   if (best_fit > 0) return best;
   for (std::size_t best_width = 1; const char delimiter : {',', ';', '\t', '|', ' '}) {
     dialect.delimiter = delimiter;
-    if (const std::size_t width = even_width(file, dialect, decimal); width > best_width && (delimiter != ' ' || best_width == 1)) {
+    if (const std::size_t width = even_width(file, dialect, decimal);
+        width > best_width && (delimiter != ' ' || best_width == 1)) {
       best = delimiter;
       best_width = width;
     }

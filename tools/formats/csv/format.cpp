@@ -11,10 +11,12 @@ Format delimited(std::string_view name, std::vector<std::string_view> extensions
       .single_array = true,
       .holds = [](DType dtype) { return kind_of(dtype) != DTypeKind::complex && dtype != DType::bytes; },
       .open = [](const Path& path, const ImportOptions& options) { return csv::open(path, options, Delimiter); },
+      .open_part = [](const Path& path, const ImportOptions& options,
+                      const KnownColumns& known) { return csv::open(path, options, Delimiter, known); },
       .stream = [](StreamSink sink,
                    const Contents& contents) { return csv::stream(std::move(sink), contents, Delimiter); },
- .holds_missing = true,
- .is_table = true,
+      .holds_missing = true,
+      .is_table = true,
   };
 }
 

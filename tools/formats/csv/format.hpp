@@ -5,7 +5,8 @@
 
 namespace tstore::formats::csv {
 
-[[nodiscard]] std::unique_ptr<Reader> open(const Path& path, const ImportOptions& options, char delimiter);
+[[nodiscard]] std::unique_ptr<Reader> open(const Path& path, const ImportOptions& options, char delimiter,
+                                           const KnownColumns& known = {});
 [[nodiscard]] std::unique_ptr<Writer> stream(StreamSink sink, const Contents& contents, char delimiter);
 
 }  // namespace tstore::formats::csv

@@ -84,10 +84,13 @@ bool has_header_without_corner(Sample sample, char delimiter) {
 /// Names of quantiles, such as 25%, are no numbers above a column that has no percentages.
 void take_percents_for_names(std::vector<Outline>& rows) {
   const auto is_plain = [](const Cell& cell) { return cell.is_number && !cell.is_percent; };
-  const auto end = std::ranges::find_if(rows, [&](const Outline& row) { return std::ranges::any_of(row.cells, is_plain); });
+  const auto end =
+      std::ranges::find_if(rows, [&](const Outline& row) { return std::ranges::any_of(row.cells, is_plain); });
   for (auto row = rows.begin(); row != end && end != rows.end(); ++row) {
     for (std::size_t column = 0; column < row->cells.size(); ++column) {
-      if (!row->cells[column].is_percent || std::any_of(end, rows.end(), [&](const Outline& below) { return below.at(column).is_percent; })) continue;
+      if (!row->cells[column].is_percent ||
+          std::any_of(end, rows.end(), [&](const Outline& below) { return below.at(column).is_percent; }))
+        continue;
       row->cells[column] = {.is_empty = false, .is_text = true};
       --row->numbers;
       ++row->texts;
@@ -113,7 +116,9 @@ std::optional<Role> role_by_types(const Outline& first, Sample below) {
 bool comes_again(const Outline& first, Sample below) {
   for (std::size_t column = 0; column < first.cells.size(); ++column) {
     const Cell& cell = first.cells[column];
-    if (cell.is_text && std::ranges::any_of(below, [&](const Outline& row) { return row.at(column).hash == cell.hash; })) return true;
+    if (cell.is_text &&
+        std::ranges::any_of(below, [&](const Outline& row) { return row.at(column).hash == cell.hash; }))
+      return true;
   }
   return false;
 }
@@ -190,6 +195,12 @@ Layout find_layout(const File& file, const CsvOptions& options, char delimiter) 
   } else {
     if (!options.skip_lines) refuse_possible_title(sample, layout.dialect.delimiter);
     if (options.header != false) find_header(file, options, sample, layout);
+  }
+  const Sample body = sample.subspan(layout.has_header && !layout.dialect.starts_in_comment ? 1 : 0);
+  if (layout.dialect.delimiter != ' ' &&
+      std::ranges::any_of(body, [](const Outline& row) { return row.at(0).is_text && !row.at(0).is_typed; })) {
+    layout.dialect.text_rows_after = sample.front().line;
+    layout.dialect.row_width = body.front().cells.size();
   }
   layout.dialect.keeps_empty_rows = options.empty_rows == EmptyRows::nan;
   layout.dialect.keeps_blank_lines =

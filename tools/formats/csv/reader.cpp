@@ -4,10 +4,10 @@
 #include "tools/formats/base/columns.hpp"
 #include "tools/formats/base/packed.hpp"
 #include "tools/formats/csv/cells.hpp"
+#include "tools/formats/csv/dates.hpp"
 #include "tools/formats/csv/format.hpp"
 #include "tools/formats/csv/names.hpp"
 #include "tools/formats/csv/survey.hpp"
-#include "tools/formats/csv/dates.hpp"
 
 namespace tstore::formats::csv {
 namespace {
@@ -41,19 +41,31 @@ long double parse_wide(std::string_view plain) {
 
 class TableReader final : public Reader {
  public:
-  TableReader(const Path& path, const ImportOptions& options, char delimiter)
-      : file_(open_input(path)), table_(survey(file_, find_layout(file_, options.csv, delimiter), options)), cast_(options.cast), contents_(std::move(table_.contents)) {
+  TableReader(const Path& path, const ImportOptions& options, char delimiter, const KnownColumns& known)
+      : file_(open_input(path)),
+        table_(survey(file_, find_layout(file_, options.csv, delimiter), options, known)),
+        cast_(options.cast),
+        contents_(std::move(table_.contents)) {
     contents_.is_chosen = true;
     if (!table_.columns.empty()) add_matrix(options);
     if (table_.own_columns.empty()) return;
-    const std::int64_t text_bytes = static_cast<std::int64_t>(file_.status().size) / std::max<std::int64_t>(table_.rows, 1);
+    const std::int64_t text_bytes =
+        static_cast<std::int64_t>(file_.status().size) / std::max<std::int64_t>(table_.rows, 1);
     for (const OwnColumn& own : table_.own_columns) {
-      const DType dtype = tstore::is_number(own.dtype) && own.dtype != DType::boolean ? parsed_type(own.dtype) : own.dtype;
-      contents_.members.push_back({.name = (options.csv.columns ? '/' : '.') + own.name, .dtype = dtype, .shape = {table_.rows}, .attrs = own.attrs, .sweep = {.sequential = true}, .cell_bytes = is_string(dtype) ? text_bytes / std::ssize(table_.own_columns) + 1 : 0});
+      const DType dtype =
+          tstore::is_number(own.dtype) && own.dtype != DType::boolean ? parsed_type(own.dtype) : own.dtype;
+      contents_.members.push_back(
+          {.name = (options.csv.columns ? '/' : '.') + own.name,
+           .dtype = dtype,
+           .shape = {table_.rows},
+           .attrs = own.attrs,
+           .sweep = {.sequential = true},
+           .cell_bytes = is_string(dtype) ? text_bytes / std::ssize(table_.own_columns) + 1 : 0});
     }
     for (Member& member : contents_.members) member.group = 0;
     const auto cells = static_cast<std::int64_t>(table_.columns.size() + 2 * table_.own_columns.size());
-    contents_.groups.push_back({{table_.rows}, {.sequential = true}, text_bytes + cells * std::int64_t{sizeof(double)}});
+    contents_.groups.push_back(
+        {{table_.rows}, {.sequential = true}, text_bytes + cells * std::int64_t{sizeof(double)}});
   }
 
   [[nodiscard]] const Contents& contents() const override { return contents_; }
@@ -62,7 +74,8 @@ class TableReader final : public Reader {
     const bool is_matrix = member < first_own();
     load(box, !is_matrix);
     if (!is_matrix) return std::get<View>(own_[member - first_own()]);
-    return box.shape.size() == 1 ? matrix_->take(1, 0) : matrix_->slice(1, {box.origin[1], box.origin[1] + box.shape[1]});
+    return box.shape.size() == 1 ? matrix_->take(1, 0)
+                                 : matrix_->slice(1, {box.origin[1], box.origin[1] + box.shape[1]});
   }
 
   [[nodiscard]] RaggedArray read_cells(std::size_t member, const Box& box) override {
@@ -72,7 +85,9 @@ class TableReader final : public Reader {
 
  private:
   void add_matrix(const ImportOptions& options) {
-    Member member{.dtype = parsed_type(table_.dtype), .shape = {table_.rows, std::ssize(table_.columns)}, .sweep = {.sequential = true}};
+    Member member{.dtype = parsed_type(table_.dtype),
+                  .shape = {table_.rows, std::ssize(table_.columns)},
+                  .sweep = {.sequential = true}};
     if (table_.columns.size() == 1 && options.shape && options.shape->size() == 1) member.shape = {table_.rows};
     if (!table_.names.empty()) member.attrs[columns_key] = names_to_json(std::exchange(table_.names, {}));
     contents_.members.push_back(std::move(member));
@@ -114,7 +129,8 @@ class TableReader final : public Reader {
 
   void advance() {
     const bool is_header = next_row_ < 0;  // It may lack a cell above the rows' names.
-    const std::size_t last = std::max(table_.columns.empty() ? 0 : table_.columns.back(), table_.own_columns.empty() ? 0 : table_.own_columns.back().cell);
+    const std::size_t last = std::max(table_.columns.empty() ? 0 : table_.columns.back(),
+                                      table_.own_columns.empty() ? 0 : table_.own_columns.back().cell);
     if (!rows_->next() || (!is_header && rows_->size() <= last)) fail_as_changed();
     ++next_row_;
   }
@@ -123,13 +139,15 @@ class TableReader final : public Reader {
     const std::string_view cell = rows_->value(own.cell);
     if (is_string(own.dtype)) {
       const bool is_users_word = cell.data() != (*rows_)[own.cell].data();
-      const bool is_missing = rows_->is_absent(own.cell) || is_users_word || (own.has_missing_words && is_missing_text(cell));
+      const bool is_missing =
+          rows_->is_absent(own.cell) || is_users_word || (own.has_missing_words && is_missing_text(cell));
       texts.add_text(is_missing ? std::nullopt : std::optional(name_in_cell(cell)));
     } else if (is_time(own.dtype)) {
       store_at(values.mutable_data() + row * sizeof(std::int64_t), to_time(own, cell));
     } else if (values.dtype() == DType::boolean) {
       const auto truth = truth_of(cell);
-      values.mutable_data()[row] = static_cast<std::byte>(truth ? *truth : to_integer<std::int64_t>(own.cell, own.dtype) != 0);
+      values.mutable_data()[row] =
+          static_cast<std::byte>(truth ? *truth : to_integer<std::int64_t>(own.cell, own.dtype) != 0);
     } else {
       parse_numbers({&own.cell, 1}, own.dtype, values, row);
     }
@@ -140,7 +158,8 @@ class TableReader final : public Reader {
     if (!date && kind_of_cell(cell, '.') == CellKind::text) fail_as_changed();
     const auto count = date ? date->count_in(unit_of(own.dtype), own.date_order) : not_a_time;
     if (count) return *count;
-    fail<InvalidArgument>("line {} has '{}' in column {}, which {} cannot hold; --text keeps it as written", rows_->line(), excerpt(cell), own.cell + 1, to_string(own.dtype));
+    fail<InvalidArgument>("line {} has '{}' in column {}, which {} cannot hold; --text keeps it as written",
+                          rows_->line(), excerpt(cell), own.cell + 1, to_string(own.dtype));
   }
 
   /// Into a row of `values`, on their way to `dtype`.
@@ -159,7 +178,8 @@ class TableReader final : public Reader {
     for (const std::size_t column : columns) {
       const std::string_view cell = rows_->value(column);
       if constexpr (std::integral<T>) {
-        if (!parse_plain(cell, *value) || *value < range.first || *value > range.second) *value = to_integer<T>(column, dtype);
+        if (!parse_plain(cell, *value) || *value < range.first || *value > range.second)
+          *value = to_integer<T>(column, dtype);
       } else if (table_.decimal != '.' || !parse_plain(cell, *value)) {
         *value = to_real<T>(column, dtype);
       }
@@ -218,8 +238,9 @@ class TableReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> open(const Path& path, const ImportOptions& options, char delimiter) {
-  return std::make_unique<TableReader>(path, options, delimiter);
+std::unique_ptr<Reader> open(const Path& path, const ImportOptions& options, char delimiter,
+                             const KnownColumns& known) {
+  return std::make_unique<TableReader>(path, options, delimiter, known);
 }
 
 }  // namespace tstore::formats::csv

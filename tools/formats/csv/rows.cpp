@@ -35,6 +35,11 @@ bool is_comment(std::string_view line) {
   return line.starts_with("# ") || line.starts_with("## ") || line.find_first_not_of("\r\n", 1) == line.npos;
 }
 
+bool has_cells(std::string_view line, const Dialect& dialect) {
+  const auto most = static_cast<std::size_t>(std::ranges::count(line, dialect.delimiter)) + 1;
+  return most == dialect.row_width || (most > dialect.row_width && line.find('"') != line.npos);
+}
+
 std::string_view without_tabs(std::string_view line, bool is_quoted, std::string& room) {
   if (line.find('\t') == line.npos) return line;
   room = line;
@@ -121,7 +126,7 @@ bool Rows::next() {
     line_ = lines_.number();
     if (std::exchange(dialect_.starts_in_comment, false)) {
       line.remove_prefix(std::min(line.find_first_not_of('#'), line.size()));
-    } else if (is_comment(line)) {
+    } else if (is_comment(line) && (line_ <= dialect_.text_rows_after || !has_cells(line, dialect_))) {
       gap_.last_comment_line = line_;
       const bool is_like_row = dialect_.delimiter != ' ' && line.find(dialect_.delimiter) != line.npos;
       if (is_like_row && gap_.first_row_like_comment == 0) gap_.first_row_like_comment = line_;
@@ -129,9 +134,9 @@ bool Rows::next() {
     }
     split(line);
     if (size_ == 0 && dialect_.keeps_blank_lines) {
- is_absent_[0] = 1;
- bounds_[++size_] = 0;
-}
+      is_absent_[0] = 1;
+      bounds_[++size_] = 0;
+    }
     // A row of one empty cell was quoted, which is how a missing value is told from a blank line.
     if (size_ == 1 || bounds_[size_] != 0 || (size_ > 1 && dialect_.keeps_empty_rows)) return true;
     if (gap_.first_blank_line == 0) gap_.first_blank_line = line_;

@@ -53,6 +53,9 @@ struct Dialect {
   std::int64_t skip_lines = 0;
   /// Whether the first line after those is a row in the form of a comment, as numpy.savetxt writes its header.
   bool starts_in_comment = false;
+  /// Where rows start with text: below this line, a comment with `row_width` cells is a row.
+  std::int64_t text_rows_after = std::numeric_limits<std::int64_t>::max();
+  std::size_t row_width = 0;
   /// No row starts below it.
   std::int64_t last_line = std::numeric_limits<std::int64_t>::max();
   std::vector<std::string> missing;

@@ -3,14 +3,14 @@
 #include <set>
 
 #include "mmap/base/fail.hpp"
+#include "mmap/base/text.hpp"
+#include "tools/formats/base/columns.hpp"
 #include "tools/formats/base/format.hpp"
 #include "tools/formats/csv/cells.hpp"
+#include "tools/formats/csv/column.hpp"
 #include "tools/formats/csv/footer.hpp"
 #include "tools/formats/csv/names.hpp"
 #include "tools/formats/csv/split_numbers.hpp"
-#include "tools/formats/csv/column.hpp"
-#include "mmap/base/text.hpp"
-#include "tools/formats/base/columns.hpp"
 
 namespace tstore::formats::csv {
 namespace {
@@ -29,8 +29,8 @@ struct Bound {
 
 class Surveyor {
  public:
-  Surveyor(const File& file, const Layout& layout, const ImportOptions& options)
-      : file_(file), options_(options), table_{layout}, split_numbers_(layout, options) {}
+  Surveyor(const File& file, const Layout& layout, const ImportOptions& options, const KnownColumns& known)
+      : file_(file), options_(options), known_(known), table_{layout}, split_numbers_(layout, options) {}
 
   Table run() && {
     scan();
@@ -120,7 +120,8 @@ class Surveyor {
     const Readings readings = columns_[place.column].add(cell, place.line, options_.csv.decimal);
     if (readings.is_text()) {
       if (cell.find('\0') != std::string_view::npos)
-        fail<DamagedFile>("line {} has a zero byte; if the file is UTF-16, use --encoding utf-16le or utf-16be", place.line);
+        fail<DamagedFile>("line {} has a zero byte; if the file is UTF-16, use --encoding utf-16le or utf-16be",
+                          place.line);
       if (std::exchange(last_text_line_, place.line) != place.line) footer_labels_.add(cell, table_.rows, place);
     } else if (readings.is_number() && place.column < FooterSums::max_columns && !options_.csv.skip_footer) {
       const char usual = table_.layout.dialect.usual_decimal();
@@ -164,11 +165,13 @@ class Surveyor {
     }
     if (empty_rows_ > 0 && !options_.csv.empty_rows.has_value()) {
       const std::string others = empty_rows_ == 1 ? "" : fmt::format(", as in {} more", empty_rows_ - 1);
-      table_.contents.left_out.emplace_back(fmt::format("line {}", first_empty_row_),
-                                   fmt::format("all its cells are empty{}; --empty-rows nan keeps such rows", others));
+      table_.contents.left_out.emplace_back(
+          fmt::format("line {}", first_empty_row_),
+          fmt::format("all its cells are empty{}; --empty-rows nan keeps such rows", others));
     }
     if (!layout.has_header && narrowest_.cells > columns_.size()) {
-      table_.contents.left_out.emplace_back(name_of(columns_.size()), "it is empty, as if each row ended with a delimiter");
+      table_.contents.left_out.emplace_back(name_of(columns_.size()),
+                                            "it is empty, as if each row ended with a delimiter");
     }
     if (row_like_comment_ != 0) {
       table_.contents.left_out.emplace_back(
@@ -181,28 +184,43 @@ class Surveyor {
     std::vector<std::string> names = tensor_names();
     for (const auto* list : {&options_.only, &options_.csv.text}) check_named(*list, names);
     const auto is_among = [&](std::size_t i, const std::vector<std::string>& list) {
-      return std::ranges::count(list, names[i]) != 0 || (!header_.empty() && std::ranges::count(list, name_in_cell(header_[i])) != 0);
+      return std::ranges::count(list, names[i]) != 0 ||
+             (!header_.empty() && std::ranges::count(list, name_in_cell(header_[i])) != 0);
     };
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const Column& column = columns_[i];
       const bool is_unnamed = !header_.empty() && header_[i].empty();
       if ((is_unnamed && column.is_empty) || (!options_.only.empty() && !is_among(i, options_.only))) continue;
       OwnColumn own{.cell = i, .name = names[i], .dtype = DType::text};
-      if (!header_.empty()) own.attrs[columns_key] = names_to_json({is_unnamed ? names[i] : std::string(name_in_cell(header_[i]))});
+      if (!header_.empty())
+        own.attrs[columns_key] = names_to_json({is_unnamed ? names[i] : std::string(name_in_cell(header_[i]))});
       if (is_among(i, options_.csv.text)) {
         own.has_missing_words = false;
         table_.own_columns.push_back(std::move(own));
       } else if (is_unnamed && i == 0 && numbers_rows_ && columns_.size() > 1 && options_.only.empty()) {
         table_.contents.left_out.emplace_back(name_of(i), "it has no name, and only numbers the rows");
+      } else if (const auto type = known_type(own); type == DType::text && !is_in_matrix(own)) {
+        add_text(std::move(own));
+      } else if (type && is_time(*type) && column.missing == table_.rows) {
+        own.dtype = *type;
+        table_.own_columns.push_back(std::move(own));
       } else if (column.has_stray_text()) {
         refuse_stray_text({column.first[text], i}, names[i]);
       } else {
         column.is_numeric() ? add_numbers(std::move(own)) : add_other(std::move(own));
       }
     }
-    const auto is_misread = [&](const OwnColumn& own) { return own.dtype == DType::text && own.has_missing_words && columns_[own.cell].texts > 0 && columns_[own.cell].has_only_digits; };
-    if (numeric_.empty() && options_.only.empty() && !table_.own_columns.empty() && std::ranges::all_of(table_.own_columns, is_misread)) refuse_misread(table_.own_columns.back());
-    if (table_.layout.is_header_assumed) table_.contents.notes.push_back(fmt::format("line {} is taken for the columns' names; --no-header keeps it as data", table_.layout.dialect.skip_lines + 1));
+    const auto is_misread = [&](const OwnColumn& own) {
+      return own.dtype == DType::text && own.has_missing_words && columns_[own.cell].texts > 0 &&
+             columns_[own.cell].has_only_digits;
+    };
+    if (numeric_.empty() && options_.only.empty() && !table_.own_columns.empty() &&
+        std::ranges::all_of(table_.own_columns, is_misread))
+      refuse_misread(table_.own_columns.back());
+    if (table_.layout.is_header_assumed)
+      table_.contents.notes.push_back(
+          fmt::format("line {} is taken for the columns' names; --no-header keeps it as data",
+                      table_.layout.dialect.skip_lines + 1));
   }
 
   [[nodiscard]] std::vector<std::string> tensor_names() const {
@@ -210,7 +228,8 @@ class Surveyor {
     std::set<std::string> taken;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       std::string name = header_.empty() ? "" : std::string(name_in_cell(header_[i]));
-      std::ranges::replace_if(name, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
+      std::ranges::replace_if(
+          name, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
       if (name.empty() && i == 0 && !header_.empty()) name = "index";
       if (name.size() > max_column_name_bytes || !is_valid_name(name)) name = fmt::format("column{}", i + 1);
       while (!taken.insert(name).second) name += fmt::format("_{}", i + 1);
@@ -226,10 +245,26 @@ class Surveyor {
     }
   }
 
+  [[nodiscard]] std::optional<DType> known_type(const OwnColumn& own) const {
+    const auto found = known_.types.find(own.name);
+    return found == known_.types.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  /// For a column that is known as text: whether that is only the copy that keeps its numbers as they are written.
+  [[nodiscard]] bool is_in_matrix(const OwnColumn& own) const {
+    if (header_.empty())
+      return !options_.csv.columns && columns_[own.cell].is_numeric() && columns_[own.cell].dressed > 0;
+    return known_.in_matrix.contains(std::string(name_in_cell(header_[own.cell])));
+  }
+
   void add_numbers(OwnColumn own) {
     const Column& column = columns_[own.cell];
+    const bool has_codes = column.has_leading_zeros && !header_.empty() && column.is_int64('.');
+    if (has_codes && options_.csv.columns && !options_.dtype && !known_type(own)) return add_text(std::move(own));
     numeric_.push_back(own.cell);
-    if (column.first[bracketed] != 0) table_.contents.notes.push_back(describe({column.first[bracketed], own.cell}) + ", which is taken for a negative number");
+    if (column.first[bracketed] != 0)
+      table_.contents.notes.push_back(describe({column.first[bracketed], own.cell}) +
+                                      ", which is taken for a negative number");
     if (options_.csv.columns || (own.cell == 0 && table_.layout.has_row_names && columns_.size() > 1)) {
       own.dtype = DType::float64;
       if (!column.symbol.empty() && column.symbol != "%") own.attrs["units"] = fmt::format(R"("{}")", column.symbol);
@@ -237,8 +272,8 @@ class Surveyor {
     }
     table_.columns.push_back(own.cell);
     if (!header_.empty()) table_.names.emplace_back(name_in_cell(header_[own.cell]));
-    // The matrix has no place for the symbols.
-    if (column.dressed > 0) table_.own_columns.push_back(std::move(own));
+    // The matrix has no place for symbols or leading zeros.
+    if (column.dressed > 0 || has_codes || known_type(own) == DType::text) table_.own_columns.push_back(std::move(own));
   }
 
   void add_other(OwnColumn own) {
@@ -254,9 +289,20 @@ class Surveyor {
         table_.contents.unstorable.emplace_back(own.name, reason);
         return;
       }
-    } else if (column.has_only_codes && column.has_na && column.numbers == 0 && std::ranges::count(options_.csv.missing, "NA") == 0) {
+    } else {
+      return add_text(std::move(own));
+    }
+    table_.own_columns.push_back(std::move(own));
+  }
+
+  void add_text(OwnColumn own) {
+    const Column& column = columns_[own.cell];
+    if (column.texts > 0 && column.has_only_codes && column.has_na && column.numbers == 0 &&
+        std::ranges::count(options_.csv.missing, "NA") == 0) {
       own.has_missing_words = false;
-      table_.contents.notes.push_back(fmt::format("the column {} holds codes of two letters, so NA is kept as one; --missing NA makes it missing", quote(own.name)));
+      table_.contents.notes.push_back(
+          fmt::format("the column {} holds codes of two letters, so NA is kept as one; --missing NA makes it missing",
+                      quote(own.name)));
     }
     table_.own_columns.push_back(std::move(own));
   }
@@ -271,10 +317,14 @@ class Surveyor {
       if (column.first[against] == 0) return std::nullopt;
       return at(against) + ", which is no date in that order; correct it, or use another --date-order";
     }
-    if (column.first[short_year] != 0) return at(short_year) + ", whose year has two digits; use --date-order dmy, mdy or ymd for 1969 to 2068";
-    if (column.first[not_dmy] != 0 && column.first[not_mdy] != 0) return fmt::format("the order of day and month varies: {}, but {}; correct it", at(not_dmy), at(not_mdy));
+    if (column.first[short_year] != 0)
+      return at(short_year) + ", whose year has two digits; use --date-order dmy, mdy or ymd for 1969 to 2068";
+    if (column.first[not_dmy] != 0 && column.first[not_mdy] != 0)
+      return fmt::format("the order of day and month varies: {}, but {}; correct it", at(not_dmy), at(not_mdy));
     own.date_order = column.first[not_dmy] == 0 ? DateOrder::dmy : DateOrder::mdy;
-    if (column.first[not_dmy] != 0 || column.first[not_mdy] != 0 || column.first[unclear_date] == 0 || column.prefers_day_first) return std::nullopt;
+    if (column.first[not_dmy] != 0 || column.first[not_mdy] != 0 || column.first[unclear_date] == 0 ||
+        column.prefers_day_first)
+      return std::nullopt;
     return at(unclear_date) + ", which may have the day or the month first; use --date-order dmy or mdy";
   }
 
@@ -283,12 +333,16 @@ class Surveyor {
                                                                                    : offer_to_start_after(place.line);
     const bool may_be_units = table_.layout.has_header && place.line == first_line_;
     fail<InvalidArgument>(
-        "{}, which otherwise holds numbers; correct it, keep the column as text with --text {}, or name it with --missing if it means NaN{}{}", describe(place), quote(name),
-        skip, may_be_units ? ", below the names and a row of units" : "");
+        "{}, which otherwise holds numbers; correct it, keep the column as text with --text {}, or name it with "
+        "--missing if it means NaN{}{}",
+        describe(place), quote(name), skip, may_be_units ? ", below the names and a row of units" : "");
   }
 
   [[noreturn]] void refuse_misread(const OwnColumn& own) const {
-    fail<Unsupported>("it has no column of numbers: {}; check --delimiter, --decimal and --skip-lines, or keep it as text with --text {}", describe({columns_[own.cell].first[text], own.cell}), quote(own.name));
+    fail<Unsupported>(
+        "it has no column of numbers: {}; check --delimiter, --decimal and --skip-lines, or keep it as text with "
+        "--text {}",
+        describe({columns_[own.cell].first[text], own.cell}), quote(own.name));
   }
 
   [[nodiscard]] char choose_decimal() const {
@@ -325,17 +379,19 @@ class Surveyor {
     const bool is_given = options_.dtype && tstore::is_number(*options_.dtype);
     table_.dtype = is_given ? *options_.dtype : dtype_for(table_.columns);
     for (OwnColumn& own : table_.own_columns) {
-      if (own.dtype == DType::float64) own.dtype = is_given && options_.csv.columns ? *options_.dtype : dtype_for({&own.cell, 1});
+      if (own.dtype == DType::float64)
+        own.dtype = is_given && options_.csv.columns ? *options_.dtype : dtype_for({&own.cell, 1});
     }
   }
 
   [[nodiscard]] DType dtype_for(std::span<const std::size_t> cells) const {
-    if (std::ranges::all_of(cells, [&](std::size_t i) { return columns_[i].is_int64(table_.decimal); })) return DType::int64;
+    if (std::ranges::all_of(cells, [&](std::size_t i) { return columns_[i].is_int64(table_.decimal); }))
+      return DType::int64;
     if (const auto place = find(beyond_float64, cells)) {
       fail<InvalidArgument>(
           "{}, which float64 would round, and the table does not fit int64; use --dtype float64 to round it, or "
-          "--dtype uint64, or give each column its own type with --columns or --text",
-          describe(*place));
+          "--dtype uint64 if that holds all, or {}keep its column as text with --text",
+          describe(*place), options_.csv.columns ? "" : "give each column its own type with --columns, or ");
     }
     return DType::float64;
   }
@@ -369,6 +425,7 @@ class Surveyor {
 
   const File& file_;
   const ImportOptions& options_;
+  const KnownColumns& known_;
   Table table_;
   SplitNumbers split_numbers_;
   std::vector<std::string> header_;
@@ -394,8 +451,8 @@ class Surveyor {
 
 }  // namespace
 
-Table survey(const File& file, const Layout& layout, const ImportOptions& options) {
-  return Surveyor(file, layout, options).run();
+Table survey(const File& file, const Layout& layout, const ImportOptions& options, const KnownColumns& known) {
+  return Surveyor(file, layout, options, known).run();
 }
 
 }  // namespace tstore::formats::csv

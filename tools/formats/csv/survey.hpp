@@ -34,6 +34,7 @@ struct Table {
 };
 
 /// Throws DamagedFile for a malformed table, and InvalidArgument for an ambiguous one.
-[[nodiscard]] Table survey(const File& file, const Layout& layout, const ImportOptions& options);
+[[nodiscard]] Table survey(const File& file, const Layout& layout, const ImportOptions& options,
+                           const KnownColumns& known);
 
 }  // namespace tstore::formats::csv

@@ -37,26 +37,30 @@ char* write_number(char* start, T value) {
 std::size_t shared_stem_bytes(const std::vector<Member>& members) {
   const std::string first = members.front().name + '.';
   std::size_t shared = first.size();
-  for (const Member& member : members) shared = std::min<std::size_t>(shared, std::ranges::mismatch(first, member.name + '.').in1 - first.begin());
+  for (const Member& member : members)
+    shared = std::min<std::size_t>(shared, std::ranges::mismatch(first, member.name + '.').in1 - first.begin());
   return std::string_view(first).substr(0, shared).find_last_of("./") + 1;
 }
 
 class TableWriter final : public Writer {
  public:
-  TableWriter(StreamSink sink, const std::vector<Member>& members, char delimiter) : sink_(std::move(sink)), delimiter_(delimiter), parts_(members.size()) {
+  TableWriter(StreamSink sink, const std::vector<Member>& members, char delimiter)
+      : sink_(std::move(sink)), delimiter_(delimiter), parts_(members.size()) {
     std::vector<std::string> header;
     for (std::size_t i = 0; i < members.size(); ++i) {
       const Member& member = members[i];
       if (member.shape.empty() || member.shape.size() > 2) {
-        fail<InvalidArgument>("a table has 1 or 2 axes, but '{}' has shape {}; export a --slice of it, or use .npy", member.name, to_string(member.shape));
+        fail<InvalidArgument>("a table has 1 or 2 axes, but '{}' has shape {}; export a --slice of it, or use .npy",
+                              member.name, to_string(member.shape));
       }
       parts_[i].width = member.shape.size() == 2 ? member.shape[1] : 1;
       std::vector<std::string> names = own_names(member, parts_[i].width);
-      // An import could not tell a first row of text from names.
-      if (names.empty() && (members.size() > 1 || is_string(member.dtype))) {
+      // An import could not tell a first row of text or times from names.
+      if (names.empty() && (members.size() > 1 || !is_number(member.dtype))) {
         const std::size_t stem = members.size() > 1 ? shared_stem_bytes(members) : 0;
         const std::string name = member.name.substr(stem < member.name.size() ? stem : 0);
-        for (std::int64_t column = 0; column < parts_[i].width; ++column) names.push_back(member.shape.size() == 1 ? name : fmt::format("{}_{}", name, column));
+        for (std::int64_t column = 0; column < parts_[i].width; ++column)
+          names.push_back(member.shape.size() == 1 ? name : fmt::format("{}_{}", name, column));
       }
       std::ranges::move(names, std::back_inserter(header));
     }
@@ -74,7 +78,8 @@ class TableWriter final : public Writer {
       if (kind == DTypeKind::datetime) {
         write_dates(member, batch);
       } else if (kind == DTypeKind::timedelta) {
-        for (const auto count : batch.to_vector<std::int64_t>()) add_cell(member, count == not_a_time ? missing_word : format_time(count, batch.dtype()));
+        for (const auto count : batch.to_vector<std::int64_t>())
+          add_cell(member, count == not_a_time ? missing_word : format_time(count, batch.dtype()));
       } else if (all.dtype() == DType::float64) {
         write_as<double>(member, batch);
       } else if (kind == DTypeKind::floating) {
@@ -90,7 +95,8 @@ class TableWriter final : public Writer {
   }
 
   void write_cells(std::size_t member, const Box& /*box*/, const RaggedArray& cells) override {
-    for (std::int64_t i = 0; i < cells.size(); ++i) add_cell(member, cells.is_missing(i) ? missing_word : cell_for(*cells.text(i)));
+    for (std::int64_t i = 0; i < cells.size(); ++i)
+      add_cell(member, cells.is_missing(i) ? missing_word : cell_for(*cells.text(i)));
     if (member + 1 == parts_.size()) send();
   }
 
@@ -130,7 +136,8 @@ class TableWriter final : public Writer {
   void write_dates(std::size_t member, const View& batch) {
     const TimeUnit unit = unit_of(batch.dtype());
     const DType shown = datetime64(std::max(unit, unit <= TimeUnit::days ? TimeUnit::days : TimeUnit::seconds));
-    for (const auto count : batch.copy(shown).to_vector<std::int64_t>()) add_cell(member, count == not_a_time ? missing_word : format_time(count, shown));
+    for (const auto count : batch.copy(shown).to_vector<std::int64_t>())
+      add_cell(member, count == not_a_time ? missing_word : format_time(count, shown));
   }
 
   void send() {

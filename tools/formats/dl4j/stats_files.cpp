@@ -138,7 +138,8 @@ class StatsReader final : public Reader {
         if (elements > max_elements) fail<Unsupported>("the updates make more than {} elements", max_elements);
       }
     }
-    for (const auto& [name, reason] : skipped_) contents_.members.push_back({.name = name, .skip_reason = reason, .is_data = false});
+    for (const auto& [name, reason] : skipped_)
+      contents_.members.push_back({.name = name, .skip_reason = reason, .is_data = false});
   }
 
   /// By session and worker.

@@ -7,7 +7,8 @@ namespace {
 
 class StoreReader final : public Reader {
  public:
-  StoreReader(const Path& path, const ImportOptions& options) : store_(Store::open(path)), snapshot_(store_.snapshot()) {
+  StoreReader(const Path& path, const ImportOptions& options)
+      : store_(Store::open(path)), snapshot_(store_.snapshot()) {
     std::vector<std::string> names = snapshot_.keys();
     std::erase_if(names, [&](const std::string& name) { return !is_chosen(name, options.only); });
     for (const std::string& name : snapshot_.keys()) {
@@ -17,7 +18,12 @@ class StoreReader final : public Reader {
       }
       const Tensor& tensor = open(name);
       const TensorInfo info = tensor.info();
-      Member& member = contents_.members.emplace_back(Member{.name = name, .dtype = info.dtype, .shape = info.shape, .dims = info.dims, .attrs = tensor.attrs(), .chunks = info.chunks});
+      Member& member = contents_.members.emplace_back(Member{.name = name,
+                                                             .dtype = info.dtype,
+                                                             .shape = info.shape,
+                                                             .dims = info.dims,
+                                                             .attrs = tensor.attrs(),
+                                                             .chunks = info.chunks});
       if (!member.is_ragged()) member.fill_value = info.fill_value;
       if (member.is_ragged()) member.cell_bytes = usual_cell_bytes;
     }
@@ -37,7 +43,8 @@ class StoreReader final : public Reader {
   RaggedArray read_cells(std::size_t member, const Box& box) override {
     const Ragged tensor(open(contents_.members[member].name));
     Box first = box;
-    if (!box.shape.empty()) first.shape[0] = rows_that_fit(row_sizes(tensor, Region(outer_shape(contents_.members[member].shape)), box));
+    if (!box.shape.empty())
+      first.shape[0] = rows_that_fit(row_sizes(tensor, Region(outer_shape(contents_.members[member].shape)), box));
     return tensor.read(Selection(first));
   }
 
@@ -69,9 +76,13 @@ class StoreReader final : public Reader {
 }  // namespace
 
 const Format& store_format() {
-  static const Format format{.name = "tstore", .extensions = {".tstore"},
+  static const Format format{
+      .name = "tstore",
+      .extensions = {".tstore"},
       .has_files = [](const Path& folder) { return status_of(folder / "FORMAT") && status_of(folder / "index.mdb"); },
-      .open = [](const Path& path, const ImportOptions& options) -> std::unique_ptr<Reader> { return std::make_unique<StoreReader>(path, options); }};
+      .open = [](const Path& path, const ImportOptions& options) -> std::unique_ptr<Reader> {
+        return std::make_unique<StoreReader>(path, options);
+      }};
   return format;
 }
 

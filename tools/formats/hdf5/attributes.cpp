@@ -196,9 +196,9 @@ bool write_leaves(hid_t object, const std::string& name, const Leaves& leaves, s
 }  // namespace
 
 bool is_bookkeeping(std::string_view name) {
-  constexpr auto names =
-      std::to_array<std::string_view>({labels_attribute, "DIMENSION_LIST", "REFERENCE_LIST", "_NCProperties",
-                                       "_Netcdf4Coordinates", "_Netcdf4Dimid", "_nc3_strict", "MATLAB_fields", bytes_mark});
+  constexpr auto names = std::to_array<std::string_view>({labels_attribute, "DIMENSION_LIST", "REFERENCE_LIST",
+                                                          "_NCProperties", "_Netcdf4Coordinates", "_Netcdf4Dimid",
+                                                          "_nc3_strict", "MATLAB_fields", bytes_mark});
   return std::ranges::count(names, name) != 0;
 }
 

@@ -130,7 +130,9 @@ class Cataloguer {
     catalog_.contents.left_out.emplace_back(printable(name), std::move(reason));
   }
 
-  void lose(std::string_view name, std::string reason) { catalog_.contents.unstorable.emplace_back(printable(name), std::move(reason)); }
+  void lose(std::string_view name, std::string reason) {
+    catalog_.contents.unstorable.emplace_back(printable(name), std::move(reason));
+  }
 
   Object& object_at(const std::string& name, haddr_t address) {
     const auto [entry, is_new] = objects_.try_emplace(address);

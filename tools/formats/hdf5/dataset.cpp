@@ -80,7 +80,8 @@ Dataset::Dataset(Handle dataset) : dataset_(std::move(dataset)), items_(item_typ
     read_filters(properties);
   } else if (layout == H5D_COMPACT) {
     // The library would read past the end of what it has loaded.
-    if (H5Dget_storage_size(dataset_) < element_count(shape_) * (items_.has_pointers ? 1 : H5Tget_size(Handle(H5Dget_type(dataset_))))) {
+    if (H5Dget_storage_size(dataset_) <
+        element_count(shape_) * (items_.has_pointers ? 1 : H5Tget_size(Handle(H5Dget_type(dataset_))))) {
       fail<DamagedFile>("it stores fewer elements than its shape {} has", to_string(shape_));
     }
   }
@@ -117,11 +118,12 @@ void Dataset::read_filters(hid_t properties) {
     if (!can_undo(filter.id)) fail<Unreadable>("it needs the filter {}, which tstore lacks", not_in_library);
   }
   if (!decodes_chunks_ && !not_in_library.empty()) {
-    fail<Unreadable>("tstore cannot undo the filter {} together with szip, nbit, scaleoffset, or a type of odd layout or varying length",
-                     not_in_library);
+    fail<Unreadable>(
+        "tstore cannot undo the filter {} together with szip, nbit, scaleoffset, or a type of odd layout or varying "
+        "length",
+        not_in_library);
   }
-  if (!filters_.empty() &&
-      rough_count(chunk_) * static_cast<double>(items_.bytes) > max_filtered_chunk_bytes) {
+  if (!filters_.empty() && rough_count(chunk_) * static_cast<double>(items_.bytes) > max_filtered_chunk_bytes) {
     fail<Unreadable>("its filtered chunks of shape {} are past the limit of 1 GiB; h5repack can make them smaller",
                      to_string(chunk_));
   }
@@ -136,7 +138,10 @@ void Dataset::read_fill_value(hid_t properties) {
   if (kind == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER && !items_.has_pointers) {
     check(H5Pget_fill_value(properties, type_.in_memory, bytes.data()));
   }
-  fill_value_ = View(View::Memory{.data = bytes.data(), .dtype = type_.dtype, .shape = in_memory(Shape()), .byte_order = type_.byte_order}).copy();
+  fill_value_ =
+      View(View::Memory{
+               .data = bytes.data(), .dtype = type_.dtype, .shape = in_memory(Shape()), .byte_order = type_.byte_order})
+          .copy();
 }
 
 Member Dataset::member() const {
@@ -172,7 +177,8 @@ Box Dataset::chunk_box(const Shape& origin) const {
 
 View Dataset::read(const Box& box, WindowBuffer& buffer) {
   if (items_.has_pointers) return read_with_library(box, buffer);
-  if (chunk_.empty()) return is_allocated() ? read_with_library(box, buffer) : fill_value_.broadcast_to(in_memory(box.shape));
+  if (chunk_.empty())
+    return is_allocated() ? read_with_library(box, buffer) : fill_value_.broadcast_to(in_memory(box.shape));
   // Chunk by chunk, since the library spends kilobytes on each chunk that one call meets.
   View window = buffer.take(type_.dtype, in_memory(box.shape));
   for_each_chunk(box, chunk_, [&](const Shape& origin, const Box& part) {
@@ -205,8 +211,8 @@ View Dataset::decode_chunk(const Shape& origin, std::uint64_t stored) {
     check(H5Dread_chunk(dataset_, H5P_DEFAULT, sizes_of(origin).data(), &skipped, into.data()));
     return filters_edge_chunks_ || chunk_box(origin).shape == chunk_ ? skipped : ~std::uint32_t{0};
   });
-  return View(
-      View::Memory{.data = elements.data(), .dtype = type_.dtype, .shape = in_memory(chunk_), .byte_order = type_.byte_order});
+  return View(View::Memory{
+      .data = elements.data(), .dtype = type_.dtype, .shape = in_memory(chunk_), .byte_order = type_.byte_order});
 }
 
 View Dataset::read_with_library(const Box& box, WindowBuffer& buffer) const {
@@ -222,9 +228,11 @@ View Dataset::read_with_library(const Box& box, WindowBuffer& buffer) const {
         return nullptr;
       }
     };
-    check(H5Pset_vlen_mem_manager(transfer, allocate, &pointed_into_, [](void*, void*) {}, nullptr));
+    check(H5Pset_vlen_mem_manager(
+        transfer, allocate, &pointed_into_, [](void*, void*) {}, nullptr));
   }
-  check(H5Dread(dataset_, type_.in_memory, make_space(box.shape), select_box(dataset_, box), transfer, elements.mutable_data()));
+  check(H5Dread(dataset_, type_.in_memory, make_space(box.shape), select_box(dataset_, box), transfer,
+                elements.mutable_data()));
   return elements;
 }
 

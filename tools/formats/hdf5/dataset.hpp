@@ -52,8 +52,12 @@ class Dataset {
   [[nodiscard]] View read_with_library(const Box& box, WindowBuffer& buffer) const;
 
   /// With one more axis for items.
-  [[nodiscard]] Shape in_memory(const Shape& shape) const { return items_.fields.empty() ? shape : with_last(shape, static_cast<std::int64_t>(items_.bytes)); }
-  [[nodiscard]] Box in_memory(const Box& box) const { return items_.fields.empty() ? box : Box{with_last(box.origin, 0), in_memory(box.shape)}; }
+  [[nodiscard]] Shape in_memory(const Shape& shape) const {
+    return items_.fields.empty() ? shape : with_last(shape, static_cast<std::int64_t>(items_.bytes));
+  }
+  [[nodiscard]] Box in_memory(const Box& box) const {
+    return items_.fields.empty() ? box : Box{with_last(box.origin, 0), in_memory(box.shape)};
+  }
 
   Handle dataset_;
   ItemType items_;

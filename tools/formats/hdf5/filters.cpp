@@ -7,8 +7,8 @@ extern "C" {
 #include <lzf.h>
 }
 
-#include "tools/formats/base/format.hpp"
 #include "tools/formats/archive/fletcher.hpp"
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {

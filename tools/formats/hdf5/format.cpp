@@ -5,11 +5,11 @@
 #include <numeric>
 
 #include "mmap/base/text.hpp"
+#include "tools/formats/base/fields.hpp"
 #include "tools/formats/base/packed.hpp"
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/writer.hpp"
-#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats {
 namespace hdf5 {
@@ -98,7 +98,8 @@ class FileReader final : public Reader {
     View names = references.copy();
     for (std::int64_t at = 0; at < names.size(); at += sizeof(hobj_ref_t)) {
       const auto found = catalog_.names.find(load<hobj_ref_t>(names.data() + at));
-      store_at(names.mutable_data() + at, reinterpret_cast<std::uintptr_t>(found == catalog_.names.end() ? nullptr : found->second.c_str()));
+      store_at(names.mutable_data() + at,
+               reinterpret_cast<std::uintptr_t>(found == catalog_.names.end() ? nullptr : found->second.c_str()));
     }
     return names;
   }
@@ -143,7 +144,8 @@ const Format& hdf5_format() {
                              .has_magic = hdf5::has_magic,
                              .holds = hdf5::has_file_type,
                              .open = hdf5::open,
-                             .create = hdf5::create_writer, .holds_ragged = true};
+                             .create = hdf5::create_writer,
+                             .holds_ragged = true};
   return format;
 }
 

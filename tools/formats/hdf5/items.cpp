@@ -22,7 +22,10 @@ std::optional<ElementType> try_element(hid_t type) try { return element_type(typ
 Field string_field(hid_t type, bool& has_pointers) {
   const H5T_str_t padding = H5Tget_strpad(type);
   Field field{.dtype = H5Tget_cset(type) == H5T_CSET_UTF8 ? DType::text : DType::bytes,
-              .layout = padding == H5T_STR_NULLTERM ? Layout::zero_ended : padding == H5T_STR_SPACEPAD ? Layout::space_padded : Layout::zero_padded, .size = H5Tget_size(type)};
+              .layout = padding == H5T_STR_NULLTERM   ? Layout::zero_ended
+                        : padding == H5T_STR_SPACEPAD ? Layout::space_padded
+                                                      : Layout::zero_padded,
+              .size = H5Tget_size(type)};
   if (check(H5Tis_variable_str(type)) == 0) return field;
   has_pointers = true;
   field.layout = Layout::c_string;
@@ -55,7 +58,8 @@ std::vector<Field> fields_of(hid_t type, bool& has_pointers, int depth) try {
   const std::size_t size = H5Tget_size(type);
   std::vector<Field> fields;
   const auto add = [&](const Handle& part, const std::string& name, std::size_t offset, const Shape& shape) {
-    if (offset > size || std::cmp_greater(byte_count(shape, H5Tget_size(part)), size - offset)) throw DamagedFile("a part of its type lies outside it");
+    if (offset > size || std::cmp_greater(byte_count(shape, H5Tget_size(part)), size - offset))
+      throw DamagedFile("a part of its type lies outside it");
     add_nested(fields, fields_of(part, has_pointers, depth + 1), name, offset, shape, H5Tget_size(part));
   };
   switch (H5Tget_class(type)) {
@@ -89,13 +93,21 @@ ItemType item_type(hid_t dataset) {
   const std::size_t bytes = H5Tget_size(type);
   const bool is_reference = check(H5Tequal(type, H5T_STD_REF_OBJ)) != 0;
   bool has_pointers = false;
-  std::vector<Field> fields = is_reference ? std::vector<Field>{{.dtype = DType::text, .layout = Layout::c_string, .size = bytes}} : fields_of(type, has_pointers, 0);
-  if (fields.size() == 1 && fields[0].layout == Layout::pointed && fields[0].dtype == DType::uint8 && check(H5Aexists(dataset, bytes_mark)) != 0) fields[0].dtype = DType::bytes;
+  std::vector<Field> fields =
+      is_reference ? std::vector<Field>{{.dtype = DType::text, .layout = Layout::c_string, .size = bytes}}
+                   : fields_of(type, has_pointers, 0);
+  if (fields.size() == 1 && fields[0].layout == Layout::pointed && fields[0].dtype == DType::uint8 &&
+      check(H5Aexists(dataset, bytes_mark)) != 0)
+    fields[0].dtype = DType::bytes;
   Member member;
   set_fields(member, std::move(fields), bytes);
   if (member.skip_reason) throw Unreadable(*member.skip_reason);
   if (member.fields.empty()) throw Unreadable("its records have no fields");
-  return {{DType::uint8, std::endian::little, std::move(type), !has_pointers}, std::move(member.fields), bytes, has_pointers, is_reference};
+  return {{DType::uint8, std::endian::little, std::move(type), !has_pointers},
+          std::move(member.fields),
+          bytes,
+          has_pointers,
+          is_reference};
 }
 
 }  // namespace tstore::formats::hdf5

@@ -25,7 +25,8 @@ struct ElementType {
 
 [[nodiscard]] std::string member_name(hid_t type, unsigned index);
 
-/// Bytes are written as lists of uint8, since a string cannot hold a zero. An attribute of this name tells them from numbers.
+/// Bytes are written as lists of uint8, since a string cannot hold a zero. An attribute of this name tells them from
+/// numbers.
 inline constexpr const char* bytes_mark = "tstore.bytes";
 
 [[nodiscard]] bool has_file_type(DType dtype);

@@ -4,11 +4,11 @@
 
 #include "buffers/view/copy.hpp"
 #include "mmap/base/text.hpp"
+#include "tools/formats/base/fields.hpp"
 #include "tools/formats/hdf5/attributes.hpp"
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/output.hpp"
-#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {
@@ -53,8 +53,11 @@ Shape chunks_of(const Member& member) {
 Bytes bytes_in(const View& packed) { return {packed.data(), static_cast<std::size_t>(packed.nbytes())}; }
 
 Handle type_of(const Member& member) {
-  if (!inner_shape(member.shape).empty()) fail<InvalidType>("HDF5 has lists of single values, and '{}' has shape {}; use Parquet or Arrow", member.name, to_string(member.shape));
-  return member.is_ragged() && !is_string(member.dtype) ? Handle(H5Tvlen_create(file_type(member.dtype))) : file_type(member.dtype);
+  if (!inner_shape(member.shape).empty())
+    fail<InvalidType>("HDF5 has lists of single values, and '{}' has shape {}; use Parquet or Arrow", member.name,
+                      to_string(member.shape));
+  return member.is_ragged() && !is_string(member.dtype) ? Handle(H5Tvlen_create(file_type(member.dtype)))
+                                                        : file_type(member.dtype);
 }
 
 class FileWriter final : public Writer {
@@ -103,13 +106,16 @@ class FileWriter final : public Writer {
         continue;
       }
       const std::string_view text = cells.text(i).value_or("");
-      if (text.find('\0') != std::string_view::npos) fail<InvalidArgument>("the text at {} has a zero byte, at which HDF5 would end it; use --dtype bytes", place_of(box, i));
+      if (text.find('\0') != std::string_view::npos)
+        fail<InvalidArgument>("the text at {} has a zero byte, at which HDF5 would end it; use --dtype bytes",
+                              place_of(box, i));
       starts.push_back(texts.data() + texts.size());
       texts.append(text).push_back('\0');
     }
     with_library([&] {
       const Handle dataset(H5Dopen2(output_->id(), member.name.c_str(), H5P_DEFAULT));
-      check(H5Dwrite(dataset, type_of(member), make_space(box.shape), select_box(dataset, box), H5P_DEFAULT, lists.empty() ? static_cast<const void*>(starts.data()) : lists.data()));
+      check(H5Dwrite(dataset, type_of(member), make_space(box.shape), select_box(dataset, box), H5P_DEFAULT,
+                     lists.empty() ? static_cast<const void*>(starts.data()) : lists.data()));
     });
   }
 
@@ -172,13 +178,15 @@ class FileWriter final : public Writer {
       check(H5Pset_chunk(properties, static_cast<int>(chunk.size()), sizes_of(chunk).data()));
     }
     // Any fill value that is set makes the library write a contiguous dataset twice.
-    if (const View fill = member.is_ragged() ? View(0) : fill_value_of(member); !is_filled_with(bytes_in(fill), std::array<std::byte, 1>{})) {
+    if (const View fill = member.is_ragged() ? View(0) : fill_value_of(member);
+        !is_filled_with(bytes_in(fill), std::array<std::byte, 1>{})) {
       check(H5Pset_fill_value(properties, type, fill.data()));
     }
-    const Handle dataset(H5Dcreate2(output_->id(), member.name.c_str(), type, make_space(shape),
-                                    link_properties_, properties, H5P_DEFAULT));
+    const Handle dataset(H5Dcreate2(output_->id(), member.name.c_str(), type, make_space(shape), link_properties_,
+                                    properties, H5P_DEFAULT));
     if (!member.dims.empty() && !shape.empty()) {
-      write_texts(dataset, labels_attribute, {member.dims.begin(), member.dims.begin() + std::ssize(shape)}, {std::ssize(shape)});
+      write_texts(dataset, labels_attribute, {member.dims.begin(), member.dims.begin() + std::ssize(shape)},
+                  {std::ssize(shape)});
     }
     if (member.dtype == DType::bytes) write_json(dataset, bytes_mark, "true");
     for (const auto& [key, json] : member.attrs) write_attribute(dataset, member.name, key, json);

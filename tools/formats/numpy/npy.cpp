@@ -5,8 +5,8 @@
 #include <charconv>
 #include <set>
 
-#include "tools/formats/base/packed.hpp"
 #include "tools/formats/base/fields.hpp"
+#include "tools/formats/base/packed.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -24,10 +24,15 @@ bool holds(DType dtype) { return is_string(dtype) || !numpy_code(dtype).empty();
 std::string type_code(const Member& array) {
   if (array.fields.empty()) return (item_size(array.dtype) == 1 ? '|' : '<') + numpy_code(array.dtype);
   const Field& string = array.fields.front();
-  return string.dtype == DType::text ? fmt::format("<U{}", string.size / sizeof(char32_t)) : fmt::format("|S{}", string.size);
+  return string.dtype == DType::text ? fmt::format("<U{}", string.size / sizeof(char32_t))
+                                     : fmt::format("|S{}", string.size);
 }
 
-std::string from_latin1(std::string_view text) { return boost::locale::conv::utf_to_utf<char>(std::u32string(reinterpret_cast<const unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(text.data() + text.size()))); }
+std::string from_latin1(std::string_view text) {
+  return boost::locale::conv::utf_to_utf<char>(
+      std::u32string(reinterpret_cast<const unsigned char*>(text.data()),
+                     reinterpret_cast<const unsigned char*>(text.data() + text.size())));
+}
 
 /// Reads the few Python literals that a header may hold. Nothing is evaluated.
 class HeaderParser {
@@ -48,7 +53,8 @@ class HeaderParser {
     for (const std::string_view key : {"descr", "fortran_order", "shape"}) {
       if (!keys.contains(key)) fail<DamagedFile>("its header lacks '{}'", key);
     }
-    if (!header_.array.fields.empty() && header_.array.shape.size() == max_rank) fail<Unsupported>("it has too many axes");
+    if (!header_.array.fields.empty() && header_.array.shape.size() == max_rank)
+      fail<Unsupported>("it has too many axes");
     return header_;
   }
 
@@ -71,7 +77,8 @@ class HeaderParser {
     std::vector<Field> fields = fields_of_type(size, 0);
     if (fields.size() == 1) header_.byte_order = fields[0].byte_order;
     // Objects are pickled, and with them the whole array.
-    const auto unsized = std::ranges::find_if(fields, [](const Field& field) { return field.skip_reason && field.size == 0; });
+    const auto unsized =
+        std::ranges::find_if(fields, [](const Field& field) { return field.skip_reason && field.size == 0; });
     if (unsized != fields.end()) header_.array.skip_reason = unsized->skip_reason;
     if (unsized == fields.end()) set_fields(header_.array, std::move(fields), size);
   }
@@ -91,7 +98,8 @@ class HeaderParser {
       std::vector<Field> part = fields_of_type(part_bytes, depth + 1);
       const Shape extents = accept(",") && !rest_.starts_with(')') ? shape() : Shape();
       expect(")");
-      const std::uint64_t bytes = packed_bytes({.shape = extents, .cell_bytes = static_cast<std::int64_t>(std::max<std::size_t>(part_bytes, 1))});
+      const std::uint64_t bytes = packed_bytes(
+          {.shape = extents, .cell_bytes = static_cast<std::int64_t>(std::max<std::size_t>(part_bytes, 1))});
       if (!name.empty()) add_nested(fields, std::move(part), name, size, extents, part_bytes);  // Else it is padding.
       size = std::min<std::uint64_t>(size + (part_bytes == 0 ? 0 : bytes), UINT32_MAX);
     });
@@ -253,7 +261,8 @@ const Format& npy_format() {
                              .holds = holds,
                              .open = open,
                              .create = create,
-                             .stream = stream, .pads_strings = true};
+                             .stream = stream,
+                             .pads_strings = true};
   return format;
 }
 

@@ -4,9 +4,9 @@
 #include "mmap/base/text.hpp"
 #include "tools/formats/archive/zip.hpp"
 #include "tools/formats/archive/zip_writer.hpp"
+#include "tools/formats/base/fields.hpp"
 #include "tools/formats/base/packed.hpp"
 #include "tools/formats/numpy/npy.hpp"
-#include "tools/formats/base/fields.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -48,7 +48,8 @@ class EntryReader {
   void rewind() {
     source_ = archive_.open(entry_);
     const NpyHeader header = read_npy_header(*source_);
-    if (first_element_ != 0 && (header.array.shape != array().shape || header.array.dtype != array().dtype || header.array.cell_bytes != array().cell_bytes)) {
+    if (first_element_ != 0 && (header.array.shape != array().shape || header.array.dtype != array().dtype ||
+                                header.array.cell_bytes != array().cell_bytes)) {
       fail_as_changed();
     }
     header_ = header;
@@ -110,7 +111,8 @@ class NpzReader final : public Reader {
     in_entry(entry, [&] {
       if (!open_entry_ || open_member_ != member) open_entry_.emplace(archive_, entry);
       open_member_ = member;
-      if (open_entry_->array().shape != listed.shape || open_entry_->array().dtype != listed.dtype || open_entry_->array().cell_bytes != listed.cell_bytes) {
+      if (open_entry_->array().shape != listed.shape || open_entry_->array().dtype != listed.dtype ||
+          open_entry_->array().cell_bytes != listed.cell_bytes) {
         fail_as_changed();
       }
       elements = open_entry_->read(box, window_);
@@ -173,7 +175,8 @@ const Format& npz_format() {
                              .has_entries = has_entries,
                              .holds = npy_format().holds,
                              .open = open_npz,
-                             .create = create_npz, .pads_strings = true};
+                             .create = create_npz,
+                             .pads_strings = true};
   return format;
 }
 

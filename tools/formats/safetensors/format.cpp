@@ -33,7 +33,10 @@ constexpr auto type_names = std::to_array<TypeName>({{DType::boolean, "BOOL"},
                                                      {DType::float64, "F64"},
                                                      {DType::float8_e4m3fn, "F8_E4M3"},
                                                      {DType::float8_e5m2, "F8_E5M2"},
-                                                     {DType::float8_e8m0fnu, "F8_E8M0"}, {DType::float8_e4m3fnuz, "F8_E4M3FNUZ"}, {DType::float8_e5m2fnuz, "F8_E5M2FNUZ"}, {DType::complex64, "C64"}});
+                                                     {DType::float8_e8m0fnu, "F8_E8M0"},
+                                                     {DType::float8_e4m3fnuz, "F8_E4M3FNUZ"},
+                                                     {DType::float8_e5m2fnuz, "F8_E5M2FNUZ"},
+                                                     {DType::complex64, "C64"}});
 
 bool has_magic(std::string_view start) {
   return start.size() > length_bytes && start[length_bytes] == '{' &&

@@ -91,9 +91,9 @@ class ShardedReader final : public Reader {
     ModelIndex index = read_index(path);
     contents_.attrs = std::move(index.attrs);
     for (const auto& [tensor, shard] : index.shard_of) {
- shards_.insert(shard);
- all_listed_.insert(tensor);
-}
+      shards_.insert(shard);
+      all_listed_.insert(tensor);
+    }
     for (const std::string& shard : shards_) in_shard(shard, [&] { add_shard(shard, index); });
     if (!index.shard_of.empty()) {
       const auto& [tensor, shard] = *index.shard_of.begin();

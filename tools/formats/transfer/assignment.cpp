@@ -84,7 +84,8 @@ void assign_member(Reader& file, std::size_t index, const Tensor& tensor, const 
   check_same_axes(region.dims(), member);
   check_same_meaning(tensor, member);
   std::optional<ReorderedReader> reordered;
-  if (auto sources = member.is_ragged() ? std::nullopt : match_columns(member, tensor, region)) reordered.emplace(file, index, std::move(*sources));
+  if (auto sources = member.is_ragged() ? std::nullopt : match_columns(member, tensor, region))
+    reordered.emplace(file, index, std::move(*sources));
 
   if (changes_in_place(info)) {
     check_elements(file, index, info.dtype, options);

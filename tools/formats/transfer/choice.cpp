@@ -12,7 +12,8 @@ constexpr std::size_t max_offered = 10'000;
 [[noreturn]] void fail_as_partial(const std::vector<std::pair<std::string, std::string>>& lost) {
   std::vector<std::string> others;
   for (const auto& [name, reason] : std::span(lost).subspan(1)) others.push_back(name);
-  fail<Unsupported>("'{}' cannot be stored: {}{}; --partial imports the rest", lost[0].first, lost[0].second, others.empty() ? "" : fmt::format("; nor can {}", quote_some(others)));
+  fail<Unsupported>("'{}' cannot be stored: {}{}; --partial imports the rest", lost[0].first, lost[0].second,
+                    others.empty() ? "" : fmt::format("; nor can {}", quote_some(others)));
 }
 
 }  // namespace
@@ -24,7 +25,8 @@ bool Choice::takes(std::string_view name) {
   return is_chosen(name, options_.only);
 }
 
-std::vector<std::size_t> Choice::choose(const Contents& contents, const Format& format, std::string_view stem, std::string_view source) {
+std::vector<std::size_t> Choice::choose(const Contents& contents, const Format& format, std::string_view stem,
+                                        std::string_view source) {
   if (contents.is_chosen) unseen_.clear();
   std::vector<std::size_t> chosen;
   std::vector<std::pair<std::string, std::string>> lost;
@@ -45,10 +47,12 @@ std::vector<std::size_t> Choice::choose(const Contents& contents, const Format& 
       leave_out(options_, source, name, *member.skip_reason);
     }
   }
-  std::ranges::copy_if(contents.unstorable, std::back_inserter(lost), [&](const auto& one) { return contents.is_chosen || takes(one.first); });
+  std::ranges::copy_if(contents.unstorable, std::back_inserter(lost),
+                       [&](const auto& one) { return contents.is_chosen || takes(one.first); });
 
   if (chosen.empty() && (options_.only.empty() || !lost.empty())) {
-    fail<Unsupported>("it holds no array that tstore can store{}", lost.empty() ? "" : fmt::format("; of '{}', {}", lost[0].first, lost[0].second));
+    fail<Unsupported>("it holds no array that tstore can store{}",
+                      lost.empty() ? "" : fmt::format("; of '{}', {}", lost[0].first, lost[0].second));
   }
   if (!lost.empty() && !options_.partial) fail_as_partial(lost);
   for (const auto& [name, reason] : lost) leave_out(options_, source, name, reason);
@@ -57,7 +61,8 @@ std::vector<std::size_t> Choice::choose(const Contents& contents, const Format& 
 
 void Choice::finish() const {
   if (unseen_.empty()) return;
-  fail<NotFound>("there is no array or column {} to import; {}", quote(*unseen_.begin()), suggest(*unseen_.begin(), offered_, "there are " + quote_some(offered_)));
+  fail<NotFound>("there is no array or column {} to import; {}", quote(*unseen_.begin()),
+                 suggest(*unseen_.begin(), offered_, "there are " + quote_some(offered_)));
 }
 
 }  // namespace tstore::formats

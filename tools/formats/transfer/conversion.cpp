@@ -9,7 +9,9 @@ std::size_t part_size(DType dtype) { return item_size(dtype) / (kind_of(dtype) =
 
 }  // namespace
 
-bool is_same_sort(DType a, DType b) { return is_number(a) ? is_number(b) : is_string(a) ? is_string(b) : kind_of(a) == kind_of(b); }
+bool is_same_sort(DType a, DType b) {
+  return is_number(a) ? is_number(b) : is_string(a) ? is_string(b) : kind_of(a) == kind_of(b);
+}
 
 bool holds_all(DType wide, DType narrow) {
   using enum DTypeKind;

@@ -1,12 +1,12 @@
 // From a store into a file.
 #include <set>
 
-#include "tools/formats/transfer/conversion.hpp"
 #include "tools/formats/base/stored.hpp"
+#include "tools/formats/transfer/conversion.hpp"
+#include "tools/formats/transfer/exported.hpp"
 #include "tools/formats/transfer/output.hpp"
 #include "tools/formats/transfer/registry.hpp"
 #include "tools/formats/transfer/transfer.hpp"
-#include "tools/formats/transfer/exported.hpp"
 
 namespace tstore {
 namespace formats {
@@ -34,9 +34,12 @@ void check_table(const std::vector<Exported>& columns, const Format& format) {
   const Exported& first = columns.front();
   for (const Exported& column : columns) {
     const Shape& shape = column.region.shape();
-    if (shape.empty()) fail<InvalidArgument>("{} holds a table, and '{}' has no rows; leave it out, or choose another format", format.name, column.member.name);
+    if (shape.empty())
+      fail<InvalidArgument>("{} holds a table, and '{}' has no rows; leave it out, or choose another format",
+                            format.name, column.member.name);
     if (shape[0] == first.region.shape()[0]) continue;
-    fail<InvalidArgument>("{} holds one table, but '{}' has {} rows and '{}' has {}; name tensors of one length", format.name, first.member.name, first.region.shape()[0], column.member.name, shape[0]);
+    fail<InvalidArgument>("{} holds one table, but '{}' has {} rows and '{}' has {}; name tensors of one length",
+                          format.name, first.member.name, first.region.shape()[0], column.member.name, shape[0]);
   }
 }
 

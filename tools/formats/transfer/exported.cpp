@@ -1,6 +1,7 @@
 #include "tools/formats/transfer/exported.hpp"
 
 #include <numeric>
+
 #include "mmap/base/text.hpp"
 #include "tools/formats/base/cell_windows.hpp"
 #include "tools/formats/base/columns.hpp"
@@ -22,22 +23,30 @@ Field padded_field(const Exported& source) {
       longest = std::max<std::size_t>(longest, std::ranges::count_if(text, starts_character));
     }
   });
-  return {.dtype = source.member.dtype, .layout = is_text ? Field::Layout::utf32 : Field::Layout::zero_padded, .size = longest * (is_text ? sizeof(char32_t) : 1)};
+  return {.dtype = source.member.dtype,
+          .layout = is_text ? Field::Layout::utf32 : Field::Layout::zero_padded,
+          .size = longest * (is_text ? sizeof(char32_t) : 1)};
 }
 
 void describe_cells(Exported& source, const TensorInfo& info, const Format& format, Cast cast) {
   Member& member = source.member;
   if (!is_string(info.dtype) && !format.holds_ragged)
-    fail<InvalidType>("{} has no ragged rows for '{}'; leave it out, or use Parquet, Arrow or HDF5", format.name, info.name);
-  if (info.dtype == DType::bytes && member.dtype == DType::text) fail<InvalidType>("the bytes of '{}' do not convert to text", info.name);
+    fail<InvalidType>("{} has no ragged rows for '{}'; leave it out, or use Parquet, Arrow or HDF5", format.name,
+                      info.name);
+  if (info.dtype == DType::bytes && member.dtype == DType::text)
+    fail<InvalidType>("the bytes of '{}' do not convert to text", info.name);
   const CellSizes sizes = measure_cells(Ragged(source.tensor), source.region);
   if (sizes.missing > 0 && !format.holds_missing && cast == Cast::checked) {
-    fail<InvalidArgument>("'{}' has {} missing value{}, which {} cannot mark; use Parquet or Arrow, or --cast to write them as empty", info.name, sizes.missing, sizes.missing == 1 ? "" : "s", format.name);
+    fail<InvalidArgument>(
+        "'{}' has {} missing value{}, which {} cannot mark; use Parquet or Arrow, or --cast to write them as empty",
+        info.name, sizes.missing, sizes.missing == 1 ? "" : "s", format.name);
   }
   source.bytes = sizes.values * sizes.value_bytes;
-  member.cell_bytes = static_cast<std::int64_t>(source.bytes) / std::max<std::int64_t>(element_count(member.shape), 1) + 16;
+  member.cell_bytes =
+      static_cast<std::int64_t>(source.bytes) / std::max<std::int64_t>(element_count(member.shape), 1) + 16;
   const std::size_t outer_rank = outer_shape(info.shape).size();
-  if (member.dims.size() == member.shape.size() && !info.dims.empty()) member.dims.insert(member.dims.end(), info.dims.begin() + static_cast<std::ptrdiff_t>(outer_rank), info.dims.end());
+  if (member.dims.size() == member.shape.size() && !info.dims.empty())
+    member.dims.insert(member.dims.end(), info.dims.begin() + static_cast<std::ptrdiff_t>(outer_rank), info.dims.end());
   for (const std::int64_t extent : std::span(info.shape).subspan(outer_rank)) member.shape.push_back(extent);
   if (!format.pads_strings) return;
   member.fields = {padded_field(source)};
@@ -54,12 +63,15 @@ class MemberWriter {
     const std::int64_t limit = std::max<std::int64_t>(window_bytes / member.element_bytes(), 1);
     const Sweep sweep = writer_.sweep(index);
     if (source.tensor.is_ragged() && member.fields.empty() && sweep.block.empty()) {
-      return for_each_cell_window(Ragged(source.tensor), source.region, [&](const Box& box, const RaggedArray& cells) { write_cells(source, index, box, cells); });
+      return for_each_cell_window(Ragged(source.tensor), source.region, [&](const Box& box, const RaggedArray& cells) {
+        write_cells(source, index, box, cells);
+      });
     }
     verify_if_whole(source);
     const std::uint64_t end = meter_.done() + source.bytes;
     const auto write_window = [&](const Box& box) { write(source, index, box); };
-    if (!source.written || !writer_.implies_fill(index)) return source.region.for_each_window_of_blocks(sweep, limit, write_window);
+    if (!source.written || !writer_.implies_fill(index))
+      return source.region.for_each_window_of_blocks(sweep, limit, write_window);
     CellSet blocks(member.shape, sweep.block.empty() ? member.chunks : sweep.block);
     source.written->for_each(limit, [&](const Box& box) { blocks.add(box); });
     blocks.for_each(limit, write_window);
@@ -69,7 +81,10 @@ class MemberWriter {
   void write(const Exported& source, std::size_t index, const Box& box) {
     const bool is_empty = element_count(box.shape) == 0;
     if (source.tensor.is_ragged()) {
-      return write_cells(source, index, box, is_empty ? RaggedBuilder(source.member.dtype, inner_shape(source.member.shape)).finish(box.shape) : Ragged(source.tensor).read(source.region.select(box)));
+      return write_cells(source, index, box,
+                         is_empty
+                             ? RaggedBuilder(source.member.dtype, inner_shape(source.member.shape)).finish(box.shape)
+                             : Ragged(source.tensor).read(source.region.select(box)));
     }
     const View window = buffer_.take(source.member.dtype, box.shape);
     if (!is_empty) source.tensor.read_into(source.region.select(box), window, cast_);
@@ -78,7 +93,8 @@ class MemberWriter {
   }
 
   static void verify_if_whole(const Exported& source) {
-    if (!source.tensor.is_ragged() && element_count(source.member.shape) >= source.tensor.size()) source.tensor.verify_checksum();
+    if (!source.tensor.is_ragged() && element_count(source.member.shape) >= source.tensor.size())
+      source.tensor.verify_checksum();
   }
 
  private:
@@ -87,7 +103,8 @@ class MemberWriter {
     const std::int64_t bytes = cells.values.nbytes();
     if (!is_string(source.tensor.dtype())) cells.values = with_plain_bools(cells.values.copy(member.dtype, cast_));
     with_context(quote(member.name), [&] {
-      member.fields.empty() ? writer_.write_cells(index, box, cells) : writer_.write(index, box, padded(cells, box, member.fields[0]));
+      member.fields.empty() ? writer_.write_cells(index, box, cells)
+                            : writer_.write(index, box, padded(cells, box, member.fields[0]));
     });
     meter_.add(bytes);
   }
@@ -127,12 +144,19 @@ void write_table(const std::vector<Exported>& sources, MemberWriter& members) {
 
 }  // namespace
 
-Exported::Exported(Tensor opened, const Format& format, const ExportOptions& options) : tensor(std::move(opened)), region(tensor.info(), options.slice) {
+Exported::Exported(Tensor opened, const Format& format, const ExportOptions& options)
+    : tensor(std::move(opened)), region(tensor.info(), options.slice) {
   const TensorInfo info = tensor.info();
   const DType dtype = options.dtype && is_same_sort(*options.dtype, info.dtype) ? *options.dtype : info.dtype;
   if (!format.holds(dtype))
-    fail<InvalidType>("{} has no type {} for '{}'; {}choose another format", format.name, to_string(dtype), info.name, is_number(dtype) ? "convert it with --dtype, or " : "leave it out, or ");
-  member = {.name = info.name, .dtype = dtype, .shape = region.shape(), .dims = region.dims(), .attrs = tensor.attrs(), .chunks = region.chunks()};
+    fail<InvalidType>("{} has no type {} for '{}'; {}choose another format", format.name, to_string(dtype), info.name,
+                      is_number(dtype) ? "convert it with --dtype, or " : "leave it out, or ");
+  member = {.name = info.name,
+            .dtype = dtype,
+            .shape = region.shape(),
+            .dims = region.dims(),
+            .attrs = tensor.attrs(),
+            .chunks = region.chunks()};
   slice_columns(member.attrs, info.shape, region);
   if (tensor.is_ragged()) {
     describe_cells(*this, info, format, options.cast);

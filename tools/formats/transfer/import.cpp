@@ -6,13 +6,14 @@
 
 #include "tools/formats/base/columns.hpp"
 #include "tools/formats/base/packed.hpp"
+#include "tools/formats/transfer/choice.hpp"
 #include "tools/formats/transfer/conversion.hpp"
 #include "tools/formats/transfer/input.hpp"
 #include "tools/formats/transfer/meaning.hpp"
 #include "tools/formats/transfer/member_copy.hpp"
-#include "tools/formats/transfer/registry.hpp"
-#include "tools/formats/transfer/choice.hpp"
 #include "tools/formats/transfer/new_tensors.hpp"
+#include "tools/formats/transfer/registry.hpp"
+#include "tools/formats/transfer/table_rows.hpp"
 
 namespace tstore {
 namespace formats {
@@ -40,18 +41,32 @@ std::int64_t append_nothing(const Tensor& tensor, const Shape& no_rows) {
   return Ragged(tensor).append(RaggedBuilder(tensor.dtype(), inner_shape(no_rows)).finish(outer_shape(no_rows)));
 }
 
+std::optional<Store> open_if_any(const Path& path) try {
+  return Store::open(path, {.mode = Mode::read});
+} catch (const NotFound&) {
+  return std::nullopt;
+}
+
 /// One import. Files are opened once to plan and once to copy, since there may be more of them than descriptors.
 class Importer {
  public:
-  Importer(const Path& store, const std::vector<Path>& files, const ImportOptions& options) : options_(options) {
+  /// `existing` is the store at that path, if an append has one to go on from.
+  Importer(const Path& store, const std::optional<Store>& existing, const std::vector<Path>& files,
+           const ImportOptions& options)
+      : options_(options) {
     if (options.append && options.overwrite) fail<InvalidArgument>("an import cannot both append and overwrite");
     if (options.name && !options.prefix.empty()) fail<InvalidArgument>("an import takes a name or a prefix, not both");
     if (std::ranges::count_if(files, is_standard_stream) > 1) fail<InvalidArgument>("'-' can be read only once");
     for (const Path& file : files) with_context("cannot import " + describe_input(file), [&] { add(store, file); });
     Choice choice(options);
-    for_each_source([&](Source& source) { plan(source, choice); });
+    for_each_source([&](Source& source) {
+      if (existing && options.append && source.format().open_part != nullptr)
+        source.known = &look_up_columns(*existing, source);
+      plan(source, choice);
+    });
     choice.finish();
-    if (options.dtype && !is_type_used_) fail<InvalidType>("none of the arrays to import converts to {}", to_string(*options.dtype));
+    if (options.dtype && !is_type_used_)
+      fail<InvalidType>("none of the arrays to import converts to {}", to_string(*options.dtype));
   }
 
   Transfer run(const Store& store) {
@@ -61,7 +76,9 @@ class Importer {
       for (auto& [name, target] : targets_) target.is_new = false;
       for_each_source([&](Source& source) {
         const std::set<std::string> fixed = fixed_axes(transaction, source);
-        for (Array& array : source.arrays) make_room(transaction, source.format(), array, fixed);
+        const std::int64_t table_rows = rows_of_table(transaction, source);
+        for (Array& array : source.arrays) make_room(transaction, source.format(), array, fixed, table_rows);
+        check_in_step(source);
         merge_attrs(transaction, source, attrs);
         check_tables(transaction, source);
       });
@@ -81,6 +98,7 @@ class Importer {
     Selection place;
     /// Whether the tensor must hold it already, since it lies along no axis that an append extends.
     bool is_repeat = false;
+    std::int64_t first_row = 0;
   };
   /// One file, or all those of a format that opens them together.
   struct Source {
@@ -93,6 +111,7 @@ class Importer {
     /// An only file stays open, since opening some formats reads them whole.
     std::unique_ptr<Reader> reader;
     decltype(stamp_of({})) stamp;
+    const KnownColumns* known = nullptr;
 
     [[nodiscard]] const Format& format() const { return inputs.front().format(); }
     [[nodiscard]] std::string describe() const {
@@ -122,8 +141,21 @@ class Importer {
     source.inputs.push_back(std::move(input));
   }
 
+  [[nodiscard]] std::string stem_name(const Source& source) const {
+    return options_.name.value_or(options_.prefix + source.inputs[0].stem());
+  }
+
+  const KnownColumns& look_up_columns(const Store& store, const Source& source) {
+    const auto matrix = source.format().single_array ? std::optional(stem_name(source)) : std::nullopt;
+    const std::string prefix = matrix ? *matrix + (options_.csv.columns ? '/' : '.') : options_.prefix;
+    const auto [found, is_new] = known_columns_.try_emplace(prefix);
+    if (is_new) found->second = known_columns(store, prefix, options_.csv.columns ? std::nullopt : matrix);
+    return found->second;
+  }
+
   [[nodiscard]] std::unique_ptr<Reader> open(const Source& source) const {
     const Format& format = source.format();
+    if (source.known != nullptr) return format.open_part(source.inputs[0].path(), options_, *source.known);
     if (format.open_together == nullptr) return format.open(source.inputs[0].path(), options_);
     std::vector<Path> paths;
     paths.reserve(source.inputs.size());
@@ -145,8 +177,9 @@ class Importer {
       const bool is_suffix = format.single_array || member.follows_stem;
       if (options_.name && !is_suffix && chosen.size() > 1)
         fail<InvalidArgument>("it holds {} arrays, and --name names one; use --prefix", chosen.size());
-      const std::string name = options_.name.value_or(options_.prefix + (is_suffix ? stem : member.name));
-      admit(source, source.arrays.emplace_back(Array{index, member, is_suffix ? name + member.name : name}), chosen.size() == 1);
+      const std::string name =
+          is_suffix ? stem_name(source) + member.name : options_.name.value_or(options_.prefix + member.name);
+      admit(source, source.arrays.emplace_back(Array{index, member, name}), chosen.size() == 1);
     }
     has_attrs_ = has_attrs_ || !contents.attrs.empty();
     if (sources_.size() == 1 && source.inputs.size() == 1) source.reader = std::move(reader);
@@ -168,7 +201,8 @@ class Importer {
                    target.first_source->describe());
     }
     if (!is_same_sort(target.dtype, member.dtype)) {
-      fail<InvalidType>("its '{}' holds {}, and that of {} holds {}", array.name, to_string(member.dtype), target.first_source->describe(), to_string(target.dtype));
+      fail<InvalidType>("its '{}' holds {}, and that of {} holds {}", array.name, to_string(member.dtype),
+                        target.first_source->describe(), to_string(target.dtype));
     }
     target.dtype = common_type(target.dtype, member.dtype);
     if (target.columns_source != nullptr) {
@@ -194,7 +228,26 @@ class Importer {
     return fixed;
   }
 
-  void make_room(const Transaction& transaction, const Format& format, Array& array, const std::set<std::string>& fixed_axes) {
+  /// The length of the longest column that a table is appended to, or else 0.
+  [[nodiscard]] std::int64_t rows_of_table(const Transaction& transaction, const Source& source) const {
+    std::int64_t rows = 0;
+    for (const Array& array : source.arrays) {
+      if (!options_.append || !source.format().is_table || !transaction.contains(array.name)) continue;
+      if (const Shape shape = transaction.info(array.name).shape; !shape.empty()) rows = std::max(rows, shape[0]);
+    }
+    return rows;
+  }
+
+  static void check_in_step(const Source& source) {
+    const auto odd = std::ranges::adjacent_find(source.arrays, std::not_equal_to(), &Array::first_row);
+    if (!source.format().is_table || odd == source.arrays.end()) return;
+    fail<InvalidArgument>(
+        "its rows would start at {} in '{}', and at {} in '{}'; give them one length, or choose columns with --only",
+        odd[0].first_row, odd[0].name, odd[1].first_row, odd[1].name);
+  }
+
+  void make_room(const Transaction& transaction, const Format& format, Array& array,
+                 const std::set<std::string>& fixed_axes, std::int64_t table_rows) {
     const Member& member = array.member;
     const bool exists = transaction.contains(array.name);
     if (exists && !options_.append && !options_.overwrite) {
@@ -207,10 +260,11 @@ class Importer {
     if (!exists) create(transaction, format, array, no_rows(member.shape));
 
     const Tensor tensor = transaction.tensor(array.name);
+    if (table_rows > 0 && targets_.at(array.name).is_new) pad_with_missing(tensor, table_rows);
     const TensorInfo info = tensor.info();
     check_same_sort(info, member);
     if (const auto asked = asked_type(member, format, options_); asked && asked != info.dtype)
- fail<InvalidType>("'{}' holds {}, not {}", array.name, to_string(info.dtype), to_string(*asked));
+      fail<InvalidType>("'{}' holds {}, not {}", array.name, to_string(info.dtype), to_string(*asked));
     check_same_axes(info.dims, member);
     array.is_repeat = is_fixed && info.shape.size() == member.shape.size();
     if (array.is_repeat && info.shape != member.shape) fail_as_other_values(array);
@@ -238,7 +292,7 @@ class Importer {
     transaction.create(array.name, options_for_new(array.member, format, options_, dtype, shape));
   }
 
-  [[nodiscard]] static Selection add_rows(const Tensor& tensor, const Array& array) {
+  [[nodiscard]] static Selection add_rows(const Tensor& tensor, Array& array) {
     Shape shape = tensor.shape();
     const Shape& added = array.member.shape;
     if (shape.empty()) fail<InvalidArgument>("'{}' has no axis to append along", array.name);
@@ -250,7 +304,7 @@ class Importer {
     if (array.member.attrs.contains(columns_key)) {
       check_same_columns(tensor.attrs(), fmt::format("the store's '{}'", array.name), array.member.attrs);
     }
-    const std::int64_t first = append_nothing(tensor, no_rows(shape));
+    const std::int64_t first = array.first_row = append_nothing(tensor, no_rows(shape));
     if (__builtin_add_overflow(first, is_one_row ? 1 : added[0], &shape[0])) {
       fail<InvalidArgument>("the number of rows of '{}' would overflow 64 bits", array.name);
     }
@@ -276,6 +330,12 @@ class Importer {
 
   /// What an earlier import left under a table's prefix would pass for one of its columns.
   void check_tables(const Transaction& transaction, const Source& source) const {
+    if (source.format().is_table && source.format().single_array && options_.only.empty()) {
+      for (const std::string& name : transaction.keys(stem_name(source) + (options_.csv.columns ? '/' : '.'))) {
+        if (!targets_.contains(name) && transaction.tensor(name).attr(columns_key))
+          leave_out(options_, source.describe(), name, "the file has no such column, so the store's stays as it was");
+      }
+    }
     for (const std::string& table : source.tables) {
       for (const std::string& name : transaction.keys(options_.prefix + table)) {
         if (targets_.contains(name)) continue;
@@ -294,14 +354,16 @@ class Importer {
     std::uint64_t bytes = 0;
     for (auto first = source.arrays.begin(), end = first; first != source.arrays.end(); first = end) {
       const auto& group = first->member.group;
-      end = std::find_if(first + 1, source.arrays.end(), [&](const Array& next) { return !group || next.member.group != group; });
+      end = std::find_if(first + 1, source.arrays.end(),
+                         [&](const Array& next) { return !group || next.member.group != group; });
       bytes += copy_together({first, end}, *reader, transaction, meter);
     }
     return bytes;
   }
 
   /// One array, or those of one group.
-  std::uint64_t copy_together(std::span<const Array> arrays, Reader& reader, const Transaction& transaction, Meter& meter) const {
+  std::uint64_t copy_together(std::span<const Array> arrays, Reader& reader, const Transaction& transaction,
+                              Meter& meter) const {
     const auto& members = reader.contents().members;
     const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason, m.group); };
     std::deque<Region> regions;
@@ -311,7 +373,12 @@ class Importer {
       const Tensor tensor = transaction.tensor(array.name);
       const Target& target = targets_.at(array.name);
       const bool type_is_ours = target.is_new && !options_.dtype && options_.cast == Cast::checked;
-      const MemberCopy copy{.reader = reader, .index = array.index, .region = regions.emplace_back(tensor.info(), array.place), .cast = options_.cast, .is_fresh = true, .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)};
+      const MemberCopy copy{.reader = reader,
+                            .index = array.index,
+                            .region = regions.emplace_back(tensor.info(), array.place),
+                            .cast = options_.cast,
+                            .is_fresh = true,
+                            .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)};
       if (!array.is_repeat) copies.emplace_back(copy, tensor);
       if (array.is_repeat && !copy.matches(tensor, meter)) fail_as_other_values(array);
     }
@@ -319,15 +386,18 @@ class Importer {
     if (!arrays[0].member.group) return copies[0].first.run(copies[0].second, meter);
     const Group& group = reader.contents().groups[*arrays[0].member.group];
     std::uint64_t bytes = 0;
-    Region(group.shape).for_each_window(group.sweep, std::max<std::int64_t>(window_bytes / group.bytes, 1), [&](const Box& window) {
-      for (const auto& [copy, tensor] : copies) bytes += copy.run_window(tensor, window, meter);
-    });
+    Region(group.shape)
+        .for_each_window(group.sweep, std::max<std::int64_t>(window_bytes / group.bytes, 1), [&](const Box& window) {
+          for (const auto& [copy, tensor] : copies) bytes += copy.run_window(tensor, window, meter);
+        });
     return bytes;
   }
 
   const ImportOptions& options_;
   std::vector<Source> sources_;
   std::map<std::string, Target> targets_;
+  /// By the prefix of their tensors.
+  std::map<std::string, KnownColumns> known_columns_;
   bool has_attrs_ = false;
   bool is_type_used_ = false;
   std::uint64_t expected_bytes_ = 0;
@@ -338,12 +408,12 @@ class Importer {
 }  // namespace formats
 
 Transfer import_files(const Store& store, const std::vector<Path>& files, const ImportOptions& options) {
-  return formats::Importer(store.path(), files, options).run(store);
+  return formats::Importer(store.path(), store, files, options).run(store);
 }
 
 Transfer import_files(const Path& store, const std::vector<Path>& files, const ImportOptions& options,
                       const OpenOptions& open_options) {
-  formats::Importer importer(store, files, options);
+  formats::Importer importer(store, options.append ? formats::open_if_any(store) : std::nullopt, files, options);
   Transfer transfer;
   formats::change_or_create_store(store, open_options, [&](const Store& opened) { transfer = importer.run(opened); });
   return transfer;

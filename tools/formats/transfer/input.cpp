@@ -68,7 +68,8 @@ bool starts_as(const Path& path, bool (*has_magic)(std::string_view)) {
 
 bool is_gzipped(const Path& path, const Path& given, const ImportOptions& options) {
   // Raw elements may spell any magic.
-  const bool may_be_raw = options.format ? options.format == raw_format().name : given.extension() == ".raw" || (options.dtype && options.shape);
+  const bool may_be_raw = options.format ? options.format == raw_format().name
+                                         : given.extension() == ".raw" || (options.dtype && options.shape);
   return (given.extension() == ".gz" || !may_be_raw) && starts_as(path, has_gzip_magic);
 }
 

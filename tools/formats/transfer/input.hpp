@@ -14,8 +14,8 @@ class Input {
  public:
   enum class Naming { needed, not_needed };
 
-  /// Copies a pipe, and unpacks gzip or a zipped folder, to a temporary place beside `store`. With Naming::needed, a pipe that cannot name its array is
-  /// refused first.
+  /// Copies a pipe, and unpacks gzip or a zipped folder, to a temporary place beside `store`. With Naming::needed, a
+  /// pipe that cannot name its array is refused first.
   Input(const Path& given, const Path& store, const ImportOptions& options, Naming naming);
 
   [[nodiscard]] const Path& path() const { return path_; }

@@ -1,10 +1,10 @@
 #include "tools/formats/transfer/member_copy.hpp"
 
 #include "buffers/view/copy.hpp"
-#include "tools/formats/transfer/conversion.hpp"
 #include "mmap/base/log.hpp"
 #include "mmap/base/text.hpp"
 #include "tools/formats/base/fields.hpp"
+#include "tools/formats/transfer/conversion.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -15,13 +15,15 @@ Sweep sweep_over(const Member& member, const Shape& shape) {
   if (sweep.block.empty()) return sweep;
   const std::size_t rank = member.sweep.block.size();
   sweep.block = Shape::filled(shape.size(), 1);
-  for (std::size_t back = 1; back <= std::min(shape.size(), rank); ++back) sweep.block[shape.size() - back] = member.sweep.block[rank - back];
+  for (std::size_t back = 1; back <= std::min(shape.size(), rank); ++back)
+    sweep.block[shape.size() - back] = member.sweep.block[rank - back];
   return sweep;
 }
 
 void for_each_window(const MemberCopy& copy, const Box& part, Region::Visit visit) {
   const Member& member = copy.reader.contents().members[copy.index];
-  copy.region.for_each_window_in(part, sweep_over(member, part.shape), std::max<std::int64_t>(window_bytes / member.element_bytes(), 1), visit);
+  copy.region.for_each_window_in(part, sweep_over(member, part.shape),
+                                 std::max<std::int64_t>(window_bytes / member.element_bytes(), 1), visit);
 }
 
 /// The part of the member that is broadcast to a window of the region.
@@ -37,7 +39,8 @@ Box source_of(const MemberCopy& copy, const Box& window) {
 }
 
 /// `visit` gets each part of the window that the reader gives, and where that lies in the member.
-void read_cell_window(const MemberCopy& copy, Box window, FunctionRef<void(const Selection&, const Box&, const RaggedArray&)> visit) {
+void read_cell_window(const MemberCopy& copy, Box window,
+                      FunctionRef<void(const Selection&, const Box&, const RaggedArray&)> visit) {
   while (true) {
     Box box = source_of(copy, window);
     const RaggedArray cells = copy.reader.read_cells(copy.index, box);
@@ -61,7 +64,8 @@ std::uint64_t copy_cell_window(const MemberCopy& copy, const Ragged& tensor, con
     } catch (const InvalidArgument&) {
       for (std::int64_t i = 0; i < cells.size() && is_string(copy.reader.contents().members[copy.index].dtype); ++i) {
         if (const auto text = cells.text(i); text && !is_utf8(*text))
-          fail<DamagedFile>("the text at {} of '{}' is not UTF-8: {:.100}; --dtype bytes keeps it as it is", place_of(box, i), tensor.tensor().name(), quote(*text));
+          fail<DamagedFile>("the text at {} of '{}' is not UTF-8: {:.100}; --dtype bytes keeps it as it is",
+                            place_of(box, i), tensor.tensor().name(), quote(*text));
       }
       throw;
     }
@@ -94,7 +98,9 @@ bool has_same_elements(const View& stored, const View& given, Cast cast) {
 /// What the file has written, if the rest of the member is the tensor's fill value.
 std::optional<CellSet> cells_to_copy(const MemberCopy& copy, const Tensor& tensor) {
   const Member& member = copy.reader.contents().members[copy.index];
-  if (member.is_ragged() || member.sweep.sequential || member.shape != copy.region.shape() || element_count(member.shape) == 0) return {};
+  if (member.is_ragged() || member.sweep.sequential || member.shape != copy.region.shape() ||
+      element_count(member.shape) == 0)
+    return {};
   // Clearing the region first is free only for chunks, and would hide which of two picks of an element came last.
   if (!copy.is_fresh && (tensor.info().storage != Storage::chunked || copy.region.has_lists())) return {};
   const auto fill = convert_fill(member.fill_value, tensor.dtype(), copy.cast);
@@ -140,7 +146,9 @@ bool MemberCopy::matches(const Tensor& tensor, Meter& meter) const {
   };
   for_each_window(*this, region.whole(), [&](const Box& window) {
     if (member.is_ragged()) read_cell_window(*this, window, compare_cells);
-    if (!member.is_ragged()) is_same &= has_same_elements(tensor.read(region.select(window)), reader.read(index, source_of(*this, window)), cast);
+    if (!member.is_ragged())
+      is_same &=
+          has_same_elements(tensor.read(region.select(window)), reader.read(index, source_of(*this, window)), cast);
     meter.add(byte_count(window.shape, member.element_bytes()));
   });
   return is_same;
@@ -148,7 +156,8 @@ bool MemberCopy::matches(const Tensor& tensor, Meter& meter) const {
 
 void check_same_sort(const TensorInfo& tensor, const Member& member) {
   if (is_same_sort(tensor.dtype, member.dtype) && is_ragged(tensor.dtype, tensor.shape) == member.is_ragged()) return;
-  fail<InvalidType>("'{}' holds {} of shape {}, and the file has {} of shape {}", tensor.name, to_string(tensor.dtype), to_string(tensor.shape), to_string(member.dtype), to_string(member.shape));
+  fail<InvalidType>("'{}' holds {} of shape {}, and the file has {} of shape {}", tensor.name, to_string(tensor.dtype),
+                    to_string(tensor.shape), to_string(member.dtype), to_string(member.shape));
 }
 
 void warn(const ImportOptions& options, const std::string& warning) {

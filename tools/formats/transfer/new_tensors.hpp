@@ -10,6 +10,7 @@ namespace tstore::formats {
 /// The type that the options ask for, if that is meant for this member.
 [[nodiscard]] std::optional<DType> asked_type(const Member& member, const Format& format, const ImportOptions& options);
 /// For an empty tensor that is to take the member.
-[[nodiscard]] CreateOptions options_for_new(const Member& member, const Format& format, const ImportOptions& options, DType dtype, const Shape& shape);
+[[nodiscard]] CreateOptions options_for_new(const Member& member, const Format& format, const ImportOptions& options,
+                                            DType dtype, const Shape& shape);
 
 }  // namespace tstore::formats

@@ -62,9 +62,12 @@ const Format* by_content(const Path& path) {
 }  // namespace
 
 std::span<const Format* const> all_formats() {
-  static const std::array formats{&npy_format(),  &npz_format(),  &safetensors_format(), &safetensors_index_format(),
-                                  &zarr_format(), &hdf5_format(), &csv_format(),         &tsv_format(),
-                                  &raw_format(),  &nd4j_format(), &dl4j_model_format(),  &dl4j_stats_format(), &parquet_format(), &arrow_format(), &torch_format(), &mat_format(), &tiff_format(), &model_format(), &store_format()};
+  static const std::array formats{
+      &npy_format(),     &npz_format(),   &safetensors_format(), &safetensors_index_format(),
+      &zarr_format(),    &hdf5_format(),  &csv_format(),         &tsv_format(),
+      &raw_format(),     &nd4j_format(),  &dl4j_model_format(),  &dl4j_stats_format(),
+      &parquet_format(), &arrow_format(), &torch_format(),       &mat_format(),
+      &tiff_format(),    &model_format(), &store_format()};
   return formats;
 }
 
@@ -76,10 +79,15 @@ const Format& format_to_read(const Path& path, const Path& given, const ImportOp
   if (named == &raw_format()) return *named;
   const bool is_folder = std::filesystem::is_directory(path);
   if (const Format* recognized = is_folder ? by_files(path) : by_content(path)) return *recognized;
-  // ND4J's files have been recognized by now, and .bin is as common for raw ones.
-  const bool could_be_raw = !is_folder && (named == nullptr || given.extension() == ".bin");
+  // ND4J's files have been recognized by now, and .bin is as common for raw ones. A .txt may hold anything.
+  const bool could_be_raw =
+      !is_folder && (named == nullptr || given.extension() == ".bin" || given.extension() == ".txt");
   if (could_be_raw && options.dtype && options.shape) return raw_format();
   if (named == nullptr) fail_unknown(is_folder ? "it is a folder in no known format" : "its format is not known");
+  if (is_folder && named == &parquet_format())
+    fail<Unsupported>(
+        "it is a folder of parts; name its files, with --append. Columns that only its subfolders' names hold are not "
+        "read");
   return *named;
 }
 

@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 #include <zlib.h>
+
 #include <map>
+
 #include "mmap/base/text.hpp"
 #include "tools/formats/archive/zip.hpp"
 #include "tools/formats/base/packed.hpp"

@@ -26,17 +26,20 @@ Blob decode_table(const Table& table, const Stored& stored) {
 
 /// From the number of items, and then each after its size. The result owns what it points to.
 Blob decode_pointed(const Layout& layout, const Stored& stored) {
-  if (stored.range.size > max_chunk_bytes) fail<Unsupported>("it has {} bytes, and the limit is {}", stored.range.size, max_chunk_bytes);
+  if (stored.range.size > max_chunk_bytes)
+    fail<Unsupported>("it has {} bytes, and the limit is {}", stored.range.size, max_chunk_bytes);
   const auto owner = std::make_shared<std::pair<Blob, std::vector<Field::Pointed>>>();
   auto& [decoded, items] = *owner;
   decoded = decode_any_size(layout.chunk.codecs, stored.read());
   Bytes rest = decoded.bytes;
   const auto take = [&](std::size_t size) {
-    if (size > rest.size()) fail<DamagedFile>("it is damaged or cut short: item {} runs past its end", owner->second.size());
+    if (size > rest.size())
+      fail<DamagedFile>("it is damaged or cut short: item {} runs past its end", owner->second.size());
     return std::exchange(rest, rest.subspan(size)).data();
   };
   const auto count = load<std::uint32_t>(take(sizeof(std::uint32_t)));
-  if (count != element_count(layout.chunk_shape)) fail<DamagedFile>("it holds {} items, not {}", count, element_count(layout.chunk_shape));
+  if (count != element_count(layout.chunk_shape))
+    fail<DamagedFile>("it holds {} items, not {}", count, element_count(layout.chunk_shape));
   while (items.size() < count) {
     const auto size = load<std::uint32_t>(take(sizeof(std::uint32_t)));
     if (size % layout.value_bytes != 0) fail<DamagedFile>("item {} is not a whole number of values", items.size());
@@ -107,11 +110,12 @@ void ArrayReader::read_piece(std::size_t level, const Box& place, const Piece* s
     if (!is_last_visit && !has_pointers) kept_.keep(std::move(key), *piece);
   }
   if (level < layout_.shards.size()) return read_pieces(level + 1, &*piece, box, into, threads);
-  const View elements(View::Memory{.data = piece->table.bytes.data(),
-                                   .dtype = member_.dtype,
-                                   .shape = member_.fields.empty() ? place.shape : with_last(place.shape, member_.cell_bytes),
-.strides = member_.fields.empty() ? layout_.chunk.strides : with_last(layout_.chunk.strides, 1),
-                                   .byte_order = layout_.chunk.byte_order});
+  const View elements(
+      View::Memory{.data = piece->table.bytes.data(),
+                   .dtype = member_.dtype,
+                   .shape = member_.fields.empty() ? place.shape : with_last(place.shape, member_.cell_bytes),
+                   .strides = member_.fields.empty() ? layout_.chunk.strides : with_last(layout_.chunk.strides, 1),
+                   .byte_order = layout_.chunk.byte_order});
   into.assign(part_of(elements, place.origin, box));
 }
 
@@ -152,14 +156,16 @@ std::optional<Stored> ArrayReader::locate(std::size_t level, const Box& place, c
 }
 
 Piece ArrayReader::open(std::size_t level, const Stored& stored) const {
-  if (level == layout_.shards.size()) return {layout_.varies ? decode_pointed(layout_, stored) : decode_table(layout_.chunk, stored)};
+  if (level == layout_.shards.size())
+    return {layout_.varies ? decode_pointed(layout_, stored) : decode_table(layout_.chunk, stored)};
   const Sharding& sharding = layout_.shards[level];
   if (sharding.codecs.empty()) return {read_index(sharding, stored), stored};
   if (stored.range.size > encoded_bound(sharding.codecs, max_chunk_bytes)) {
     fail<Unsupported>("it is a shard of {} bytes that is encoded whole, and the limit is {}", stored.range.size,
                       max_chunk_bytes);
   }
-  const Stored body = Stored::in_memory(layout_.varies ? decode_any_size(sharding.codecs, stored.read()) : decode(sharding.codecs, stored.read(), capacity(level)));
+  const Stored body = Stored::in_memory(layout_.varies ? decode_any_size(sharding.codecs, stored.read())
+                                                       : decode(sharding.codecs, stored.read(), capacity(level)));
   return {read_index(sharding, body), body};
 }
 

@@ -13,8 +13,9 @@ std::string_view plain_name(const Extension& codec) {
   return std::string_view(codec.name).substr(codec.name.starts_with(prefix) ? prefix.size() : 0);
 }
 
-
-[[noreturn]] void lack_types(const Extension& codec) { fail<Lacking>("it needs the codec {} with types for which tstore lacks it", quote(codec.name)); }
+[[noreturn]] void lack_types(const Extension& codec) {
+  fail<Lacking>("it needs the codec {} with types for which tstore lacks it", quote(codec.name));
+}
 
 Encoding encoding_in(const Extension& codec, const char* key) {
   if (!codec[key].is_string()) lack_types(codec);
@@ -28,15 +29,23 @@ Encoding encoding_in(const Extension& codec, const char* key) {
 std::optional<Codec> number_codec(const Extension& codec) {
   const std::string_view name = plain_name(codec);
   if (name == "packbits") return Codec{Kind::packbits};
-  if (name == "astype") return Codec{.kind = Kind::astype, .plain = encoding_in(codec, "decode_dtype"), .encoded = encoding_in(codec, "encode_dtype")};
+  if (name == "astype")
+    return Codec{.kind = Kind::astype,
+                 .plain = encoding_in(codec, "decode_dtype"),
+                 .encoded = encoding_in(codec, "encode_dtype")};
   if (name != "quantize" && name != "delta" && name != "fixedscaleoffset") return std::nullopt;
-  Codec filter{.kind = name == "quantize" ? Kind::astype : name == "delta" ? Kind::delta : Kind::scale_offset, .plain = encoding_in(codec, "dtype"), .encoded = encoding_in(codec, codec["astype"].is_null() ? "dtype" : "astype")};
+  Codec filter{.kind = name == "quantize" ? Kind::astype
+                       : name == "delta"  ? Kind::delta
+                                          : Kind::scale_offset,
+               .plain = encoding_in(codec, "dtype"),
+               .encoded = encoding_in(codec, codec["astype"].is_null() ? "dtype" : "astype")};
   if (filter.kind == Kind::astype) return filter;
   for (const DType dtype : {filter.plain.dtype, filter.encoded.dtype}) {
     if (dtype == DType::boolean || dtype == DType::float16 || kind_of(dtype) == DTypeKind::complex) lack_types(codec);
   }
   if (filter.kind == Kind::delta) return filter;
-  if (!codec["scale"].is_number() || !codec["offset"].is_number()) fail<DamagedFile>("its 'scale' and 'offset' must be numbers");
+  if (!codec["scale"].is_number() || !codec["offset"].is_number())
+    fail<DamagedFile>("its 'scale' and 'offset' must be numbers");
   filter.scale = codec["scale"].get<double>();
   filter.offset = codec["offset"].get<double>();
   return filter;

@@ -39,7 +39,9 @@ struct Compressor {
 };
 
 [[noreturn]] void fail_too_long(std::string_view codec) { fail<TooLong>("its {} data is damaged or too long", codec); }
-[[noreturn]] void fail_damaged(std::string_view codec) { fail<DamagedFile>("its {} data is damaged or cut short", codec); }
+[[noreturn]] void fail_damaged(std::string_view codec) {
+  fail<DamagedFile>("its {} data is damaged or cut short", codec);
+}
 
 /// One block, after its decoded size.
 std::size_t unlz4(Bytes from, MutableBytes to) {
@@ -47,13 +49,17 @@ std::size_t unlz4(Bytes from, MutableBytes to) {
   const auto size = load<std::int32_t>(from.data());
   if (std::cmp_greater(size, to.size())) fail_too_long("lz4");
   const std::string_view block = text_of(from.subspan(sizeof size));
-  if (size < 0 || LZ4_decompress_safe(block.data(), reinterpret_cast<char*>(to.data()), static_cast<int>(block.size()), size) != size) fail_damaged("lz4");
+  if (size < 0 || LZ4_decompress_safe(block.data(), reinterpret_cast<char*>(to.data()), static_cast<int>(block.size()),
+                                      size) != size)
+    fail_damaged("lz4");
   return size;
 }
 
 std::size_t unbz2(Bytes from, MutableBytes to) {
   auto size = static_cast<unsigned>(to.size());
-  const int result = BZ2_bzBuffToBuffDecompress(reinterpret_cast<char*>(to.data()), &size, const_cast<char*>(text_of(from).data()), static_cast<unsigned>(from.size()), 0, 0);
+  const int result =
+      BZ2_bzBuffToBuffDecompress(reinterpret_cast<char*>(to.data()), &size, const_cast<char*>(text_of(from).data()),
+                                 static_cast<unsigned>(from.size()), 0, 0);
   if (result == BZ_OUTBUFF_FULL) fail_too_long("bz2");
   if (result != BZ_OK) fail_damaged("bz2");
   return size;
@@ -178,7 +184,8 @@ Blob decode(std::span<const Codec> codecs, Blob encoded, std::uint64_t capacity)
 }
 
 Blob decode_any_size(std::span<const Codec> codecs, const Blob& encoded) {
-  for (std::uint64_t capacity = std::min(4 * encoded.bytes.size() + framing_bytes, max_chunk_bytes);; capacity = std::min(4 * capacity, max_chunk_bytes)) {
+  for (std::uint64_t capacity = std::min(4 * encoded.bytes.size() + framing_bytes, max_chunk_bytes);;
+       capacity = std::min(4 * capacity, max_chunk_bytes)) {
     try {
       return decode(codecs, encoded, capacity);
     } catch (const TooLong&) {

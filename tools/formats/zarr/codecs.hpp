@@ -15,7 +15,24 @@ struct TooLong : DamagedFile {
 };
 
 struct Codec {
-  enum class Kind { blosc, zstd, gzip, zlib, lz4, bz2, lzma, crc32c, crc32, adler32, fletcher32, shuffle, packbits, delta, astype, scale_offset };
+  enum class Kind {
+    blosc,
+    zstd,
+    gzip,
+    zlib,
+    lz4,
+    bz2,
+    lzma,
+    crc32c,
+    crc32,
+    adler32,
+    fletcher32,
+    shuffle,
+    packbits,
+    delta,
+    astype,
+    scale_offset
+  };
   Kind kind;
   /// Of a checksum: whether it comes before the data.
   bool leads = false;
@@ -36,8 +53,8 @@ using Codecs = std::vector<Codec>;
 [[nodiscard]] bool blosc_has(const std::string& compressor);
 /// The most that `size` bytes take once encoded. Exact if no codec compresses.
 [[nodiscard]] std::uint64_t encoded_bound(std::span<const Codec> codecs, std::uint64_t size);
-/// Undoes the codecs, with two buffers at a time. Throws DamagedFile, or TooLong if a compressor gives more than a result of
-/// `capacity` bytes accounts for.
+/// Undoes the codecs, with two buffers at a time. Throws DamagedFile, or TooLong if a compressor gives more than a
+/// result of `capacity` bytes accounts for.
 [[nodiscard]] Blob decode(std::span<const Codec> codecs, Blob encoded, std::uint64_t capacity);
 
 /// The same for a chunk whose size is not known beforehand.

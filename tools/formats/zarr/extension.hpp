@@ -16,7 +16,9 @@ struct Lacking : Unsupported {
 }
 
 /// Null if it is absent.
-inline Json field_of(const Json& object, const char* key) { return object.is_object() ? object.value(key, Json()) : Json(); }
+inline Json field_of(const Json& object, const char* key) {
+  return object.is_object() ? object.value(key, Json()) : Json();
+}
 
 /// A codec, type, grid or key encoding: a name, or an object with one.
 struct Extension {

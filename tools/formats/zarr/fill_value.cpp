@@ -122,7 +122,8 @@ void convert_mask(Attributes& attrs, DType dtype, std::string (*convert)(std::st
 }  // namespace
 
 View parse_fill_value(std::string_view json, DType dtype) {
-  if (is_time(dtype)) return (json == "null" || json == R"("NaT")" ? View(not_a_time) : parse_fill_value(json, DType::int64)).copy(dtype);
+  if (is_time(dtype))
+    return (json == "null" || json == R"("NaT")" ? View(not_a_time) : parse_fill_value(json, DType::int64)).copy(dtype);
   const View value = View::allocate(dtype, {});
   const auto parse = [&] {
     if (kind_of(dtype) != DTypeKind::complex) return parse_real(json, value);

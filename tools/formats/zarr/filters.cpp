@@ -12,13 +12,16 @@ void join_planes(std::size_t width, Bytes from, MutableBytes to) {
       .assign(View(View::Memory{.data = from.data(), .shape = {planes, count}}).transpose());
 }
 
-
 void unpack_bits(Bytes from, MutableBytes to) {
   for (std::size_t i = 0; i < to.size(); ++i) to[i] = from[i / 8] >> (7 - i % 8) & std::byte{1};
 }
 
 View numbers_in(Bytes bytes, Encoding encoding) {
-  return View(View::Memory{.data = bytes.data(), .dtype = encoding.dtype, .shape = {static_cast<std::int64_t>(bytes.size() / item_size(encoding.dtype))}, .writable = true, .byte_order = encoding.swapped ? std::endian::big : std::endian::little});
+  return View(View::Memory{.data = bytes.data(),
+                           .dtype = encoding.dtype,
+                           .shape = {static_cast<std::int64_t>(bytes.size() / item_size(encoding.dtype))},
+                           .writable = true,
+                           .byte_order = encoding.swapped ? std::endian::big : std::endian::little});
 }
 
 /// Changes the numbers as T, some at a time.
@@ -42,7 +45,9 @@ void add_up(const View& from, const View& to) {
       // It wraps around in the result's type.
       const int unused_bits = 64 - 8 * static_cast<int>(item_size(to.dtype()));
       const std::uint64_t top = (static_cast<std::uint64_t>(sum) + static_cast<std::uint64_t>(number)) << unused_bits;
-      number = sum = kind_of(to.dtype()) == DTypeKind::signed_integer ? static_cast<T>(static_cast<std::int64_t>(top) >> unused_bits) : static_cast<T>(top >> unused_bits);
+      number = sum = kind_of(to.dtype()) == DTypeKind::signed_integer
+                         ? static_cast<T>(static_cast<std::int64_t>(top) >> unused_bits)
+                         : static_cast<T>(top >> unused_bits);
     }
   });
 }
@@ -51,20 +56,26 @@ void add_up(const View& from, const View& to) {
 void convert_numbers(const Codec& codec, const View& from, const View& to) {
   if (codec.kind == Codec::Kind::astype) return to.assign(from, Cast::saturate);
   if (codec.kind == Codec::Kind::scale_offset && from.dtype() == DType::float32)
-    return by_batches<float>(from, to, [&](float& number) { number = number / static_cast<float>(codec.scale) + static_cast<float>(codec.offset); });
-  if (codec.kind == Codec::Kind::scale_offset) return by_batches<double>(from, to, [&](double& number) { number = number / codec.scale + codec.offset; });
+    return by_batches<float>(from, to, [&](float& number) {
+      number = number / static_cast<float>(codec.scale) + static_cast<float>(codec.offset);
+    });
+  if (codec.kind == Codec::Kind::scale_offset)
+    return by_batches<double>(from, to, [&](double& number) { number = number / codec.scale + codec.offset; });
   if (to.dtype() == DType::float32) return add_up<float>(from, to);
   if (to.dtype() == DType::float64) return add_up<double>(from, to);
   if (to.dtype() != DType::uint64) return add_up<std::int64_t>(from, to);
   const View as_signed = numbers_in(extent_of(to), {DType::int64, encoding_of(to).swapped});
-  add_up<std::int64_t>(from.dtype() == DType::uint64 ? numbers_in(extent_of(from), {DType::int64, encoding_of(from).swapped}) : from, as_signed);
+  add_up<std::int64_t>(
+      from.dtype() == DType::uint64 ? numbers_in(extent_of(from), {DType::int64, encoding_of(from).swapped}) : from,
+      as_signed);
 }
 
 }  // namespace
 
 Blob unfilter(const Codec& codec, Bytes from, std::uint64_t capacity) {
   const std::size_t width = codec.kind == Codec::Kind::shuffle ? codec.width : item_size(codec.encoded.dtype);
-  if (from.size() % width != 0) fail<DamagedFile>("its {} bytes are not a whole number of {}-byte elements", from.size(), width);
+  if (from.size() % width != 0)
+    fail<DamagedFile>("its {} bytes are not a whole number of {}-byte elements", from.size(), width);
   std::size_t size = from.size() / item_size(codec.encoded.dtype) * item_size(codec.plain.dtype);
   if (codec.kind == Codec::Kind::packbits) {
     const std::size_t padding = from.empty() ? 8 : std::to_integer<std::size_t>(from[0]);

@@ -1,11 +1,11 @@
 // Zarr: a folder of JSON documents and of chunks, each in a file of its own or gathered in shards.
+#include "tools/formats/archive/zip.hpp"
+#include "tools/formats/base/fields.hpp"
+#include "tools/formats/base/packed.hpp"
 #include "tools/formats/zarr/array_reader.hpp"
 #include "tools/formats/zarr/hierarchy.hpp"
 #include "tools/formats/zarr/keys.hpp"
 #include "tools/formats/zarr/writer.hpp"
-#include "tools/formats/base/fields.hpp"
-#include "tools/formats/base/packed.hpp"
-#include "tools/formats/archive/zip.hpp"
 
 namespace tstore::formats {
 namespace zarr {
@@ -87,7 +87,7 @@ const Format& zarr_format() {
                              .extensions = {".zarr"},
                              .single_array = false,
                              .has_entries = zarr::has_entries,
-.has_files = zarr::has_metadata,
+                             .has_files = zarr::has_metadata,
                              .holds = [](DType /*dtype*/) { return true; },
                              .open = zarr::open,
                              .create = zarr::create_group};

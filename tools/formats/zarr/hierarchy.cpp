@@ -141,15 +141,16 @@ class Walk {
       if (std::error_code error; !fs::is_directory(root_ / child, error)) {
         lose(child, "it is a link that leads nowhere");
       } else if (!is_valid_name(child)) {
-        lose(child,
-                  fmt::format("a name must be UTF-8 of up to {} bytes, without control characters", max_name_bytes));
+        lose(child, fmt::format("a name must be UTF-8 of up to {} bytes, without control characters", max_name_bytes));
       } else {
         (is_link ? links_ : pending_).push_back(child);
       }
     }
   }
 
-  void lose(const std::string& name, const std::string& reason) { found_.contents.unstorable.emplace_back(name, reason); }
+  void lose(const std::string& name, const std::string& reason) {
+    found_.contents.unstorable.emplace_back(name, reason);
+  }
 
   void leave_out(const std::string& name, const std::string& reason) {
     found_.contents.left_out.emplace_back(name, reason);

@@ -5,10 +5,10 @@
 #include <tstore/checks.hpp>
 
 #include "mmap/base/text.hpp"
-#include "tools/formats/zarr/fill_value.hpp"
 #include "tools/formats/base/fields.hpp"
 #include "tools/formats/zarr/codec_list.hpp"
 #include "tools/formats/zarr/data_type.hpp"
+#include "tools/formats/zarr/fill_value.hpp"
 
 namespace tstore::formats::zarr {
 namespace {
@@ -131,7 +131,8 @@ struct Chain {
       const Extension codec(item, "codec");
       if (has_bytes) {
         codecs.push_back(byte_codec(codec));
-      } else if (codec.name == "bytes" || codec.name == "endian" || codec.name == "sharding_indexed" || codec.name == "vlen-utf8" || codec.name == "vlen-bytes") {
+      } else if (codec.name == "bytes" || codec.name == "endian" || codec.name == "sharding_indexed" ||
+                 codec.name == "vlen-utf8" || codec.name == "vlen-bytes") {
         serialize(codec);
         has_bytes = true;
       } else if (codec.name == "transpose" && codecs.empty()) {
@@ -266,7 +267,8 @@ void set_type(Node& node, ItemType type) {
 
 /// Returns whether the array holds numbers.
 bool set_fill_value(Member& member, const std::string& fill) {
-  member.fill_value = member.fields.empty() ? parse_fill_value(fill, member.dtype) : parse_item_fill(Json::parse(fill), member);
+  member.fill_value =
+      member.fields.empty() ? parse_fill_value(fill, member.dtype) : parse_item_fill(Json::parse(fill), member);
   return member.fields.empty() && is_number(member.dtype);
 }
 

@@ -6,11 +6,11 @@
 
 #include "buffers/view/copy.hpp"
 #include "mmap/base/parallel.hpp"
+#include "tools/formats/zarr/data_type.hpp"
 #include "tools/formats/zarr/fill_value.hpp"
 #include "tools/formats/zarr/hierarchy.hpp"
 #include "tools/formats/zarr/keys.hpp"
 #include "tools/formats/zarr/metadata.hpp"
-#include "tools/formats/zarr/data_type.hpp"
 
 namespace tstore::formats::zarr {
 namespace {
@@ -129,15 +129,21 @@ std::string array_document(const Member& member, const Attributes& attrs) {
     const bool is_named = axis < member.dims.size() && !member.dims[axis].empty();
     return json_string(is_named ? member.dims[axis] : stand_in_name(axis, member.shape[axis]));
   });
-  const std::string_view serializer = member.dtype == DType::text ? R"({"name": "vlen-utf8", "configuration": {}})" : member.dtype == DType::bytes ? R"({"name": "vlen-bytes", "configuration": {}})" : R"({"name": "bytes", "configuration": {"endian": "little"}})";
-  return document(
-      "array",
-      fmt::format(form, shape_json(member.shape), type_json(member.dtype), is_string(member.dtype) ? R"("")" : fill_value_json(fill_value_of(member)), dims, shape_json(choose_chunks(member)), serializer, zstd_level),
-      attrs);
+  const std::string_view serializer = member.dtype == DType::text ? R"({"name": "vlen-utf8", "configuration": {}})"
+                                      : member.dtype == DType::bytes
+                                          ? R"({"name": "vlen-bytes", "configuration": {}})"
+                                          : R"({"name": "bytes", "configuration": {"endian": "little"}})";
+  return document("array",
+                  fmt::format(form, shape_json(member.shape), type_json(member.dtype),
+                              is_string(member.dtype) ? R"("")" : fill_value_json(fill_value_of(member)), dims,
+                              shape_json(choose_chunks(member)), serializer, zstd_level),
+                  attrs);
 }
 
 /// Keys without slashes need no folder for each row of chunks.
-Layout layout_of(const Member& member) { return {.chunk_shape = choose_chunks(member), .has_key_prefix = true, .separator = '.'}; }
+Layout layout_of(const Member& member) {
+  return {.chunk_shape = choose_chunks(member), .has_key_prefix = true, .separator = '.'};
+}
 
 class GroupWriter final : public Writer {
  public:
@@ -184,7 +190,8 @@ class GroupWriter final : public Writer {
       chunk.field(static_cast<std::uint32_t>(in_chunk.size()));
       for (const std::int64_t cell : in_chunk.span<const std::int64_t>()) {
         const std::string_view text = cell < 0 ? "" : cells.text(cell).value_or("");
-        if (chunk.bytes().size() + text.size() > max_chunk_bytes) fail<Unsupported>("a chunk of it would pass the limit of 2 GiB");
+        if (chunk.bytes().size() + text.size() > max_chunk_bytes)
+          fail<Unsupported>("a chunk of it would pass the limit of 2 GiB");
         chunk.field(static_cast<std::uint32_t>(text.size())).raw(bytes_of(text));
       }
       add_file(root_ / members_[index].name / key_of(layout, place.origin), encode_zstd(chunk.bytes()).bytes);

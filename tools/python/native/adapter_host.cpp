@@ -34,7 +34,9 @@ auto in_python(const Work& work) {
 nb::object adapters() { return nb::module_::import_("tstore._formats"); }
 
 Member member_from(nb::handle array) {
-  Member member{.name = nb::cast<std::string>(array.attr("name")), .skip_reason = nb::cast<std::optional<std::string>>(array.attr("skip_reason")), .follows_stem = nb::cast<bool>(array.attr("follows_stem"))};
+  Member member{.name = nb::cast<std::string>(array.attr("name")),
+                .skip_reason = nb::cast<std::optional<std::string>>(array.attr("skip_reason")),
+                .follows_stem = nb::cast<bool>(array.attr("follows_stem"))};
   if (member.skip_reason) return member;
   try {
     member.dtype = dtype_from(array.attr("dtype"));
@@ -120,15 +122,23 @@ class PythonWriter final : public formats::Writer {
   Path path_;
 };
 
-std::unique_ptr<formats::Reader> open_adapter(std::string_view format, const Path& path, const ImportOptions& options) {
-  return in_python<formats::DamagedFile>([&] { return std::make_unique<PythonReader>(adapters().attr("open_source")(format, path, options.only)); });
+std::unique_ptr<formats::Reader> open_adapter(std::string_view format, const Path& path, const ImportOptions& options,
+                                              const formats::KnownColumns& known) {
+  return in_python<formats::DamagedFile>([&] {
+    const nb::dict types;
+    for (const auto& [name, dtype] : known.types) {
+      if (!is_number(dtype)) types[name.c_str()] = to_python(dtype);
+    }
+    return std::make_unique<PythonReader>(adapters().attr("open_source")(format, path, options.only, types));
+  });
 }
 
 std::unique_ptr<formats::Writer> create_adapter(std::string_view format, const Path& path, const Contents& contents) {
   return in_python<InvalidArgument>([&] {
     nb::list columns;
     for (const Member& member : contents.members)
-      columns.append(nb::make_tuple(member.name, to_python(member.dtype), to_python(member.shape), member.dims, member.attrs));
+      columns.append(
+          nb::make_tuple(member.name, to_python(member.dtype), to_python(member.shape), member.dims, member.attrs));
     return std::make_unique<PythonWriter>(adapters().attr("create_table")(format, path, columns, contents.attrs), path);
   });
 }

@@ -35,8 +35,10 @@ DType dtype_of_descriptor(PyArray_Descr* descriptor) {
   // C's long and long long are two NumPy types of one size.
   if (descriptor->type_num == NPY_LONGLONG) return DType::int64;
   if (descriptor->type_num == NPY_ULONGLONG) return DType::uint64;
-  throw InvalidType(std::string("tstore holds numbers of up to 64 bits, times in a plain unit, text and bytes, and has no type for ") +
-                    nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor))).c_str());
+  throw InvalidType(
+      std::string(
+          "tstore holds numbers of up to 64 bits, times in a plain unit, text and bytes, and has no type for ") +
+      nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor))).c_str());
 }
 
 nb::capsule owner_of(const View& view) {
@@ -104,7 +106,8 @@ Shape shape_from(nb::handle integers) {
   Shape shape;
   for (const nb::handle integer : integers) {
     // The least number would pass for `ragged`.
-    shape.push_back(integer.is_none() ? ragged : std::max(PyNumber_AsSsize_t(integer.ptr(), PyExc_ValueError), ragged + 1));
+    shape.push_back(integer.is_none() ? ragged
+                                      : std::max(PyNumber_AsSsize_t(integer.ptr(), PyExc_ValueError), ragged + 1));
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
   }
   return shape;

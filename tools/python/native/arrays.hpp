@@ -17,7 +17,8 @@ void import_numpy();
 /// As numpy.asarray, but raises ValueError for masked or missing elements.
 [[nodiscard]] nb::object as_ndarray(nb::handle object);
 
-/// Takes a numpy.dtype in either byte order. Any of strings is text or bytes, and that of objects is bytes. Throws InvalidType for one that tstore lacks.
+/// Takes a numpy.dtype in either byte order. Any of strings is text or bytes, and that of objects is bytes. Throws
+/// InvalidType for one that tstore lacks.
 [[nodiscard]] DType dtype_from(nb::handle dtype);
 /// Nothing for None.
 [[nodiscard]] std::optional<DType> optional_dtype_from(nb::handle dtype);

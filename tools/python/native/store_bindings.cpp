@@ -114,7 +114,8 @@ void read_file_options(const Options& given, ImportOptions& options) {
   given.read("columns", options.csv.columns);
   given.read("text", options.csv.text);
   given.read("date_order", options.csv.date_order, [](nb::handle order) {
-    return nb::cast<std::string_view>(order) == "ymd" ? DateOrder::ymd : either("dmy", DateOrder::dmy, DateOrder::mdy)(order);
+    return nb::cast<std::string_view>(order) == "ymd" ? DateOrder::ymd
+                                                      : either("dmy", DateOrder::dmy, DateOrder::mdy)(order);
   });
   given.read("offset", options.raw.offset);
   given.read("byte_order", options.raw.byte_order, either("big", std::endian::big, std::endian::little));

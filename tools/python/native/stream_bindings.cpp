@@ -38,7 +38,8 @@ void bind_streams(nb::module_& module) {
              const View source = view_of(row);
              without_gil([&] { held.appender->append(source); });
            })
-      .def("append_cells", [](const HeldAppender& held, nb::handle row, nb::handle dtype) {
+      .def("append_cells",
+           [](const HeldAppender& held, nb::handle row, nb::handle dtype) {
              const RaggedArray cells = cells_from(row, dtype_from(dtype));
              without_gil([&] { held.appender->append(cells); });
            })
@@ -53,10 +54,11 @@ void bind_streams(nb::module_& module) {
             new (self) Follower(without_gil([&] { return tensor.follow(start, timeout); }));
           },
           "tensor"_a, "start"_a, "timeout"_a.none())
-      .def("next_cells", [](Follower& follower, nb::handle dtype) {
-        const auto cells = without_gil([&] { return follower.next_cells(); });
-        return cells ? to_python(*cells, dtype_from(dtype)) : nb::none();
-      })
+      .def("next_cells",
+           [](Follower& follower, nb::handle dtype) {
+             const auto cells = without_gil([&] { return follower.next_cells(); });
+             return cells ? to_python(*cells, dtype_from(dtype)) : nb::none();
+           })
       .def("next", [](Follower& follower) {
         const auto rows = without_gil([&] { return follower.next(); });
         return rows ? to_python(*rows) : nb::none();

@@ -20,7 +20,13 @@ class Appender:
 
     __slots__ = ("__weakref__", "_as_cells", "_cast", "_dtype", "_native")
 
-    def __init__(self, tensor: _core.Tensor, flush_every: float | None, cast: bool, as_cells: Callable[[Any, bool], Any] | None = None) -> None:
+    def __init__(
+        self,
+        tensor: _core.Tensor,
+        flush_every: float | None,
+        cast: bool,
+        as_cells: Callable[[Any, bool], Any] | None = None,
+    ) -> None:
         self._native = _core.Appender(tensor, flush_every, cast)
         self._dtype = tensor.dtype
         self._cast = cast

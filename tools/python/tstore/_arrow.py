@@ -1,5 +1,7 @@
 """Arrow's arrays as elements and cells. Only a caller that has an Arrow array imports this."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,24 @@ _EXACT_IN_FLOAT64 = 2**53
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
     """Without an extension or an encoding."""
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return functools.reduce(pa.list_, reversed(_element_order(kind).shape), kind.value_type)
+    if isinstance(kind, pa.Bool8Type):
+        return pa.bool_()
     if isinstance(kind, pa.BaseExtensionType):
         return plain_type(kind.storage_type)
     return plain_type(kind.value_type) if isinstance(kind, pa.DictionaryType | pa.RunEndEncodedType) else kind
+
+
+def _element_order(kind: pa.FixedShapeTensorType) -> NDArray[Any]:
+    return np.arange(math.prod(kind.shape)).reshape(kind.shape).transpose(kind.permutation)
+
+
+def _nested(tensors: pa.FixedShapeTensorArray) -> pa.Array:
+    values, order = fixed_values(tensors.storage), _element_order(tensors.type)
+    if tensors.type.permutation:
+        values = values.take((np.arange(len(tensors))[:, None] * order.size + order.ravel()).ravel())
+    return functools.reduce(pa.FixedSizeListArray.from_arrays, reversed(order.shape), values)
 
 
 def plain(array: Any) -> pa.Array:
@@ -25,8 +42,10 @@ def plain(array: Any) -> pa.Array:
     if isinstance(array, pa.ChunkedArray):
         pieces = [plain(piece) for piece in array.chunks] or [pa.array([], plain_type(array.type))]
         return pa.concat_arrays([_with_wide_offsets(piece) for piece in pieces])
+    if isinstance(array, pa.FixedShapeTensorArray):
+        return _nested(array)
     if isinstance(array, pa.ExtensionArray):
-        return plain(array.storage)
+        return array.storage.cast(pa.bool_()) if isinstance(array, pa.Bool8Array) else plain(array.storage)
     if isinstance(array, pa.DictionaryArray):
         return _with_wide_offsets(plain(array.dictionary)).take(array.indices)
     return plain(pc.run_end_decode(array)) if isinstance(array, pa.RunEndEncodedArray) else array
@@ -100,7 +119,7 @@ def elements(array: pa.Array, dtype: np.dtype[Any] | None = None) -> NDArray[Any
 
 def fits_float64(array: pa.Array) -> bool:
     least, most = (bound.as_py() or 0 for bound in pc.min_max(array).values())
-    return bool(-_EXACT_IN_FLOAT64 <= least and most <= _EXACT_IN_FLOAT64)
+    return bool(least >= -_EXACT_IN_FLOAT64 and most <= _EXACT_IN_FLOAT64)
 
 
 def _missing(array: pa.Array) -> NDArray[np.bool_] | None:

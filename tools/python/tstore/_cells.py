@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from . import _core
 from ._foreign import is_column, is_instance
 from ._rows import Parts, RaggedArray
+from ._times import as_times
 from ._values import as_array
 
 TEXT = np.dtypes.StringDType(na_object=None)
 BYTES = np.dtype(object)
 
 _BYTES_LIKE = (bytes, bytearray, memoryview)
+_MISSING = np.array(None)
 _SEQUENCES = (list, tuple)
 
 
@@ -74,9 +76,9 @@ def as_strings(value: Any) -> Parts | NDArray[np.object_]:
 
         return _arrow.string_parts(array) if string_type_of(array) is not None else as_strings(array.to_pylist())
     if is_column(value):
-        value = np.where(np.asarray(value.isna()), None, np.asarray(value, object))
+        value = np.where(np.asarray(value.isna()), _MISSING, np.asarray(value, object))
     elif isinstance(value, np.ma.MaskedArray):
-        value = np.where(np.ma.getmaskarray(value), None, value.data.astype(object))
+        value = np.where(np.ma.getmaskarray(value), _MISSING, value.data.astype(object))
     elif isinstance(value, _BYTES_LIKE):
         value = bytes(value)
     elif isinstance(value, _SEQUENCES):
@@ -130,6 +132,8 @@ def _depth(value: Any, inner_rank: int) -> int:
 def _joined(rows: list[NDArray[Any]], dtype: np.dtype[Any] | None, inner: tuple[int, ...], cast: bool) -> NDArray[Any]:
     if not rows:
         return np.zeros((0, *inner), dtype)
+    if len({row.dtype for row in rows}) > 1 and rows[0].dtype.kind in "Mm":  # The finest unit may overflow.
+        return as_times(np.array([item for row in rows for item in row.flat], object), dtype).reshape(-1, *inner)
     joined = np.concatenate(rows)
     if joined.dtype.kind in "fc" and any(row.dtype.kind in "iu" for row in rows):  # It may have rounded them.
         return as_array([item for row in rows for item in row.tolist()], lambda: dtype, cast)

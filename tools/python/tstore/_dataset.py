@@ -59,7 +59,13 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
         return [_read(tensor, index) for tensor in self._tensors]
 
     def _joined(self, parts: Sequence[Any]) -> Any:
-        return parts[0] if self._single else tuple(parts) if self._keys is None else dict(zip(self._keys, parts, strict=True))
+        return (
+            parts[0]
+            if self._single
+            else tuple(parts)
+            if self._keys is None
+            else dict(zip(self._keys, parts, strict=True))
+        )
 
     def _samples(self, indices: Any) -> list[Any]:
         samples = map(self._joined, zip(*self._gather(indices), strict=True))

@@ -4,6 +4,7 @@ None of those libraries is imported here: a value can be of their types only if 
 """
 
 import array
+import datetime
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 _NUMBERS = frozenset({bool, int, float, complex})
+_SCALARS = (np.generic, str, datetime.date, datetime.timedelta, type(None))
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
@@ -51,8 +53,8 @@ def columns_of(value: Any) -> list[Any] | None:
 
 
 def complete(value: Any) -> Any:
-    """`value` as a number, an ndarray, or nested lists of those. Raises ValueError if an element is missing."""
-    if type(value) in _NUMBERS or type(value) is np.ndarray or isinstance(value, np.generic):
+    """`value` as a scalar, an ndarray, or nested lists of those. Raises ValueError if an element is missing."""
+    if type(value) in _NUMBERS or type(value) is np.ndarray or isinstance(value, _SCALARS):
         return value
     if isinstance(value, list | tuple):
         return value if _NUMBERS.issuperset(map(type, value)) else [complete(item) for item in value]
@@ -70,7 +72,7 @@ def complete(value: Any) -> Any:
 
 
 def _complete_column(column: Any) -> Any:
-    """A column of floats has NaN for its missing values, and one of times NaT. NumPy would turn any other into floats."""
+    """A column of floats has NaN for its missing values, and one of times NaT. NumPy would make floats of others."""
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         types = sys.modules["pyarrow"].types
         has_mark, missing = types.is_floating(column.type) or types.is_temporal(column.type), column.null_count
@@ -78,6 +80,8 @@ def _complete_column(column: Any) -> Any:
         has_mark, missing = column.dtype.is_float() or column.dtype.is_temporal(), column.null_count()
     else:
         has_mark, missing = column.dtype.kind in "fcMm", column.isna().sum()
+        if column.dtype == object and missing:
+            has_mark = all(isinstance(item, datetime.date | datetime.timedelta) for item in column.dropna())
         if getattr(column.dtype, "tz", None) is not None:
             return np.asarray(column, f"M8[{column.dtype.unit}]")  # In UTC.
     if missing and not has_mark:

@@ -20,7 +20,7 @@ def cell_layout(shape: tuple[Any, ...] | None, dtype: np.dtype[Any] | None, data
     """None for a tensor whose elements have one size."""
     if isinstance(data, RaggedTensor) and (dtype is None or dtype.kind not in "Mm"):
         return CellLayout(data.shape if shape is None else shape, data.dtype if dtype is None else dtype, data)
-    if data is not None and (dtype is None or dtype == object):
+    if data is not None and (dtype is None or dtype.kind == "O"):
         found = string_type_of(_sample(data))
         dtype = dtype if found is None else found
     if dtype is not None and is_string_type(dtype):
@@ -33,7 +33,11 @@ def cell_layout(shape: tuple[Any, ...] | None, dtype: np.dtype[Any] | None, data
 
     rows = rows_in(data)
     if shape is None or None not in shape:
-        return None if rows is None else CellLayout(rows.shape if shape is None else shape, rows.dtype if dtype is None else dtype, rows)
+        return (
+            None
+            if rows is None
+            else CellLayout(rows.shape if shape is None else shape, rows.dtype if dtype is None else dtype, rows)
+        )
     if rows is None and data is not None and dtype is None:
         rows = RaggedArray._of(as_rows(data, None, shape[shape.index(None) + 1 :], False))
     if rows is None:

@@ -31,8 +31,8 @@ def _wrapped(cells: Any) -> Any:
 class RaggedTensor(Tensor):
     """A tensor whose cells are each a str, a bytes, or a row of any length. None is a missing cell.
 
-    An index picks cells, and so leaves out the ragged axis and those after it. Several cells read as an ndarray of
-    `StringDType`, an ndarray of objects, or a RaggedArray. What is assigned may have any length.
+    An index picks cells. Only in a read may it go on to the ragged axis and those after it. Several cells read as an
+    ndarray of `StringDType`, an ndarray of objects, or a RaggedArray. What is assigned may have any length.
     """
 
     __slots__ = ("_cells", "_dtype", "_inner", "_rank")
@@ -70,13 +70,22 @@ class RaggedTensor(Tensor):
     def fill_value(self) -> Any:
         """What unwritten cells read as."""
         if is_string_type(self._dtype):
-            return b"" if self._dtype == object else ""
+            return b"" if self._dtype.kind == "O" else ""
         return np.zeros((0, *self._inner), self._dtype)
 
     def __getitem__(self, key: Any) -> Any:
         return self._read(key, outer=False)
 
+    def _spelled_out(self, key: Any) -> Any:
+        """An Ellipsis with indices after it counts the ragged axis, and those that follow."""
+        dots = next((i for i, item in enumerate(key[:-1]) if item is Ellipsis), None) if type(key) is tuple else None
+        if dots is None or is_string_type(self._dtype):
+            return key
+        taken = sum(np.ndim(item) if np.asarray(item).dtype == bool else item is not None for item in key) - 1
+        return (*key[:dots], *[slice(None)] * (self._rank + 1 + len(self._inner) - taken), *key[dots + 1 :])
+
     def _read(self, key: Any, *, outer: bool, dtype: np.dtype[Any] | None = None) -> Any:
+        key = self._spelled_out(key)
         is_long = type(key) is tuple and len(key) > self._rank and not is_string_type(self._dtype)
         if not is_long or any(item is None or item is Ellipsis for item in key[: self._rank + 1]):
             return _wrapped(self._cells.read(key, outer, dtype))
@@ -104,12 +113,15 @@ class RaggedTensor(Tensor):
         return as_strings(value) if is_string_type(self._dtype) else as_rows(value, self._dtype, self._inner, cast)
 
     def _write(self, key: Any, value: Any, *, outer: bool, cast: bool) -> None:
-        self._cells.write(key, outer, self._converted(value, cast), cast)
+        self._cells.write(self._spelled_out(key), outer, self._converted(value, cast), cast)
 
     def append(self, data: Any, *, cast: bool = False) -> int:
         """Adds a list, array or Arrow array of cells, or one row of them. Returns the index of the first."""
         if isinstance(data, list | tuple) and not data:
-            data = np.zeros((0, *self.shape[1 : self._rank], *([] if is_string_type(self._dtype) else [0, *self._inner])), self._dtype)
+            data = np.zeros(
+                (0, *self.shape[1 : self._rank], *([] if is_string_type(self._dtype) else [0, *self._inner])),
+                self._dtype,
+            )
         return self._cells.append(self._converted(data, bool(cast)), bool(cast))
 
     def appender(self, flush_every: float | None = 1.0, *, cast: bool = False) -> Appender:

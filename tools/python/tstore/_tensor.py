@@ -273,7 +273,7 @@ class Tensor:
         except (ValueError, KeyError) as error:
             return f"<tstore.Tensor: {error}>"
         dtype = {"T": "str", "O": "bytes"}.get(info.dtype.kind, info.dtype)
-        return f"<tstore.Tensor {info.name!r} shape={info.shape} dtype={dtype} {layout}>"
+        return f"<tstore.{type(self).__name__} {info.name!r} shape={info.shape} dtype={dtype} {layout}>"
 
 
 def _batches(follower: _core.Follower) -> Iterator[NDArray[Any]]:

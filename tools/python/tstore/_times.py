@@ -13,7 +13,9 @@ def in_plain_unit(times: NDArray[Any], target: np.dtype[Any] | None) -> NDArray[
     """Without a multiple such as 10s. NaT, which may have no unit, gets one."""
     unit, multiple = np.datetime_data(times.dtype)
     if unit == "generic":
-        return times.astype(target if target is not None and target.kind == times.dtype.kind else f"{times.dtype.kind}8[s]")
+        return times.astype(
+            target if target is not None and target.kind == times.dtype.kind else f"{times.dtype.kind}8[s]"
+        )
     return times if multiple == 1 else times.astype(f"{times.dtype.kind}8[{unit}]")
 
 
@@ -38,10 +40,21 @@ def _as_scalar(item: Any) -> Any:
         return item.to_numpy()
     if isinstance(item, datetime.datetime) and item.utcoffset() is not None:
         item = item.astimezone(datetime.UTC).replace(tzinfo=None)
-    if isinstance(item, datetime.timedelta | np.timedelta64):
-        return np.timedelta64(item)
+    if isinstance(item, datetime.timedelta):
+        return np.timedelta64(_within_int64(item // datetime.timedelta(microseconds=1), item), "us")
+    if isinstance(item, np.timedelta64):
+        return item
     if not isinstance(item, datetime.date | np.datetime64 | str):
         raise TypeError(f"{item!r} is no date or duration")
     if isinstance(item, str) and len(item) > len("2031") and item.isdigit():
         raise ValueError(f"NumPy would take {item!r} for a year; write dates as 2031-03-01")
-    return np.datetime64(item)
+    date = np.datetime64(item)
+    if isinstance(item, str) and "." in item and np.datetime64(str(date), "s") != np.datetime64(item, "s"):
+        raise ValueError(f"{date.dtype}, which its digits need, cannot hold {item}")
+    return date
+
+
+def _within_int64(microseconds: int, duration: datetime.timedelta) -> int:
+    if abs(microseconds) >= 2**63:
+        raise ValueError(f"timedelta64[us] cannot hold {duration}")
+    return microseconds

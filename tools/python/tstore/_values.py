@@ -48,7 +48,11 @@ def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bo
     if not isinstance(value, np.ndarray | int | float) and (columns := columns_of(value)):
         return as_array(columns, target, cast).T
     value = complete(value)
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        error.add_note("Rows of varying length need a tensor with None in its shape, such as (0, None).")
+        raise
     kind = array.dtype.char
     if kind in "Mm" and not (isinstance(value, list | tuple) and _has_scalars(value)):
         return in_plain_unit(array, target() if np.datetime_data(array.dtype)[0] == "generic" else None)

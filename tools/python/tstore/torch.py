@@ -19,6 +19,7 @@ from ._torch_arrays import to_numpy, to_torch
 
 __all__ = ["Dataset", "load_state_dict", "save_state_dict"]
 
+
 def save_state_dict(
     store: Store, state_dict: Mapping[Any, Any], tag: str | None = None, *, prefix: str = "model/"
 ) -> int:

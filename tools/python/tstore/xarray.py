@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import uuid
+import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
@@ -220,6 +221,11 @@ class Backend(xr.backends.BackendEntrypoint):  # type: ignore[misc]
                     raise
                 tensor = store[full_name]  # Mapped and not constant, so it can only be read live.
                 version = uuid.uuid4().hex
+            if None in tensor.shape:
+                warnings.warn(
+                    f"left out {name!r}: xarray has no ragged rows; drop_variables silences this", stacklevel=2
+                )
+                continue
             variables[name] = _to_variable(tensor, name)
         attrs = {key.removeprefix(prefix): value for key, value in snapshot.attrs.items() if key.startswith(prefix)}
 

@@ -1,10 +1,12 @@
 """The file formats whose libraries are Python's. An import or export calls these, and does all else itself."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from .._errors import UnsupportedError
 from .source import Source
@@ -27,8 +29,10 @@ def _load(module: str, format: str) -> ModuleType:
         raise UnsupportedError(f"the format {format} needs {error.name}: pip install 'tstore-mmap[{extra}]'") from None
 
 
-def open_source(format: str, path: Path, only: Sequence[str]) -> Source:
-    source: Source = _load(_ADAPTERS[format][0], format).open_file(format, path, only)
+def open_source(format: str, path: Path, only: Sequence[str], known_types: Mapping[str, np.dtype[Any]]) -> Source:
+    """`known_types` are those of the columns that a table is appended to, unless they hold numbers."""
+    adapter = _load(_ADAPTERS[format][0], format)
+    source: Source = adapter.open_file(format, path, only, *([known_types] if known_types else []))
     return source
 
 

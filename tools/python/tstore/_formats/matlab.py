@@ -63,7 +63,9 @@ def open_file(format: str, path: Path, only: Sequence[str]) -> Source:
             continue
         for name, value in arrays_of(variable).items():
             if value is None:
-                source.arrays.append(Array(name, skip_reason="it is a MATLAB object, such as a string, table or datetime"))
+                source.arrays.append(
+                    Array(name, skip_reason="it is a MATLAB object, such as a string, table or datetime")
+                )
             else:
                 source.arrays.append(Array(name, value.dtype, value.shape, functools.partial(read, variable, name)))
     return source

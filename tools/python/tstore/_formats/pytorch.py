@@ -35,7 +35,7 @@ class _NumpyArray:
     """Stands in for an ndarray or a scalar, likewise. Without `array`, it holds something other than plain values."""
 
     def __init__(self, kind: object = None, content: object = None, *rest: object) -> None:
-        self.array = None
+        self.array: Any = None
         if isinstance(kind, _NumpyType):
             self.__setstate__((1, (), kind, False, content))
 
@@ -48,7 +48,11 @@ class _NumpyArray:
 _STAND_INS = [
     (_NumpyType, "numpy.dtype"),
     (_NumpyArray, "numpy.ndarray"),
-    *((_NumpyArray, f"numpy.{core}.multiarray.{name}") for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
+    *(
+        (_NumpyArray, f"numpy.{core}.multiarray.{name}")
+        for core in ("core", "_core")
+        for name in ("_reconstruct", "scalar")
+    ),
 ]
 
 
@@ -110,6 +114,14 @@ class _Walk:
         if isinstance(value, torch.Tensor | _NumpyArray):
             self.source.arrays.append(_describe(name, value))
             self.source.arrays[-1].follows_stem = depth == 0
+            return True
+        if isinstance(value, bytes) or (
+            isinstance(value, list | tuple) and value and all(isinstance(item, bytes) for item in value)
+        ):
+            blobs = np.array(value, object)
+            self.source.arrays.append(
+                Array(name, blobs.dtype, blobs.shape, functools.partial(read_box, blobs), follows_stem=depth == 0)
+            )
             return True
         if not isinstance(value, Mapping | list | tuple):
             return False

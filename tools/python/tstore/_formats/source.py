@@ -53,10 +53,12 @@ class Source:
 
 def is_chosen(name: str, only: Sequence[str]) -> bool:
     """Whether the import may want it, or anything under it."""
-    return not only or any(f"{name}/".startswith(f"{wanted.rstrip('/')}/") or wanted.startswith(f"{name}/") for wanted in only)
+    return not only or any(
+        f"{name}/".startswith(f"{wanted.rstrip('/')}/") or wanted.startswith(f"{name}/") for wanted in only
+    )
 
 
 def read_box(array: NDArray[Any], key: Key) -> Any:
     """Of an array in memory."""
-    box = array[(*key, ...)]
+    box = array[key] if key else array
     return as_strings(box) if is_string_type(box.dtype) else box

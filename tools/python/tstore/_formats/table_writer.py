@@ -28,10 +28,14 @@ def _held_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def _field_for(column: Column) -> pa.Field:
     name, dtype, shape, dims, attrs = column
     if is_string_type(dtype):
-        kind = pa.binary() if dtype == object else pa.string()
+        kind = pa.binary() if dtype.kind == "O" else pa.string()
     else:
         kind = pa.from_numpy_dtype(_held_type(dtype))
-    if dtype.kind == "M" and pa.types.is_timestamp(kind) and isinstance(zone := json.loads(attrs.get("timezone", "0")), str):
+    if (
+        dtype.kind == "M"
+        and pa.types.is_timestamp(kind)
+        and isinstance(zone := json.loads(attrs.get("timezone", "0")), str)
+    ):
         kind = pa.timestamp(kind.unit, zone)
     for extent in reversed(shape[1:]):
         kind = pa.list_(kind, -1 if extent is None else extent)
@@ -63,8 +67,10 @@ def _from_cells(parts: Any, dtype: np.dtype[Any]) -> pa.Array:
         mask = None if missing is None else pa.array(missing)
         return _nested(pa.LargeListArray.from_arrays(offsets, _from_elements(values), mask=mask), shape[1:])
     present = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    kind = pa.large_binary() if dtype == object else pa.large_string()
-    return _nested(pa.Array.from_buffers(kind, len(offsets) - 1, [present, pa.py_buffer(offsets), pa.py_buffer(values)]), shape[1:])
+    kind = pa.large_binary() if dtype.kind == "O" else pa.large_string()
+    return _nested(
+        pa.Array.from_buffers(kind, len(offsets) - 1, [present, pa.py_buffer(offsets), pa.py_buffer(values)]), shape[1:]
+    )
 
 
 class TableWriter:

@@ -1,8 +1,13 @@
 """TIFF and OME-TIFF: a tensor for each series, and for each smaller level of a pyramid."""
 
+import contextlib
 import functools
+import logging
 import math
-from collections.abc import Sequence
+import re
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +19,7 @@ from .source import Array, Key, Source
 
 # A larger image is decoded into a temporary file.
 _MAX_DECODED_BYTES = 64 << 20
+_DAMAGE = r"invalid page offset|corrupted (file|tag list)|failed to reshape"
 _TAGS = ("ImageDescription", "XResolution", "YResolution", "ResolutionUnit", "DateTime", "ColorMap", "GDAL_NODATA")
 
 
@@ -40,7 +46,7 @@ class _Reader:
         stack = series.shape[: len(series.shape) - len(page_shape)]
         if (*stack, *page_shape) != series.shape or math.prod(stack) != len(series) or series.transform is not None:
             return self._decoded(id(series), series)[key]
-        numbers = np.arange(len(series)).reshape(stack)[(*key[: len(stack)], ...)]
+        numbers = np.asarray(np.arange(len(series)).reshape(stack)[key[: len(stack)]])
         box = np.zeros([item.stop - item.start for item in key], series.dtype)
         for position, number in np.ndenumerate(numbers):
             page = series[int(number)]
@@ -67,12 +73,35 @@ def _describe(name: str, series: Any, reader: _Reader, source: Source) -> Array:
     return array
 
 
+@contextlib.contextmanager
+def _refusing_damage() -> Iterator[None]:
+    """tifffile only logs that pages are lost, and goes on with the rest."""
+    thread, damage = threading.get_ident(), []
+
+    def passes(record: logging.LogRecord) -> bool:
+        found = re.search(_DAMAGE, record.getMessage()) if record.thread == thread else None
+        if found:
+            damage.append(found[0])
+        return not found
+
+    tifffile.logger().addFilter(passes)
+    try:
+        yield
+    finally:
+        tifffile.logger().removeFilter(passes)
+    if damage:
+        raise ValueError(f"it is damaged or cut short ({damage[0]})")
+
+
 def open_file(format: str, path: Path, only: Sequence[str]) -> Source:
     # An OME-TIFF names its other files, and an import opens none but the one that it is given.
-    file = tifffile.TiffFile(path, _multifile=False)
-    source, reader = Source(), _Reader(file)
-    for number, series in enumerate(file.series):
-        name = f"/{number}" if len(file.series) > 1 else ""
+    with _refusing_damage():
+        file = tifffile.TiffFile(path, _multifile=False)
+        source, reader = Source(), _Reader(file)
+        weakref.finalize(source, file.close)
+        found = file.series
+    for number, series in enumerate(found):
+        name = f"/{number}" if len(found) > 1 else ""
         for level, image in enumerate(series.levels):
             source.arrays.append(_describe(f"{name}.level{level}" if level else name, image, reader, source))
     return source
