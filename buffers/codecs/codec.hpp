@@ -29,6 +29,8 @@ struct ElementFormat {
   Bytes fill_value;
   /// A hint for encoding: each element may be like the one this many before it. 0 for none.
   std::size_t row_length = 0;
+  /// Whether most reads want only a short piece of a chunk, so that decoding it in part is worth some size.
+  bool is_read_in_parts = false;
 };
 
 /// Encodes chunks of one tensor in turn, and may learn from each for the next. For one thread at a time.

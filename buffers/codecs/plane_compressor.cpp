@@ -20,6 +20,8 @@ constexpr float sparse_entropy = 1.2F;
 
 /// Packing may add this share of a block's entropy to what Huffman codes would need.
 constexpr float packing_may_add = 0.03F;
+/// Where reads want a piece of a chunk it may add a bit per byte, since Huffman codes must be decoded whole.
+constexpr float parts_may_add = 1;
 /// In bits per byte: what Huffman codes usually take beyond the entropy, and how far a sample may mislead.
 constexpr float huffman_excess = 0.05F;
 constexpr float sampling_error = 0.3F;
@@ -91,7 +93,7 @@ bool put_frame(Bytes plane, std::optional<int> level, PayloadWriter& out) {
 
 }  // namespace
 
-SpareBits::SpareBits(const Surveyor& survey) {
+SpareBits::SpareBits(const Surveyor& survey, bool is_read_in_parts) {
   float entropy = 0;
   float packable = 0;
   for (const PlaneSample& plane : survey.planes()) {
@@ -100,7 +102,7 @@ SpareBits::SpareBits(const Surveyor& survey) {
   }
   packable = std::max(packable, 1.0F);
   to_skip_matches = std::min(share_of_saving * survey.saved_bits(), most_of_entropy * entropy) / packable;
-  to_pack = to_skip_matches + packing_may_add * entropy / packable;
+  to_pack = to_skip_matches + (is_read_in_parts ? parts_may_add : packing_may_add * entropy / packable);
 }
 
 void PlaneCompressor::compress(MutableBytes plane, const Hints& hints, std::optional<int> level, PayloadWriter& out) {

@@ -13,7 +13,7 @@ enum class PlaneMethod : std::uint8_t { raw = 0, constant = 1, zstd = 2, packed 
 
 /// How many bits per byte each plane of a block may give up to be faster.
 struct SpareBits {
-  explicit SpareBits(const Surveyor& survey);
+  SpareBits(const Surveyor& survey, bool is_read_in_parts);
 
   float to_pack;
   float to_skip_matches;

@@ -41,7 +41,7 @@ class PlaneScratch {
 class ZstdEncoder final : public Encoder {
  public:
   ZstdEncoder(const ElementFormat& format, std::optional<int> level)
-      : dtype_(format.dtype), plane_count_(item_size(dtype_)), level_(level), surveyor_(dtype_, format.row_length) {}
+      : dtype_(format.dtype), plane_count_(item_size(dtype_)), level_(level), is_read_in_parts_(format.is_read_in_parts), surveyor_(dtype_, format.row_length) {}
 
   std::size_t encode(Bytes elements, MutableBytes payload) override {
     PayloadWriter out(payload);
@@ -66,7 +66,7 @@ class ZstdEncoder final : public Encoder {
     const auto samples = surveyor_.planes();
     const auto noisiest = std::ranges::max_element(samples, {}, &PlaneSample::entropy) - samples.begin();
     const bool repeats = has_repeats({planes[noisiest], count});
-    const SpareBits spare(surveyor_);
+    const SpareBits spare(surveyor_, is_read_in_parts_);
     for (std::size_t i = 0; i < plane_count_; ++i)
       compressors_[i].compress({planes[i], count}, {samples[i], surveyor_.sample_number(), spare, repeats}, level_,
                                out);
@@ -75,6 +75,7 @@ class ZstdEncoder final : public Encoder {
   DType dtype_;
   std::size_t plane_count_;
   std::optional<int> level_;
+  bool is_read_in_parts_;
   Surveyor surveyor_;
   std::array<PlaneCompressor, max_planes> compressors_;
 };
