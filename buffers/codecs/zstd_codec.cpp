@@ -41,7 +41,11 @@ class PlaneScratch {
 class ZstdEncoder final : public Encoder {
  public:
   ZstdEncoder(const ElementFormat& format, std::optional<int> level)
-      : dtype_(format.dtype), plane_count_(item_size(dtype_)), level_(level), is_read_in_parts_(format.is_read_in_parts), surveyor_(dtype_, format.row_length) {}
+      : dtype_(format.dtype),
+        plane_count_(item_size(dtype_)),
+        level_(level),
+        is_read_in_parts_(format.is_read_in_parts),
+        surveyor_(dtype_, format.row_length) {}
 
   std::size_t encode(Bytes elements, MutableBytes payload) override {
     PayloadWriter out(payload);

@@ -42,7 +42,8 @@ ChunkFormat::ChunkFormat(const Descriptor& tensor)
       item_bytes(item_size(tensor.dtype)),
       chunk_bytes(byte_count(tensor.chunks, item_bytes)),
       codec_(find_stored_codec(tensor.codec)),
-      elements_{tensor.dtype, tensor.fill_bytes(), row_length(tensor.chunks, item_bytes), is_values_name(tensor.name)} {}
+      elements_{tensor.dtype, tensor.fill_bytes(), row_length(tensor.chunks, item_bytes), is_values_name(tensor.name)} {
+}
 
 std::string ChunkFormat::key(const Shape& coordinates) const { return index::chunk_key(tensor.id, coordinates); }
 
