@@ -54,7 +54,7 @@ std::string Descriptor::encode() const {
                        .tail_rows = tail.rows,
                        .tail_appends = tail.appends,
                        .values = values,
-                       .cell_type = static_cast<std::uint8_t>(is_ragged() ? cell_type : DType()),
+                       .cell_type = is_ragged() ? static_cast<std::uint8_t>(cell_type) : std::uint8_t{0},
                        .name = name,
                        .codec = codec};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {

@@ -82,6 +82,7 @@ TEST_CASE_FIXTURE(Words, "a transaction's cells are seen all at once, or never")
 
 TEST_CASE_FIXTURE(Words, "appends that race each keep their own values") {
   std::vector<std::jthread> threads;
+  threads.reserve(3);
   std::vector<std::vector<std::int64_t>> rows(3);
   const auto text_of_row = [](std::size_t thread, std::size_t i) {
     return std::string(i % 7, '-') + std::to_string(thread * 100 + i);

@@ -97,8 +97,8 @@ void collect_numbers(std::string_view text, std::span<const std::int64_t> shape,
 }  // namespace
 
 DType parse_type(std::string_view text) {
-  std::vector<std::string> names;
-  for (const DType dtype : all_dtypes) names.emplace_back(to_string(dtype));
+  std::vector<std::string> names(all_dtypes.size());
+  std::ranges::transform(all_dtypes, names.begin(), [](DType dtype) { return std::string(to_string(dtype)); });
   names.insert(names.end(), {"str", "bytes", "datetime64[s]", "timedelta64[s]"});
   if (text.starts_with("datetime64[") || text.starts_with("timedelta64[")) return parse_dtype(text);
   return parse_dtype(parse_choice(text, "type", names));

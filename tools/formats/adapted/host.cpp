@@ -29,10 +29,10 @@ bool arrow_holds(DType dtype) {
 }
 
 template <const Format& (*Self)()>
-Format table_format(std::string_view name, std::vector<std::string_view> extensions,
+Format table_format(std::string_view name, std::initializer_list<std::string_view> extensions,
                     bool (*has_magic)(std::string_view)) {
   return {.name = name,
-          .extensions = std::move(extensions),
+          .extensions = extensions,
           .has_magic = has_magic,
           .holds = arrow_holds,
           .open = open_adapted<Self>,

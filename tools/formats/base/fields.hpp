@@ -7,7 +7,7 @@ namespace tstore::formats {
 
 /// From NumPy's code, such as "<f4", "|S8" or "<M8[s]". One that tstore lacks has a skip_reason, and a size if the code
 /// tells it.
-[[nodiscard]] Field numpy_field(std::string_view code);
+[[nodiscard]] Field numpy_field(std::string_view given);
 /// Adds the fields of a part that lies at `offset` of a record, as an array of that shape.
 void add_nested(std::vector<Field>& record, std::vector<Field> part, const std::string& name, std::size_t offset,
                 const Shape& shape, std::size_t part_bytes);

@@ -4,10 +4,10 @@ namespace tstore::formats {
 namespace {
 
 template <char Delimiter>
-Format delimited(std::string_view name, std::vector<std::string_view> extensions) {
+Format delimited(std::string_view name, std::initializer_list<std::string_view> extensions) {
   return {
       .name = name,
-      .extensions = std::move(extensions),
+      .extensions = extensions,
       .single_array = true,
       .holds = [](DType dtype) { return kind_of(dtype) != DTypeKind::complex && dtype != DType::bytes; },
       .open = [](const Path& path, const ImportOptions& options) { return csv::open(path, options, Delimiter); },

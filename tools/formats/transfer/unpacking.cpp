@@ -17,9 +17,12 @@ constexpr std::size_t unpacked_piece_bytes = 1 << 20;
 void write_pieces(const Path& path, const ProgressCallback& progress, FunctionRef<std::size_t(MutableBytes)> read) {
   const File file(path, File::Access::create_new);
   const View buffer = View::uninitialized(DType::uint8, {unpacked_piece_bytes});
-  for (std::uint64_t offset = 0; const std::size_t size = read(writable_bytes(buffer)); offset += size) {
+  for (std::uint64_t offset = 0;;) {
+    const std::size_t size = read(writable_bytes(buffer));
+    if (size == 0) return;
     if (progress) progress(0, 0);
     file.write(offset, {buffer.data(), size});
+    offset += size;
   }
 }
 

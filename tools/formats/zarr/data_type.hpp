@@ -19,7 +19,7 @@ struct ItemType {
 // These two throw Lacking or DamagedFile.
 /// Takes the first of the filters if that is what says which objects it holds.
 [[nodiscard]] ItemType v2_type(const Json& type, Json& filters);
-[[nodiscard]] ItemType v3_type(const Json& type);
+[[nodiscard]] ItemType v3_type(const Json& json);
 /// As version 3 writes it.
 [[nodiscard]] std::string type_json(DType dtype);
 
