@@ -93,7 +93,7 @@ def test_attributes_are_json_values(store):
     del attrs["d"]
     assert attrs == {"a": 0.5, "b": {"é": [2**62, None]}, "c": True}
     with pytest.raises(ValueError, match="'n'"):
-        attrs["n"] = float("nan")
+        attrs["n"] = np.ma.masked_array([1], [True])
     with pytest.raises(TypeError):
         attrs["o"] = object()
     with pytest.raises(KeyError):

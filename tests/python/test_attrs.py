@@ -1,9 +1,12 @@
-"""A change inside an attribute's value is stored, or raises."""
+"""Attributes keep their types, and a change inside a value is stored, or raises."""
 
 import copy
+import datetime
 import json
 import pickle
 
+import ml_dtypes
+import numpy as np
 import pytest
 import yaml
 
@@ -111,3 +114,68 @@ def test_a_transaction_relies_only_on_the_keys_that_it_read(store, elsewhere):
     for key in ("a", "absent"):
         with pytest.raises(tstore.ConflictError):
             add(key)
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [
+        (float("-inf"), {"_float": "-inf"}),
+        (b"\0\xff", {"_dtype": "bytes", "_value": "AP8="}),
+        (np.float32(0.1), {"_dtype": "float32", "_value": 0.1}),
+        (np.float32("nan"), {"_dtype": "float32", "_value": "nan"}),
+        (np.uint64(2**64 - 1), {"_dtype": "uint64", "_value": 2**64 - 1}),
+        (ml_dtypes.bfloat16(1.5), {"_dtype": "bfloat16", "_value": 1.5}),
+        (np.complex64(1 - 2j), {"_dtype": "complex64", "_value": {"re": 1, "im": -2}}),
+        (np.array([[1], [2]], "i2"), {"_dtype": "int16", "_value": [[1], [2]]}),
+        (np.array([True]), {"_dtype": "bool", "_value": [True]}),
+        (np.array([-0.0, np.inf]), {"_dtype": "float64", "_value": [0, "inf"]}),
+        (np.zeros((0, 3)), {"_dtype": "float64", "_value": [], "_shape": [0, 3]}),
+        (np.array(["2031-03", "NaT"], "M8[D]"), {"_dtype": "datetime64[D]", "_value": ["2031-03-01", "NaT"]}),
+        (np.array([5, "NaT"], "m8[ms]"), {"_dtype": "timedelta64[ms]", "_value": [5, "NaT"]}),
+    ],
+)
+def test_a_value_keeps_its_type_at_any_depth(store, value, stored):
+    store.attrs.update(top=value, run={"inner": []})
+    store.attrs["run"]["inner"].append(value)
+    store.attrs["run"]["epoch"] = 1
+    assert json.loads(store._native.attr("top")) == stored
+    run = store.attrs["run"]
+    for found in (store.attrs["top"], run["inner"][0], run.copy()["inner"][0], store.attrs.pop("top")):
+        assert (type(found), repr(found)) == (type(value), repr(value))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", ml_dtypes.bfloat16, ml_dtypes.float8_e5m2])
+def test_floats_come_back_exactly(store, dtype):
+    values = np.frombuffer(np.random.default_rng(0).bytes(4096), dtype)
+    store.attrs["values"] = values
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(store.attrs["values"].astype("f8"), values.astype("f8"))
+
+
+def test_what_json_has_a_type_for_stays_plain(store):
+    store.attrs["all"] = [np.float64(1.5), np.int64(2), np.True_, np.array(["a"])]
+    assert store._native.attr("all").replace(" ", "") == '[1.5,2,true,["a"]]'
+
+
+def test_pythons_times_come_back_as_numpys(store):
+    store.attrs["times"] = [datetime.date(2031, 3, 1), datetime.timedelta(seconds=1)]
+    assert store.attrs["times"] == [np.datetime64("2031-03-01"), np.timedelta64(1, "s")]
+
+
+def test_an_array_cannot_be_changed_unseen(store):
+    store.attrs["run"] = {}
+    run, mine = store.attrs["run"], np.array([1, 2])
+    run["range"] = mine
+    mine[0] = 7
+    for array in (run["range"], store.attrs["run"]["range"]):
+        assert array.tolist() == [1, 2]
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 0
+
+
+def test_a_dict_stays_a_dict_or_is_refused(store):
+    for value in ({"_dtype": "int8", "_value": 1.5}, {"_dtype": "O", "_value": 1}, {"_float": [1]}):
+        store.attrs["odd"] = value
+        assert store.attrs["odd"] == value
+    with pytest.raises(ValueError, match="would read back as"):
+        store.attrs["odd"] = {"_dtype": "int8", "_value": 1}

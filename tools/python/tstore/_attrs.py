@@ -1,12 +1,11 @@
-"""Attributes as a mutable mapping of JSON values."""
+"""Attributes as a mutable mapping."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
 from . import _core
 from ._errors import NotFoundError
-from ._json import decode, encode
+from ._json import decode, encode, parse
 
 # Finds the owner of some attributes in a transaction.
 FindOwner = Callable[[_core.Editor], _core.Editor | _core.Tensor]
@@ -85,7 +84,7 @@ class Attributes(MutableMapping[str, Any]):
     def pop(self, key: str, default: Any = _REQUIRED) -> Any:
         if default is not _REQUIRED and key not in self:
             return default
-        value = json.loads(self._required_text(key))
+        value = parse(self._required_text(key))
         self._write({key: None})
         return value
 

@@ -1,63 +1,121 @@
-"""How xarray's variables and attributes are stored: by the CF conventions, with marks for what those lack."""
+"""How new variables of xarray are stored: by the CF conventions, but text and bytes as such."""
 
-import math
-from collections.abc import Hashable, Mapping
+import warnings
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ._foreign import complete, is_dask_array
-from ._json import plain
+from ._cf_strings import encode_strings, string_type
+from ._foreign import complete, is_dask_array, is_instance
+from ._values import as_array
 
-# A variable of strings is stored as UTF-8, zero-padded along one more axis, and has this attribute.
-TEXT_MARK = "_text"
-# JSON has no NaN or infinity, so an attribute holds {_FLOAT_MARK: "nan"} instead.
-_FLOAT_MARK = "_float"
+ENUM = "hdf5.enum"
+# As in xarray's NetCDF engines, this attribute is part of the encoding.
+DIGITS = "least_significant_digit"
+
+_WHOLE_SECONDS = ("days", "hours", "minutes", "seconds")
 
 
-def encode_variables(variables: Mapping[Hashable, xr.Variable]) -> dict[str, xr.Variable]:
-    """Variables of numbers. Those that Dask computes stay lazy, and raise then if a value does not fit its packing."""
-    bases = {name: variable.to_base_variable() for name, variable in variables.items()}
-    # The longest string decides the shape, so text cannot wait.
-    lazy_text = {
-        name: base.data for name, base in bases.items() if base.dtype.kind in "UTO" and base.chunks is not None
+def encode_variables(variables: Mapping[str, xr.Variable], growing: Collection[Hashable]) -> dict[str, xr.Variable]:
+    """`growing` has the dimensions that are meant to grow.
+
+    Variables that Dask computes stay lazy, and raise then if a value does not fit its packing.
+    """
+    for name, variable in variables.items():
+        xr.conventions.ensure_not_multiindex(variable, name=name)
+    bases = _with_objects_loaded({name: variable.to_base_variable() for name, variable in variables.items()})
+    parents = {bounds: name for name, base in bases.items() if (bounds := bounds_of(base)) in bases}
+    encoded: dict[str, xr.Variable] = {}
+    for name in sorted(bases, key=parents.__contains__):
+        variable = in_numpy_type(bases[name])
+        if is_date(variable):
+            _choose_time_units(variable, encoded.get(parents.get(name, "")), growing)
+        encoded[name] = _encode(variable, name)
+    return {name: encoded[name] for name in bases}
+
+
+def bounds_of(variable: xr.Variable) -> str | None:
+    bounds = variable.attrs.get("bounds", variable.encoding.get("bounds"))
+    return bounds if isinstance(bounds, str) else None
+
+
+def is_date(variable: xr.Variable) -> bool:
+    if variable.dtype.kind != "O" or variable.size == 0:
+        return bool(variable.dtype.kind == "M")
+    return variable.chunks is None and is_instance(variable[(0,) * variable.ndim].values.item(), "cftime", "datetime")
+
+
+def in_numpy_type(variable: xr.Variable) -> xr.Variable:
+    """With no type of pandas, and numbers and times not as objects."""
+    if not isinstance(variable.dtype, np.dtype):
+        values = np.asarray(variable.data, object) if variable.dtype.kind in "OU" else complete(variable.data)
+        variable = xr.Variable(variable.dims, values, variable.attrs, variable.encoding)
+    if (
+        variable.dtype.kind == "O"
+        and variable.chunks is None
+        and not is_date(variable)
+        and string_type(variable) is None
+    ):
+        values = as_array(variable.values.tolist(), lambda: None).reshape(variable.shape)
+        return xr.Variable(variable.dims, values, variable.attrs, variable.encoding)
+    return variable
+
+
+def _with_objects_loaded(variables: dict[str, xr.Variable]) -> dict[str, xr.Variable]:
+    """Only their values tell whether objects are text, bytes, dates or numbers."""
+    lazy = {
+        name: variable.data
+        for name, variable in variables.items()
+        if variable.dtype == object and variable.chunks is not None and string_type(variable) is None
     }
-    if lazy_text:
+    if lazy:
         import dask
 
-        for name, text in dask.compute(lazy_text)[0].items():
-            bases[name].data = text
-    return {str(name): _encode(base, name) for name, base in bases.items()}
+        warnings.warn(
+            f"loading {list(lazy)}, since a dask array with dtype=object does not tell what it holds",
+            xr.SerializationWarning,
+            stacklevel=2,
+        )
+        for name, values in dask.compute(lazy)[0].items():
+            variables[name].data = values
+    return variables
 
 
-def _encode(variable: xr.Variable, name: Hashable) -> xr.Variable:
-    if variable.dtype.kind in "UT" or (variable.dtype.kind == "O" and _has_text(variable.values)):
-        return _encode_text(variable, name)
+def _choose_time_units(variable: xr.Variable, parent: xr.Variable | None, growing: Collection[Hashable]) -> None:
+    """`parent` is the encoded variable whose bounds these are. CF has them share its units."""
+    encoding = variable.encoding
+    # xarray takes the coarsest unit that fits, which would not hold later times of day, or bounds.
+    needs_room = variable.shape in ((0,), (1,)) or bounds_of(variable) or any(dim in growing for dim in variable.dims)
+    if parent is not None and " since " in str(parent.attrs.get("units")):
+        if encoding.get("units") != parent.attrs["units"]:
+            encoding.pop("dtype", None)
+        encoding.update({key: parent.attrs[key] for key in ("units", "calendar") if key in parent.attrs})
+    elif needs_room and variable.chunks is None and encoding.keys().isdisjoint(("units", "dtype")):
+        units = xr.coding.times.infer_datetime_units(variable.values) if variable.size else "days since 1970-01-01"
+        unit, _, origin = units.partition(" since ")
+        encoding["units"] = f"{'seconds' if unit in _WHOLE_SECONDS else unit} since {origin}"
+    if variable.chunks is not None and "units" in encoding:
+        encoding.setdefault("dtype", np.dtype("f8" if encoding["units"].startswith(_WHOLE_SECONDS) else "i8"))
+
+
+def _encode(variable: xr.Variable, name: str) -> xr.Variable:
+    if (dtype := string_type(variable)) is not None:
+        return encode_strings(variable, name, dtype)
     if variable.dtype.kind == "b":
         return variable
-    if not isinstance(variable.dtype, np.dtype):
-        variable = variable.copy(data=complete(variable.data))
-    if variable.dtype.kind == "f":
-        variable.encoding.setdefault("_FillValue", None)
-    if variable.dtype.kind in "fiu" and np.dtype(variable.encoding.get("dtype", float)).kind in "iu":
+    stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
+    if stored.metadata and "enum" in stored.metadata:
+        variable.attrs[ENUM] = {label: int(code) for label, code in stored.metadata["enum"].items()}
+    if DIGITS in variable.encoding:
+        variable.attrs[DIGITS] = variable.encoding[DIGITS]
+    if stored.kind in "iu" or any("missing_value" in keys for keys in (variable.encoding, variable.attrs)):
+        variable.encoding.setdefault("_FillValue", None)  # Or xarray would make it NaN.
+    if variable.dtype.kind in "fiu" and "dtype" in variable.encoding and stored.kind in "iu":
         variable = _with_checked_packing(variable, name)
     return xr.conventions.encode_cf_variable(variable, name=name)
-
-
-def _has_text(objects: NDArray[Any]) -> bool:
-    return objects.size == 0 or any(isinstance(item, str) for item in objects.flat)
-
-
-def _encode_text(variable: xr.Variable, name: Hashable) -> xr.Variable:
-    items = variable.values.ravel().tolist()
-    for item in items:
-        if not isinstance(item, str) or item.endswith("\0"):
-            raise ValueError(f"the text of {name!r} cannot hold {item!r}; replace it, such as with fillna('')")
-    text = np.array([item.encode() for item in items], "S").reshape(-1, 1)
-    codes = text.view(np.uint8).reshape(*variable.shape, text.itemsize)
-    return xr.Variable((*variable.dims, f"{name}_bytes"), codes, {**variable.attrs, TEXT_MARK: True})
 
 
 def _with_checked_packing(variable: xr.Variable, name: Hashable) -> xr.Variable:
@@ -100,23 +158,3 @@ def missing_mark(variable: xr.Variable) -> Any:
     with np.errstate(all="ignore"):
         element = mark.reshape(()).astype(variable.dtype)
     return element if variable.dtype.kind == "f" or element == mark else None
-
-
-def to_json(attrs: Mapping[Any, Any]) -> Any:
-    return _with_marks(plain(attrs))
-
-
-def _with_marks(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_marks(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_marks(item) for item in value]
-    return {_FLOAT_MARK: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def from_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        if value.keys() == {_FLOAT_MARK}:
-            return float(value[_FLOAT_MARK])
-        return {key: from_json(item) for key, item in value.items()}
-    return [from_json(item) for item in value] if isinstance(value, list) else value

@@ -5,37 +5,28 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
+from ._typed_json import from_json, to_json
 
 
 def plain(value: Any) -> Any:
-    """A deep copy in Python's own types. Raises for what JSON would change without a word."""
-    if isinstance(value, Mapping):
-        for key in value:
-            if not isinstance(key, str):
-                raise TypeError(f"a key in attributes must be a str, and {key!r} is none")
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if np.ma.is_masked(value):
-        raise ValueError("an attribute has no mask; choose what masked elements hold, with filled()")
-    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "cMmS" and value.dtype.char != "g":
-        return plain(value.tolist())
-    raise TypeError(f"an attribute must be a JSON value, and {getattr(value, 'dtype', type(value).__name__)} is none")
+    """A deep copy, as it would read back, whose dicts and lists are Python's own."""
+    return from_json(to_json(value))
+
+
+def parse(text: str) -> Any:
+    return from_json(json.loads(text))
 
 
 def encode(key: str, value: Any) -> str:
     try:
-        return json.dumps(plain(value), allow_nan=False, ensure_ascii=False)
+        return json.dumps(to_json(value), allow_nan=False, ensure_ascii=False)
     except ValueError as error:
         raise ValueError(f"cannot store the attribute {key!r}: {error}") from None
 
 
 def decode(key: str, text: str, replace: Callable[[str, str, str], None]) -> Any:
     """A change anywhere inside the result calls `replace(key, old_text, new_text)`, and is undone if that raises."""
-    value = json.loads(text)
+    value = parse(text)
     if not isinstance(value, dict | list):
         return value
     # PyYAML goes by exact types, where other serializers take any dict or list.
@@ -64,14 +55,15 @@ class _Attribute:
         elif isinstance(value, list | tuple):
             adopted = StoredList(map(self.adopt, value))
         else:
-            return self.adopt(value.tolist()) if isinstance(value, np.ndarray) else value
+            stored = plain(value)
+            return self.adopt(stored) if isinstance(stored, dict | list) else stored
         adopted._attribute = self
         return adopted
 
     def store(self) -> None:
         text = encode(self._key, self.value)
         # Another writer may have spelled the same value differently.
-        if text != encode(self._key, json.loads(self._text)):
+        if text != encode(self._key, parse(self._text)):
             self._replace(self._key, self._text, text)
             self._text = text
 

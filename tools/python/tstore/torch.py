@@ -92,8 +92,6 @@ def _flatten(value: Any, path: str, transaction: Transaction) -> Any:
     if isinstance(value, np.ndarray):
         transaction.create(path, data=value, storage="mapped", constant=True)
         return {"tensor": path, "numpy": True}
-    if isinstance(value, np.generic):
-        value = plain(value)
     if isinstance(value, Mapping):
         if not all(isinstance(key, str | int) for key in value):
             raise TypeError(f"the keys under {path!r} must be strings or integers")

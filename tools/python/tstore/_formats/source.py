@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._cells import as_strings, is_string_type
-from .._json import plain
+from .._typed_json import to_json
 
 Key = tuple[slice, ...]
 
@@ -46,7 +46,7 @@ class Source:
 
     def set_attr(self, attrs: dict[str, str], key: str, value: Any) -> None:
         try:
-            attrs[key] = json.dumps(plain(value), allow_nan=False)
+            attrs[key] = json.dumps(to_json(value))
         except (TypeError, ValueError):
             self.left_out.append((key, f"JSON cannot hold this attribute's value, {value!r:.60}"))
 

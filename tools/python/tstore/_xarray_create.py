@@ -1,0 +1,136 @@
+"""Writing a dataset's variables as new tensors."""
+
+import importlib.util
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from . import _core
+from ._cf import bounds_of, encode_variables, missing_mark
+from ._cf_strings import string_type
+from ._filling import Filling
+from ._foreign import unlabelled
+from ._groups import UNLIMITED_DIMS
+from ._store import Snapshot, Store, Transaction
+
+STORAGE_KEYS = frozenset({"chunks", "codec", "storage"})
+
+_LOADED_BYTES = 64 << 20
+
+
+def create(
+    store: Store,
+    prefix: str,
+    dataset: xr.Dataset,
+    encoding: Mapping[str, Mapping[str, Any]],
+    options: Mapping[str, Any],
+    *,
+    is_group: bool,
+    unlimited: Sequence[str],
+    append_dim: Hashable | None,
+) -> None:
+    """`options` go to `Store.create` for each variable, and its entry in `encoding` outranks them."""
+    variables, attrs = xr.conventions.encode_dataset_coordinates(dataset)
+    variables = {str(name): _prepared(item, encoding.get(str(name))) for name, item in variables.items()}
+    encoded, exact = encode_variables(variables, {*unlimited, append_dim}), _exact_names(dataset)
+    keeps_existing = bool(options.get("exist_ok"))
+
+    def create_empty(transaction: Transaction) -> list[Filling]:
+        existing = {name.removeprefix(prefix) for name in transaction.keys(prefix)}
+        fillings = {}
+        sizes: dict[Any, int] = {}
+        for name, variable in encoded.items():
+            given = _options_for(variable, options, encoding.get(name, {}), is_exact=name in exact)
+            tensor = transaction.create(prefix + name, variable.shape, **given)
+            if not (keeps_existing and name in existing):
+                fillings[name] = (tensor, unlabelled(variable) if string_type(variable) is None else variable.data)
+                sizes |= {str(dim): size for dim, size in variable.sizes.items()}
+        kept = existing - fillings.keys()
+        for name in sorted(kept):
+            if "/" not in name:
+                _check_sizes(transaction._native, prefix + name, sizes)
+        _write_attrs(transaction, prefix, dict(attrs), kept, keeps_existing)
+        if unlimited or is_group:
+            key = prefix + UNLIMITED_DIMS
+            transaction.attrs[key] = list(dict.fromkeys([*transaction.attrs.get(key, []), *unlimited]))
+        return list(fillings.values())
+
+    def relied_on(now: Snapshot) -> object:
+        infos = map(now._native.info, now.keys(prefix))
+        keys = [f"{prefix}{key}" for key in (*attrs, "coordinates", UNLIMITED_DIMS)]
+        return [(info.name, info.shape) for info in infos], list(map(now._native.attr, keys))
+
+    store._commit_filled(create_empty, relied_on)
+
+
+def _prepared(variable: xr.Variable, encoding: Mapping[str, Any] | None) -> xr.Variable:
+    """As in xarray's own writers, `encoding` replaces the variable's, though not its ties to other variables."""
+    if encoding is not None:
+        ties = {key: value for key, value in variable.encoding.items() if key in xr.conventions.CF_RELATED_DATA}
+        variable.encoding = ties | {key: value for key, value in encoding.items() if key not in STORAGE_KEYS}
+    # xarray's encoders would load all of a variable that lies in a file.
+    is_large = variable.chunks is None and not variable._in_memory and variable.nbytes > _LOADED_BYTES
+    if is_large and variable.dtype.kind in "biufc" and importlib.util.find_spec("dask"):
+        return variable.chunk("auto", name=False)
+    return variable
+
+
+def _exact_names(dataset: xr.Dataset) -> set[str]:
+    """The variables whose values are labels rather than measurements."""
+    names = set(dataset.coords)
+    for name, variable in dataset.variables.items():
+        names.add(bounds_of(variable))
+        if variable.dtype.kind not in "fiuc":
+            names.add(name)
+    return {str(name) for name in names if name is not None}
+
+
+def _options_for(
+    variable: xr.Variable, options: Mapping[str, Any], encoding: Mapping[str, Any], *, is_exact: bool
+) -> dict[str, Any]:
+    given, attrs = dict(options), dict(variable.attrs)
+    if is_exact or "dtype" in encoding:
+        given.pop("dtype", None)
+    if is_exact and "codec" in given and _core.is_lossy(given["codec"]):
+        del given["codec"]
+    mark = missing_mark(variable)
+    if (strings := string_type(variable)) is not None:
+        given |= {"dtype": str if strings.kind == "T" else bytes, "storage": "chunked", "fill_value": None}
+    elif given.get("dtype") is None:
+        given["dtype"] = variable.dtype.newbyteorder("=")
+    elif mark is not None and np.isnan(mark) and np.dtype(given["dtype"]).kind in "biu":
+        mark = None
+        attrs.pop("_FillValue", None)
+    if mark is not None:  # CF wants it in the stored type, which may round it.
+        with np.errstate(all="ignore"):
+            attrs["_FillValue" if "_FillValue" in attrs else "missing_value"] = mark.astype(given["dtype"])[()]
+    # As the fill value, the mark survives a lossy codec, and elements that are added later read as missing.
+    given.setdefault("fill_value", mark)
+    given |= {key: value for key, value in encoding.items() if key in STORAGE_KEYS}
+    return dict(**given, dims=[str(dim) for dim in variable.dims], attrs=attrs)
+
+
+def _check_sizes(transaction: _core.Transaction, name: str, sizes: Mapping[str, int]) -> None:
+    kept = transaction.tensor(name)
+    if sizes.keys().isdisjoint(kept.dims()):  # Asking for its shape would conflict with its appends.
+        return
+    for dim, size in zip(kept.dims(), kept.shape(), strict=True):
+        if sizes.get(dim, size) != size:
+            raise ValueError(
+                f"the dimension {dim!r} has size {sizes[dim]}, but {size} in the tensor {name!r};"
+                " delete that, or use another group"
+            )
+
+
+def _write_attrs(
+    transaction: Transaction, prefix: str, attrs: dict[str, Any], kept: set[str], keeps_existing: bool
+) -> None:
+    stored = transaction.attrs
+    coordinates, earlier = attrs.get("coordinates"), stored.get(prefix + "coordinates")
+    if keeps_existing:
+        attrs = {key: value for key, value in attrs.items() if prefix + key not in stored}
+    if isinstance(coordinates, str) and isinstance(earlier, str):  # Those that stay are still coordinates.
+        attrs["coordinates"] = " ".join(sorted({*coordinates.split(), *kept.intersection(earlier.split())}))
+    stored.update({prefix + key: value for key, value in attrs.items()})
