@@ -85,6 +85,7 @@ tstore_module(tstore_store
   runtime/connection.cpp
   runtime/overlap.cpp
   runtime/shared_store.cpp
+  schema/attribute_value.cpp
   schema/attributes.cpp
   schema/checks.cpp
   schema/descriptor.cpp

@@ -59,6 +59,11 @@ std::optional<std::string> Catalog::attr(std::string_view key) const {
   return read_value(*impl_, [&](GenerationReader& reader) { return reader.attr(store_id, key); });
 }
 
+std::optional<AttributeValue> Catalog::attr_value(std::string_view key) const {
+  const auto json = attr(key);
+  return json ? std::optional(AttributeValue::of_json(*json)) : std::nullopt;
+}
+
 Generation Catalog::generation() const {
   return read_value(*impl_, [](const GenerationReader& reader) { return reader.generation(); });
 }

@@ -76,6 +76,11 @@ std::optional<std::string> Tensor::attr(std::string_view key) const {
   return value;
 }
 
+std::optional<AttributeValue> Tensor::attr_value(std::string_view key) const {
+  const auto json = attr(key);
+  return json ? std::optional(AttributeValue::of_json(*json)) : std::nullopt;
+}
+
 void Tensor::update_attrs(const AttributeChanges& changes) const {
   handle_->with_draft("change the attributes of",
                       [&](Draft& draft, const Descriptor& tensor) { update_attributes(draft, &tensor, changes); });

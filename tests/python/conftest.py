@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 
 import tstore
 
+# Left unset, netCDF4 points it at plugins for its own libhdf5, on which h5py fails.
+os.environ.setdefault("HDF5_PLUGIN_PATH", os.path.dirname(__file__))
+
 settings.register_profile(
     "seeded",
     derandomize=True,

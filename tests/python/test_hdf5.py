@@ -1,4 +1,4 @@
-"""HDF5, NetCDF-4 and MAT 7.3 in both directions, against h5py, hdf5plugin and netCDF4."""
+"""HDF5 and MAT 7.3 in both directions, against h5py and hdf5plugin."""
 
 import json
 import re
@@ -9,7 +9,6 @@ import warnings
 import h5py
 import hdf5plugin
 import ml_dtypes
-import netCDF4
 import numpy as np
 import pytest
 
@@ -149,10 +148,12 @@ def test_attributes_and_enumerations(store, path):
     reasons = left_out_by(tstore.import_file, store, path)
     assert_same(store["g/x"][...], np.array([-1, 300], "i2"))
     more = {"half": 0.5, "null": None, "NAME": "mine", "hdf5.enum": {"red": -1, "blue": 300}}
-    assert dict(store["g/x"].attrs) == kept | more
+    typed = {"nan": np.nan, "complex": 1j, "latin": b"\xe9"}
+    np.testing.assert_equal(dict(store["g/x"].attrs), kept | more | typed)
+    assert store["g/x"].attrs["half"].dtype == np.float16
     assert store["g/x"].attrs["flag"] is True
     assert dict(store.attrs) == {"title": "fixed", "g/words": ["a", "bc"], "g/taken": 1}
-    expected = {"nan": "NaN", "complex": "complex", "latin": "UTF-8", "reference": "references"}
+    expected = {"reference": "references"}
     assert_reasons(reasons, {f"g/x@{key}": part for key, part in expected.items()} | {"g@taken": "another attribute"})
 
 
@@ -168,78 +169,6 @@ def test_labels_and_scales_name_axes(store, path):
     assert store["axes/time"].dims == ("time",)
     assert not store["x"].attrs
     assert not store["axes/time"].attrs
-
-
-def test_netcdf(store, tmp_path):
-    data = sample("f4", (2, 3))
-    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
-        file.setncatts({"title": "weather", "version": 2, "blank": ""})
-        file.createDimension("time", None)
-        file.createDimension("x", 3)
-        file.createDimension("station", 2)
-        file.createVariable("time", "i8", ["time"])[:] = [10, 20]
-        file.createVariable("station", "i2", ["station", "x"])[:] = data
-        t = file.createGroup("g").createVariable("t", "f4", ["time", "x"], "zlib", fletcher32=True, fill_value=np.nan)
-        t[:] = data
-        t.setncatts({"units": "K", "range": [0.5, 9], "offset": 0.25})
-    tstore.import_file(store, tmp_path / "a.nc", strict=True)
-    assert dict(store.attrs) == {"title": "weather", "version": 2, "blank": ""}
-    dims = {"g/t": ("time", "x"), "station": ("station", "x"), "time": ("time",)}
-    assert {name: store[name].dims for name in store} == dims
-    assert_same(store["g/t"][...], data)
-    assert np.isnan(store["g/t"].fill_value)
-    assert dict(store["g/t"].attrs) == {"units": "K", "range": [0.5, 9], "offset": 0.25}
-    assert not store["time"].attrs
-
-
-def write_day(path, day, *, dims=("time", "y", "x"), y=(10, 20), fill=-1, **attrs):
-    with netCDF4.Dataset(path, "w") as file:
-        for name, size in {"time": None, "y": 2, "x": 2}.items():
-            file.createDimension(name, size)
-        file.createVariable("time", "i4", "time")[:] = [day]
-        file.createVariable("y", "f4", "y")[:] = y
-        rain = file.createVariable("rain", "i2", dims, fill_value=fill)
-        rain[:] = np.full((1, 2, 2), day)
-        rain.setncatts({"units": "mm", "scale_factor": 2} | attrs)
-    return path
-
-
-def test_an_append_grows_only_what_lies_along_the_first_axis(store, tmp_path):
-    days = [write_day(tmp_path / "1.nc", 1), write_day(tmp_path / "2.nc", 2, scale_factor=2.0, add_offset=0.0)]
-    tstore.import_file(store, days, append=True)
-    tstore.import_file(store, write_day(tmp_path / "3.nc", 3, calendar="gregorian"), append=True)
-    assert {name: store[name].shape for name in store} == {"rain": (3, 2, 2), "time": (3,), "y": (2,)}
-    assert store["y"][...].tolist() == [10, 20]
-    assert store["rain"][:, 1, 1].tolist() == store["time"][...].tolist() == [1, 2, 3]
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"units": "inch"}, "'units'"),
-        ({"scale_factor": 3}, "'scale_factor'"),
-        ({"add_offset": 5}, "'add_offset'"),
-        ({"calendar": "noleap"}, "'calendar'"),
-        ({"fill": -9}, "'_FillValue'"),
-        ({"dims": ("time", "x", "y")}, "axis 'y'"),
-        ({"y": (10, 30)}, "'y' differs"),
-    ],
-    ids=str,
-)
-def test_an_append_that_would_change_what_numbers_mean_is_refused(store, tmp_path, change, cause):
-    first, second = write_day(tmp_path / "1.nc", 1), write_day(tmp_path / "2.nc", 2, **change)
-    with pytest.raises(ValueError, match=cause):
-        tstore.import_file(store, [first, second], append=True)
-    tstore.import_file(store, first)
-    with pytest.raises(ValueError, match=cause):
-        tstore.import_file(store, second, append=True)
-    assert store["time"][...].tolist() == [1]
-
-
-def test_an_empty_tensor_takes_on_the_packing_of_what_is_appended(store, tmp_path):
-    store.create("rain", (0, 2, 2), "i2")
-    tstore.import_file(store, write_day(tmp_path / "1.nc", 1), append=True)
-    assert dict(store["rain"].attrs) == {"units": "mm", "scale_factor": 2, "_FillValue": -1}
 
 
 def test_matlab_arrays_have_the_shape_that_matlab_shows(store, path, tmp_path):
@@ -359,9 +288,7 @@ def test_exported_attributes_labels_and_fill_value(store, path):
 
 
 @pytest.mark.parametrize("modules", ["tstore, h5py, hdf5plugin, netCDF4", "netCDF4, hdf5plugin, h5py, tstore"])
-def test_other_copies_of_the_library_share_the_process(store, path, modules, monkeypatch):
-    # Left unset, netCDF4 points it at plugins for its own libhdf5, on which h5py fails.
-    monkeypatch.setenv("HDF5_PLUGIN_PATH", str(path.parent))
+def test_other_copies_of_the_library_share_the_process(store, path, modules):
     script = f"""if True:
         import sys, {modules}
         store, path = tstore.open(sys.argv[1], "r+"), sys.argv[2]

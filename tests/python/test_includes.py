@@ -24,7 +24,7 @@ LAYERS = [
     ["tools/formats/base"],
     ["tools/formats/archive", "tools/formats/parse"],
     [f"tools/formats/{name}" for name in FORMATS],
-    ["tools/formats/dl4j"],
+    ["tools/formats/dl4j", "tools/formats/netcdf"],
     ["tools/formats/transfer"],
     ["tools/cli"],
     ["tools/python", "tools/bench"],

@@ -2,8 +2,8 @@ add_library(tstore_store_test_support STATIC child.cpp helpers.cpp model.cpp)
 target_link_libraries(tstore_store_test_support PUBLIC tstore_test_support tstore_store)
 
 tstore_test(store
-  SOURCES backup.cpp catalog.cpp costs.cpp damage.cpp history.cpp index_damage.cpp indexing.cpp known_faults.cpp
-          mapped.cpp numpy_model.cpp opening.cpp ragged.cpp random_history.cpp space.cpp tag_copies.cpp tails.cpp
+  SOURCES attribute_values.cpp backup.cpp catalog.cpp costs.cpp damage.cpp history.cpp index_damage.cpp indexing.cpp
+          known_faults.cpp mapped.cpp numpy_model.cpp opening.cpp ragged.cpp random_history.cpp space.cpp tag_copies.cpp tails.cpp
           transactions.cpp
   LIBRARIES tstore_store_test_support)
 tstore_test(crashes SOURCES io_errors.cpp kills.cpp power_loss.cpp LIBRARIES tstore_store_test_support)

@@ -19,6 +19,7 @@ target_link_libraries(tstore_cli_elements PRIVATE tstore_formats fmt::fmt nlohma
 # These run once per command, and their libraries' templates take long to optimize.
 tstore_module(tstore_cli
   assignment.cpp
+  attrs.cpp
   bins.cpp
   changes.cpp
   cli.cpp

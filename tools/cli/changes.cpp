@@ -72,7 +72,8 @@ void run_import(const Arguments& arguments) {
                         .csv = arguments.csv,
                         .raw = arguments.raw,
                         .only = arguments.only,
-                        .partial = arguments.partial};
+                        .partial = arguments.partial,
+                        .append_dim = arguments.append_dim};
   apply_storage_options(arguments, options);
   const Transfer transfer =
       import_files(arguments.store, arguments.files, options, open_options(arguments, Mode::create_if_missing));
@@ -96,7 +97,7 @@ void run_export(const Arguments& arguments) {
     check_tensor(arguments, snapshot, name);
   }
   if (onto_terminal) {
-    for (const std::string& name : arguments.names.empty() ? snapshot.keys() : arguments.names) {
+    for (const std::string& name : arguments.names.empty() ? snapshot.keys(arguments.prefix) : arguments.names) {
       check_printable(formats::tensor_to_read(store, snapshot, name), arguments.slice);
     }
   }
@@ -107,7 +108,10 @@ void run_export(const Arguments& arguments) {
                               .format = arguments.format,
                               .force = arguments.force,
                               .progress = onto_terminal ? ProgressCallback() : bar.callback(),
-                              .warn = bar.warning_printer()};
+                              .warn = bar.warning_printer(),
+                              .prefix = arguments.prefix,
+                              .isel = arguments.isel,
+                              .layout = arguments.layout};
   const Transfer transfer =
       arguments.tag ? export_file(snapshot, *arguments.file, options) : export_file(store, *arguments.file, options);
   bar.clear();

@@ -40,6 +40,10 @@ struct Arguments {
   std::optional<bool> sync;
   bool constant = false;
   bool append = false;
+  std::optional<std::string> append_dim;
+  std::map<std::string, Index> isel;
+  FileLayout layout;
+  AttributeChanges attr_changes;
   bool overwrite = false;
   std::vector<std::string> only;
   bool partial = false;
@@ -88,6 +92,9 @@ struct Command {
 
 // assignment.cpp
 void run_set(const Arguments& arguments);
+
+// attrs.cpp
+void run_attrs(const Arguments& arguments);
 
 // bins.cpp
 void run_bins(const Arguments& arguments);

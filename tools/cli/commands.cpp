@@ -1,6 +1,8 @@
 // The commands, their parameters and their help.
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
 #include "tools/cli/command.hpp"
 #include "tools/cli/literals.hpp"
 
@@ -55,14 +57,38 @@ Parameter dtype(Text help) { return {"--dtype", "TYPE", help, set_parsed<&Argume
 Parameter shape(Text help) { return {"--shape", "SHAPE", help, set_parsed<&Arguments::shape, parse_shape>}; }
 
 std::vector<std::string> format_names() {
-  return {"npy",   "npz",   "safetensors", "zarr", "hdf5",   "csv", "tsv",  "parquet",    "arrow",
-          "torch", "model", "mat",         "tiff", "tstore", "raw", "nd4j", "dl4j-model", "dl4j-stats"};
+  return {"npy",   "npz",   "safetensors", "zarr", "hdf5",   "netcdf", "csv",  "tsv",        "parquet",   "arrow",
+          "torch", "model", "mat",         "tiff", "tstore", "raw",    "nd4j", "dl4j-model", "dl4j-stats"};
 }
 
 std::string parse_format(std::string_view text) { return parse_choice(text, "format", format_names()); }
 
 void add_names(std::vector<std::string>& names, Text text) {
   std::ranges::move(parse_names(text), std::back_inserter(names));
+}
+
+std::pair<std::string, std::string> split_assignment(Text text, std::string_view form) {
+  const std::size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos) fail<InvalidArgument>("expected {}", form);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+void add_attr(Arguments& to, Text text) {
+  const auto [key, json] = split_assignment(text, "KEY=JSON");
+  if (!nlohmann::json::accept(json))
+    fail<InvalidArgument>("the value is not JSON; text needs double quotes, as in '{}=\"{}\"'", key, json);
+  to.attr_changes[key] = json;
+}
+
+/// Such as "time=0:31,level=[0,2]".
+void add_isel(Arguments& to, Text text) {
+  const auto [dim, rest] = split_assignment(text, "DIM=INDEX, such as time=0:31");
+  const std::size_t next = rest.find('=');
+  const std::size_t end = next == std::string::npos ? next : rest.rfind(',', next);
+  const Selection selection = parse_selection(rest.substr(0, end));
+  if (selection.items().size() != 1 || !to.isel.emplace(dim, selection.items()[0]).second)
+    fail<InvalidArgument>("'{}' takes one index", dim);
+  if (end != std::string::npos) add_isel(to, rest.substr(rest.find_first_not_of(", ", end)));
 }
 
 /// Adds the options that describe a file which does not describe itself.
@@ -166,6 +192,8 @@ std::vector<Command> make_commands() {
             codec,
             constant,
             flag<&Arguments::append>("--append", "Add rows to the tensor, which is created if missing"),
+            {"--append-dim", "DIM", "Append along this named axis; arrays that lack it must be equal",
+             set_text<&Arguments::append_dim>},
             excluding("--append", overwrite),
             flag<&Arguments::strict>("--strict", "Fail in place of any warning"),
             no_sync,
@@ -177,15 +205,30 @@ std::vector<Command> make_commands() {
         "data.tstore scan.bin --format raw --dtype int16 --shape 512,512 --byte-order big"},
        run_import},
       {"export",
-       "Write NumPy, safetensors, Zarr, HDF5, CSV, Parquet and other files",
+       "Write NumPy, safetensors, Zarr, HDF5, NetCDF, Parquet and other files",
        {store,
         positional<&Arguments::file>("OUT", "The file to write; - for standard output"),
         {"NAME", "", "The tensors; all if none is named", add_text<&Arguments::names>, Count::any},
+        {"--prefix", "PREFIX", "Only the tensors whose names start so, without it", set_text<&Arguments::prefix>},
         slice,
+        excluding("--slice", {"--isel", "DIM=INDEX", "Cut the axes of that name, such as time=0:31; may be repeated",
+                              add_isel, Count::any}),
+        {"--chunks", "CHUNKS", "For Zarr and NetCDF: keep, or a shape for the tensors of its rank",
+         [](Arguments& to, Text text) {
+           to.layout.keeps_chunks = text == "keep";
+           if (!to.layout.keeps_chunks) to.layout.chunks = parse_shape(text);
+         }},
+        {"--shards", "SHAPE", "For Zarr 3: put chunks together in files of this shape",
+         [](Arguments& to, Text text) { to.layout.shards = parse_shape(text); }},
+        {"--codec", "CODEC", "For Zarr and NetCDF: zstd, gzip, blosc or none, as in zstd:9",
+         [](Arguments& to, Text text) { to.layout.codec = text; }},
+        {"--zarr-format", "2|3", "Zarr's version",
+         [](Arguments& to, Text text) { to.layout.zarr_format = parse_either(text, "2", "3") ? 3 : 2; }},
         dtype("Convert to this type"),
         cast,
         {"--format", "FORMAT",
-         "If OUT's extension does not tell: npy, npz, safetensors, zarr, hdf5, csv, tsv, parquet, arrow, raw, nd4j",
+         "If OUT's extension does not tell: npy, npz, safetensors, zarr, hdf5, netcdf, csv, tsv, parquet, arrow, raw, "
+         "nd4j",
          set_parsed<&Arguments::format, parse_format>},
         flag<&Arguments::force>("--force", "Replace OUT if it exists"),
         at,
@@ -256,6 +299,18 @@ std::vector<Command> make_commands() {
        {store, positional<&Arguments::name>("NAME", "The tensor", Count::optional), at, salvage, json},
        {"data.tstore images", "data.tstore"},
        run_info},
+      {"attrs",
+       "Show or change the attributes of a tensor, or of the store",
+       {store,
+        positional<&Arguments::name>("NAME", "The tensor", Count::optional),
+        {"--set", "KEY=JSON", "Set one, such as count=3 or 'units=\"K\"'; may be repeated", add_attr, Count::any},
+        {"--delete", "KEY", "Delete one; may be repeated",
+         [](Arguments& to, Text text) { to.attr_changes[text] = std::nullopt; }, Count::any},
+        at,
+        salvage,
+        json},
+       {"data.tstore images", "data.tstore images --set 'source=\"camera\"'", "data.tstore images --delete source"},
+       run_attrs},
       {"stats",
        "Show the range, mean, deviation, NaN count and histogram",
        {store, name, slice, raw, at, salvage, json},

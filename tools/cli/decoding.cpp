@@ -39,7 +39,7 @@ std::optional<Wide> number_in(const Json& item) {
 std::optional<Numbers> find_numbers(const Attributes& attrs, const char* key, std::optional<std::size_t> count) {
   const auto found = attrs.find(key);
   if (found == attrs.end()) return std::nullopt;
-  const Json json = Json::parse(found->second);
+  const Json json = Json::parse(AttributeValue::of_json(found->second).untyped_json());
   if (json.is_null()) return std::nullopt;
   const std::size_t size = json.is_array() ? json.size() : 1;
   Numbers numbers;
@@ -148,7 +148,7 @@ void Decoding::read_bounds(const Attributes& attrs) {
   read("valid_max", {&Bounds::high});
 }
 
-/// An attribute has lost its type, so 1e20 must become the float32 that the elements hold.
+/// An attribute may have another type, so 1e20 must become the float32 that the elements hold.
 Wide Decoding::as_stored(Wide number) const {
   if (wraps_ && number < 0) return number + std::ldexp(Wide{1}, static_cast<int>(8 * item_size(stored_type_)));
   if (holds_integers(stored_type_) || !std::isfinite(number)) return number;

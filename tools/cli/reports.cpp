@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "mmap/base/text.hpp"
+#include "tools/cli/attrs.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/cli/terminal.hpp"
@@ -39,19 +40,15 @@ Json json_of(const Shape& shape) {
   return extents;
 }
 
-/// Attributes go in as the JSON text that they are, so that no number is rounded.
 void print_json_with_attrs(const Json& object, const Attributes& attrs) {
   std::string text = json_text(object);
   text.pop_back();
-  std::vector<std::string> members;
-  for (const auto& [key, value] : attrs)
-    members.push_back(fmt::format("{}:{}", json_text(key), escape_unprintable_in_json(value)));
-  fmt::print("{},\"attrs\":{{{}}}}}\n", text, fmt::join(members, ","));
+  fmt::print("{},\"attrs\":{}}}\n", text, attrs_json(attrs));
 }
 
 void print_table_with_attrs(Table rows, const Attributes& attrs) {
   if (!attrs.empty()) rows.push_back({"attributes"});
-  for (const auto& [key, value] : attrs) rows.push_back({"  " + key, value});
+  for (const auto& [key, value] : attrs) rows.push_back({"  " + key, describe_attr(value)});
   print_table(rows, "<<");
 }
 
@@ -88,21 +85,10 @@ Json json_of(const TensorInfo& tensor) {
           {"stored_bytes", tensor.stored_bytes}};
 }
 
-/// No snapshot opens a mapped tensor that is not constant, so as of a tag its attributes are known only if it has not
-/// changed since.
-std::optional<Attributes> find_attrs(const Arguments& arguments, const Reading& reading, const TensorInfo& tensor) {
-  const bool is_past = arguments.tag && formats::changes_in_place(tensor);
-  if (is_past && !reading.store.contains(tensor.name)) return std::nullopt;
-  const Tensor handle = formats::tensor_to_read(reading.store, reading.snapshot, tensor.name);
-  Attributes attrs = handle.attrs();
-  if (is_past && handle.generation() != tensor.generation) return std::nullopt;
-  return attrs;
-}
-
 void describe_tensor(const Arguments& arguments, const Reading& reading) {
   check_tensor(arguments, reading.snapshot, *arguments.name);
   const TensorInfo tensor = reading.snapshot.info(*arguments.name);
-  const auto attrs = find_attrs(arguments, reading, tensor);
+  const auto attrs = find_attrs(arguments, reading.store, reading.snapshot, tensor);
   if (arguments.json) return attrs ? print_json_with_attrs(json_of(tensor), *attrs) : print_json(json_of(tensor));
 
   Table rows{{"name", tensor.name}, {"shape", to_string(tensor.shape)}};

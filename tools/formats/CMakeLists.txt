@@ -11,6 +11,7 @@ tstore_module(tstore_formats
   base/cell_set.cpp
   base/cell_windows.cpp
   base/columns.cpp
+  base/conventions.cpp
   base/fields.cpp
   base/packed.cpp
   base/region.cpp
@@ -42,12 +43,15 @@ tstore_module(tstore_formats
   raw/format.cpp
   safetensors/format.cpp
   safetensors/index.cpp
+  transfer/appending.cpp
   transfer/assignment.cpp
   transfer/choice.cpp
   transfer/conversion.cpp
+  transfer/dataset_rules.cpp
   transfer/empty_folder.cpp
   transfer/export.cpp
   transfer/exported.cpp
+  transfer/fitted_reader.cpp
   transfer/import.cpp
   transfer/input.cpp
   transfer/meaning.cpp
@@ -55,9 +59,12 @@ tstore_module(tstore_formats
   transfer/new_tensors.cpp
   transfer/output.cpp
   transfer/permissions.cpp
+  transfer/recoding.cpp
   transfer/registry.cpp
   transfer/staging.cpp
+  transfer/slicing.cpp
   transfer/table_rows.cpp
+  transfer/time_units.cpp
   transfer/unpacking.cpp)
 add_library(tstore::formats ALIAS tstore_formats)
 target_link_libraries(tstore_formats
@@ -66,4 +73,5 @@ target_link_libraries(tstore_formats
 add_subdirectory(csv)
 add_subdirectory(hdf5)
 add_subdirectory(memory_dump)
+add_subdirectory(netcdf)
 add_subdirectory(zarr)

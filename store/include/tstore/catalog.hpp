@@ -27,6 +27,8 @@ class Catalog {
   [[nodiscard]] Attributes attrs() const;
   /// One of them, or nothing. A transaction then relies on that one alone.
   [[nodiscard]] std::optional<std::string> attr(std::string_view key) const;
+  /// The same as a value, in place of JSON text.
+  [[nodiscard]] std::optional<AttributeValue> attr_value(std::string_view key) const;
   /// The newest commit that this object sees.
   [[nodiscard]] Generation generation() const;
 
@@ -57,6 +59,7 @@ class Editor : public Catalog {
   void remove(std::string_view name) const;
   /// Changes the store's own attributes. Throws InvalidArgument for a value that is not JSON.
   void update_attrs(const AttributeChanges& changes) const;
+  void set_attr(const std::string& key, const AttributeValue& value) const { update_attrs({{key, value.json()}}); }
 
  protected:
   using Catalog::Catalog;

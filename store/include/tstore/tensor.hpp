@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include <tstore/attribute_value.hpp>
 #include <tstore/options.hpp>
 #include <tstore/reports.hpp>
 #include <tstore/selection.hpp>
@@ -47,6 +48,9 @@ class Tensor {
   [[nodiscard]] std::optional<std::string> attr(std::string_view key) const;
   /// One commit, or part of the handle's transaction. Throws InvalidArgument for a value that is not JSON.
   void update_attrs(const AttributeChanges& changes) const;
+  /// attr() and update_attrs() with values in place of JSON text.
+  [[nodiscard]] std::optional<AttributeValue> attr_value(std::string_view key) const;
+  void set_attr(const std::string& key, const AttributeValue& value) const { update_attrs({{key, value.json()}}); }
 
   /// Returns new memory in C order. Throws InvalidIndex, or Corrupt if a chunk that it needs is damaged, or if it reads
   /// all of a constant mapped tensor that is.

@@ -139,7 +139,6 @@ TEST_CASE_FIXTURE(Hdf5Fixture, "hard links that multiply are refused") {
 
 TEST_CASE_FIXTURE(Hdf5Fixture, "a file that is not HDF5 is told apart") {
   const std::string rest(200, ' ');
-  check_refused<Unsupported>("a.nc", "CDF\x01" + rest, "nccopy -k nc4");
   check_refused<Unsupported>("a.mat", "MATLAB 5.0 MAT-file" + rest, "tstore-mmap[matlab]");
   check_refused<Unsupported>("a.hdf", "\x0E\x03\x13\x01" + rest, "HDF4");
   check_refused<Corrupt>("a.h5", rest, "file signature not found");

@@ -4,6 +4,7 @@
 
 #include "tests/formats/files.hpp"
 #include "tools/formats/zarr/array_reader.hpp"
+#include "tools/formats/zarr/compressor.hpp"
 #include "tools/formats/zarr/metadata.hpp"
 
 namespace tstore::testing {
@@ -60,7 +61,9 @@ std::string sharded(std::string_view chunks, std::string_view codecs = R"(["byte
 
 std::string int32s(const std::vector<std::int32_t>& values) { return raw(values); }
 std::string shard_index(const std::vector<std::uint64_t>& entries) { return raw(entries); }
-std::string zstd(std::string_view bytes) { return std::string(text_of(zarr::encode_zstd(bytes_of(bytes)).bytes)); }
+std::string zstd(std::string_view bytes) {
+  return std::string(text_of(zarr::Compressor().encode(bytes_of(bytes), 1).bytes));
+}
 
 struct ZarrFixture : FilesFixture {
   Path root = folder / "x.zarr";

@@ -122,6 +122,8 @@ struct Contents {
   std::vector<Group> groups;
   /// Whether the reader has applied ImportOptions::only itself.
   bool is_chosen = false;
+  /// In an export.
+  FileLayout layout;
 };
 
 /// Whether ImportOptions::only names it, or a group that it is in.
@@ -213,8 +215,9 @@ struct Format {
   bool holds_ragged = false;
   /// Whether it can mark a text, byte string or row as missing.
   bool holds_missing = false;
-  /// Whether its writer takes strings as fields, padded to the longest.
+  /// Whether its writer takes text and bytes, or only bytes, as fields that are padded to the longest.
   bool pads_strings = false;
+  bool pads_bytes = false;
   /// Whether its members are columns of one length. Its writer then gets some whole rows of each in turn.
   bool is_table = false;
 };
@@ -225,6 +228,7 @@ struct Format {
 [[nodiscard]] const Format& safetensors_index_format();
 [[nodiscard]] const Format& zarr_format();
 [[nodiscard]] const Format& hdf5_format();
+[[nodiscard]] const Format& netcdf_format();
 [[nodiscard]] const Format& csv_format();
 [[nodiscard]] const Format& tsv_format();
 [[nodiscard]] const Format& raw_format();
@@ -238,6 +242,8 @@ struct Format {
 [[nodiscard]] const Format& tiff_format();
 [[nodiscard]] const Format& model_format();
 [[nodiscard]] const Format& store_format();
+
+[[nodiscard]] bool is_marked_as_netcdf(const Path& hdf5_file);
 
 /// The format of that name if one is given, else by the file's content, else by the extension. Throws Unsupported.
 [[nodiscard]] const Format& format_to_read(const Path& path, const std::optional<std::string>& name);

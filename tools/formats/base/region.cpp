@@ -1,6 +1,7 @@
 #include "tools/formats/base/region.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include <tstore/ragged_array.hpp>
@@ -160,6 +161,7 @@ Region::Region(const TensorInfo& tensor, const Selection& selection)
   const Shape chunks = tensor.storage == Storage::chunked ? tensor.chunks : page_runs(tensor);
   const std::vector<Index> indices = spell_out(selection, outer_shape(tensor.shape).size());
   const auto list_axis = axis_of_lists(indices);
+  std::map<std::size_t, std::string> named;
   std::size_t tensor_axis = 0;
   std::size_t axis = 0;
   for (const Index& index : indices) {
@@ -170,13 +172,16 @@ Region::Region(const TensorInfo& tensor, const Selection& selection)
       const std::int64_t chunk = chunks[tensor_axis];
       const std::int64_t offset = item.positions.start % chunk;
       rulers_[axis] = {item.positions.step > 0 ? offset : chunk - 1 - offset, std::abs(item.positions.step), chunk};
-      if (!tensor.dims.empty()) dims_.push_back(tensor.dims[tensor_axis]);
     }
+    const bool is_own_axis =
+        is<Slice>(index) || (is<Indices>(index) && std::ranges::count_if(indices, is<Indices>) == 1);
+    if (is_own_axis && !tensor.dims.empty()) named.emplace(item.axis, tensor.dims[tensor_axis]);
     if (is<Slice>(index) || is<NewAxis>(index)) ++axis;
     if (!is<Ellipsis>(index) && !is<NewAxis>(index)) item.extent = tensor.shape[tensor_axis++];
     items_.push_back(std::move(item));
   }
-  if (dims_.size() != shape_.size()) dims_.clear();
+  if (named.size() == shape_.size())
+    std::ranges::transform(named, std::back_inserter(dims_), [](const auto& one) { return one.second; });
 }
 
 Shape Region::chunks() const {

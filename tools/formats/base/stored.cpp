@@ -4,11 +4,10 @@
 #include <iterator>
 #include <set>
 
+#include "tools/formats/base/conventions.hpp"
+
 namespace tstore::formats {
 namespace {
-
-/// Up to and including the last slash.
-std::string_view group_of(std::string_view name) { return name.substr(0, name.rfind('/') + 1); }
 
 bool any_starts_with(const std::vector<std::string>& sorted, std::string_view prefix) {
   const auto first = std::lower_bound(sorted.begin(), sorted.end(), prefix);

@@ -12,6 +12,7 @@ target_sources(tstore_formats PRIVATE
   library.cpp
   matlab.cpp
   output.cpp
+  scales.cpp
   types.cpp
   writer.cpp)
 

@@ -2,8 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <tstore/time.hpp>
-#include <tstore/view.hpp>
+#include <tstore/attribute_value.hpp>
 
 #include "mmap/base/fail.hpp"
 #include "mmap/base/text.hpp"
@@ -42,8 +41,6 @@ class VaryingValues {
 
 View read_numbers(hid_t attribute, hid_t type, std::int64_t count) {
   const ElementType element = element_type(type);
-  if (is_time(element.dtype)) throw Unreadable("it holds dates or durations, which JSON lacks");
-  if (kind_of(element.dtype) == DTypeKind::complex) throw Unreadable("it holds complex numbers, which JSON lacks");
   const View memory = View::allocate(element.dtype, {count});
   if (count != 0) check(H5Aread(attribute, element.in_memory, memory.mutable_data()));
   return View(View::Memory{.data = memory.data(),
@@ -53,22 +50,10 @@ View read_numbers(hid_t attribute, hid_t type, std::int64_t count) {
                            .owner = memory.owner()});
 }
 
-Json::array_t to_json(const View& numbers) {
-  Json::array_t values;
-  const auto append = [&](const auto& all) { values.assign(all.begin(), all.end()); };
-  switch (kind_of(numbers.dtype())) {
-    case DTypeKind::boolean:
-      for (const std::uint8_t value : numbers.to_vector<std::uint8_t>()) values.emplace_back(value != 0);
-      break;
-    case DTypeKind::signed_integer: append(numbers.to_vector<std::int64_t>()); break;
-    case DTypeKind::unsigned_integer: append(numbers.to_vector<std::uint64_t>()); break;
-    default:
-      for (const double value : numbers.to_vector<double>()) {
-        if (!std::isfinite(value)) throw Unreadable("it holds NaN or infinity, which JSON lacks");
-        values.emplace_back(value);
-      }
-  }
-  return values;
+bool is_untagged_opaque(hid_t type) {
+  if (H5Tget_class(type) != H5T_OPAQUE) return false;
+  const std::unique_ptr<char, decltype(&H5free_memory)> tag(H5Tget_tag(type), H5free_memory);
+  return tag == nullptr || *tag == '\0';
 }
 
 Json text_json(const std::string& text) {
@@ -87,62 +72,6 @@ void append_nested(std::string& text, std::span<const std::int64_t> shape, Json:
     append_nested(text, shape.subspan(1), next);
   }
   text += ']';
-}
-
-/// A JSON value seen as an array of any rank.
-struct Leaves {
-  Shape shape;
-  std::vector<const Json*> values;
-
-  /// Nothing if its lists are ragged, or too deep.
-  static std::optional<Leaves> of(const Json& root) {
-    Leaves leaves{.values = {&root}};
-    while (!leaves.values.empty() && leaves.values[0]->is_array()) {
-      const std::size_t extent = leaves.values[0]->size();
-      const auto is_alike = [&](const Json& list) { return list.is_array() && list.size() == extent; };
-      if (leaves.shape.size() == max_rank || !leaves.all(is_alike)) return std::nullopt;
-      leaves.shape.push_back(static_cast<std::int64_t>(extent));
-      for (const Json* list : std::exchange(leaves.values, {})) {
-        for (const Json& value : *list) leaves.values.push_back(&value);
-      }
-    }
-    return leaves;
-  }
-
-  template <class Test>
-  [[nodiscard]] bool all(const Test& test) const {
-    return std::ranges::all_of(values, [&](const Json* value) { return std::invoke(test, *value); });
-  }
-  template <class T>
-  [[nodiscard]] std::vector<T> as() const {
-    std::vector<T> converted;
-    converted.reserve(values.size());
-    for (const Json* value : values) converted.push_back(value->get<T>());
-    return converted;
-  }
-};
-
-bool is_int64(const Json& value) {
-  return value.is_number_unsigned() ? std::in_range<std::int64_t>(value.get<std::uint64_t>())
-                                    : value.is_number_integer();
-}
-bool is_double(const Json& value) {
-  return value.is_number_float() || (value.is_number() && std::abs(value.get<double>()) < 0x1p53);
-}
-bool is_c_string(const Json& value) {
-  return value.is_string() && value.get_ref<const std::string&>().find('\0') == std::string::npos;
-}
-
-/// The parser rounds an integer beyond 64 bits to a double.
-bool has_huge_integer(std::string_view numbers) {
-  constexpr std::string_view punctuation = "[], \t\r\n";
-  constexpr std::size_t digits_of_int64 = 19;
-  for (std::size_t start = 0; start < numbers.size();) {
-    const std::string_view word = numbers.substr(start, numbers.find_first_of(punctuation, start) - start);
-    if (word.size() >= digits_of_int64 && word.find_first_of(".eE") == std::string_view::npos) return true;
-    start += word.size() + 1;
-  }
-  return false;
 }
 
 void write_values(hid_t object, const std::string& name, hid_t type, hid_t space, const void* values) {
@@ -172,25 +101,29 @@ bool write_fixed_texts(hid_t object, const std::string& name, const std::vector<
   return true;
 }
 
-/// Returns false if no one type holds the values exactly.
-bool write_leaves(hid_t object, const std::string& name, const Leaves& leaves, std::string_view json) {
-  const auto write = [&](DType dtype, const auto& values) {
-    write_values(object, name, file_type(dtype), make_space(leaves.shape), values.data());
-  };
-  if (leaves.all(is_int64)) {
-    write(DType::int64, leaves.as<std::int64_t>());
-  } else if (leaves.all(&Json::is_number_unsigned)) {
-    write(DType::uint64, leaves.as<std::uint64_t>());
-  } else if (leaves.all(is_double) && !has_huge_integer(json)) {
-    write(DType::float64, leaves.as<double>());
-  } else if (leaves.all(&Json::is_boolean)) {
-    write(DType::boolean, leaves.as<std::uint8_t>());
-  } else if (leaves.all(is_c_string)) {
-    write_texts(object, name, leaves.as<std::string>(), leaves.shape);
-  } else {
-    return leaves.all(&Json::is_string) && write_fixed_texts(object, name, leaves.as<std::string>(), leaves.shape);
-  }
+/// Gathers the texts of regular lists of any rank. Returns false for anything else.
+bool gather_texts(const Json& value, std::span<const std::int64_t> shape, std::vector<std::string>& texts) {
+  if (shape.empty() && value.is_string()) texts.push_back(value.get<std::string>());
+  if (shape.empty()) return value.is_string();
+  return value.is_array() && std::ssize(value) == shape[0] &&
+         std::ranges::all_of(value, [&](const Json& item) { return gather_texts(item, shape.subspan(1), texts); });
+}
+
+bool write_if_texts(hid_t object, const std::string& name, const Json& value) {
+  Shape shape;
+  for (const Json* list = &value; list->is_array() && !list->empty() && shape.size() < max_rank; list = &list->front())
+    shape.push_back(std::ssize(*list));
+  std::vector<std::string> texts;
+  if (!gather_texts(value, shape, texts)) return false;
+  if (std::ranges::any_of(texts, [](const std::string& text) { return text.find('\0') != std::string::npos; }))
+    return write_fixed_texts(object, name, texts, shape);
+  write_texts(object, name, texts, shape);
   return true;
+}
+
+void write_bytes(hid_t object, const std::string& name, const std::string& bytes) {
+  const Handle type(H5Tcreate(H5T_OPAQUE, bytes.size()));
+  write_values(object, name, type, make_space({}), bytes.data());
 }
 
 }  // namespace
@@ -235,21 +168,22 @@ Attribute::Attribute(Handle attribute)
   }
 }
 
-std::string Attribute::json(bool is_netcdf) const {
+std::string Attribute::json() const {
   const bool is_text = H5Tget_class(type_) == H5T_STRING;
-  if (H5Sget_simple_extent_type(space_) == H5S_NULL) {
-    if (is_text) return R"("")";
-    return is_netcdf ? "[]" : "null";
+  if (H5Sget_simple_extent_type(space_) == H5S_NULL) return is_text ? R"("")" : "null";
+  if (shape_.empty() && is_untagged_opaque(type_)) {
+    std::string bytes(H5Tget_size(type_), '\0');
+    check(H5Aread(attribute_, type_, bytes.data()));
+    return AttributeValue::of_bytes(bytes).json();
   }
+  if (!is_text) return AttributeValue(read_numbers(attribute_, type_, element_count(shape_)).reshape(shape_)).json();
+  const std::vector<std::string> all = texts();
+  if (shape_.empty() && !is_utf8(all[0])) return AttributeValue::of_bytes(all[0]).json();
   Json::array_t values;
-  if (is_text) {
-    for (const std::string& text : texts()) values.push_back(text_json(text));
-  } else {
-    values = to_json(read_numbers(attribute_, type_, element_count(shape_)));
-  }
+  for (const std::string& text : all) values.push_back(text_json(text));
   std::string text;
   auto next = values.cbegin();
-  append_nested(text, is_netcdf && shape_ == Shape{1} ? Shape() : shape_, next);
+  append_nested(text, shape_, next);
   return text;
 }
 
@@ -300,12 +234,41 @@ std::string enum_json(hid_t type) {
 }
 
 void write_json(hid_t object, const std::string& name, const std::string& json) {
-  const Json value = Json::parse(json);
-  if (value.is_null()) {
+  const Json parsed = Json::parse(json);
+  const auto value = AttributeValue::of_json(json);
+  if (parsed.is_null()) {
     write_values(object, name, H5T_IEEE_F64LE, Handle(H5Screate(H5S_NULL)), nullptr);
-  } else if (const auto leaves = Leaves::of(value); !leaves || !write_leaves(object, name, *leaves, json)) {
+  } else if (const auto elements = value.elements()) {
+    const View packed = elements->copy(has_file_type(elements->dtype()) ? elements->dtype() : DType::float32);
+    write_values(object, name, file_type(packed.dtype()), make_space(packed.shape()),
+                 packed.size() == 0 ? nullptr : packed.data());
+  } else if (const auto bytes = value.bytes(); bytes && !bytes->empty()) {
+    write_bytes(object, name, *bytes);
+  } else if (!write_if_texts(object, name, parsed)) {
     write_texts(object, name, {json}, {});
   }
+}
+
+void write_dimension_list(hid_t dataset, const std::vector<hobj_ref_t>& scales) {
+  std::vector<hvl_t> lists(scales.size());
+  std::ranges::transform(scales, lists.begin(), [](const hobj_ref_t& scale) {
+    return hvl_t{1, const_cast<hobj_ref_t*>(&scale)};
+  });
+  write_values(dataset, "DIMENSION_LIST", Handle(H5Tvlen_create(H5T_STD_REF_OBJ)), make_space({std::ssize(lists)}),
+               lists.data());
+}
+
+void write_scale(hid_t dataset, const std::string& name, const std::vector<ScaleUse>& uses) {
+  for (const auto& [key, text] : {std::pair("CLASS", std::string("DIMENSION_SCALE")), {"NAME", name}}) {
+    const Handle type(H5Tcopy(H5T_C_S1));
+    check(H5Tset_size(type, text.size() + 1));
+    write_values(dataset, key, type, make_space({}), text.c_str());
+  }
+  if (uses.empty()) return;
+  const Handle use(H5Tcreate(H5T_COMPOUND, sizeof(ScaleUse)));
+  check(H5Tinsert(use, "dataset", offsetof(ScaleUse, dataset), H5T_STD_REF_OBJ));
+  check(H5Tinsert(use, "dimension", offsetof(ScaleUse, axis), H5T_NATIVE_INT));
+  write_values(dataset, "REFERENCE_LIST", use, make_space({std::ssize(uses)}), uses.data());
 }
 
 void write_texts(hid_t object, const std::string& name, const std::vector<std::string>& texts, const Shape& shape) {

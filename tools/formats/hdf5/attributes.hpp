@@ -20,8 +20,7 @@ class Attribute {
  public:
   [[nodiscard]] static std::optional<Attribute> find(hid_t object, const std::string& name);
 
-  /// NetCDF has no scalars but lists of one, so with `is_netcdf` these lose their brackets.
-  [[nodiscard]] std::string json(bool is_netcdf) const;
+  [[nodiscard]] std::string json() const;
   [[nodiscard]] std::vector<std::string> texts() const;
   [[nodiscard]] std::vector<double> numbers() const;
   /// For lists of references: the address of the first object in each, or HADDR_UNDEF.
@@ -40,8 +39,17 @@ class Attribute {
 /// An enumeration as an object of names and values. Throws Unreadable.
 [[nodiscard]] std::string enum_json(hid_t type);
 
-/// A value that is not text, a number, a bool, null or a regular array of one of them goes as its JSON text.
+/// A value that is not bytes, null, or a regular array of texts or elements goes as its JSON text.
 void write_json(hid_t object, const std::string& name, const std::string& json);
 void write_texts(hid_t object, const std::string& name, const std::vector<std::string>& texts, const Shape& shape);
+
+struct ScaleUse {
+  hobj_ref_t dataset;
+  int axis;
+  int padding = 0;
+};
+/// The two sides of HDF5's dimension scales.
+void write_dimension_list(hid_t dataset, const std::vector<hobj_ref_t>& scales);
+void write_scale(hid_t dataset, const std::string& name, const std::vector<ScaleUse>& uses);
 
 }  // namespace tstore::formats::hdf5

@@ -1,14 +1,15 @@
 #include "tools/formats/hdf5/catalog.hpp"
 
-#include <cmath>
 #include <map>
 
 #include <tstore/checks.hpp>
 
 #include "mmap/base/text.hpp"
+#include "tools/formats/base/conventions.hpp"
 #include "tools/formats/hdf5/attributes.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/matlab.hpp"
+#include "tools/formats/hdf5/scales.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {
@@ -20,7 +21,6 @@ constexpr std::size_t max_owner_attribute_bytes = 16 << 20;
 constexpr std::size_t max_file_attribute_bytes = 64 << 20;
 /// Counted for each attribute besides its text, as the memory that holding it takes.
 constexpr std::size_t attribute_overhead_bytes = 100;
-constexpr std::string_view enum_key = "hdf5.enum";
 
 struct Link {
   std::string name;
@@ -65,23 +65,17 @@ bool has_text(hid_t object, const char* name, const std::string& text) {
 
 bool is_scale(hid_t object) { return has_text(object, "CLASS", "DIMENSION_SCALE"); }
 
-/// NetCDF keeps a dimension that has no variable as a scale that was never written.
+/// A scale that was never written, and only names an axis.
 bool is_bare_dimension(hid_t dataset) {
   const auto names = values_of(dataset, "NAME", &Attribute::texts);
-  return names.size() == 1 && names[0].starts_with("This is a netCDF dimension but not a netCDF variable") &&
-         is_scale(dataset);
+  return names.size() == 1 && names[0].starts_with(bare_scale_name) && is_scale(dataset);
 }
 
-/// Whether an attribute says only what the tensor's name, dims or fill value do.
+/// Whether an attribute says only what the tensor's name or dims do.
 bool is_redundant(hid_t dataset, const Member& member, const std::string& key) {
   if (key == "CLASS") return is_scale(dataset);
-  if (key == "NAME") {
-    return is_scale(dataset) && (has_text(dataset, "NAME", last_part(member.name)) || has_text(dataset, "NAME", ""));
-  }
-  // JSON has no NaN, and xarray puts this on every variable of floats.
-  if (key != "_FillValue" || !member.fields.empty() || kind_of(member.dtype) != DTypeKind::floating) return false;
-  const auto values = values_of(dataset, "_FillValue", &Attribute::numbers);
-  return values.size() == 1 && std::isnan(values[0]) && std::isnan(member.fill_value->item<double>());
+  return key == "NAME" && is_scale(dataset) &&
+         (has_text(dataset, "NAME", last_part(member.name)) || has_text(dataset, "NAME", ""));
 }
 
 /// Finds all the names first, since a dataset's dims and attributes depend on objects elsewhere in the file.
@@ -146,21 +140,11 @@ class Cataloguer {
         object.kind = H5Iget_type(opened);
         if (object.kind == H5I_GROUP) object.links = links_of(opened);
         object.is_bare_dimension = object.kind == H5I_DATASET && is_bare_dimension(opened);
-        note_netcdf(opened, object);
       } catch (const Unreadable& reason) {
         object.unreadable = reason.what();
       }
     });
     return object;
-  }
-
-  void note_netcdf(hid_t opened, const Object& object) {
-    if (object.kind == H5I_GROUP) {
-      is_netcdf_ = is_netcdf_ || H5Aexists(opened, "_NCProperties") > 0 || H5Aexists(opened, "_nc3_strict") > 0;
-    } else if (const auto id = values_of(opened, "_Netcdf4Dimid", &Attribute::numbers); id.size() == 1) {
-      is_netcdf_ = true;
-      if (is_scale(opened) && std::isfinite(id[0])) netcdf_dims_.emplace(id[0], object.name);
-    }
   }
 
   /// The limit on a name's length bounds the recursion.
@@ -230,8 +214,6 @@ class Cataloguer {
   std::vector<std::string> dims_of(hid_t dataset, const Member& member) {
     const auto labels = values_of(dataset, labels_attribute, &Attribute::texts);
     const auto scales = values_of(dataset, "DIMENSION_LIST", &Attribute::first_references);
-    // A scale can have no scales, so NetCDF lists the dimensions of one with several axes by number.
-    const auto ids = values_of(dataset, "_Netcdf4Coordinates", &Attribute::numbers);
     std::vector<std::string> dims(member.shape.size());
     for (std::size_t axis = 0; axis < dims.size(); ++axis) {
       std::string& dim = dims[axis];
@@ -241,8 +223,6 @@ class Cataloguer {
         dim = objects_.at(scales[axis]).name;
       } else if (axis == 0 && is_scale(dataset)) {
         dim = last_part(member.name);
-      } else if (axis < ids.size() && std::isfinite(ids[axis]) && netcdf_dims_.contains(ids[axis])) {
-        dim = netcdf_dims_.at(ids[axis]);
       }
       if (!dim.empty() && !is_valid_name(dim)) {
         leave_out(member.name + '@' + labels_attribute, fmt::format("{} cannot name an axis", quote(dim)));
@@ -276,10 +256,10 @@ class Cataloguer {
     return {};
   }
 
-  [[nodiscard]] std::string json_of(hid_t object, const std::string& key) const {
+  [[nodiscard]] static std::string json_of(hid_t object, const std::string& key) {
     const auto attribute = Attribute::find(object, key);
     if (!attribute) fail<DamagedFile>("its attribute {} is listed, but cannot be found", quote(key));
-    return attribute->json(is_netcdf_);
+    return attribute->json();
   }
 
   void add_attribute(AttributeSet& attrs, const std::string& owner, const std::string& name, const std::string& key,
@@ -308,9 +288,6 @@ class Cataloguer {
   std::vector<Entry> datasets_;
   std::size_t names_ = 0;
   std::size_t attribute_bytes_ = 0;
-  bool is_netcdf_ = false;
-  /// The names of NetCDF's dimensions by their numbers.
-  std::map<double, std::string> netcdf_dims_;
   Catalog catalog_;
 };
 

@@ -1,4 +1,4 @@
-// HDF5, and so NetCDF-4 and MAT 7.3: recognizing a file, and reading it.
+// HDF5, and so MAT 7.3: recognizing a file, and reading it.
 #include <sys/file.h>
 
 #include <cerrno>
@@ -22,9 +22,6 @@ constexpr std::size_t max_metadata_cache_bytes = 8 << 20;
 
 /// What to say of an older format that goes by the same extensions.
 std::optional<std::string_view> older_format(std::string_view start) {
-  if (start.starts_with("CDF\x01") || start.starts_with("CDF\x02") || start.starts_with("CDF\x05")) {
-    return "it is NetCDF-3, and tstore reads only NetCDF-4; convert it with 'nccopy -k nc4 old.nc new.nc'";
-  }
   if (start.starts_with("\x0E\x03\x13\x01")) return "it is HDF4, and tstore reads only HDF5; convert it with h4toh5";
   return std::nullopt;
 }
@@ -136,8 +133,16 @@ std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/)
 }  // namespace
 }  // namespace hdf5
 
+bool is_marked_as_netcdf(const Path& hdf5_file) try {
+  const hdf5::LibraryScope scope;
+  const hdf5::Handle file = hdf5::open_file(open_input(hdf5_file));
+  return H5Aexists(file, "_NCProperties") > 0 || H5Aexists(file, "_nc3_strict") > 0;
+} catch (const Error&) {
+  return false;  // Reading it will say what is wrong.
+}
+
 const Format& hdf5_format() {
-  // Not .nc or .mat: their content gives them away, and an export would not be what such a name promises.
+  // Not .mat: its content gives it away, and an export would not be what such a name promises.
   static const Format format{.name = "hdf5",
                              .extensions = {".h5", ".hdf5"},
                              .single_array = false,

@@ -9,6 +9,7 @@
 #include "tools/formats/hdf5/catalog.hpp"
 #include "tools/formats/hdf5/dataset.hpp"
 #include "tools/formats/hdf5/output.hpp"
+#include "tools/formats/hdf5/scales.hpp"
 
 namespace tstore::formats::hdf5 {
 namespace {
@@ -71,6 +72,7 @@ class FileWriter final : public Writer {
       for (const std::string& group : groups) create_group(group);
       for (const auto& [key, json] : contents.attrs) write_file_attribute(groups, key, json);
       for (const Member& member : contents.members) create_dataset(member);
+      attach_scales(output_->id(), contents.members);
     });
   }
 

@@ -206,8 +206,8 @@ std::unique_ptr<Reader> open(const Path& path, const ImportOptions& /*options*/)
 std::string metadata_text(const Attributes& attrs) {
   Json metadata;
   for (const auto& [key, value] : attrs) {
-    const Json parsed = Json::parse(value);
-    metadata[key] = parsed.is_string() ? parsed.get<std::string>() : value;
+    const auto plain = AttributeValue::of_json(AttributeValue::of_json(value).untyped_json());
+    metadata[key] = plain.text().value_or(plain.json());
   }
   return metadata.dump();
 }

@@ -1,11 +1,13 @@
 // From a store into a file.
 #include <set>
 
+#include "tools/formats/base/conventions.hpp"
 #include "tools/formats/base/stored.hpp"
 #include "tools/formats/transfer/conversion.hpp"
 #include "tools/formats/transfer/exported.hpp"
 #include "tools/formats/transfer/output.hpp"
 #include "tools/formats/transfer/registry.hpp"
+#include "tools/formats/transfer/slicing.hpp"
 #include "tools/formats/transfer/transfer.hpp"
 
 namespace tstore {
@@ -19,15 +21,53 @@ std::string describe_target(const Path& file) {
 }
 
 std::vector<std::string> names_to_export(const Snapshot& snapshot, const Format& format, const ExportOptions& options) {
-  std::vector<std::string> names = options.names.empty() ? snapshot.keys() : options.names;
+  std::vector<std::string> names = options.names.empty() ? snapshot.keys(options.prefix) : options.names;
   std::set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
-  if (names.empty()) fail<NotFound>("the store has no tensors");
+  if (names.empty())
+    fail<NotFound>("the store has no tensors{}",
+                   options.prefix.empty() ? "" : fmt::format(" under '{}'", options.prefix));
+  for (const std::string& name : names) {
+    if (!name.starts_with(options.prefix) || name == options.prefix)
+      fail<InvalidArgument>("'{}' does not go on from the prefix '{}'", name, options.prefix);
+  }
   if (format.single_array && !format.is_table && names.size() > 1) {
     fail<InvalidArgument>("{} holds one array, not {}; name one tensor, or export to .safetensors", format.name,
                           names.size());
   }
   return names;
+}
+
+Attributes attrs_to_export(const Snapshot& snapshot, const std::vector<std::string>& names,
+                           const ExportOptions& options) {
+  Attributes attrs;
+  for (auto& [key, json] : options.names.empty() ? snapshot.attrs() : attrs_belonging_to(snapshot, names)) {
+    if (options.prefix.empty() || (key.starts_with(options.prefix) && key != options.prefix))
+      attrs.emplace(key.substr(options.prefix.size()), std::move(json));
+  }
+  return attrs;
+}
+
+/// In any other format, xarray would show them as the user's.
+void drop_netcdf_attrs(Contents& contents) {
+  std::erase_if(contents.attrs,
+                [](const auto& attr) { return attr.first.substr(group_of(attr.first).size()) == unlimited_key; });
+  for (Member& member : contents.members) member.attrs.erase(char_dim_key);
+}
+
+void check_layout(const FileLayout& layout, const Format& format, const std::vector<Member>& members) {
+  const bool is_for_zarr = layout.shards || layout.zarr_format;
+  if (&format != &zarr_format() &&
+      (is_for_zarr || (&format != &netcdf_format() && (layout.chunks || layout.keeps_chunks || layout.codec))))
+    fail<InvalidArgument>(
+        "--shards and --zarr-format are for Zarr, and --chunks and --codec for NetCDF too, but not for {}",
+        format.name);
+  for (const auto& shape : {layout.chunks, layout.shards}) {
+    if (!shape) continue;
+    if (std::ranges::any_of(*shape, [](std::int64_t extent) { return extent < 1; }) ||
+        std::ranges::none_of(members, [&](const Member& member) { return member.shape.size() == shape->size(); }))
+      fail<InvalidArgument>("chunks or shards of shape {} fit none of the tensors", to_string(*shape));
+  }
 }
 
 void check_table(const std::vector<Exported>& columns, const Format& format) {
@@ -48,7 +88,13 @@ Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& f
   const auto output = prepare_output(file, format, options);
   Transfer transfer{.names = names_to_export(snapshot, format, options)};
 
-  Contents contents{.attrs = options.names.empty() ? snapshot.attrs() : attrs_belonging_to(snapshot, transfer.names)};
+  std::vector<TensorInfo> sliced;
+  if (!options.isel.empty() || !options.slice.items().empty())
+    std::ranges::transform(transfer.names, std::back_inserter(sliced),
+                           [&](const std::string& name) { return snapshot.info(name); });
+  check_slicing(sliced, options);
+
+  Contents contents{.attrs = attrs_to_export(snapshot, transfer.names, options), .layout = options.layout};
   std::vector<Exported> sources;
   bool is_type_used = !options.dtype;
   for (const std::string& name : transfer.names) {
@@ -61,6 +107,8 @@ Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& f
       fail<NoSpace>("the tensors together are larger than any file");
     }
   }
+  if (&format != &netcdf_format()) drop_netcdf_attrs(contents);
+  check_layout(options.layout, format, contents.members);
   if (!is_type_used) fail<InvalidType>("none of the tensors converts to {}", to_string(*options.dtype));
   if (format.is_table && (sources.size() > 1 || format.create != nullptr)) check_table(sources, format);
 

@@ -7,6 +7,7 @@
 #include "tools/formats/base/columns.hpp"
 #include "tools/formats/base/fields.hpp"
 #include "tools/formats/transfer/conversion.hpp"
+#include "tools/formats/transfer/slicing.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -48,7 +49,7 @@ void describe_cells(Exported& source, const TensorInfo& info, const Format& form
   if (member.dims.size() == member.shape.size() && !info.dims.empty())
     member.dims.insert(member.dims.end(), info.dims.begin() + static_cast<std::ptrdiff_t>(outer_rank), info.dims.end());
   for (const std::int64_t extent : std::span(info.shape).subspan(outer_rank)) member.shape.push_back(extent);
-  if (!format.pads_strings) return;
+  if (!format.pads_strings && !(format.pads_bytes && member.dtype == DType::bytes)) return;
   member.fields = {padded_field(source)};
   member.dtype = DType::uint8;
   member.cell_bytes = static_cast<std::int64_t>(member.fields[0].size);
@@ -145,13 +146,13 @@ void write_table(const std::vector<Exported>& sources, MemberWriter& members) {
 }  // namespace
 
 Exported::Exported(Tensor opened, const Format& format, const ExportOptions& options)
-    : tensor(std::move(opened)), region(tensor.info(), options.slice) {
+    : tensor(std::move(opened)), region(tensor.info(), selection_for(tensor.info(), options)) {
   const TensorInfo info = tensor.info();
   const DType dtype = options.dtype && is_same_sort(*options.dtype, info.dtype) ? *options.dtype : info.dtype;
   if (!format.holds(dtype))
     fail<InvalidType>("{} has no type {} for '{}'; {}choose another format", format.name, to_string(dtype), info.name,
                       is_number(dtype) ? "convert it with --dtype, or " : "leave it out, or ");
-  member = {.name = info.name,
+  member = {.name = info.name.substr(options.prefix.size()),
             .dtype = dtype,
             .shape = region.shape(),
             .dims = region.dims(),

@@ -5,9 +5,13 @@
 #include <set>
 
 #include "tools/formats/base/columns.hpp"
+#include "tools/formats/base/conventions.hpp"
 #include "tools/formats/base/packed.hpp"
+#include "tools/formats/transfer/appending.hpp"
 #include "tools/formats/transfer/choice.hpp"
 #include "tools/formats/transfer/conversion.hpp"
+#include "tools/formats/transfer/dataset_rules.hpp"
+#include "tools/formats/transfer/fitted_reader.hpp"
 #include "tools/formats/transfer/input.hpp"
 #include "tools/formats/transfer/meaning.hpp"
 #include "tools/formats/transfer/member_copy.hpp"
@@ -18,8 +22,6 @@
 namespace tstore {
 namespace formats {
 namespace {
-
-Shape row_shape(const Shape& shape) { return Shape(std::span(shape).subspan(1)); }
 
 /// Changes when a file is rewritten.
 auto stamp_of(const Path& path) {
@@ -35,12 +37,6 @@ void check_no_transaction(const Store& store) try { store.update_attrs({}); } ca
   fail<InvalidArgument>("an import is a commit of its own, so it cannot start now: {}", why);
 }
 
-/// Waits for the transaction's turn to append, and tells where its rows start.
-std::int64_t append_nothing(const Tensor& tensor, const Shape& no_rows) {
-  if (!tensor.is_ragged()) return tensor.append(View::allocate(tensor.dtype(), no_rows));
-  return Ragged(tensor).append(RaggedBuilder(tensor.dtype(), inner_shape(no_rows)).finish(outer_shape(no_rows)));
-}
-
 std::optional<Store> open_if_any(const Path& path) try {
   return Store::open(path, {.mode = Mode::read});
 } catch (const NotFound&) {
@@ -54,13 +50,14 @@ class Importer {
   Importer(const Path& store, const std::optional<Store>& existing, const std::vector<Path>& files,
            const ImportOptions& options)
       : options_(options) {
-    if (options.append && options.overwrite) fail<InvalidArgument>("an import cannot both append and overwrite");
+    options_.append = options.append || options.append_dim;
+    if (options_.append && options.overwrite) fail<InvalidArgument>("an import cannot both append and overwrite");
     if (options.name && !options.prefix.empty()) fail<InvalidArgument>("an import takes a name or a prefix, not both");
     if (std::ranges::count_if(files, is_standard_stream) > 1) fail<InvalidArgument>("'-' can be read only once");
     for (const Path& file : files) with_context("cannot import " + describe_input(file), [&] { add(store, file); });
-    Choice choice(options);
+    Choice choice(options_);
     for_each_source([&](Source& source) {
-      if (existing && options.append && source.format().open_part != nullptr)
+      if (existing && options_.append && source.format().open_part != nullptr)
         source.known = &look_up_columns(*existing, source);
       plan(source, choice);
     });
@@ -75,13 +72,14 @@ class Importer {
       Attributes attrs = has_attrs_ ? transaction.attrs() : Attributes();
       for (auto& [name, target] : targets_) target.is_new = false;
       for_each_source([&](Source& source) {
-        const std::set<std::string> fixed = fixed_axes(transaction, source);
+        source.append_dim = append_dim_of(transaction, source);
         const std::int64_t table_rows = rows_of_table(transaction, source);
-        for (Array& array : source.arrays) make_room(transaction, source.format(), array, fixed, table_rows);
+        for (Array& array : source.arrays) make_room(transaction, source, array, table_rows);
         check_in_step(source);
         merge_attrs(transaction, source, attrs);
         check_tables(transaction, source);
       });
+      check_dimensions(transaction);
       Meter meter(options_.progress, expected_bytes_);
       transfer_.bytes = 0;
       for_each_source([&](Source& source) { transfer_.bytes += copy(source, transaction, meter); });
@@ -99,6 +97,7 @@ class Importer {
     /// Whether the tensor must hold it already, since it lies along no axis that an append extends.
     bool is_repeat = false;
     std::int64_t first_row = 0;
+    Fitting fitting;
   };
   /// One file, or all those of a format that opens them together.
   struct Source {
@@ -112,7 +111,14 @@ class Importer {
     std::unique_ptr<Reader> reader;
     decltype(stamp_of({})) stamp;
     const KnownColumns* known = nullptr;
+    /// Set if it is appended as a dataset, and not row by row.
+    std::optional<std::string> append_dim;
 
+    [[nodiscard]] std::vector<const Member*> members() const {
+      std::vector<const Member*> all(arrays.size());
+      std::ranges::transform(arrays, all.begin(), [](const Array& array) { return &array.member; });
+      return all;
+    }
     [[nodiscard]] const Format& format() const { return inputs.front().format(); }
     [[nodiscard]] std::string describe() const {
       return describe_input(given) + (inputs.size() == 1 ? "" : fmt::format(" and {} more", inputs.size() - 1));
@@ -171,7 +177,8 @@ class Importer {
     const std::string& stem = source.inputs[0].stem();
     source.attrs = contents.attrs;
     source.tables = contents.tables;
-    const std::vector<std::size_t> chosen = choice.choose(contents, format, stem, source.describe());
+    std::vector<std::size_t> chosen = choice.choose(contents, format, stem, source.describe());
+    if (!options_.only.empty() && !options_.name && &format == &netcdf_format()) add_coordinates(contents, chosen);
     for (const std::size_t index : chosen) {
       const Member& member = contents.members[index];
       const bool is_suffix = format.single_array || member.follows_stem;
@@ -214,18 +221,35 @@ class Importer {
     expected_bytes_ += packed_bytes(member);
   }
 
-  /// The named axes that an append does not extend in some array of a file, and so must not extend in any.
-  [[nodiscard]] std::set<std::string> fixed_axes(const Transaction& transaction, const Source& source) const {
-    std::set<std::string> fixed;
-    for (const Array& array : source.arrays) {
-      const std::vector<std::string>& dims = array.member.dims;
-      if (!options_.append || dims.empty()) continue;
-      const bool is_one_row =
-          transaction.contains(array.name) && transaction.info(array.name).shape.size() > dims.size();
-      std::copy_if(dims.begin() + (is_one_row ? 0 : 1), dims.end(), std::inserter(fixed, fixed.end()),
-                   [&](const std::string& dim) { return !dim.empty() && (is_one_row || dim != dims.front()); });
+  [[nodiscard]] std::optional<std::string> append_dim_of(const Transaction& transaction, const Source& source) const {
+    const auto members = source.members();
+    if (const auto& dim = options_.append_dim) {
+      if (std::ranges::none_of(members,
+                               [&](const Member* member) { return std::ranges::count(member->dims, *dim) != 0; }))
+        fail<NotFound>("it has no dimension '{}'", *dim);
+      return dim;
     }
-    return fixed;
+    const auto is_one_row = [&](const Array& array) {
+      return transaction.contains(array.name) && transaction.info(array.name).shape.size() > array.member.shape.size();
+    };
+    if (!options_.append || source.format().is_table || !is_dataset(members) ||
+        std::ranges::any_of(source.arrays, is_one_row))
+      return std::nullopt;
+    return choose_append_dim(members, source.attrs);
+  }
+
+  void check_dimensions(const Transaction& transaction) const {
+    std::set<std::pair<std::string, std::string>> grown;
+    for (const Source& source : sources_) {
+      for (const Array& array : source.arrays) {
+        if (source.append_dim && !array.is_repeat)
+          grown.emplace(array.name.substr(0, std::max(group_of(array.name).size(), options_.prefix.size())),
+                        *source.append_dim);
+      }
+    }
+    with_context("cannot append", [&] {
+      for (const auto& [group, dim] : grown) check_one_length(transaction, group, dim);
+    });
   }
 
   /// The length of the longest column that a table is appended to, or else 0.
@@ -238,50 +262,77 @@ class Importer {
     return rows;
   }
 
+  /// The columns of a table, and the variables of a group that grow, must start at one row.
   static void check_in_step(const Source& source) {
-    const auto odd = std::ranges::adjacent_find(source.arrays, std::not_equal_to(), &Array::first_row);
-    if (!source.format().is_table || odd == source.arrays.end()) return;
-    fail<InvalidArgument>(
-        "its rows would start at {} in '{}', and at {} in '{}'; give them one length, or choose columns with --only",
-        odd[0].first_row, odd[0].name, odd[1].first_row, odd[1].name);
+    std::map<std::string_view, const Array*> firsts;
+    for (const Array& array : source.arrays) {
+      if (source.append_dim ? std::ranges::count(array.member.dims, *source.append_dim) == 0
+                            : !source.format().is_table)
+        continue;
+      const Array& first = *firsts.emplace(source.append_dim ? group_of(array.name) : "", &array).first->second;
+      if (first.first_row == array.first_row) continue;
+      fail<InvalidArgument>(
+          "its rows would start at {} in '{}', and at {} in '{}'; give them one length, or choose with --only",
+          first.first_row, first.name, array.first_row, array.name);
+    }
   }
 
-  void make_room(const Transaction& transaction, const Format& format, Array& array,
-                 const std::set<std::string>& fixed_axes, std::int64_t table_rows) {
+  void make_room(const Transaction& transaction, const Source& source, Array& array, std::int64_t table_rows) {
     const Member& member = array.member;
     const bool exists = transaction.contains(array.name);
     if (exists && !options_.append && !options_.overwrite) {
       fail<Exists>("the store already has '{}'; use --overwrite, --append, --name or --prefix", array.name);
     }
-    const bool is_fixed = !member.dims.empty() && fixed_axes.contains(member.dims.front());
+    const std::size_t axis =
+        source.append_dim ? std::ranges::find(member.dims, *source.append_dim) - member.dims.begin() : 0;
+    const bool grows = options_.append && (!source.append_dim || axis < member.dims.size());
     array.place = {};
-    array.is_repeat = false;
-    if (!options_.append || (is_fixed && !exists)) return create(transaction, format, array, member.shape);
-    if (!exists) create(transaction, format, array, no_rows(member.shape));
+    array.fitting = {};
+    array.is_repeat = exists && options_.append && !grows;
+    if (!grows && !array.is_repeat) return create(transaction, source.format(), array, member.shape);
+    if (!exists) create(transaction, source.format(), array, no_rows(member.shape, axis));
 
     const Tensor tensor = transaction.tensor(array.name);
     if (table_rows > 0 && targets_.at(array.name).is_new) pad_with_missing(tensor, table_rows);
+    match_tensor(transaction, source, array, tensor);
+    const Room room = source.append_dim ? place_along(*source.append_dim, array, tensor) : add_rows(tensor, member);
+    array.place = room.place;
+    array.first_row = room.start;
+  }
+
+  void match_tensor(const Transaction& transaction, const Source& source, Array& array, const Tensor& tensor) const {
+    const Member& member = array.member;
     const TensorInfo info = tensor.info();
     check_same_sort(info, member);
-    if (const auto asked = asked_type(member, format, options_); asked && asked != info.dtype)
+    if (const auto asked = asked_type(member, source.format(), options_); asked && asked != info.dtype)
       fail<InvalidType>("'{}' holds {}, not {}", array.name, to_string(info.dtype), to_string(*asked));
-    check_same_axes(info.dims, member);
-    array.is_repeat = is_fixed && info.shape.size() == member.shape.size();
-    if (array.is_repeat && info.shape != member.shape) fail_as_other_values(array);
+    if (!source.append_dim) check_same_axes(info.dims, member);
+    if (member.attrs.contains(columns_key))
+      check_same_columns(tensor.attrs(), fmt::format("the store's '{}'", array.name), member.attrs);
     if (element_count(outer_shape(info.shape)) == 0) adopt_meaning(tensor, member);
-    check_same_meaning(tensor, member);
-    if (!array.is_repeat) array.place = add_rows(tensor, array);
+
+    const Member* coordinate = source.append_dim ? bounded_by(member, source.members()) : nullptr;
+    const Attributes given = coordinate != nullptr ? coordinate->attrs : Attributes();
+    const bool is_stored = coordinate != nullptr && transaction.contains(options_.prefix + coordinate->name);
+    array.fitting.recoding = match_meaning(
+        tensor, member, is_stored ? transaction[options_.prefix + coordinate->name].attrs() : given, given);
   }
 
-  [[noreturn]] static void fail_as_other_values(const Array& array) {
-    fail<InvalidArgument>(
-        "its '{}' differs from the store's, and an append cannot extend the axis '{}'; import the file with --prefix",
-        array.name, array.member.dims.front());
+  static Room place_along(const std::string& dim, Array& array, const Tensor& tensor) {
+    const auto cells_of = [](std::vector<std::string> dims, const Shape& shape) {
+      dims.resize(outer_shape(shape).size());
+      return Axes{std::move(dims), outer_shape(shape)};
+    };
+    const TensorInfo info = tensor.info();
+    const auto [axes, along] = place_variable(array.name, cells_of(info.dims, info.shape),
+                                              cells_of(array.member.dims, array.member.shape), {dim});
+    if (!std::ranges::is_sorted(axes)) array.fitting.axes = axes;
+    return along.empty() ? Room() : extend_axis(tensor, along[0], array.member.shape[axes[along[0]]]);
   }
 
-  static Shape no_rows(Shape shape) {
+  static Shape no_rows(Shape shape, std::size_t axis) {
     if (shape.empty()) return {0};
-    shape[0] = 0;
+    shape[axis] = 0;
     return shape;
   }
 
@@ -292,27 +343,7 @@ class Importer {
     transaction.create(array.name, options_for_new(array.member, format, options_, dtype, shape));
   }
 
-  [[nodiscard]] static Selection add_rows(const Tensor& tensor, Array& array) {
-    Shape shape = tensor.shape();
-    const Shape& added = array.member.shape;
-    if (shape.empty()) fail<InvalidArgument>("'{}' has no axis to append along", array.name);
-    const bool is_one_row = added == row_shape(shape);
-    if (!is_one_row && (added.empty() || row_shape(added) != row_shape(shape))) {
-      fail<InvalidArgument>("rows of '{}' have shape {}, but the file has shape {}; use --name to import it separately",
-                            array.name, to_string(row_shape(shape)), to_string(added));
-    }
-    if (array.member.attrs.contains(columns_key)) {
-      check_same_columns(tensor.attrs(), fmt::format("the store's '{}'", array.name), array.member.attrs);
-    }
-    const std::int64_t first = array.first_row = append_nothing(tensor, no_rows(shape));
-    if (__builtin_add_overflow(first, is_one_row ? 1 : added[0], &shape[0])) {
-      fail<InvalidArgument>("the number of rows of '{}' would overflow 64 bits", array.name);
-    }
-    tensor.resize(shape);
-    return {is_one_row ? Index(first) : Index(Slice{first, shape[0]})};
-  }
-
-  void merge_attrs(const Transaction& transaction, const Source& source, Attributes& attrs) const {
+  void merge_attrs(const Transaction& transaction, const Source& source, Attributes& attrs) {
     AttributeChanges changes;
     for (const auto& [own_key, value] : source.attrs) {
       const std::string key = options_.prefix + own_key;
@@ -320,7 +351,7 @@ class Importer {
       if (known != attrs.end() && known->second == value) continue;
       if (known == attrs.end() || options_.overwrite) {
         changes[key] = attrs[key] = value;
-      } else {
+      } else if (differing_keys_.insert(key).second) {
         leave_out(options_, source.describe(), own_key,
                   "the store has another value for this metadata; use --overwrite or --prefix");
       }
@@ -354,8 +385,9 @@ class Importer {
     std::uint64_t bytes = 0;
     for (auto first = source.arrays.begin(), end = first; first != source.arrays.end(); first = end) {
       const auto& group = first->member.group;
-      end = std::find_if(first + 1, source.arrays.end(),
-                         [&](const Array& next) { return !group || next.member.group != group; });
+      end = std::find_if(first + 1, source.arrays.end(), [&](const Array& next) {
+        return !group || next.member.group != group || first->fitting.is_needed() || next.fitting.is_needed();
+      });
       bytes += copy_together({first, end}, *reader, transaction, meter);
     }
     return bytes;
@@ -366,6 +398,7 @@ class Importer {
                               Meter& meter) const {
     const auto& members = reader.contents().members;
     const auto identity = [](const Member& m) { return std::tie(m.name, m.dtype, m.shape, m.skip_reason, m.group); };
+    std::unique_ptr<Reader> own_reader;  // Only an array that is copied alone has one.
     std::deque<Region> regions;
     std::vector<std::pair<MemberCopy, Tensor>> copies;
     for (const Array& array : arrays) {
@@ -373,17 +406,23 @@ class Importer {
       const Tensor tensor = transaction.tensor(array.name);
       const Target& target = targets_.at(array.name);
       const bool type_is_ours = target.is_new && !options_.dtype && options_.cast == Cast::checked;
-      const MemberCopy copy{.reader = reader,
-                            .index = array.index,
-                            .region = regions.emplace_back(tensor.info(), array.place),
-                            .cast = options_.cast,
-                            .is_fresh = true,
-                            .is_exact = type_is_ours && !holds_all(target.dtype, array.member.dtype)};
+      if (array.fitting.is_needed()) own_reader = fitted(reader, array.index, array.fitting);
+      const MemberCopy copy{
+          .reader = own_reader ? *own_reader : reader,
+          .index = own_reader ? 0 : array.index,
+          .region = regions.emplace_back(tensor.info(), array.place),
+          .cast = options_.cast,
+          .is_fresh = true,
+          .is_exact = type_is_ours && !array.fitting.recoding && !holds_all(target.dtype, array.member.dtype)};
       if (!array.is_repeat) copies.emplace_back(copy, tensor);
-      if (array.is_repeat && !copy.matches(tensor, meter)) fail_as_other_values(array);
+      if (array.is_repeat && !copy.matches(tensor, meter))
+        fail<InvalidArgument>(
+            "its '{}' differs from the store's, and does not lie along the dimension that grows; leave it out with "
+            "--only, choose another with --append-dim, or import the file with --prefix",
+            array.name);
     }
     if (copies.empty()) return 0;
-    if (!arrays[0].member.group) return copies[0].first.run(copies[0].second, meter);
+    if (!arrays[0].member.group || own_reader) return copies[0].first.run(copies[0].second, meter);
     const Group& group = reader.contents().groups[*arrays[0].member.group];
     std::uint64_t bytes = 0;
     Region(group.shape)
@@ -393,11 +432,13 @@ class Importer {
     return bytes;
   }
 
-  const ImportOptions& options_;
+  ImportOptions options_;
   std::vector<Source> sources_;
   std::map<std::string, Target> targets_;
   /// By the prefix of their tensors.
   std::map<std::string, KnownColumns> known_columns_;
+  /// Each is warned of once, however many files there are.
+  std::set<std::string> differing_keys_;
   bool has_attrs_ = false;
   bool is_type_used_ = false;
   std::uint64_t expected_bytes_ = 0;
@@ -413,7 +454,8 @@ Transfer import_files(const Store& store, const std::vector<Path>& files, const 
 
 Transfer import_files(const Path& store, const std::vector<Path>& files, const ImportOptions& options,
                       const OpenOptions& open_options) {
-  formats::Importer importer(store, options.append ? formats::open_if_any(store) : std::nullopt, files, options);
+  formats::Importer importer(store, options.append || options.append_dim ? formats::open_if_any(store) : std::nullopt,
+                             files, options);
   Transfer transfer;
   formats::change_or_create_store(store, open_options, [&](const Store& opened) { transfer = importer.run(opened); });
   return transfer;

@@ -35,37 +35,75 @@ Json value_of(const Convention& convention, const std::optional<std::string>& te
   // Comparing deeply nested values could exhaust the stack.
   constexpr std::ptrdiff_t max_containers = 100;
   if (text && std::ranges::count(*text, '[') + std::ranges::count(*text, '{') > max_containers) return *text;
-  Json value = Json::parse(text ? std::string_view(*text) : convention.neutral, nullptr, false);
+  Json value = Json::parse(text ? AttributeValue::of_json(*text).untyped_json() : std::string(convention.neutral),
+                           nullptr, false);
   if (value.is_discarded()) return text.value_or("");
   if (value.is_array() && value.size() == 1) value = Json(value.front());
   return value == "gregorian" ? Json("standard") : value;
 }
 
-std::optional<std::string> attr_of(const Member& member, const char* key) {
-  const auto found = member.attrs.find(key);
-  return found == member.attrs.end() ? std::nullopt : std::optional(found->second);
+std::optional<std::string> attr_of(const Attributes& attrs, const char* key) {
+  const auto found = attrs.find(key);
+  return found == attrs.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool is_bare(const Member& member) {
+  return member.dims.empty() && std::ranges::none_of(conventions, [&](const Convention& convention) {
+           return member.attrs.contains(convention.key);
+         });
+}
+
+/// One by one, so that a transaction relies on no other attribute.
+Attributes conventions_of(const Tensor& tensor) {
+  Attributes attrs;
+  for (const Convention& convention : conventions) {
+    if (auto json = tensor.attr(convention.key)) attrs.emplace(convention.key, std::move(*json));
+  }
+  return attrs;
+}
+
+Attributes with_units_of(const Attributes& coordinate, Attributes attrs) {
+  for (const char* key : {"units", "calendar"}) {
+    if (const auto found = coordinate.find(key); found != coordinate.end()) attrs.insert(*found);
+  }
+  return attrs;
+}
+
+void check_same_conventions(std::string_view name, const Attributes& stored, const Attributes& given) {
+  for (const Convention& convention : conventions) {
+    const auto ours = attr_of(stored, convention.key);
+    const auto theirs = attr_of(given, convention.key);
+    if (ours == theirs || value_of(convention, ours) == value_of(convention, theirs)) continue;
+    const auto show = [&](const std::optional<std::string>& json) {
+      return json ? AttributeValue::of_json(*json).untyped_json() : "absent";
+    };
+    fail<InvalidArgument>(
+        "the attribute '{}' of {} is {:.100} in the store and {:.100} in the file, so the file's numbers would change "
+        "their meaning; make the two agree, or import the file with --prefix or --name",
+        convention.key, quote(name), show(ours), show(theirs));
+  }
 }
 
 }  // namespace
 
 void check_same_meaning(const Tensor& tensor, const Member& member) {
-  const auto is_given = [&](const Convention& convention) { return member.attrs.contains(convention.key); };
-  if (member.dims.empty() && std::ranges::none_of(conventions, is_given)) return;
-  for (const Convention& convention : conventions) {
-    const auto ours = tensor.attr(convention.key);
-    const auto theirs = attr_of(member, convention.key);
-    if (ours == theirs || value_of(convention, ours) == value_of(convention, theirs)) continue;
-    fail<InvalidArgument>(
-        "the attribute '{}' of {} is {:.100} in the store and {:.100} in the file, so the file's numbers would change "
-        "their meaning; make the two agree, or import the file with --prefix or --name",
-        convention.key, quote(tensor.name()), ours.value_or("absent"), theirs.value_or("absent"));
-  }
+  if (!is_bare(member)) check_same_conventions(tensor.name(), conventions_of(tensor), member.attrs);
+}
+
+std::optional<Recoding> match_meaning(const Tensor& tensor, const Member& member, const Attributes& stored_coordinate,
+                                      const Attributes& given_coordinate) {
+  if (is_bare(member)) return std::nullopt;
+  const Attributes stored = with_units_of(stored_coordinate, conventions_of(tensor));
+  Attributes given = with_units_of(given_coordinate, member.attrs);
+  auto recoding = Recoding::between(tensor.info(), stored, given, member.dtype);
+  check_same_conventions(tensor.name(), stored, given);
+  return recoding;
 }
 
 void adopt_meaning(const Tensor& tensor, const Member& member) {
   AttributeChanges changes;
   for (const Convention& convention : conventions) {
-    const auto theirs = attr_of(member, convention.key);
+    const auto theirs = attr_of(member.attrs, convention.key);
     if (theirs && !tensor.attr(convention.key)) changes[convention.key] = theirs;
   }
   if (!changes.empty()) tensor.update_attrs(changes);

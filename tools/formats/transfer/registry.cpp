@@ -63,11 +63,11 @@ const Format* by_content(const Path& path) {
 
 std::span<const Format* const> all_formats() {
   static const std::array formats{
-      &npy_format(),     &npz_format(),   &safetensors_format(), &safetensors_index_format(),
-      &zarr_format(),    &hdf5_format(),  &csv_format(),         &tsv_format(),
-      &raw_format(),     &nd4j_format(),  &dl4j_model_format(),  &dl4j_stats_format(),
-      &parquet_format(), &arrow_format(), &torch_format(),       &mat_format(),
-      &tiff_format(),    &model_format(), &store_format()};
+      &npy_format(),        &npz_format(),     &safetensors_format(), &safetensors_index_format(),
+      &zarr_format(),       &hdf5_format(),    &netcdf_format(),      &csv_format(),
+      &tsv_format(),        &raw_format(),     &nd4j_format(),        &dl4j_model_format(),
+      &dl4j_stats_format(), &parquet_format(), &arrow_format(),       &torch_format(),
+      &mat_format(),        &tiff_format(),    &model_format(),       &store_format()};
   return formats;
 }
 
@@ -78,7 +78,9 @@ const Format& format_to_read(const Path& path, const Path& given, const ImportOp
   // Raw elements may spell any magic.
   if (named == &raw_format()) return *named;
   const bool is_folder = std::filesystem::is_directory(path);
-  if (const Format* recognized = is_folder ? by_files(path) : by_content(path)) return *recognized;
+  const Format* recognized = is_folder ? by_files(path) : by_content(path);
+  if (recognized == &hdf5_format() && (named == &netcdf_format() || is_marked_as_netcdf(path))) return netcdf_format();
+  if (recognized != nullptr) return *recognized;
   // ND4J's files have been recognized by now, and .bin is as common for raw ones. A .txt may hold anything.
   const bool could_be_raw =
       !is_folder && (named == nullptr || given.extension() == ".bin" || given.extension() == ".txt");

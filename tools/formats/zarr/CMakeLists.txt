@@ -8,7 +8,9 @@ target_sources(tstore_formats PRIVATE
   blob.cpp
   codec_list.cpp
   codecs.cpp
+  compressor.cpp
   data_type.cpp
+  export_plan.cpp
   fill_value.cpp
   filters.cpp
   format.cpp

@@ -30,14 +30,6 @@ struct Decompressors {
       allocated(libdeflate_alloc_decompressor()), libdeflate_free_decompressor};
 };
 
-struct Compressor {
-  Compressor() {
-    ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_compressionLevel, zstd_level);
-    ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_checksumFlag, 1);
-  }
-  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd{allocated(ZSTD_createCCtx()), ZSTD_freeCCtx};
-};
-
 [[noreturn]] void fail_too_long(std::string_view codec) { fail<TooLong>("its {} data is damaged or too long", codec); }
 [[noreturn]] void fail_damaged(std::string_view codec) {
   fail<DamagedFile>("its {} data is damaged or cut short", codec);
@@ -194,13 +186,6 @@ Blob decode_any_size(std::span<const Codec> codecs, const Blob& encoded) {
   }
 }
 
-Blob encode_zstd(Bytes content) {
-  return Blob::make(ZSTD_compressBound(content.size()), [&](MutableBytes to) {
-    const auto context = per_thread<Compressor>();
-    const std::size_t size = ZSTD_compress2(context->zstd.get(), to.data(), to.size(), content.data(), content.size());
-    if (ZSTD_isError(size) != 0) fail<Error>("zstd cannot compress: {}", ZSTD_getErrorName(size));
-    return size;
-  });
-}
+std::uint32_t crc32c_of(Bytes data) { return checksum_of(Kind::crc32c, data); }
 
 }  // namespace tstore::formats::zarr

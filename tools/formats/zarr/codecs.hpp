@@ -60,8 +60,6 @@ using Codecs = std::vector<Codec>;
 /// The same for a chunk whose size is not known beforehand.
 [[nodiscard]] Blob decode_any_size(std::span<const Codec> codecs, const Blob& encoded);
 
-inline constexpr int zstd_level = 1;
-/// One frame, with a checksum.
-[[nodiscard]] Blob encode_zstd(Bytes content);
+[[nodiscard]] std::uint32_t crc32c_of(Bytes data);
 
 }  // namespace tstore::formats::zarr

@@ -1,5 +1,6 @@
 // Zarr: a folder of JSON documents and of chunks, each in a file of its own or gathered in shards.
 #include "tools/formats/archive/zip.hpp"
+#include "tools/formats/base/conventions.hpp"
 #include "tools/formats/base/fields.hpp"
 #include "tools/formats/base/packed.hpp"
 #include "tools/formats/zarr/array_reader.hpp"
@@ -13,10 +14,19 @@ namespace {
 
 /// An array of which more than one part in this many is written is read whole.
 constexpr std::size_t sparse_ratio = 4;
+constexpr std::int64_t max_kept_tile_bytes = 64 << 20;
 
 class FolderReader final : public Reader {
  public:
-  explicit FolderReader(const Path& root) : root_(root), hierarchy_(read_hierarchy(root)), bounds_(root) {}
+  explicit FolderReader(const Path& root) : root_(root), hierarchy_(read_hierarchy(root)), bounds_(root) {
+    Contents& contents = hierarchy_.contents;
+    for (std::size_t i = 0; i < contents.members.size(); ++i) {
+      Member& member = contents.members[i];
+      if (member.skip_reason || !member.fields.empty() || !is_in_ome_image(contents.attrs, member.name)) continue;
+      const Shape& tile = hierarchy_.arrays[i].layout.chunk_shape;
+      if (byte_count(tile, member.element_bytes()) <= max_kept_tile_bytes) member.chunks = tile;
+    }
+  }
 
   [[nodiscard]] const Contents& contents() const override { return hierarchy_.contents; }
 

@@ -6,8 +6,7 @@
 
 #include "buffers/view/copy.hpp"
 #include "mmap/base/parallel.hpp"
-#include "tools/formats/zarr/data_type.hpp"
-#include "tools/formats/zarr/fill_value.hpp"
+#include "tools/formats/zarr/export_plan.hpp"
 #include "tools/formats/zarr/hierarchy.hpp"
 #include "tools/formats/zarr/keys.hpp"
 #include "tools/formats/zarr/metadata.hpp"
@@ -15,7 +14,6 @@
 namespace tstore::formats::zarr {
 namespace {
 
-constexpr std::int64_t chunk_bytes = 4 << 20;
 /// Each holds a chunk twice, and a chunk may be twice its aim.
 constexpr unsigned max_threads = 8;
 constexpr std::size_t max_part_bytes = 255;
@@ -76,125 +74,59 @@ Groups plan_groups(const Contents& contents) {
   return groups;
 }
 
-/// The tensor's own chunks, doubled along their shortest axes or halved along their longest until the size is right.
-Shape choose_chunks(const Member& member) {
-  const Shape& shape = member.shape;
-  Shape chunks = member.chunks.size() == shape.size() ? member.chunks : Shape::filled(shape.size(), 1);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    chunks[axis] = std::max<std::int64_t>(std::min(chunks[axis], shape[axis]), 1);
-  }
-  const auto bytes = [&] { return byte_count(chunks, member.element_bytes()); };
-  while (bytes() > 2 * chunk_bytes && element_count(chunks) > 1) {
-    std::int64_t& longest = *std::ranges::max_element(chunks);
-    longest = (longest + 1) / 2;
-  }
-  while (2 * bytes() <= chunk_bytes) {
-    if (!grow(chunks, shape)) break;
-  }
-  return chunks;
-}
-
-std::string list_json(std::size_t count, FunctionRef<std::string(std::size_t)> item) {
-  std::string text = "[";
-  for (std::size_t i = 0; i < count; ++i) text.append(i == 0 ? "" : ", ").append(item(i));
-  return text + ']';
-}
-
-std::string shape_json(const Shape& shape) {
-  return list_json(shape.size(), [&](std::size_t axis) { return std::to_string(shape[axis]); });
-}
-
-std::string document(std::string_view type, std::string_view fields, const Attributes& attrs) {
-  std::string text =
-      fmt::format("{{\n  \"zarr_format\": 3,\n  \"node_type\": \"{}\",{}\n  \"attributes\": {{", type, fields);
-  for (const char* comma = ""; const auto& [key, value] : attrs) {
-    text += fmt::format("{}\n    {}: {}", std::exchange(comma, ","), json_string(key), value);
-  }
-  return text + (attrs.empty() ? "}\n}\n" : "\n  }\n}\n");
-}
-
-std::string array_document(const Member& member, const Attributes& attrs) {
-  constexpr std::string_view form = R"(
-  "shape": {},
-  "data_type": {},
-  "fill_value": {},
-  "dimension_names": {},
-  "chunk_grid": {{"name": "regular", "configuration": {{"chunk_shape": {}}}}},
-  "chunk_key_encoding": {{"name": "default", "configuration": {{"separator": "."}}}},
-  "codecs": [
-    {},
-    {{"name": "zstd", "configuration": {{"level": {}, "checksum": true}}}}
-  ],)";
-  const std::string dims = list_json(member.shape.size(), [&](std::size_t axis) {
-    const bool is_named = axis < member.dims.size() && !member.dims[axis].empty();
-    return json_string(is_named ? member.dims[axis] : stand_in_name(axis, member.shape[axis]));
-  });
-  const std::string_view serializer = member.dtype == DType::text ? R"({"name": "vlen-utf8", "configuration": {}})"
-                                      : member.dtype == DType::bytes
-                                          ? R"({"name": "vlen-bytes", "configuration": {}})"
-                                          : R"({"name": "bytes", "configuration": {"endian": "little"}})";
-  return document("array",
-                  fmt::format(form, shape_json(member.shape), type_json(member.dtype),
-                              is_string(member.dtype) ? R"("")" : fill_value_json(fill_value_of(member)), dims,
-                              shape_json(choose_chunks(member)), serializer, zstd_level),
-                  attrs);
-}
-
-/// Keys without slashes need no folder for each row of chunks.
-Layout layout_of(const Member& member) {
-  return {.chunk_shape = choose_chunks(member), .has_key_prefix = true, .separator = '.'};
-}
-
 class GroupWriter final : public Writer {
  public:
-  GroupWriter(Path root, const Contents& contents) : root_(std::move(root)), members_(contents.members) {
-    for (const auto& [path, attrs] : plan_groups(contents)) add_node(path, document("group", "", attrs));
-    for (const Member& member : members_) add_array(member);
+  GroupWriter(Path root, const Contents& contents)
+      : root_(std::move(root)), members_(contents.members), compressor_(contents.layout.codec) {
+    const int version = version_for(contents);
+    for (const auto& [path, attrs] : plan_groups(contents)) add_node(path, group_documents(version, attrs));
+    for (const Member& member : members_) {
+      ArrayPlan& plan = plans_.emplace_back(member, contents, version);
+      add_node(member.name, std::exchange(plan.documents, {}));
+      for (const std::string& key : plan.left_out)
+        left_out_.emplace_back(member.name + '/' + key,
+                               "this attribute is NaN or infinite, which xarray could not read");
+    }
   }
 
-  [[nodiscard]] Sweep sweep(std::size_t member) const override { return {.block = choose_chunks(members_[member])}; }
-  [[nodiscard]] bool implies_fill(std::size_t /*member*/) const override { return true; }
+  [[nodiscard]] Sweep sweep(std::size_t member) const override { return {.block = plans_[member].files.chunk_shape}; }
+  [[nodiscard]] bool implies_fill(std::size_t member) const override {
+    const auto& fill = plans_[member].fill;
+    return fill && is_filled_with(extent_of(fill_value_of(members_[member])), extent_of(*fill));
+  }
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> left_out() const override { return left_out_; }
 
   void write(std::size_t index, const Box& box, const View& elements) override {
     const Member& member = members_[index];
-    const Layout layout = layout_of(member);
-    const View fill = fill_value_of(member);
-    const Cells places(box, layout.chunk_shape);
-    parallel_for(places.size(), max_threads, [&](std::size_t i) {
-      const Box place = places[i];
-      const Box part = overlap(place, box);
+    const std::optional<View>& fill = plans_[index].fill;
+    write_files(index, box, [&](const Box& place, const Box& part) -> std::optional<Blob> {
       View chunk = part_of(elements, box.origin, part);
       if (part.shape != place.shape || !chunk.contiguous()) {
         const View packed = View::allocate(member.dtype, place.shape);
-        if (part.shape != place.shape) packed.assign(fill);
+        if (part.shape != place.shape && fill) packed.assign(*fill);
         part_of(packed, place.origin, part).assign(chunk);
         chunk = packed;
       }
-      if (is_filled_with(extent_of(chunk), extent_of(fill))) return;
-      add_file(root_ / member.name / key_of(layout, place.origin), encode_zstd(extent_of(chunk)).bytes);
+      if (fill && is_filled_with(extent_of(chunk), extent_of(*fill))) return std::nullopt;
+      return compressed({extent_of(chunk), chunk.owner()}, item_size(member.dtype));
     });
   }
 
   void write_cells(std::size_t index, const Box& box, const RaggedArray& cells) override {
-    const Layout layout = layout_of(members_[index]);
     std::vector<std::int64_t> numbers(cells.size());
     std::iota(numbers.begin(), numbers.end(), 0);
-    const Cells places(box, layout.chunk_shape);
-    parallel_for(places.size(), max_threads, [&](std::size_t i) {
-      const Box place = places[i];
-      const Box part = overlap(place, box);
+    write_files(index, box, [&](const Box& place, const Box& part) -> std::optional<Blob> {
       const View in_chunk = View(std::int64_t{-1}).broadcast_to(place.shape).copy();
       part_of(in_chunk, place.origin, part).assign(part_of(View(numbers).reshape(box.shape), box.origin, part));
-      WireWriter chunk;
-      chunk.field(static_cast<std::uint32_t>(in_chunk.size()));
+      const auto chunk = std::make_shared<WireWriter>();
+      chunk->field(static_cast<std::uint32_t>(in_chunk.size()));
       for (const std::int64_t cell : in_chunk.span<const std::int64_t>()) {
         const std::string_view text = cell < 0 ? "" : cells.text(cell).value_or("");
-        if (chunk.bytes().size() + text.size() > max_chunk_bytes)
+        if (chunk->bytes().size() + text.size() > max_chunk_bytes)
           fail<Unsupported>("a chunk of it would pass the limit of 2 GiB");
-        chunk.field(static_cast<std::uint32_t>(text.size())).raw(bytes_of(text));
+        chunk->field(static_cast<std::uint32_t>(text.size())).raw(bytes_of(text));
       }
-      add_file(root_ / members_[index].name / key_of(layout, place.origin), encode_zstd(chunk.bytes()).bytes);
+      return compressed({chunk->bytes(), chunk}, 1);
     });
   }
 
@@ -204,19 +136,64 @@ class GroupWriter final : public Writer {
   }
 
  private:
-  void add_array(const Member& member) {
-    Attributes attrs = member.attrs;
-    encode_xarray_mask(attrs, member.dtype);
-    for (const std::string& key : drop_unreadable_masks(attrs)) {
-      left_out_.emplace_back(member.name + '/' + key, "this attribute is NaN or infinite, which xarray could not read");
-    }
-    add_node(member.name, array_document(member, attrs));
+  /// Gets a chunk's place and the part of it that the array has. Gives nothing for one that need not be stored.
+  using EncodeChunk = FunctionRef<std::optional<Blob>(const Box&, const Box&)>;
+
+  [[nodiscard]] Blob compressed(const Blob& content, std::size_t item_bytes) const {
+    const Blob result = compressor_.encode(content.bytes, item_bytes);
+    return result.owner ? result : content;
   }
 
-  void add_node(const std::string& path, const std::string& text) {
-    const Path& folder = folders_.emplace_back(path.empty() ? root_ : root_ / path);
+  void write_files(std::size_t index, const Box& box, EncodeChunk encode) {
+    const ArrayPlan& plan = plans_[index];
+    const Cells places(box, plan.files.chunk_shape);
+    parallel_for(places.size(), plan.has_shards ? 1 : max_threads, [&](std::size_t i) {
+      const Box place = places[i];
+      const auto file =
+          plan.has_shards ? encode_shard(place, plan.chunks, box, encode) : encode(place, overlap(place, box));
+      if (!file) return;
+      const Path path = root_ / members_[index].name / key_of(plan.files, place.origin);
+      add_folders(path.parent_path());
+      add_file(path, file->bytes);
+    });
+  }
+
+  static std::optional<Blob> encode_shard(const Box& shard, const Shape& chunk_shape, const Box& box,
+                                          EncodeChunk encode) {
+    constexpr std::uint64_t absent = ~std::uint64_t{0};
+    const Cells places(shard, chunk_shape);
+    std::vector<std::optional<Blob>> chunks(places.size());
+    parallel_for(places.size(), max_threads, [&](std::size_t i) {
+      const Box place = places[i];
+      for (std::size_t axis = 0; axis < chunk_shape.size(); ++axis) {
+        if (place.origin[axis] >= box.origin[axis] + box.shape[axis]) return;
+      }
+      chunks[i] = encode(place, overlap(place, box));
+    });
+    const auto file = std::make_shared<WireWriter>();
+    WireWriter index;
+    for (auto& chunk : chunks) {
+      index.field(chunk ? file->bytes().size() : absent).field(chunk ? chunk->bytes.size() : absent);
+      if (chunk) file->raw(chunk->bytes);
+      chunk.reset();
+    }
+    if (file->bytes().empty()) return std::nullopt;
+    file->raw(index.bytes()).field(crc32c_of(index.bytes()));
+    return Blob{file->bytes(), file};
+  }
+
+  void add_node(const std::string& path, const Documents& documents) {
+    const Path folder = path.empty() ? root_ : root_ / path;
     if (!make_folder(folder)) fail<Exists>("this filesystem takes '{}' for another of the names; rename it", path);
-    add_file(folder / "zarr.json", bytes_of(text));
+    folders_.insert(folder);
+    for (const auto& [name, text] : documents) add_file(folder / name, bytes_of(text));
+  }
+
+  void add_folders(const Path& folder) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Path> missing;
+    for (Path path = folder; folders_.insert(path).second; path = path.parent_path()) missing.push_back(path);
+    for (auto path = missing.rbegin(); path != missing.rend(); ++path) make_folder(*path);
   }
 
   /// A file is synced some files later, by when it has mostly reached the disk, through the descriptor that wrote it.
@@ -235,7 +212,9 @@ class GroupWriter final : public Writer {
 
   Path root_;
   const std::vector<Member>& members_;
-  std::vector<Path> folders_;
+  Compressor compressor_;
+  std::vector<ArrayPlan> plans_;
+  std::set<Path> folders_;
   std::vector<std::pair<std::string, std::string>> left_out_;
   std::mutex mutex_;
   std::deque<File> unsynced_;

@@ -1,4 +1,6 @@
 // Stores, transactions and snapshots, and moving files in and out of them.
+#include <deque>
+
 #include <nanobind/stl/chrono.h>
 #include <nanobind/stl/filesystem.h>
 
@@ -6,6 +8,7 @@
 
 #include <tstore/parse.hpp>
 #include <tstore/repair.hpp>
+#include "tools/formats/transfer/dataset_rules.hpp"
 #include "tools/python/native/bindings.hpp"
 #include "tools/python/native/keys.hpp"
 
@@ -138,6 +141,7 @@ nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb
   given.read("strict", options.strict);
   given.read("only", options.only);
   given.read("partial", options.partial);
+  given.read("append_dim", options.append_dim);
   read_file_options(given, options);
   Transfer done;
   if (nb::isinstance<Store>(store)) {
@@ -167,6 +171,16 @@ nb::tuple export_from(const Source& source, const Path& file, const nb::kwargs& 
   given.read("dtype", options.dtype, dtype_from);
   given.read("format", options.format);
   given.read("force", options.force);
+  given.read("prefix", options.prefix);
+  std::deque<Key> indices;
+  for (const auto& [dim, index] : nb::cast<nb::dict>(keywords["isel"]))
+    options.isel.emplace(nb::cast<std::string>(dim),
+                         indices.emplace_back(nb::make_tuple(index), false).selection().items().at(0));
+  given.read("chunks", options.layout.chunks, shape_from);
+  given.read("keeps_chunks", options.layout.keeps_chunks);
+  given.read("shards", options.layout.shards, shape_from);
+  given.read("codec", options.layout.codec);
+  given.read("zarr_format", options.layout.zarr_format);
   const Transfer done = without_gil([&] { return export_file(source, file, options); });
   return nb::make_tuple(done.names, warnings);
 }
@@ -206,6 +220,13 @@ nb::list verify_store(const Store& store) {
 nb::list repair_store(const Path& path, bool dry_run) {
   return list_damage(
       without_gil([&] { return repair(path, {.dry_run = dry_run, .check_interrupt = check_signals}); }).losses);
+}
+
+nb::tuple place(std::string_view name, const std::vector<std::string>& stored_dims, nb::handle stored_shape,
+                const std::vector<std::string>& dims, nb::handle shape, const std::vector<std::string>& along) {
+  const auto placement =
+      formats::place_variable(name, {stored_dims, shape_from(stored_shape)}, {dims, shape_from(shape)}, along);
+  return nb::make_tuple(to_python(placement.axes), nb::tuple(nb::cast(placement.along)));
 }
 
 Mapped mapped_option(bool skip) { return skip ? Mapped::skip : Mapped::keep; }
@@ -270,6 +291,7 @@ void bind_store(nb::module_& module) {
   module.def("open", open);
   module.def("repair", repair_store);
   module.def("import_files", import_into);
+  module.def("place_variable", place);
 }
 
 }  // namespace tstore::python

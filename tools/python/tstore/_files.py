@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from numpy.typing import DTypeLike
@@ -39,6 +39,7 @@ def import_file(
     codec: str = "zstd",
     constant: bool = False,
     append: bool = False,
+    append_dim: str | None = None,
     overwrite: bool = False,
     only: str | Iterable[str] | None = None,
     partial: bool = False,
@@ -98,6 +99,7 @@ def import_file(
         codec=codec,
         constant=bool(constant),
         append=bool(append),
+        append_dim=append_dim,
         overwrite=bool(overwrite),
         strict=bool(strict),
         delimiter=delimiter,
@@ -127,16 +129,22 @@ def export_file(
     path: PathLike,
     names: str | Iterable[str] | None = None,
     *,
+    prefix: str = "",
     slice: Any = None,
+    isel: Mapping[str, Any] | None = None,
     dtype: DTypeLike | None = None,
     cast: bool = False,
     format: str | None = None,
     force: bool = False,
+    chunks: ShapeLike | Literal["keep"] | None = None,
+    shards: ShapeLike | None = None,
+    codec: str | None = None,
+    zarr_format: Literal[2, 3] | None = None,
 ) -> list[str]:
     """Writes a tensor, the named ones, or all, with the options of `tstore export`. Returns their names.
 
-    `slice` is an index such as `numpy.s_[:10, ::2]`, or the same as text. What the format cannot hold, such as an
-    attribute, is left out with a warning.
+    `slice` is an index such as `numpy.s_[:10, ::2]`, or the same as text, and `isel` has one for each named axis.
+    What the format cannot hold, such as an attribute, is left out with a warning.
     """
     origin = source._source if isinstance(source, Tensor) else source
     if isinstance(origin, str | os.PathLike):
@@ -150,10 +158,25 @@ def export_file(
     chosen = None if names is None else _as_list(names)
     if chosen == []:
         raise ValueError("names is empty; leave it out to export every tensor")
+    if isinstance(chunks, str):
+        _check_choice("chunks", chunks, ("keep",))
     if os.fspath(path) == "-":
         sys.stdout.flush()
     exported, left_out = origin._native.export_file(
-        path, names=chosen, slice=slice, dtype=as_dtype(dtype), cast=cast, format=format, force=bool(force)
+        path,
+        names=chosen,
+        slice=slice,
+        dtype=as_dtype(dtype),
+        cast=cast,
+        format=format,
+        force=bool(force),
+        prefix=prefix,
+        isel=dict(isel or {}),
+        chunks=None if chunks is None or isinstance(chunks, str) else as_shape(chunks),
+        keeps_chunks=isinstance(chunks, str),
+        shards=None if shards is None else as_shape(shards),
+        codec=codec,
+        zarr_format=zarr_format,
     )
     for warning in left_out:
         warnings.warn(warning, stacklevel=2)

@@ -1,13 +1,14 @@
 """Appending to a stored dataset, and replacing a region of it."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from . import _core
 from ._blocks import Key, block_keys, blocks_for
 from ._cf import in_numpy_type
 from ._cf_stored import StoredEncoding, are_equal
@@ -27,25 +28,6 @@ class Match(NamedTuple):
     order: tuple[int, ...]
     # The stored axes that grow, or of which a part is written. With none, the values must equal the stored ones.
     along: tuple[int, ...]
-
-
-def match_axes(
-    name: str, stored: Sequence[tuple[str, int]], given: Sequence[tuple[str, int]], along: Sequence[str]
-) -> Match:
-    """Takes each axis as its name and extent. Raises ValueError unless all agree but in the extents `along`."""
-    stored_dims, given_dims = [dim for dim, _ in stored], [dim for dim, _ in given]
-    is_ambiguous = stored_dims != given_dims and len(set(stored_dims)) < len(stored_dims)
-    if sorted(stored_dims) != sorted(given_dims) or is_ambiguous:
-        raise ValueError(f"{name!r} is stored with the dimensions {stored_dims}, not {given_dims}; rename them")
-    order = tuple(range(len(stored)) if stored_dims == given_dims else map(given_dims.index, stored_dims))
-    for (dim, extent), axis in zip(stored, order, strict=True):
-        if dim in along and stored_dims.count(dim) > 1:
-            raise ValueError(f"{name!r} has the dimension {dim!r} twice, so it can only be written whole")
-        if dim not in along and given[axis][1] != extent:
-            raise ValueError(
-                f"{name!r} is stored with size {extent} along {dim!r}, not {given[axis][1]}; reindex the new data"
-            )
-    return Match(order, tuple(axis for axis, dim in enumerate(stored_dims) if dim in along))
 
 
 @dataclass
@@ -127,9 +109,8 @@ class _Update:
         attrs, dims = plain(dict(tensor.attrs.items())), dims_of(tensor, name)
         if attrs.get(TEXT_MARK):
             raise ValueError(f"{name!r} is text of a fixed width; drop it, or first write it again with overwrite=True")
-        stored = list(zip(dims, tensor.shape, strict=True))
-        given = list(zip(map(str, variable.dims), variable.shape, strict=True))
-        return _Target(tensor, dims, match_axes(name, stored, given, along), attrs)
+        placed = _core.place_variable(name, dims, tensor.shape, list(map(str, variable.dims)), variable.shape, along)
+        return _Target(tensor, dims, Match(*placed), attrs)
 
     def _check_none_is_left_behind(self, dim: str) -> None:
         names = (name.removeprefix(self._prefix) for name in self._transaction.keys(self._prefix))

@@ -77,6 +77,26 @@ struct ImportOptions {
   std::vector<std::string> only;
   /// Leaves out, with a warning, an array or column that cannot be stored, which otherwise is Unsupported.
   bool partial = false;
+  /// Appends along the axis of this name, and implies `append`. Arrays that lack it must equal the store's.
+  std::optional<std::string> append_dim;
+};
+
+/// How Zarr and NetCDF files hold their arrays. Any other format refuses these.
+struct FileLayout {
+  /// For the tensors of that rank.
+  std::optional<Shape> chunks;
+  /// Gives Zarr the tensors' own chunks, in place of ones of about 4 MiB.
+  bool keeps_chunks = false;
+  /// For Zarr 3, and the tensors of that rank: whole numbers of chunks, that go in one file.
+  std::optional<Shape> shards;
+  /// "zstd", "gzip", "blosc" or "none", with a level as in "zstd:9".
+  std::optional<std::string> codec;
+  /// 2 or 3.
+  std::optional<int> zarr_format;
+
+  [[nodiscard]] const Shape* chunks_for(std::size_t rank) const {
+    return chunks && chunks->size() == rank ? &*chunks : nullptr;
+  }
 };
 
 struct ExportOptions {
@@ -94,6 +114,11 @@ struct ExportOptions {
   ProgressCallback progress;
   /// Told of each attribute or name of an axis that a format which has them cannot hold.
   std::function<void(const std::string&)> warn;
+  /// Only the tensors and attributes whose names start so, without it.
+  std::string prefix;
+  /// In place of `slice`: an index for the axes of each name.
+  std::map<std::string, Index> isel;
+  FileLayout layout;
 };
 
 /// What an import or export moved.

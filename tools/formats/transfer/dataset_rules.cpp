@@ -1,0 +1,144 @@
+#include "tools/formats/transfer/dataset_rules.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <numeric>
+
+#include "mmap/base/text.hpp"
+#include "tools/formats/base/conventions.hpp"
+
+namespace tstore::formats {
+namespace {
+
+bool has_dates(const Member& member) {
+  return kind_of(member.dtype) == DTypeKind::datetime ||
+         text_in(member.attrs, "units").find(" since ") != std::string::npos;
+}
+
+std::vector<std::string> names_referred_to(const Member& member) {
+  std::vector<std::string> names;
+  const std::string listed =
+      fmt::format("{} {} {} {}", text_in(member.attrs, "coordinates"), text_in(member.attrs, "bounds"),
+                  text_in(member.attrs, "climatology"), text_in(member.attrs, "grid_mapping"));
+  boost::split(names, listed, boost::is_any_of(" :"));
+  names.insert(names.end(), member.dims.begin(), member.dims.end());
+  return names;
+}
+
+}  // namespace
+
+Placement place_variable(std::string_view name, const Axes& stored, const Axes& given,
+                         const std::vector<std::string>& along) {
+  const bool is_named = std::ranges::any_of(stored.dims, [](const std::string& dim) { return !dim.empty(); });
+  const auto& dims = is_named ? stored.dims : given.dims;
+  const auto is_twice = [&](const std::string& dim) { return std::ranges::count(dims, dim) > 1; };
+  const bool is_in_order = dims == given.dims;
+  if (stored.shape.size() != given.shape.size() ||
+      (!is_in_order && (!std::ranges::is_permutation(dims, given.dims) || std::ranges::any_of(dims, is_twice))))
+    fail<InvalidArgument>("{} is stored with the dimensions ({}) and shape {}, not ({}); rename them", quote(name),
+                          fmt::join(stored.dims, ", "), to_string(stored.shape), fmt::join(given.dims, ", "));
+  Placement placement;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    const std::string& dim = dims[axis];
+    const auto own =
+        is_in_order ? static_cast<std::int64_t>(axis) : std::ranges::find(given.dims, dim) - given.dims.begin();
+    placement.axes.push_back(own);
+    if (std::ranges::count(along, dim) != 0) {
+      if (is_twice(dim))
+        fail<InvalidArgument>("{} has the dimension {} twice, so it can only be written whole", quote(name),
+                              quote(dim));
+      placement.along.push_back(axis);
+    } else if (stored.shape[axis] != given.shape[own]) {
+      fail<InvalidArgument>("{} is stored with size {} along {}, not {}; reindex the new data", quote(name),
+                            stored.shape[axis], quote(dim), given.shape[own]);
+    }
+  }
+  return placement;
+}
+
+bool is_dataset(std::span<const Member* const> members) {
+  const auto is_named = [](const Member* member) {
+    const std::size_t rank = outer_shape(member->shape).size();
+    return rank == 0 || (member->dims.size() >= rank &&
+                         std::ranges::none_of(std::span(member->dims).first(rank), &std::string::empty));
+  };
+  return std::ranges::all_of(members, is_named) &&
+         std::ranges::any_of(members, [](const Member* member) { return !member->dims.empty(); });
+}
+
+std::string choose_append_dim(std::span<const Member* const> members, const Attributes& attrs) {
+  std::set<std::string> all;
+  std::set<std::string> unlimited;
+  std::set<std::string> dated;
+  std::set<std::string> later;
+  for (const Member* member : members) {
+    const auto growing = unlimited_dims(attrs, group_of(member->name));
+    for (const std::string& dim : member->dims) {
+      all.insert(dim);
+      if (growing.contains(dim)) unlimited.insert(dim);
+      if (&dim != member->dims.data()) later.insert(dim);
+    }
+    if (member->dims.size() == 1 && member->name.substr(group_of(member->name).size()) == member->dims[0] &&
+        has_dates(*member))
+      dated.insert(member->dims[0]);
+  }
+  std::set<std::string> left = unlimited.empty() ? all : unlimited;
+  const auto narrow = [&](const auto& is_likely) {
+    if (std::ranges::any_of(left, is_likely)) std::erase_if(left, std::not_fn(is_likely));
+  };
+  narrow([&](const std::string& dim) { return dated.contains(dim); });
+  narrow([&](const std::string& dim) { return !later.contains(dim); });
+  if (left.size() > 1)
+    fail<InvalidArgument>("it could be appended along any of {}; choose with --append-dim",
+                          quote_some(std::vector(left.begin(), left.end())));
+  return *left.begin();
+}
+
+void add_coordinates(const Contents& contents, std::vector<std::size_t>& chosen) {
+  std::map<std::string, std::size_t> others;
+  for (std::size_t i = 0; i < contents.members.size(); ++i) {
+    if (!contents.members[i].skip_reason && !std::ranges::binary_search(chosen, i))
+      others.emplace(contents.members[i].name, i);
+  }
+  for (std::size_t next = 0; next < chosen.size() && !others.empty(); ++next) {
+    const Member& member = contents.members[chosen[next]];
+    for (const std::string& name : names_referred_to(member)) {
+      for (std::string_view group = group_of(member.name);; group = group_of(group.substr(0, group.size() - 1))) {
+        if (const auto found = others.extract(std::string(group) + name)) chosen.push_back(found.mapped());
+        if (group.empty()) break;
+      }
+    }
+  }
+  std::ranges::sort(chosen);
+}
+
+const Member* bounded_by(const Member& bounds, std::span<const Member* const> members) {
+  const auto found = std::ranges::find_if(members, [&](const Member* member) {
+    const std::string group(group_of(member->name));
+    return member->dims.size() + 1 == bounds.dims.size() &&
+           (group + text_in(member->attrs, "bounds") == bounds.name ||
+            group + text_in(member->attrs, "climatology") == bounds.name);
+  });
+  return found == members.end() ? nullptr : *found;
+}
+
+void check_one_length(const Catalog& catalog, const std::string& group, const std::string& dim) {
+  std::optional<std::pair<std::string, std::int64_t>> first;
+  for (const std::string& name : catalog.keys(group)) {
+    if (name.find('/', group.size()) != std::string::npos) continue;
+    const TensorInfo info = catalog.info(name);
+    const auto axis = std::ranges::find(info.dims, dim);
+    if (axis == info.dims.end()) continue;
+    const std::int64_t length = info.shape[axis - info.dims.begin()];
+    if (!first) first = {name, length};
+    if (length != first->second)
+      fail<InvalidArgument>(
+          "the dimension {} would have length {} in {}, and {} in {}; append all that lie along it together, or use "
+          "--prefix",
+          quote(dim), first->second, quote(first->first), length, quote(name));
+  }
+}
+
+}  // namespace tstore::formats
