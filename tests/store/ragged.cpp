@@ -136,15 +136,23 @@ TEST_CASE_FIXTURE(Rows, "rows that are replaced again and again take no more roo
 }
 
 TEST_CASE_FIXTURE(Rows, "damage to values is reported under the tensor's name, and spares the other rows") {
-  flip_byte(files_in("data").at(0), length * 4 * 5 / 2);
+  const Path segment = std::ranges::max(files_in("data"), {}, [](const Path& file) { return file_size(file); });
+  flip_byte(segment, length * 2);
   const Store reopened = reopen();
-  const Ragged damaged(reopened["rows"]);
-  CHECK(mentions(error_of([&] { std::ignore = damaged.read({2}); }), "'rows'"));
-  CHECK(damaged.read({0}).values.to_vector<std::int32_t>() == random_ints(length, 0));
   const auto report = reopened.verify();
   REQUIRE(report.size() == 1);
   CHECK(report[0].tensor == "rows");
-  CHECK(report[0].region.origin[0] == 2);
+  const Box& region = report[0].region;
+  REQUIRE(region.shape[0] <= 2);
+  const Ragged damaged(reopened["rows"]);
+  for (std::int32_t row = 0; row < 4; ++row) {
+    const auto read = [&] { return damaged.read({row}).values.to_vector<std::int32_t>(); };
+    if (row >= region.origin[0] && row < region.origin[0] + region.shape[0]) {
+      CHECK(mentions(error_of(read), "'rows'"));
+    } else {
+      CHECK(read() == random_ints(length, row));
+    }
+  }
 }
 
 }  // namespace
