@@ -36,7 +36,10 @@ def test_a_group_is_cut_by_the_names_of_its_axes(store, tmp_path, name):
     store.attrs["private"] = 1
     isel = {"time": slice(1, 3), "lat": [6, 0]}
     tstore.export_file(store, tmp_path / name, prefix="run/", isel=isel)
-    xr.testing.assert_identical(opened(tmp_path / name), GRID.isel(isel))
+    found = opened(tmp_path / name)
+    for variable in found.variables.values() if name == "a.h5" else ():
+        del variable.attrs["DIMENSION_LABELS"]  # They are for h5py, and libnetcdf shows them as an attribute.
+    xr.testing.assert_identical(found, GRID.isel(isel))
 
 
 def test_a_slice_of_different_axes_is_refused(store, tmp_path):

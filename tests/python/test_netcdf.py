@@ -104,6 +104,10 @@ def test_what_netcdf_cannot_hold_is_named(store, path):
 
 def test_a_failed_write_ends_the_process_cleanly(store, path):
     store.create("x", data=np.random.default_rng(0).random(100_000))
-    script = "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (99_000, 99_000)); runpy.run_module('tstore', run_name='__main__')"
+    script = """if True:
+        import resource, runpy
+        resource.setrlimit(resource.RLIMIT_FSIZE, (99_000, 99_000))
+        runpy.run_module("tstore", run_name="__main__")
+    """
     done = subprocess.run([sys.executable, "-c", script, "export", store.path, path], capture_output=True, check=False)
     assert (done.returncode, done.stderr.count(b"\n"), path.exists()) == (1, 1, False)

@@ -277,7 +277,7 @@ TEST_CASE("chunks that many windows meet are decoded once, also if memory cannot
                                                {"codecs", R"(["bytes","zstd"])"},
                                                {"shape", fmt::format("[2,{},{}]", chunks, half)},
                                                {"chunk_grid", grid(fmt::format("2,1,{}", half))}}));
-    const zarr::Blob encoded = zarr::encode_zstd(bytes_of(std::string(half, 'a') + std::string(half, 'b')));
+    const zarr::Blob encoded = zarr::Compressor().encode(bytes_of(std::string(half, 'a') + std::string(half, 'b')), 1);
     std::atomic<int> fetches = 0;
     zarr::ArrayReader reader(node.member, node.layout, "", [&](const std::string&) {
       ++fetches;

@@ -16,7 +16,7 @@ from .limits import memcpy_rate
 from .results import Result, print_table
 
 WARM_GROUPS = ["chunked", "mapped"]
-GROUPS = [*WARM_GROUPS, "cold", "kernels", "durable", "commits", "ragged", "catalog", "loader"]
+GROUPS = [*WARM_GROUPS, "cold", "kernels", "durable", "commits", "ragged", "daily", "catalog", "loader"]
 PACKAGES = ["tstore-mmap", "numpy", "blosc2", "tensorstore", "h5py", "hdf5plugin", "zarr", "zarrs"]
 
 

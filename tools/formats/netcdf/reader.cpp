@@ -154,7 +154,7 @@ class VariableReader final : public Reader {
   Member describe(Variable& variable) {
     const auto [group, id] = variable.owner;
     if (!is_valid_name(variable.name)) fail<Unreadable>("its name is not UTF-8 of up to {} bytes", max_name_bytes);
-    if (variable.dims.size() >= max_rank) throw Unreadable("it has too many axes");
+    if (variable.dims.size() > max_rank) throw Unreadable("it has too many axes");
     Member member{.name = variable.name};
     add_attributes(variable.owner, member.name, "", member.attrs);
     for (const int dim : variable.dims) {
@@ -175,6 +175,11 @@ class VariableReader final : public Reader {
       int has_none = 0;
       check_status(TSTORE_NC(inq_var_fill)(group, id, &has_none, fill.mutable_data()));
       if (has_none == 0) member.fill_value = fill;
+    }
+    if (member.dtype == DType::int8 && text_in(member.attrs, "dtype") == "bool" && !member.attrs.contains(fill_key)) {
+      member.dtype = DType::boolean;
+      member.fill_value.reset();
+      member.attrs.erase("dtype");
     }
     if (variable.chunk_bytes != 0) check_filters(variable);
     return member;

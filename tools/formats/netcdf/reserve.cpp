@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <cerrno>
 
@@ -22,8 +21,7 @@ void Reserve::make_room(std::uint64_t bytes) const {
 }
 
 void Reserve::finish() const {
-  if (ftruncate(file_.descriptor(), static_cast<off_t>(file_.status().size)) != 0)
-    fail_system(errno, "write", file_.path().native());
+  file_.truncate(file_.status().size);
   file_.sync();
 }
 

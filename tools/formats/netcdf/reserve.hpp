@@ -9,7 +9,7 @@ namespace tstore::formats::netcdf {
 class Reserve {
  public:
   /// The file exists. `margin` is kept at all times, for what closing it writes.
-  Reserve(const Path& path, std::uint64_t margin) : file_(path, File::Access::read_write), margin_(margin) {}
+  Reserve(const Path& path, std::uint64_t margin) : file_(path, File::Access::write), margin_(margin) {}
 
   /// Before the library writes up to that much. Throws NoSpace, or IoError past the limit on a file's size.
   void make_room(std::uint64_t bytes) const;
