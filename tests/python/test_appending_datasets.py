@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import tstore
+from tstore.xarray import write_dataset
 
 
 def write_day(path, day, *, dims=("time", "y", "x"), y=(10, 20), fill=-1, **attrs):
@@ -153,3 +154,99 @@ def test_an_unclear_dimension_is_asked_for(store, tmp_path):
         tstore.import_file(store, file, append=True)
     tstore.import_file(store, [file, file], append_dim="trial")
     assert (store["a"].shape, store["b"].shape) == ((2,), (1,))
+
+
+def raw_file(path, dtype, values, **attrs):
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("time", None)
+        variable = file.createVariable("v", dtype, "time", fill_value=attrs.pop("_FillValue", None))
+        variable[:] = values
+        variable.setncatts(attrs)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "attrs", "expected"),
+    [
+        ("f8", 1e20, {"_FillValue": 1e20}, np.nan),
+        ("i1", -56, {"_Unsigned": "true"}, 200),
+        ("f8", 1_700_000_030, {"units": "seconds since 1970-01-01"}, np.datetime64(1_700_000_030, "s")),
+    ],
+)
+def test_another_type_does_not_change_what_a_number_means(store, tmp_path, dtype, value, attrs, expected):
+    with netCDF4.Dataset(raw_file(tmp_path / "1.nc", dtype, [value], **attrs), "a") as file:
+        file.createVariable("other", "f8", "time")[:] = [1]
+    tstore.import_file(store, tmp_path / "1.nc", dtype="f4")
+    np.testing.assert_array_equal(xr.load_dataset(store, engine="tstore")["v"].values, [expected])
+
+
+@pytest.mark.parametrize(
+    ("attrs", "mark"),
+    [
+        ([{"units": "days since 2031-03-01"}, {"units": "days since 2031-03-02"}], np.int64(-(2**63))),
+        ([{"scale_factor": 0.1}, {"scale_factor": 0.01}], np.int16(-32767)),
+    ],
+)
+def test_what_is_missing_without_an_attribute_stays_so(store, tmp_path, attrs, mark):
+    files = [raw_file(tmp_path / f"{i}.nc", mark.dtype, [0, mark], **own) for i, own in enumerate(attrs)]
+    tstore.import_file(store, files, append=True)
+    assert store["v"][3] == mark
+
+
+def test_what_only_looks_alike_is_refused(store, tmp_path):
+    units = "seconds since 1970-01-01"
+    tstore.import_file(store, raw_file(tmp_path / "1.nc", "f4", [1_700_000_000], units=units))
+    with pytest.raises(ValueError, match="cannot hold"):
+        tstore.import_file(store, raw_file(tmp_path / "2.nc", "f8", [1_700_000_030], units=units), append=True)
+    files = [raw_file(tmp_path / f"{i}.nc", "i2", [1], scale_factor=i, valid_range=[0, 9]) for i in (2, 4)]
+    with pytest.raises(ValueError, match="'scale_factor'"):
+        tstore.import_file(store, files, append=True, prefix="other/")
+    grid = saved(tmp_path / "map.nc", xr.Dataset({"t": (("lat", "lon"), [[1.0]])}, {"lat": [1.5]}))
+    with pytest.raises(ValueError, match="--append-dim"):
+        tstore.import_file(store, [grid, grid], append=True)
+
+
+def test_an_inner_group_grows_with_the_dimension_that_it_shares(store, tmp_path):
+    with netCDF4.Dataset(raw_file(tmp_path / "1.nc", "i4", [1]), "a") as file:
+        file.createGroup("g").createVariable("w", "i4", "time")[:] = [10]
+    tstore.import_file(store, tmp_path / "1.nc")
+    with pytest.raises(ValueError, match="'g/w'"):
+        tstore.import_file(store, raw_file(tmp_path / "2.nc", "i4", [2]), append=True)
+    with pytest.raises(ValueError, match="'g/w'"):
+        write_dataset(xr.Dataset({"v": ("time", [2])}), store, append_dim="time")
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_write_dataset_neither_wraps_nor_rounds_a_time(store, dtype, lazy):
+    dataset = xr.Dataset({"at": ("n", np.array(["2040-01-01T00:00:30"], "M8[ns]"))})
+    encoding = {"at": {"units": "seconds since 1970-01-01", "dtype": dtype}}
+    with pytest.raises(ValueError, match="cannot hold"):
+        write_dataset(dataset.chunk() if lazy else dataset, store, encoding=encoding)
+
+
+def test_write_dataset_leaves_room_for_finer_times(store):
+    def part(time, lag, meanings="good bad"):
+        flags = ("time", [0], {"flag_meanings": meanings})
+        return xr.Dataset(
+            {"lag": ("time", np.array([lag], "m8[h]")), "flags": flags}, {"time": np.array([time], "M8[us]")}
+        )
+
+    parts = [part("2031-03-01T00:00:00.123456", 24), part("2031-03-01T00:00:01.223457", 6)]
+    for dataset in parts:
+        write_dataset(dataset, store, append_dim="time")
+    xr.testing.assert_equal(xr.load_dataset(store, engine="tstore"), xr.concat(parts, "time"))
+    with pytest.raises(ValueError, match="flag_meanings"):
+        write_dataset(part("2031-03-02", 1, "bad good"), store, append_dim="time")
+
+
+def test_write_dataset_keeps_what_is_marked_as_unsigned(store, tmp_path):
+    write_dataset(xr.load_dataset(raw_file(tmp_path / "1.nc", "i1", [1, -56], _Unsigned="true")), store)
+    assert xr.load_dataset(store, engine="tstore")["v"].values.tolist() == [1, 200]
+
+
+def test_a_lossy_codec_spares_what_later_writes_compare(store):
+    dataset = xr.Dataset({"air": (("time", "x"), [[0.1, 0.2, 7.3]]), "height": ("x", [0.1, 0.2, 7.3])})
+    for _ in range(2):
+        write_dataset(dataset, store, append_dim="time", codec="int8")
+    assert (store["air"].shape, store["height"][:].tolist()) == ((2, 3), [0.1, 0.2, 7.3])

@@ -1,6 +1,7 @@
 #include "tools/formats/transfer/conversion.hpp"
 
 #include "mmap/base/fail.hpp"
+#include "tools/formats/base/conventions.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -65,6 +66,29 @@ std::optional<View> convert_fill(const std::optional<View>& fill_value, DType dt
     return with_plain_bools(fill_value.value_or(View(0)).copy(dtype, cast));
   } catch (const InvalidArgument&) {
     return std::nullopt;
+  }
+}
+
+bool is_label(const Member& member) {
+  const bool is_coordinate =
+      member.dims.size() == 1 && member.name.substr(group_of(member.name).size()) == member.dims[0];
+  return is_number(member.dtype) &&
+         (is_coordinate || text_in(member.attrs, "units").find(" since ") != std::string::npos);
+}
+
+bool takes_type(const Member& member, DType asked) {
+  if (!is_same_sort(asked, member.dtype) || text_in(member.attrs, "_Unsigned") == "true") return false;
+  return !is_label(member) || asked == DType::float64 || holds_all(asked, member.dtype);
+}
+
+void convert_marks(Attributes& attrs, DType from, DType to) {
+  if (from == to || !is_number(from) || kind_of(to) != DTypeKind::floating) return;
+  for (const char* key : {fill_key, "missing_value", "valid_min", "valid_max", "valid_range"}) {
+    const auto marks = value_in(attrs, key).elements();
+    if (!marks || !is_number(marks->dtype())) continue;
+    attrs[key] = AttributeValue((kind_of(from) == DTypeKind::floating ? marks->copy(from, Cast::saturate) : *marks)
+                                    .copy(to, Cast::saturate))
+                     .json();
   }
 }
 

@@ -1,7 +1,7 @@
 // Choosing types for imports and exports, and telling whether values survive them.
 #pragma once
 
-#include <tstore/view.hpp>
+#include "tools/formats/base/format.hpp"
 
 namespace tstore::formats {
 
@@ -17,5 +17,12 @@ void check_exact(const View& integers, DType dtype);
 [[nodiscard]] View with_plain_bools(const View& elements);
 /// A fill value, 0 if absent, in another type. Nothing if that type cannot hold it.
 [[nodiscard]] std::optional<View> convert_fill(const std::optional<View>& fill_value, DType dtype, Cast cast);
+/// Whether it is a coordinate, or counts dates: a label, which must not be rounded.
+[[nodiscard]] bool is_label(const Member& member);
+/// Whether a transfer converts the member to the type that was asked for. Labels only widen, and integers that are
+/// marked as `_Unsigned` stay as they are.
+[[nodiscard]] bool takes_type(const Member& member, DType asked);
+/// Converts the attributes that mark missing or valid elements as the elements are, so that they still match.
+void convert_marks(Attributes& attrs, DType from, DType to);
 
 }  // namespace tstore::formats

@@ -27,6 +27,15 @@ std::vector<std::string> names_referred_to(const Member& member) {
   return names;
 }
 
+/// An inner group sees the dimension, unless it or one between is no NetCDF group, or has its own.
+bool shares_dimension(const Catalog& catalog, const std::string& outer, std::string inner, const std::string& dim) {
+  for (; inner.size() > outer.size(); inner = std::string(group_of(inner.substr(0, inner.size() - 1)))) {
+    const auto listed = catalog.attr_value(inner + unlimited_key).value_or(false).texts();
+    if (!listed || std::ranges::count(*listed, dim) != 0 || catalog.contains(inner + dim)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Placement place_variable(std::string_view name, const Axes& stored, const Axes& given,
@@ -73,6 +82,7 @@ std::string choose_append_dim(std::span<const Member* const> members, const Attr
   std::set<std::string> unlimited;
   std::set<std::string> dated;
   std::set<std::string> later;
+  std::set<std::string> measured;
   for (const Member* member : members) {
     const auto growing = unlimited_dims(attrs, group_of(member->name));
     for (const std::string& dim : member->dims) {
@@ -80,9 +90,9 @@ std::string choose_append_dim(std::span<const Member* const> members, const Attr
       if (growing.contains(dim)) unlimited.insert(dim);
       if (&dim != member->dims.data()) later.insert(dim);
     }
-    if (member->dims.size() == 1 && member->name.substr(group_of(member->name).size()) == member->dims[0] &&
-        has_dates(*member))
-      dated.insert(member->dims[0]);
+    if (member->dims.size() != 1 || member->name.substr(group_of(member->name).size()) != member->dims[0]) continue;
+    if (has_dates(*member)) dated.insert(member->dims[0]);
+    if (kind_of(member->dtype) == DTypeKind::floating) measured.insert(member->dims[0]);
   }
   std::set<std::string> left = unlimited.empty() ? all : unlimited;
   const auto narrow = [&](const auto& is_likely) {
@@ -93,12 +103,19 @@ std::string choose_append_dim(std::span<const Member* const> members, const Attr
   if (left.size() > 1)
     fail<InvalidArgument>("it could be appended along any of {}; choose with --append-dim",
                           quote_some(std::vector(left.begin(), left.end())));
-  return *left.begin();
+  const std::string& dim = *left.begin();
+  if (unlimited.empty() && !dated.contains(dim) && measured.contains(dim))
+    fail<InvalidArgument>(
+        "it has no dimension that is unlimited or has dates, and {} may be a fixed grid; name the one to grow with "
+        "--append-dim",
+        quote(dim));
+  return dim;
 }
 
-void add_coordinates(const Contents& contents, std::vector<std::size_t>& chosen) {
+void add_coordinates(const Contents& contents, std::vector<std::size_t>& chosen, bool is_append) {
   std::map<std::string, std::size_t> others;
   for (std::size_t i = 0; i < contents.members.size(); ++i) {
+    if (is_append && contents.members[i].shape.empty() && has_dates(contents.members[i])) continue;
     if (!contents.members[i].skip_reason && !std::ranges::binary_search(chosen, i))
       others.emplace(contents.members[i].name, i);
   }
@@ -127,7 +144,7 @@ const Member* bounded_by(const Member& bounds, std::span<const Member* const> me
 void check_one_length(const Catalog& catalog, const std::string& group, const std::string& dim) {
   std::optional<std::pair<std::string, std::int64_t>> first;
   for (const std::string& name : catalog.keys(group)) {
-    if (name.find('/', group.size()) != std::string::npos) continue;
+    if (!shares_dimension(catalog, group, std::string(group_of(name)), dim)) continue;
     const TensorInfo info = catalog.info(name);
     const auto axis = std::ranges::find(info.dims, dim);
     if (axis == info.dims.end()) continue;

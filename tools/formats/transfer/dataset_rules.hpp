@@ -27,11 +27,12 @@ struct Placement {
 /// The only unlimited dimension, else the only one of dates, else the only one that is always first. Throws
 /// InvalidArgument.
 [[nodiscard]] std::string choose_append_dim(std::span<const Member* const> members, const Attributes& attrs);
-/// Adds the coordinates and bounds that the chosen members name, and keeps the file's order.
-void add_coordinates(const Contents& contents, std::vector<std::size_t>& chosen);
+/// Adds the coordinates and bounds that the chosen members name, and keeps the file's order. An append gets no
+/// single date, which differs from file to file.
+void add_coordinates(const Contents& contents, std::vector<std::size_t>& chosen, bool is_append);
 /// The member whose `bounds` or `climatology` this is, and whose units it shares. Null if there is none.
 [[nodiscard]] const Member* bounded_by(const Member& bounds, std::span<const Member* const> members);
-/// Throws InvalidArgument unless the tensors directly in a group agree on the length of that dimension.
+/// Throws InvalidArgument unless the tensors that share a group's dimension agree on its length.
 void check_one_length(const Catalog& catalog, const std::string& group, const std::string& dim);
 
 }  // namespace tstore::formats

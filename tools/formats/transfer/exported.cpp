@@ -148,7 +148,10 @@ void write_table(const std::vector<Exported>& sources, MemberWriter& members) {
 Exported::Exported(Tensor opened, const Format& format, const ExportOptions& options)
     : tensor(std::move(opened)), region(tensor.info(), selection_for(tensor.info(), options)) {
   const TensorInfo info = tensor.info();
-  const DType dtype = options.dtype && is_same_sort(*options.dtype, info.dtype) ? *options.dtype : info.dtype;
+  const Member stored{.name = info.name, .dtype = info.dtype, .dims = info.dims, .attrs = tensor.attrs()};
+  const bool is_needed = options.dtype && is_same_sort(*options.dtype, info.dtype) &&
+                         (!format.holds(info.dtype) || options.names.size() == 1);
+  const DType dtype = options.dtype && (is_needed || takes_type(stored, *options.dtype)) ? *options.dtype : info.dtype;
   if (!format.holds(dtype))
     fail<InvalidType>("{} has no type {} for '{}'; {}choose another format", format.name, to_string(dtype), info.name,
                       is_number(dtype) ? "convert it with --dtype, or " : "leave it out, or ");
@@ -156,8 +159,9 @@ Exported::Exported(Tensor opened, const Format& format, const ExportOptions& opt
             .dtype = dtype,
             .shape = region.shape(),
             .dims = region.dims(),
-            .attrs = tensor.attrs(),
+            .attrs = stored.attrs,
             .chunks = region.chunks()};
+  convert_marks(member.attrs, info.dtype, dtype);
   slice_columns(member.attrs, info.shape, region);
   if (tensor.is_ragged()) {
     describe_cells(*this, info, format, options.cast);

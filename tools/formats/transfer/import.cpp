@@ -178,7 +178,8 @@ class Importer {
     source.attrs = contents.attrs;
     source.tables = contents.tables;
     std::vector<std::size_t> chosen = choice.choose(contents, format, stem, source.describe());
-    if (!options_.only.empty() && !options_.name && &format == &netcdf_format()) add_coordinates(contents, chosen);
+    if (!options_.only.empty() && !options_.name && &format == &netcdf_format())
+      add_coordinates(contents, chosen, options_.append);
     for (const std::size_t index : chosen) {
       const Member& member = contents.members[index];
       const bool is_suffix = format.single_array || member.follows_stem;

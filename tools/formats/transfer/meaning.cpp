@@ -95,7 +95,7 @@ std::optional<Recoding> match_meaning(const Tensor& tensor, const Member& member
   if (is_bare(member)) return std::nullopt;
   const Attributes stored = with_units_of(stored_coordinate, conventions_of(tensor));
   Attributes given = with_units_of(given_coordinate, member.attrs);
-  auto recoding = Recoding::between(tensor.info(), stored, given, member.dtype);
+  auto recoding = Recoding::between(tensor.info(), stored, given, member);
   check_same_conventions(tensor.name(), stored, given);
   return recoding;
 }

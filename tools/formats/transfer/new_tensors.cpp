@@ -16,7 +16,7 @@ bool is_numeric(const Member& member, const Format& format) {
 }
 
 std::optional<DType> asked_type(const Member& member, const Format& format, const ImportOptions& options) {
-  const bool applies = options.dtype && is_same_sort(*options.dtype, member.dtype) &&
+  const bool applies = options.dtype && takes_type(member, *options.dtype) &&
                        !(is_number(member.dtype) && is_beside_matrix(member, format));
   return applies ? options.dtype : std::nullopt;
 }
@@ -29,6 +29,7 @@ CreateOptions options_for_new(const Member& member, const Format& format, const 
                        .attrs = member.attrs,
                        .constant = options.constant,
                        .overwrite = options.overwrite};
+  convert_marks(create.attrs, member.dtype, dtype);
   const bool numeric = is_numeric(member, format);
   const auto* chunks = std::get_if<Shape>(&options.chunks);
   if (!member.is_ragged()) {
@@ -40,7 +41,7 @@ CreateOptions options_for_new(const Member& member, const Format& format, const 
   if (chunks == nullptr && std::get<Chunking>(options.chunks) == Chunking::automatic &&
       create.storage == Storage::chunked && !member.chunks.empty() && member.chunks.size() == shape.size())
     create.chunks = member.chunks;
-  if (numeric || !parse_codec(options.codec).lossy) create.codec = options.codec;
+  if ((numeric && !is_label(member)) || !parse_codec(options.codec).lossy) create.codec = options.codec;
   return create;
 }
 

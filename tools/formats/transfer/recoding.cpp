@@ -4,6 +4,7 @@
 
 #include "mmap/base/text.hpp"
 #include "tools/formats/base/conventions.hpp"
+#include "tools/formats/transfer/conversion.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -59,8 +60,18 @@ Recoding::Coding::Coding(const Attributes& attrs, DType dtype)
   }
 }
 
+void Recoding::Coding::add_implied_marks(const Attributes& attrs, DType dtype, const std::optional<View>& fill_value) {
+  if (dtype == DType::int64 && map_times({text_in(attrs, "units")}, {text_in(attrs, "units")}))
+    marks.push_back(not_a_time);
+  if (attrs.contains(fill_key) || !fill_value || kind_of(dtype) != DTypeKind::signed_integer || dtype == DType::int8)
+    return;
+  const Wide usual = -std::ldexp(Wide{1}, static_cast<int>(8 * item_size(dtype) - 1)) + (dtype == DType::int64 ? 2 : 1);
+  if (widened(*fill_value)[0] == usual) marks.push_back(usual);
+}
+
 std::optional<Recoding> Recoding::between(const TensorInfo& tensor, const Attributes& stored, Attributes& given,
-                                          DType given_type) {
+                                          const Member& member) {
+  const DType given_type = member.dtype;
   if (!is_recodable(tensor.dtype) || !is_recodable(given_type) || is_ragged(tensor.dtype, tensor.shape))
     return std::nullopt;
   Coding from(given, given_type);
@@ -71,11 +82,24 @@ std::optional<Recoding> Recoding::between(const TensorInfo& tensor, const Attrib
   };
   const bool is_alike =
       text_in(given, "units") == text_in(stored, "units") && text_in(given, "calendar") == text_in(stored, "calendar");
-  const auto times = is_alike ? std::nullopt : map_times(time_of(given), time_of(stored));
+  auto times = is_alike ? std::nullopt : map_times(time_of(given), time_of(stored));
+  const bool has_dates = text_in(stored, "units").find(" since ") != std::string::npos;
+  if (is_alike && has_dates && !holds_all(tensor.dtype, given_type)) times = {1, 0, 1};
+  // A valid range is in codes, so it would not mean the same afterwards.
+  const bool has_range = given.contains("valid_range") || given.contains("valid_min") || given.contains("valid_max");
+  if (has_range && ((times && !is_alike) || !from.is_packed_as(to))) return std::nullopt;
+
+  const bool is_needed = times || !from.is_packed_as(to) || from.marks != to.marks;
+  from.add_implied_marks(given, given_type, member.fill_value);
+  to.add_implied_marks(stored, tensor.dtype, tensor.fill_value);
+  const std::string units =
+      times ? fmt::format(" in {}, against {},", quote(text_in(given, "units")), quote(text_in(stored, "units"))) : ",";
   if (times) take_from(stored, given, {"units", "calendar"});
   take_from(stored, given, {"scale_factor", "add_offset", fill_key, "missing_value"});
-  if (!times && from == to) return std::nullopt;
-  return Recoding(tensor, std::move(from), std::move(to), times);
+  if (!is_needed) return std::nullopt;
+  Recoding recoding(tensor, std::move(from), std::move(to), times);
+  recoding.units_ = units;
+  return recoding;
 }
 
 Recoding::Recoding(const TensorInfo& tensor, Coding from, Coding to, std::optional<TimeMap> times)
@@ -131,10 +155,11 @@ Recoding::Wide Recoding::convert(Wide code) const {
 
 void Recoding::refuse(Wide code) const {
   fail<InvalidArgument>(
-      "its {0} has the value {1}, which the store's {2} cannot hold with its own units, packing and _FillValue; import "
+      "its {0} has the value {1}{4} which the store's {2} cannot hold with its own units, packing and _FillValue; "
+      "import "
       "the first file with --dtype float64, or widen the tensor with `tstore cp STORE {3} {3} --dtype float64 "
       "--overwrite`",
-      quote(name_), static_cast<double>(code * from_.scale + from_.offset), to_string(dtype_), name_);
+      quote(name_), static_cast<double>(code * from_.scale + from_.offset), to_string(dtype_), name_, units_);
 }
 
 }  // namespace tstore::formats

@@ -10,7 +10,7 @@ class Recoding {
  public:
   /// Nothing if none is needed. The attributes that it makes up for become, in `given`, those of `stored`.
   [[nodiscard]] static std::optional<Recoding> between(const TensorInfo& tensor, const Attributes& stored,
-                                                       Attributes& given, DType given_type);
+                                                       Attributes& given, const Member& member);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   /// Throws InvalidArgument, with the remedy, for a value that the tensor cannot hold.
@@ -21,7 +21,11 @@ class Recoding {
   using Wide = long double;
   struct Coding {
     Coding(const Attributes& attrs, DType dtype);
-    bool operator==(const Coding&) const = default;
+    [[nodiscard]] bool is_packed_as(const Coding& other) const {
+      return scale == other.scale && offset == other.offset;
+    }
+    /// What stands for a missing value without an attribute: xarray's NaT, and NetCDF's default for unwritten integers.
+    void add_implied_marks(const Attributes& attrs, DType dtype, const std::optional<View>& fill_value);
     [[nodiscard]] bool is_packed() const { return scale != 1 || offset != 0; }
 
     Wide scale = 1;
@@ -37,6 +41,8 @@ class Recoding {
   [[noreturn]] void refuse(Wide code) const;
 
   std::string name_;
+  /// For a message.
+  std::string units_;
   DType dtype_;
   Coding from_;
   Coding to_;

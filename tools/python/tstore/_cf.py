@@ -17,6 +17,7 @@ ENUM = "hdf5.enum"
 DIGITS = "least_significant_digit"
 
 _WHOLE_SECONDS = ("days", "hours", "minutes", "seconds")
+_FINE_UNITS = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
 def encode_variables(variables: Mapping[str, xr.Variable], growing: Collection[Hashable]) -> dict[str, xr.Variable]:
@@ -33,6 +34,12 @@ def encode_variables(variables: Mapping[str, xr.Variable], growing: Collection[H
         variable = in_numpy_type(bases[name])
         if is_date(variable):
             _choose_time_units(variable, encoded.get(parents.get(name, "")), growing)
+        elif (
+            variable.dtype.kind == "m"
+            and any(dim in growing for dim in variable.dims)
+            and variable.encoding.keys().isdisjoint(("units", "dtype"))
+        ):
+            variable.encoding["units"] = _FINE_UNITS.get(np.datetime_data(variable.dtype)[0], "seconds")
         encoded[name] = _encode(variable, name)
     return {name: encoded[name] for name in bases}
 
@@ -96,6 +103,12 @@ def _choose_time_units(variable: xr.Variable, parent: xr.Variable | None, growin
     elif needs_room and variable.chunks is None and encoding.keys().isdisjoint(("units", "dtype")):
         units = xr.coding.times.infer_datetime_units(variable.values) if variable.size else "days since 1970-01-01"
         unit, _, origin = units.partition(" since ")
+        if "." in origin or unit not in _WHOLE_SECONDS:  # Later times will have any fraction.
+            unit = (
+                _FINE_UNITS.get(np.datetime_data(variable.dtype)[0], unit)
+                if variable.dtype.kind == "M"
+                else "microseconds"
+            )
         encoding["units"] = f"{'seconds' if unit in _WHOLE_SECONDS else unit} since {origin}"
     if variable.chunks is not None and "units" in encoding:
         encoding.setdefault("dtype", np.dtype("f8" if encoding["units"].startswith(_WHOLE_SECONDS) else "i8"))
@@ -109,13 +122,39 @@ def _encode(variable: xr.Variable, name: str) -> xr.Variable:
     stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
     if stored.metadata and "enum" in stored.metadata:
         variable.attrs[ENUM] = {label: int(code) for label, code in stored.metadata["enum"].items()}
+    has_mark = any(variable.encoding.get(key) is not None for key in ("_FillValue", "missing_value"))
+    if variable.encoding.get("_Unsigned") == "true" and stored.kind == "i" and not has_mark:
+        del variable.encoding["_Unsigned"]  # xarray would drop it, and keep the signed type.
+        stored = variable.encoding["dtype"] = np.dtype(f"u{stored.itemsize}")
     if DIGITS in variable.encoding:
         variable.attrs[DIGITS] = variable.encoding[DIGITS]
     if stored.kind in "iu" or any("missing_value" in keys for keys in (variable.encoding, variable.attrs)):
         variable.encoding.setdefault("_FillValue", None)  # Or xarray would make it NaN.
     if variable.dtype.kind in "fiu" and "dtype" in variable.encoding and stored.kind in "iu":
         variable = _with_checked_packing(variable, name)
+    if (variable.dtype.kind == "m" or is_date(variable)) and stored.kind in "iuf" and stored.itemsize < 8:
+        return _encode_in_narrow_type(variable, name, stored)
     return xr.conventions.encode_cf_variable(variable, name=name)
+
+
+def _encode_in_narrow_type(times: xr.Variable, name: str, stored: np.dtype[Any]) -> xr.Variable:
+    """xarray would let the counts wrap around, or round them."""
+    times.encoding["dtype"] = np.dtype("f8" if stored.kind == "f" else "i8")
+    wide = xr.conventions.encode_cf_variable(times, name=name)
+
+    def narrowed(counts: NDArray[Any]) -> NDArray[Any]:
+        codes = counts.astype(stored)
+        if not (
+            np.isclose(codes, counts, 1e-12, 1e-9, equal_nan=True) if stored.kind == "f" else codes == counts
+        ).all():
+            raise ValueError(
+                f"the encoding of {name!r}, as {stored} in {wide.attrs.get('units')}, cannot hold its times; change it,"
+                " or call drop_encoding()"
+            )
+        return codes
+
+    data = wide.data
+    return wide.copy(data=data.map_blocks(narrowed, dtype=stored) if is_dask_array(data) else narrowed(data))
 
 
 def _with_checked_packing(variable: xr.Variable, name: Hashable) -> xr.Variable:

@@ -13,6 +13,7 @@ from ._foreign import complete, is_instance
 
 _MARKS = ("_FillValue", "missing_value")
 _CODING = ("units", "calendar", "scale_factor", "add_offset", "_Unsigned", *_MARKS)
+_MEANINGS = ("flag_values", "flag_masks", "flag_meanings")
 _CALENDAR_ALIASES = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
 _GREGORIAN = {"standard", "proleptic_gregorian"}
 _FIRST_GREGORIAN_YEAR = 1583
@@ -38,6 +39,9 @@ class StoredEncoding:
         """`block` may be decoded, or still be encoded as its attributes say."""
         if is_string_type(self._dtype):
             return as_cells(block.values, self._name, self._dtype, self._attrs)
+        for key in _MEANINGS:
+            if key in block.attrs and not are_equal(block.attrs[key], self._attrs.get(key)):
+                raise ValueError(f"{self._name!r} is stored with another {key}, so its numbers mean something else")
         is_encoded_alike = all(are_equal(block.attrs.get(key), self._attrs.get(key)) for key in _CODING)
         if is_encoded_alike and block.dtype == self._dtype:
             return np.asarray(complete(block.data))

@@ -35,6 +35,8 @@ def create(
     variables, attrs = xr.conventions.encode_dataset_coordinates(dataset)
     variables = {str(name): _prepared(item, encoding.get(str(name))) for name, item in variables.items()}
     encoded, exact = encode_variables(variables, {*unlimited, append_dim}), _exact_names(dataset)
+    if append_dim is not None:  # Later writes must find these equal.
+        exact |= {name for name, variable in encoded.items() if append_dim not in variable.dims}
     keeps_existing = bool(options.get("exist_ok"))
 
     def create_empty(transaction: Transaction) -> list[Filling]:

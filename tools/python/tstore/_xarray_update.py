@@ -114,9 +114,18 @@ class _Update:
 
     def _check_none_is_left_behind(self, dim: str) -> None:
         names = (name.removeprefix(self._prefix) for name in self._transaction.keys(self._prefix))
-        others = (name for name in names if "/" not in name and name not in self._targets)
+        others = (name for name in names if name not in self._targets and self._sees(name, dim))
         if absent := [name for name in others if dim in (self._transaction[self._prefix + name].dims or ())]:
             raise ValueError(f"the stored variables {absent} lie along {dim!r} too; add them to the dataset")
+
+    def _sees(self, name: str, dim: str) -> bool:
+        """An inner group shares the dimension, unless it has its own."""
+        groups = (self._prefix + name[: slash + 1] for slash, character in enumerate(name) if character == "/")
+        store = self._transaction
+        return all(
+            dim not in store.attrs.get(f"{group}_unlimited_dims", [dim]) and group + dim not in store
+            for group in groups
+        )
 
     def _stored_size(self, dim: str) -> int:
         targets = self._targets.items()
