@@ -10,6 +10,7 @@ tstore_module(tstore_buffers
   buffer/workspace.cpp
   kernels/cells.cpp
   kernels/convert.cpp
+  kernels/reduce.cpp
   kernels/strided.cpp
   kernels/transpose.cpp
   view/converter.cpp
@@ -26,6 +27,9 @@ target_link_libraries(tstore_buffers PUBLIC tstore_mmap PRIVATE PkgConfig::libhw
 
 # Lets the compiler vectorize choices between floats. No result changes.
 set_source_files_properties(kernels/convert.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
+# Fusing a product into a sum would round differently on each target.
+set_source_files_properties(kernels/reduce.cpp PROPERTIES COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off")
 
 add_subdirectory(codecs)
 add_subdirectory(memory)

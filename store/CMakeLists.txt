@@ -1,5 +1,6 @@
 tstore_module(tstore_store
   api/appender.cpp
+  api/blocks.cpp
   api/catalog.cpp
   api/catalog_impl.cpp
   api/damage_reports.cpp
@@ -65,8 +66,11 @@ tstore_module(tstore_store
   operations/copy.cpp
   operations/elements.cpp
   operations/ragged.cpp
+  operations/reduce.cpp
+  plan/block_grid.cpp
   plan/blocks.cpp
   plan/chunk_shape.cpp
+  plan/copy_passes.cpp
   plan/index_arrays.cpp
   plan/piece.cpp
   plan/plan.cpp
@@ -78,6 +82,10 @@ tstore_module(tstore_store
   recovery/rebuilt_store.cpp
   recovery/repair.cpp
   recovery/rescue.cpp
+  reduce/accumulator.cpp
+  reduce/results.cpp
+  reduce/schedule.cpp
+  reduce/sources.cpp
   runtime/attribute_cache.cpp
   runtime/background.cpp
   runtime/chunk_cache.cpp

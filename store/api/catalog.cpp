@@ -31,6 +31,19 @@ Tensor Catalog::tensor(std::string_view name) const {
   });
 }
 
+Tensor Catalog::tensor(const Tensor& other) const {
+  const bool same_store = other.handle_->impl->parameters->format.uuid == impl_->parameters->format.uuid;
+  return read_value(*impl_, [&](GenerationReader& reader) {
+    const DescriptorPointer tensor = same_store ? reader.descriptor(other.handle_->id) : nullptr;
+    if (!tensor)
+      other.handle_->with_error_context("find", [&] {
+        fail<NotFound>("it is not in generation {} of '{}'", reader.generation(), impl_->parameters->path.native());
+      });
+    if (impl_->is_snapshot()) reader.check_elements_visible(*tensor, 0);
+    return Tensor(std::make_shared<const TensorHandle>(impl_, reader, tensor));
+  });
+}
+
 bool Catalog::contains(std::string_view name) const {
   return read_value(*impl_, [&](GenerationReader& reader) { return reader.find(name) != nullptr; });
 }

@@ -33,6 +33,8 @@ class CatalogImpl {
   virtual void in_turn(FunctionRef<void()> work) { work(); }
   /// Whether it writes straight to the store. Throws what with_draft() would if it cannot write at all.
   [[nodiscard]] virtual bool writes_directly() = 0;
+  /// What goes on showing the generation that it shows now. Null if it does so itself, or is a transaction.
+  [[nodiscard]] virtual std::shared_ptr<CatalogImpl> held_still() { return nullptr; }
   /// Whether a tensor can be opened only if its elements are visible.
   [[nodiscard]] virtual bool is_snapshot() const { return false; }
   virtual void close() = 0;

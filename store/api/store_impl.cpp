@@ -1,6 +1,7 @@
 #include "store/api/store_impl.hpp"
 
 #include "mmap/base/parallel.hpp"
+#include "store/api/snapshot_impl.hpp"
 #include "store/commit/committer.hpp"
 
 namespace tstore {
@@ -51,6 +52,12 @@ void StoreImpl::with_pinned_reader(FunctionRef<void(GenerationReader&)> look) {
   const Pin pin = Pin::newest(connection->store());
   GenerationReader reader(*connection, pin.generation, GenerationReader::Kind::live);
   look(reader);
+}
+
+std::shared_ptr<CatalogImpl> StoreImpl::held_still() {
+  const auto connection = this->connection();
+  return std::make_shared<SnapshotImpl>(parameters, connection, Pin::newest(connection->store()),
+                                        GenerationReader::Kind::live);
 }
 
 Generation StoreImpl::commit_draft(const std::shared_ptr<Connection>& connection, FunctionRef<void(Draft&)> change) {

@@ -14,6 +14,7 @@ class StoreImpl final : public CatalogImpl {
   void with_pinned_reader(FunctionRef<void(GenerationReader&)> look) override;
   void with_draft(FunctionRef<void(Draft&)> change) override { commit_draft(change); }
   [[nodiscard]] bool writes_directly() override { return connection_for_writing() != nullptr; }
+  [[nodiscard]] std::shared_ptr<CatalogImpl> held_still() override;
   void close() override;
 
   struct Dependent {

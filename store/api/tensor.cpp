@@ -6,6 +6,7 @@
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/operations/ragged.hpp"
+#include "store/operations/reduce.hpp"
 #include "store/runtime/overlap.hpp"
 
 namespace tstore {
@@ -111,6 +112,29 @@ void Tensor::read_into(const Selection& selection, const View& destination, Cast
   const bool repeatable = !indices_overlap(selection, extent_of(destination));
   handle_->with_error_context(
       "read", [&] { repeatable ? handle_->impl->with_reader(read) : handle_->impl->with_pinned_reader(read); });
+}
+
+View Tensor::reduce(Reduction reduction, const Selection& selection, const ReduceOptions& options) const {
+  handle_->check_plain();
+  std::optional<View> result;
+  handle_->with_error_context("reduce", [&] {
+    handle_->impl->with_pinned_reader([&](GenerationReader& reader) {
+      result = reduce_elements(reader, *handle_->describe(reader), selection, reduction, options);
+    });
+  });
+  return std::move(*result);
+}
+
+void Tensor::rely_on(const Selection& selection) const {
+  handle_->check_plain();
+  handle_->with_reader("read", [&](GenerationReader& reader, const Descriptor& tensor) {
+    rely_on_elements(reader, tensor, resolve_for_reading(reader, tensor, selection));
+  });
+}
+
+bool Tensor::is_same(const Tensor& other) const {
+  return handle_->id == other.handle_->id &&
+         handle_->impl->parameters->format.uuid == other.handle_->impl->parameters->format.uuid;
 }
 
 void Tensor::for_each_written(const std::function<void(const Box&)>& visit) const {

@@ -26,10 +26,10 @@ class ChunkVisit {
 
   /// Visits each chunk once, on many threads.
   void run(Locate locate, Visit visit) const;
-
- private:
+  /// For a caller that chooses the batches and threads itself.
   void use_chunk(const StoredChunks& chunks, std::size_t i, const Use& use) const;
 
+ private:
   GenerationReader& reader_;
   const ChunkFormat& format_;
   const std::int64_t count_;

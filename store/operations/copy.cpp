@@ -5,12 +5,19 @@
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/operations/ragged.hpp"
+#include "store/plan/block_grid.hpp"
 #include "store/plan/blocks.hpp"
+#include "store/plan/copy_passes.hpp"
+#include "store/schema/checks.hpp"
 
 namespace tstore {
 namespace {
 
-constexpr std::int64_t block_bytes = 32 << 20;
+constexpr std::int64_t block_bytes = 128 << 20;
+constexpr std::int64_t least_temporary_chunk_bytes = 16 << 10;
+constexpr std::int64_t most_temporary_chunk_bytes = 1 << 20;
+/// A mapped tensor has no chunks, but blocks that cut it into shorter runs would revisit its pages.
+constexpr std::int64_t mapped_run_bytes = 16 << 10;
 
 CreateOptions options_for(GenerationReader& from, const Descriptor& tensor, const CopyOptions& options) {
   const TensorInfo source = info_of(from, tensor);
@@ -37,24 +44,6 @@ CreateOptions options_for(GenerationReader& from, const Descriptor& tensor, cons
   return create;
 }
 
-/// Whole chunks of the copy, so that none is encoded twice, and where that fits about whole chunks of the source too.
-Shape copy_block(const Descriptor& source, const Descriptor& copy) {
-  const std::int64_t max_elements = block_bytes / static_cast<std::int64_t>(item_size(source.dtype));
-  const Shape ones = Shape::filled(source.shape.size(), 1);
-  const Shape& written = copy.mapped() ? ones : copy.chunks;
-  const Shape& read = source.mapped() ? ones : source.chunks;
-  Shape unit;
-  for (std::size_t axis = 0; axis < ones.size(); ++axis)
-    unit.push_back(divide_up(read[axis], written[axis]) * written[axis]);
-  const std::int64_t limit = std::max(max_elements, element_count(read));
-  for (std::size_t axis = 0; axis < ones.size(); ++axis) {
-    while (unit[axis] > written[axis] && element_count(block_shape(source.shape, unit, 0)) > limit) {
-      unit[axis] = divide_up(unit[axis] / written[axis], 2) * written[axis];
-    }
-  }
-  return block_shape(source.shape, unit, max_elements);
-}
-
 /// The blocks, numbered in C order, that hold anything but the fill value. A sparse tensor may have few of very many.
 std::set<std::int64_t> written_blocks(GenerationReader& from, const Descriptor& source, const Shape& block,
                                       const Shape& grid) {
@@ -77,31 +66,72 @@ std::set<std::int64_t> written_blocks(GenerationReader& from, const Descriptor& 
   return numbers;
 }
 
-void copy_elements(Draft& draft, GenerationReader& from, const Descriptor& source, const Descriptor& copy,
-                   const CopyOptions& options) {
-  if (source.nbytes() == 0) return;
-  const Shape block = copy_block(source, copy);
-  Shape grid;
-  for (std::size_t axis = 0; axis < block.size(); ++axis) grid.push_back(divide_up(source.shape[axis], block[axis]));
-  std::uint64_t total = 0;
-  const auto box_of = [&](std::int64_t number) {
-    Shape position = grid;
-    for (std::size_t axis = grid.size(); axis-- > 0; number /= grid[axis]) position[axis] = number % grid[axis];
-    return grid_cell(source.shape, block, position);
-  };
-  const std::set<std::int64_t> numbers = written_blocks(from, source, block, grid);
-  for (const std::int64_t number : numbers) total += byte_count(box_of(number).shape, item_size(source.dtype));
+/// One side of a pass.
+struct Stored {
+  GenerationReader& reader;
+  const Descriptor& tensor;
+};
 
-  if (numbers.size() > 1) verify_if_checksummed(from, source);  // A single read does that by itself.
-  const View buffer = View::uninitialized(source.dtype, {element_count(block)});
+/// `progress` gets the bytes done and the bytes in all.
+void copy_blocks(const Stored& source, Draft& draft, const Descriptor& copy, const Shape& block, Cast cast,
+                 FunctionRef<void(std::uint64_t, std::uint64_t)> progress) {
+  const DType dtype = source.tensor.dtype;
+  const BlockGrid grid(copy.shape, block);
+  const auto box_of = [&](std::int64_t number) { return grid.box(position_at(number, grid.counts())); };
+  const std::set<std::int64_t> numbers = written_blocks(source.reader, source.tensor, block, grid.counts());
+  std::uint64_t total = 0;
+  for (const std::int64_t number : numbers) total += byte_count(box_of(number).shape, item_size(dtype));
+  if (numbers.size() > 1) verify_if_checksummed(source.reader, source.tensor);  // A single read does that by itself.
+
+  const View buffer = View::uninitialized(dtype, {element_count(block)});
   std::uint64_t done = 0;
   for (const std::int64_t number : numbers) {
     const Box box = box_of(number);
     const View elements = buffer.slice(0, {0, element_count(box.shape)}).reshape(box.shape);
-    read_elements(from, source, Selection(box), Cast::checked, [&](const Shape&) { return View(elements); });
-    write_elements(draft, copy, Selection(box), elements, options.cast);
+    read_elements(source.reader, source.tensor, Selection(box), Cast::checked,
+                  [&](const Shape&) { return View(elements); });
+    write_elements(draft, copy, Selection(box), elements, cast);
     done += elements.nbytes();
-    if (options.progress) options.progress(done, total);
+    progress(done, total);
+  }
+}
+
+/// A tensor between two passes. It is in a draft of its own that is never committed, and so leaves nothing behind.
+struct Temporary {
+  Temporary(Connection& connection, const Descriptor& like, const Shape& chunks)
+      : draft(connection, Draft::Purpose::one_call, length_locks) {
+    Descriptor wanted = describe_new(
+        "temporary", {.shape = like.shape, .dtype = like.dtype, .chunks = chunks, .fill_value = like.fill_view()});
+    tensor = draft.add(std::move(wanted)).current;
+  }
+
+  LengthLocks length_locks;
+  Draft draft;
+  DescriptorPointer tensor;
+};
+
+std::vector<CopyPass> passes_for(const Descriptor& source, const Descriptor& copy) {
+  const auto item_bytes = static_cast<std::int64_t>(item_size(source.dtype));
+  const Shape run = block_shape(source.shape, Shape::filled(source.shape.size(), 1), mapped_run_bytes / item_bytes);
+  return plan_copy(
+      source.shape, source.mapped() ? run : source.chunks, copy.mapped() ? run : copy.chunks,
+      {block_bytes / item_bytes, least_temporary_chunk_bytes / item_bytes, most_temporary_chunk_bytes / item_bytes});
+}
+
+void copy_elements(Draft& draft, GenerationReader& from, const Descriptor& source, const Descriptor& copy,
+                   const CopyOptions& options) {
+  if (source.nbytes() == 0) return;
+  const std::vector<CopyPass> passes = passes_for(source, copy);
+  std::unique_ptr<Temporary> last;
+  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+    auto next =
+        pass + 1 < passes.size() ? std::make_unique<Temporary>(draft.connection, source, passes[pass].chunks) : nullptr;
+    copy_blocks(last ? Stored{last->draft, *last->tensor} : Stored{from, source}, next ? next->draft : draft,
+                next ? *next->tensor : copy, passes[pass].block, options.cast,
+                [&](std::uint64_t done, std::uint64_t total) {
+                  if (options.progress) options.progress((pass * total + done) / passes.size(), total);
+                });
+    last = std::move(next);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "store/commit/staging.hpp"
 #include "store/mapped/mapped_file.hpp"
 #include "store/mapped/mapped_io.hpp"
+#include "store/plan/block_grid.hpp"
 #include "store/runtime/overlap.hpp"
 #include "store/schema/checks.hpp"
 
@@ -73,16 +74,38 @@ void check_changeable(const Descriptor& tensor) {
   if (tensor.constant && tensor.generation != 0) fail<ReadOnly>("it is constant; copy it to get one that can change");
 }
 
-void read_elements(GenerationReader& reader, const Descriptor& tensor, const Selection& selection, Cast cast,
-                   FunctionRef<View(const Shape&)> destination) {
+Resolved resolve_for_reading(GenerationReader& reader, const Descriptor& tensor, const Selection& selection) {
   Resolved resolved = resolve(selection, tensor.shape);
   reader.check_elements_visible(tensor, first_row(resolved));
   reader.note_extents(tensor, resolved.extent_axes);
+  return resolved;
+}
+
+void rely_on_elements(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection) {
+  if (tensor.mapped() || reader.is_committed()) return;
+  for_each_plan(selection, tensor.chunks, item_size(tensor.dtype), Shape::filled(selection.result_shape.size(), 0),
+                [&](const PlanPointer& plan) { reader.note_read(tensor, plan); });
+}
+
+void verify_if_whole(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection) {
+  if (element_count(selection.result_shape) >= element_count(tensor.shape)) verify_if_checksummed(reader, tensor);
+}
+
+void read_elements(GenerationReader& reader, const Descriptor& tensor, const Selection& selection, Cast cast,
+                   FunctionRef<View(const Shape&)> destination) {
+  Resolved resolved = resolve_for_reading(reader, tensor, selection);
   const View memory = destination(resolved.result_shape);
   detach_indices(resolved, extent_of(memory), reader.connection);
   if (!tensor.mapped()) return read_chunked(reader, tensor, resolved, memory, cast);
-  if (memory.size() >= element_count(tensor.shape)) verify_if_checksummed(reader, tensor);
+  verify_if_whole(reader, tensor, resolved);
   read_mapped(reader.connection, tensor, resolved, memory, cast);
+}
+
+View read_part(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection, const Box& box) {
+  View part = View::uninitialized(tensor.dtype, box.shape);
+  tensor.mapped() ? read_mapped(reader.connection, tensor, crop(selection, box), part, Cast::checked)
+                  : read_chunked(reader, tensor, crop(selection, box), part, Cast::checked);
+  return part;
 }
 
 View read_new(GenerationReader& reader, const Descriptor& tensor, const Selection& selection,

@@ -11,6 +11,18 @@ void read_elements(GenerationReader& reader, const Descriptor& tensor, const Sel
 /// The same into new memory.
 [[nodiscard]] View read_new(GenerationReader& reader, const Descriptor& tensor, const Selection& selection,
                             const ReadOptions& options);
+
+// For a selection that is read in parts, in this order.
+[[nodiscard]] Resolved resolve_for_reading(GenerationReader& reader, const Descriptor& tensor,
+                                           const Selection& selection);
+/// Makes a transaction depend on them, as a read does.
+void rely_on_elements(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection);
+/// Throws Corrupt if it takes all of a constant mapped tensor that fails its checksum.
+void verify_if_whole(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection);
+/// One box of the result of a selection that has no mask.
+[[nodiscard]] View read_part(GenerationReader& reader, const Descriptor& tensor, const Resolved& selection,
+                             const Box& box);
+
 /// The boxes outside which all is the fill value, in C order.
 void for_each_written_box(GenerationReader& reader, const Descriptor& tensor, FunctionRef<void(const Box&)> visit);
 /// Throws Corrupt if a constant mapped tensor fails its checksum.

@@ -81,8 +81,8 @@ bool will_grow(const Shape& shape, std::string_view first_dim) {
 
 void check_chunks(const Shape& chunks, const Shape& shape, std::size_t item_size) {
   if (chunks.size() != shape.size() || std::ranges::any_of(chunks, [](std::int64_t extent) { return extent < 1; })) {
-    fail<InvalidArgument>("chunks {} must give a positive length for each axis of shape {}", to_string(chunks),
-                          to_string(shape));
+    fail<InvalidArgument>("chunks {} must give a positive length, or -1 for all of it, for each axis of shape {}",
+                          to_string(chunks), to_string(shape));
   }
   if (byte_count(chunks, item_size) > max_chunk_bytes) {
     fail<InvalidArgument>("chunks {} would hold {} bytes, and the limit is 256 MiB", to_string(chunks),
@@ -92,10 +92,23 @@ void check_chunks(const Shape& chunks, const Shape& shape, std::size_t item_size
 
 }  // namespace
 
+Shape with_whole_axes(Shape chunks, const Shape& shape) {
+  for (std::size_t axis = 0; axis < std::min(chunks.size(), shape.size()); ++axis) {
+    if (chunks[axis] != -1) continue;
+    if (shape[axis] < 1)
+      fail<InvalidArgument>(
+          "-1 in chunks stands for a whole axis, but axis {} of shape {} has no length yet; give a number", axis,
+          to_string(shape));
+    chunks[axis] = shape[axis];
+  }
+  return chunks;
+}
+
 Shape choose_chunks(const Chunks& request, const Shape& shape, std::size_t item_size, std::string_view first_dim) {
-  if (const auto* chunks = std::get_if<Shape>(&request)) {
-    check_chunks(*chunks, shape, item_size);
-    return *chunks;
+  if (const auto* given = std::get_if<Shape>(&request)) {
+    const Shape chunks = with_whole_axes(*given, shape);
+    check_chunks(chunks, shape, item_size);
+    return chunks;
   }
   if (shape.empty()) return {};
   const Chunking rule = std::get<Chunking>(request);

@@ -29,7 +29,6 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   return both;
 }
 
-/// Turns a mask into one index array per axis, as numpy.nonzero does.
 void expand_mask(PointSet& set) {
   for (std::size_t i = 0; i < set.axes.size(); ++i) set.indices.push_back(View::uninitialized(DType::int64, set.shape));
   std::size_t done = 0;
@@ -190,6 +189,12 @@ class Resolver {
 }  // namespace
 
 Resolved resolve(const Selection& selection, const Shape& shape) { return Resolver(selection, shape).finish(); }
+
+void expand_masks(Resolved& selection) {
+  for (PointSet& set : selection.point_sets) {
+    if (set.mask) expand_mask(set);
+  }
+}
 
 Selection::Selection(const Box& box) {
   if (box.origin.size() != box.shape.size()) {

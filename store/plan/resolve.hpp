@@ -34,5 +34,7 @@ struct Resolved {
 
 /// Checks every index. Throws InvalidIndex, or InvalidArgument for a step of 0.
 [[nodiscard]] Resolved resolve(const Selection& selection, const Shape& shape);
+/// Turns each mask into one index array per axis, as numpy.nonzero does.
+void expand_masks(Resolved& selection);
 
 }  // namespace tstore

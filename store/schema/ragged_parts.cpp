@@ -64,15 +64,15 @@ RaggedParts describe_new_ragged(std::string_view name, const CreateOptions& opti
   const std::int64_t aim = cell_type == DType::bytes ? 4 * values_chunk_bytes : values_chunk_bytes;
   std::int64_t values_per_chunk = std::max<std::int64_t>(aim / byte_count(inner, item_size(*values.dtype)), 1);
   Chunks cell_chunks = options.chunks;
-  if (const auto* given = std::get_if<Shape>(&options.chunks)) {
-    if (given->size() != options.shape->size() ||
-        !std::equal(inner.begin(), inner.end(), given->end() - inner.size())) {
+  if (const auto* asked = std::get_if<Shape>(&options.chunks)) {
+    const Shape given = with_whole_axes(*asked, *options.shape);
+    if (given.size() != options.shape->size() || !std::equal(inner.begin(), inner.end(), given.end() - inner.size())) {
       fail<InvalidArgument>(
           "chunks {} must give a length for each axis of shape {}, and those after the ragged one whole",
-          to_string(*given), to_string(*options.shape));
+          to_string(given), to_string(*options.shape));
     }
-    cell_chunks = Shape(std::span(*given).first(outer.size()));
-    if (!is_string(cell_type)) values_per_chunk = (*given)[outer.size()];
+    cell_chunks = Shape(std::span(given).first(outer.size()));
+    if (!is_string(cell_type)) values_per_chunk = given[outer.size()];
   }
   spans.chunks = with_last(choose_chunks(cell_chunks, outer, span_weight, ""), 2);
   values.chunks = with_first(values_per_chunk, inner);

@@ -17,7 +17,7 @@ LAYERS = [
     ["store/runtime"],
     ["store/generations"],
     ["store/chunked", "store/mapped"],
-    ["store/maintenance"],
+    ["store/maintenance", "store/reduce"],
     ["store/commit", "store/recovery"],
     ["store/operations"],
     ["store/api"],

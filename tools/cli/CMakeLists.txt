@@ -34,6 +34,7 @@ tstore_module(tstore_cli
   progress.cpp
   reports.cpp
   stats.cpp
+  stats_along_axes.cpp
   tail.cpp
   terminal.cpp)
 target_compile_options(tstore_cli PRIVATE -Og)

@@ -156,7 +156,8 @@ std::vector<Command> make_commands() {
                          set_parsed<&Arguments::format, parse_format>};
   const Parameter storage{"--storage", "KIND", "chunked (compressed, transactional) or mapped (one flat file)",
                           set_parsed<&Arguments::storage, parse_storage>};
-  const Parameter chunks{"--chunks", "CHUNKS", "A shape such as 64,64, or rows, blocks or auto",
+  const Parameter chunks{"--chunks", "CHUNKS",
+                         "A shape such as 64,64, where -1 is the whole axis; or rows, blocks or auto",
                          set_parsed<&Arguments::chunks, parse_chunks>};
   const Parameter codec{"--codec", "CODEC", "How chunks are compressed, such as zstd or none",
                         set_text<&Arguments::codec>};
@@ -313,8 +314,16 @@ std::vector<Command> make_commands() {
        run_attrs},
       {"stats",
        "Show the range, mean, deviation, NaN count and histogram",
-       {store, name, slice, raw, at, salvage, json},
-       {"data.tstore weights", "data.tstore images --slice '..., 0' --json"},
+       {store,
+        name,
+        slice,
+        {"--axis", "AXES", "Reduce only along these, by number or name, such as 0 or y,x",
+         [](Arguments& to, Text text) { add_names(to.dims, text); }, Count::any},
+        raw,
+        at,
+        salvage,
+        json},
+       {"data.tstore weights", "data.tstore images --slice '..., 0' --json", "data.tstore images --axis 1,2"},
        run_stats},
       {"plot",
        "Draw a line or an image, in the terminal or to a PNG file",

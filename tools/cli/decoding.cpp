@@ -183,18 +183,41 @@ View Decoding::add_to(Summary& summary, const View& stored, std::uint64_t times)
   return View(values_).reshape(stored.shape());
 }
 
+View Decoding::values_of(const View& stored) const {
+  const View elements(View::Memory{.data = stored.data(), .dtype = stored_type_, .shape = stored.shape()});
+  std::vector<double> values;
+  const auto add = [&](const auto& numbers) {
+    for (const auto number : numbers)
+      values.push_back(value_of<double>(number).value_or(std::numeric_limits<double>::quiet_NaN()));
+  };
+  if (stored_type_ == DType::int64) {
+    add(elements.span<const std::int64_t>());
+  } else if (stored_type_ == DType::uint64) {
+    add(elements.span<const std::uint64_t>());
+  } else {
+    for_each_block(elements, [&](std::int64_t, std::span<double> block) { add(block); });
+  }
+  return View(std::move(values)).reshape(stored.shape());
+}
+
+template <class Value, class Stored>
+std::optional<Value> Decoding::value_of(Stored element) const {
+  const auto exact = static_cast<Wide>(element);
+  const auto value =
+      is_packed_ ? static_cast<Value>(static_cast<double>(element) * scale_ + offset_) : static_cast<Value>(element);
+  const bool is_missing = std::ranges::find(marks_, exact) != marks_.end() || stored_bounds_.excludes(exact) ||
+                          value_bounds_.excludes(static_cast<Wide>(value));
+  return is_missing ? std::nullopt : std::optional(value);
+}
+
 template <class Stored, class Value>
 void Decoding::decode(const View& stored, Summary& summary, std::uint64_t times) {
   std::vector<Value> present;
   present.reserve(stored.size());
   for (const Stored element : stored.to_vector<Stored>()) {
-    const auto exact = static_cast<Wide>(element);
-    const auto value =
-        is_packed_ ? static_cast<Value>(static_cast<double>(element) * scale_ + offset_) : static_cast<Value>(element);
-    const bool is_missing = std::ranges::find(marks_, exact) != marks_.end() || stored_bounds_.excludes(exact) ||
-                            value_bounds_.excludes(static_cast<Wide>(value));
-    values_.push_back(is_missing ? std::numeric_limits<double>::quiet_NaN() : static_cast<double>(value));
-    if (!is_missing) present.push_back(value);
+    const auto value = value_of<Value>(element);
+    values_.push_back(value ? static_cast<double>(*value) : std::numeric_limits<double>::quiet_NaN());
+    if (value) present.push_back(*value);
   }
   summary.add(present, times);
   summary.add_missing((stored.size() - present.size()) * times);

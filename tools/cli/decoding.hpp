@@ -16,6 +16,9 @@ class Decoding {
   /// Adds a contiguous view of stored elements to a summary of dtype(), each `times` over. Returns their values, with
   /// NaN for the missing ones, until the next call.
   View add_to(Summary& summary, const View& stored, std::uint64_t times = 1);
+  /// The same values as float64, in new memory, and of complex numbers the magnitudes. Threads may call it at once.
+  [[nodiscard]] View values_of(const View& stored) const;
+  [[nodiscard]] bool changes_nothing() const { return marks_used_.empty() && !is_packed_ && !wraps_; }
 
   /// The attributes that apply, such as "_FillValue -32767", or nothing.
   [[nodiscard]] std::string describe_marks() const { return describe(marks_used_); }
@@ -36,6 +39,9 @@ class Decoding {
   void read_marks(const Attributes& attrs, const View& fill_value);
   void read_bounds(const Attributes& attrs);
   [[nodiscard]] Wide as_stored(Wide number) const;
+  /// Nothing for a missing element.
+  template <class Value, class Stored>
+  [[nodiscard]] std::optional<Value> value_of(Stored element) const;
   template <class Stored, class Value>
   void decode(const View& stored, Summary& summary, std::uint64_t times);
   [[nodiscard]] static std::string describe(const Used& used);

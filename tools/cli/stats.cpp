@@ -6,6 +6,7 @@
 #include "tools/cli/decoding.hpp"
 #include "tools/cli/other_stats.hpp"
 #include "tools/cli/progress.hpp"
+#include "tools/cli/stats_along_axes.hpp"
 #include "tools/cli/summary.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/formats/base/cell_windows.hpp"
@@ -109,6 +110,7 @@ void print_json(const std::string& first_members, const Decoding& decoding, cons
 void run_stats(const Arguments& arguments) {
   const Source source(arguments);
   const DType dtype = source.info.dtype;
+  if (!arguments.dims.empty()) return print_stats_along_axes(arguments, source);
   ProgressBar bar("stats");
   Figures figures;
   if (source.tensor.is_ragged() || is_time(dtype))

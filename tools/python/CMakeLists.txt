@@ -5,6 +5,7 @@ nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   native/adapter_host.cpp
   native/arrays.cpp
   native/cells.cpp
+  native/compute_bindings.cpp
   native/keys.cpp
   native/module.cpp
   native/ragged_bindings.cpp

@@ -16,6 +16,8 @@ class Catalog {
   /// has a copy.
   [[nodiscard]] Tensor tensor(std::string_view name) const;
   [[nodiscard]] Tensor operator[](std::string_view name) const { return tensor(name); }
+  /// The same tensor of the same store as this object sees it, whatever its name is here. Throws as tensor() does.
+  [[nodiscard]] Tensor tensor(const Tensor& other) const;
   [[nodiscard]] bool contains(std::string_view name) const;
   /// The names that start with `prefix`, in byte order.
   [[nodiscard]] std::vector<std::string> keys(std::string_view prefix = {}) const;
@@ -51,7 +53,7 @@ class Editor : public Catalog {
   /// Throws Exists, InvalidArgument for a bad name or option, or NoSpace if a mapped tensor does not fit the disk.
   Tensor create(std::string_view name, const CreateOptions& options) const;
   /// Copies the elements, fill value, dims and attributes of any tensor of any store, in bounded memory.
-  /// Throws as create() does.
+  /// Very different chunks, such as time series from maps, take a temporary copy on disk. Throws as create() does.
   Tensor copy(const Tensor& source, std::string_view name, const CopyOptions& options = {}) const;
   /// Throws NotFound, or Exists if `to` is taken.
   void rename(std::string_view from, std::string_view to) const;

@@ -60,7 +60,7 @@ enum class Chunking {
   blocks,  ///< Near-cubic.
 };
 
-/// A rule, or a chunk shape of up to 256 MiB.
+/// A rule, or a chunk shape of up to 256 MiB, in which -1 is the whole axis.
 struct Chunks : std::variant<Chunking, Shape> {
   using variant::variant;
   Chunks(std::initializer_list<std::int64_t> shape) : variant(Shape(shape)) {}

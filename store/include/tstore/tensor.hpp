@@ -5,7 +5,9 @@
 #include <memory>
 
 #include <tstore/attribute_value.hpp>
+#include <tstore/blocks.hpp>
 #include <tstore/options.hpp>
+#include <tstore/reduce.hpp>
 #include <tstore/reports.hpp>
 #include <tstore/selection.hpp>
 #include <tstore/streams.hpp>
@@ -58,6 +60,28 @@ class Tensor {
   /// Converts to the type of `destination`, which has the result's shape. A failure may leave it partly written.
   void read_into(const Selection& selection, const View& destination, Cast cast = Cast::checked) const;
 
+  /// The selection in blocks of at most `max_bytes`, or of one chunk if that is more. Its arrays are copied.
+  [[nodiscard]] Blocks blocks(const Selection& selection = {}, std::size_t max_bytes = 8 << 20) const;
+
+  /// Over axes of the selection's result, as of one generation. Chunks that were never written cost nothing. Throws as
+  /// read() does, InvalidIndex for a bad axis, InvalidType where NumPy has no such reduction, and InvalidArgument for
+  /// an extreme of no elements.
+  [[nodiscard]] View reduce(Reduction reduction, const Selection& selection = {},
+                            const ReduceOptions& options = {}) const;
+  /// The same for the whole tensor.
+  [[nodiscard]] View sum(const ReduceOptions& options = {}) const { return reduce(Reduction::sum, {}, options); }
+  [[nodiscard]] View mean(const ReduceOptions& options = {}) const { return reduce(Reduction::mean, {}, options); }
+  [[nodiscard]] View var(const ReduceOptions& options = {}) const { return reduce(Reduction::var, {}, options); }
+  [[nodiscard]] View std(const ReduceOptions& options = {}) const { return reduce(Reduction::std, {}, options); }
+  [[nodiscard]] View min(const ReduceOptions& options = {}) const { return reduce(Reduction::min, {}, options); }
+  [[nodiscard]] View max(const ReduceOptions& options = {}) const { return reduce(Reduction::max, {}, options); }
+  [[nodiscard]] View any(const ReduceOptions& options = {}) const { return reduce(Reduction::any, {}, options); }
+  [[nodiscard]] View all(const ReduceOptions& options = {}) const { return reduce(Reduction::all, {}, options); }
+
+  /// Makes the handle's transaction conflict with a change to these elements, as reading them would. It reads nothing.
+  void rely_on(const Selection& selection = {}) const;
+  /// Whether both are handles to one tensor of one store, at whichever generations.
+  [[nodiscard]] bool is_same(const Tensor& other) const;
   /// Visits the boxes outside which every element is the fill value: each stored chunk, in C order and cut off at the
   /// tensor's edges, or all of a mapped tensor. It takes time in proportion to their number. `visit` may read.
   void for_each_written(const std::function<void(const Box&)>& visit) const;

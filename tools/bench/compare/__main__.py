@@ -16,7 +16,7 @@ from .limits import memcpy_rate
 from .results import Result, print_table
 
 WARM_GROUPS = ["chunked", "mapped"]
-GROUPS = [*WARM_GROUPS, "cold", "kernels", "durable", "commits", "ragged", "daily", "catalog", "loader"]
+GROUPS = [*WARM_GROUPS, "cold", "kernels", "durable", "commits", "ragged", "compute", "daily", "catalog", "loader"]
 PACKAGES = ["tstore-mmap", "numpy", "blosc2", "tensorstore", "h5py", "hdf5plugin", "zarr", "zarrs"]
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     results = []
     for group in arguments.only:
         found = run_group(group, arguments)
-        print_table(group, found, summary=group in [*chart.TITLES, "commits", "ragged"])
+        print_table(group, found, summary=group in [*chart.TITLES, "commits", "ragged", "compute"])
         results += found
     if arguments.json:
         arguments.json.write_text(json.dumps([asdict(result) for result in results], indent=1))

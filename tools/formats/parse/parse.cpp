@@ -34,20 +34,22 @@ Index parse_index(std::string_view text) {
   return parse_integer(text);
 }
 
-}  // namespace
-
-Shape parse_shape(std::string_view text) {
+Shape parse_extents(std::string_view text, std::int64_t least) {
   text = trimmed(text);
   if (!unwrap(text, "()")) unwrap(text, "[]");
   Shape shape;
   for (const std::string_view item : list_items(text)) {
     const auto extent = item == "None" ? ragged : to_number<std::int64_t>(item);
     if (!extent) fail<InvalidArgument>("'{}' is not a shape such as 1000,64", text);
-    if (*extent < 0 && item != "None") fail<InvalidArgument>("the extent {} is negative", *extent);
+    if (*extent < least && item != "None") fail<InvalidArgument>("the extent {} is negative", *extent);
     shape.push_back(*extent);
   }
   return shape;
 }
+
+}  // namespace
+
+Shape parse_shape(std::string_view text) { return parse_extents(text, 0); }
 
 Chunks parse_chunks(std::string_view text) {
   if (text == "auto") return Chunking::automatic;
@@ -56,7 +58,7 @@ Chunks parse_chunks(std::string_view text) {
   if (const std::string hint = suggest(text, {"auto", "rows", "blocks"}, ""); !hint.empty()) {
     fail<InvalidArgument>("'{}' is not a shape; {}", text, hint);
   }
-  return parse_shape(text);
+  return parse_extents(text, -1);
 }
 
 Storage parse_storage(std::string_view text) {

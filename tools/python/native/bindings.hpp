@@ -40,6 +40,7 @@ void check_signals();
 
 void bind_tensor(nb::module_& module);
 void bind_ragged(nb::module_& module);
+void bind_compute(nb::module_& module);
 void bind_streams(nb::module_& module);
 void bind_store(nb::module_& module);
 void lend_adapters();

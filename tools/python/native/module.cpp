@@ -102,6 +102,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names.
   module.def("is_lossy", [](std::string_view codec) { return tstore::parse_codec(codec).lossy; });
   bind_tensor(module);
   bind_ragged(module);
+  bind_compute(module);
   bind_streams(module);
   bind_store(module);
   lend_adapters();

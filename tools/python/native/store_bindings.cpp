@@ -235,7 +235,8 @@ Mapped mapped_option(bool skip) { return skip ? Mapped::skip : Mapped::keep; }
 
 void bind_store(nb::module_& module) {
   nb::class_<Catalog>(module, "Catalog")
-      .def("tensor", &Catalog::tensor, without_gil_guard)
+      .def("tensor", nb::overload_cast<std::string_view>(&Catalog::tensor, nb::const_), without_gil_guard)
+      .def("same_tensor", nb::overload_cast<const Tensor&>(&Catalog::tensor, nb::const_), without_gil_guard)
       .def("contains", &Catalog::contains, without_gil_guard)
       .def("keys", &Catalog::keys, without_gil_guard)
       .def("size", &Catalog::size, without_gil_guard)

@@ -82,6 +82,12 @@ void bind_tensor(nb::module_& module) {
       .def("update_attrs", &Tensor::update_attrs, without_gil_guard)
       .def("read", read, "key"_a.none(), "outer"_a, "dtype"_a.none())
       .def("read_into", read_into, "key"_a.none(), "out"_a)
+      .def("rely_on",
+           [](const Tensor& tensor, nb::handle key_object) {
+             const Key key(key_object, false);
+             without_gil([&] { tensor.rely_on(key.selection()); });
+           })
+      .def("is_same", &Tensor::is_same)
       .def("written_origins", written_origins, without_gil_guard)
       .def("verify_checksum", &Tensor::verify_checksum, without_gil_guard)
       .def("write", write, "key"_a.none(), "outer"_a, "value"_a, "value_was_list"_a, "cast"_a)

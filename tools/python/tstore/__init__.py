@@ -20,6 +20,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import export_file, import_file
+from ._lazy import Lazy
 from ._ragged import RaggedTensor
 from ._reports import Damage, Held, LogEntry, Usage
 from ._rows import RaggedArray
@@ -38,6 +39,7 @@ __all__ = [
     "ExpiredError",
     "Held",
     "IoError",
+    "Lazy",
     "LogEntry",
     "NoSpaceError",
     "NotFoundError",

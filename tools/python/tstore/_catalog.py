@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Self
@@ -16,12 +17,18 @@ from ._errors import ReadOnlyError
 from ._filling import Filling, dtype_of, is_lazy
 from ._foreign import is_dask_array, unlabelled
 from ._layout import cell_layout
+from ._lazy import Lazy
+from ._nodes import Prepare, Resources, Stored, inputs_first
 from ._ragged import tensor_of
-from ._tensor import Tensor
+from ._tensor import Tensor, changes_in_place
 from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
 
 Storage = Literal["chunked", "mapped"]
 
+# Creates a tensor in a transaction, and returns it with the function that fills it.
+Creation = Callable[["Editor"], tuple[Tensor, Callable[[], None]]]
+
+_LARGEST_INHERITED_CHUNK_BYTES = 32 << 20
 _SNAPSHOT_IS_READ_ONLY = "a snapshot cannot change; write through the store"
 
 
@@ -29,6 +36,7 @@ class Catalog:
     """Finding tensors. Iterating gives their names, in order."""
 
     _native: _core.Catalog
+    _resources: Resources
 
     def __getitem__(self, name: str) -> Tensor:
         return tensor_of(self._native.tensor(_checked(name)), self)
@@ -82,6 +90,14 @@ class Catalog:
     def _steady(self, tensor: Tensor) -> Tensor:
         """One of its tensors, held as it is now if its storage allows."""
         return tensor
+
+    def _hold(self, tensor: _core.Tensor, held: dict[str, _core.Catalog]) -> _core.Tensor:
+        """The same for a computation, which keeps in `held` one snapshot for each store."""
+        return tensor
+
+    def _all_or_nothing(self, tensor: _core.Tensor, prepare: Prepare) -> None:
+        """Makes one commit of what `prepare` returns, which writes to the tensor in many calls."""
+        raise ReadOnlyError(_SNAPSHOT_IS_READ_ONLY)
 
     def _identity(self) -> object:
         """Equal for two catalogs only if a name and a generation mean the same elements in both."""
@@ -153,12 +169,52 @@ class Editor(Catalog):
         if not is_streamed:
             return tensor_of(self._native.create(_checked(name), **options), self)
 
+        if isinstance(data, Lazy):
+            return self._create_computed(_checked(name), data, options)
+
         def create_empty(transaction: Editor) -> list[Filling]:
             is_kept = exist_ok and name in transaction
             tensor = tensor_of(transaction._native.create(_checked(name), **options), transaction)
             return [] if is_kept else [(tensor, data)]
 
         return self._create_filled(name, create_empty)
+
+    def _create_computed(self, name: str, data: Lazy, options: dict[str, Any]) -> Tensor:
+        """It takes the chunks of its operands, and is filled before it replaces a tensor, which may be one of them."""
+        operands = [node for node in inputs_first(data._node()) if isinstance(node, Stored)]
+        alike = [node.unit for node in operands if node.shape == data.shape and not node.tensor.mapped()]
+        if options["chunks"] is None and options["storage"] == "chunked" and alike:
+            fits = math.prod(alike[0]) * options["dtype"].itemsize <= _LARGEST_INHERITED_CHUNK_BYTES
+            options = {**options, "chunks": alike[0] if fits else None}
+
+        def create(transaction: Editor) -> tuple[Tensor, Callable[[], None]]:
+            is_taken = name in transaction
+            replaces = is_taken and options["overwrite"] and not options["exist_ok"]
+            tensor = tensor_of(
+                transaction._native.create(f"{name[:80]}.{uuid.uuid4().hex}" if replaces else name, **options),
+                transaction,
+            )
+
+            def fill() -> None:
+                if replaces or not is_taken:
+                    tensor[...] = data
+                if not replaces:
+                    return
+                if not changes_in_place(transaction._native.info(name)):
+                    replaced = transaction._native.tensor(name)
+                    if any(node.tensor.is_same(replaced) for node in operands):
+                        replaced.rely_on(...)
+                del transaction[name]
+                transaction.rename(tensor.name, name)
+
+            return tensor, fill
+
+        return self._create_by(create)
+
+    def __setitem__(self, name: str, data: Any) -> None:
+        """`create(name, data=data, overwrite=True)`, unless `data` is that very tensor, as after `store[name] *= 2`."""
+        if not (isinstance(data, Tensor) and data._source is self and data.name == name):
+            self.create(name, data=data, overwrite=True)
 
     def copy(
         self,
@@ -199,6 +255,10 @@ class Editor(Catalog):
 
     def _update_attrs(self, changes: Mapping[str, str | None]) -> None:
         self._native.update_attrs(changes)
+
+    def _create_by(self, create: Creation) -> Tensor:
+        """Runs `create` in a transaction, again after a conflict, and returns its tensor as this editor sees it."""
+        raise NotImplementedError
 
     def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
         """Runs `create_empty` in a transaction, fills its tensor there, and returns it as this editor sees it."""

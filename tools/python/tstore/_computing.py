@@ -20,8 +20,9 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 
-from ._blocks import Key, blocks_around
+from ._blocks import blocks_around
 from ._foreign import complete, is_instance
+from ._grid import Key
 from ._spill import SpillingDict
 from ._tensor import Tensor
 
@@ -38,7 +39,7 @@ class _Block:
     elements: Any
 
 
-def compute_into(fillings: Sequence[tuple[Tensor, da.Array]], spill_folder: Path) -> None:
+def compute_into(fillings: Sequence[tuple[Tensor, da.Array]], spill_folder: Path | None) -> None:
     """Uses Dask's current scheduler. Results that a local one must keep for later tasks may go to `spill_folder`."""
     arrays = [_in_whole_chunks(array, tensor) for tensor, array in fillings]
 
@@ -102,7 +103,7 @@ class _Results(SpillingDict):
 
 
 def _compute_locally(
-    schedule: Callable[..., Any], arrays: Sequence[da.Array], write: Callable[[_Block], None], spill_folder: Path
+    schedule: Callable[..., Any], arrays: Sequence[da.Array], write: Callable[[_Block], None], spill_folder: Path | None
 ) -> None:
     graph, keys = _graph(arrays)
     constants = {id(getattr(node, "value", node)) for node in graph.values()}

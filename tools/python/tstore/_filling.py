@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ._blocks import block_keys, blocks_around, blocks_for, written_keys
+from ._blocks import blocks_around, blocks_for
 from ._foreign import is_column, is_dask_array
+from ._grid import block_keys, written_keys
+from ._lazy import Lazy
 from ._ragged import RaggedTensor
 from ._rows import RaggedArray
 from ._tensor import Tensor
+from ._transform import are_same
 
 # A tensor that a transaction has just created, and an array of its shape.
 Filling = tuple[Tensor, Any]
@@ -28,13 +31,13 @@ def is_lazy(data: object) -> bool:
 
 def dtype_of(data: Any) -> np.dtype[Any]:
     """The NumPy type of a lazy array's elements."""
-    if isinstance(data, Tensor) or is_dask_array(data):
+    if isinstance(data, Tensor | Lazy) or is_dask_array(data):
         found: np.dtype[Any] = np.dtype(data.dtype)
         return found
     return np.asarray(data[(slice(0, 0),) * len(data.shape)]).dtype
 
 
-def fill(fillings: Sequence[Filling], spill_folder: Path) -> None:
+def fill(fillings: Sequence[Filling], spill_folder: Path | None) -> None:
     """The Dask arrays among the sources are computed together."""
     computed = []
     for tensor, source in fillings:
@@ -46,7 +49,7 @@ def fill(fillings: Sequence[Filling], spill_folder: Path) -> None:
             computed.append((tensor, source))
         elif isinstance(source, Tensor):
             _copy(tensor, source)
-        elif is_lazy(source) and tensor.ndim > 0:
+        elif is_lazy(source) and not isinstance(source, Lazy) and tensor.ndim > 0:
             for key in block_keys(tensor.shape, blocks_for(tensor, _BLOCK_BYTES)):
                 tensor[key] = source[key]
         else:
@@ -74,15 +77,7 @@ def _fill_cells(tensor: RaggedTensor, source: Any) -> None:
 def _copy(tensor: Tensor, source: Tensor) -> None:
     source._native.verify_checksum()
     keys = None
-    if source.chunks is not None and _are_same(source.fill_value, tensor.fill_value):
-        keys = written_keys(source, blocks_around(tensor, source.chunks, _BLOCK_BYTES))
+    if source.chunks is not None and are_same(source.fill_value, tensor.fill_value):
+        keys = written_keys(source._native, blocks_around(tensor, source.chunks, _BLOCK_BYTES))
     for key in block_keys(tensor.shape, blocks_for(tensor, _BLOCK_BYTES)) if keys is None else keys:
         tensor[key] = source[key]
-
-
-def _are_same(one: Any, other: Any) -> bool:
-    """NaN is the same as NaN, and -0.0 is not 0."""
-    if one.dtype.kind in "Mm" or other.dtype.kind in "Mm":
-        return bool(one.dtype == other.dtype and one.tobytes() == other.tobytes())
-    one, other = one.item(), other.item()
-    return bool(one == other or one != one) and repr(complex(one)) == repr(complex(other))

@@ -7,16 +7,18 @@ import operator
 import random
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from . import _core
 from ._attrs import FindOwner
-from ._catalog import Catalog, Editor
+from ._catalog import Catalog, Creation, Editor
 from ._errors import ConflictError, NotFoundError, UnsupportedError
 from ._filling import Filling, fill
+from ._nodes import Prepare, Resources
+from ._ragged import tensor_of
 from ._reports import Damage, Held, LogEntry, Usage
 from ._tensor import Tensor, changes_in_place
 from ._values import PathLike, as_seconds
@@ -28,6 +30,8 @@ _Result = TypeVar("_Result")
 _FIRST_RETRY_SECONDS = 1e-4
 _LONGEST_RETRY_SECONDS = 0.05
 
+# A long computation that keeps losing gives up, since holding others out for its length would stall them.
+_COMPUTING_TRIES = 3
 _STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; get it again, or change a copy() of it"
 
 
@@ -91,6 +95,7 @@ class Store(Editor):
         self._native = native
         self._writable = writable
         self._options = options
+        self._resources = Resources(native.path(), options["threads"])
 
     @property
     def path(self) -> Path:
@@ -99,7 +104,7 @@ class Store(Editor):
 
     def transaction(self, tag: str | None = None, *, mapped: Mapped = "keep") -> Transaction:
         """Begins a transaction, for use with `with`. `tag` names the generation that it commits, as `tag()` does."""
-        return Transaction(self._native.transaction(tag, _skips(mapped)), self._native)
+        return Transaction(self._native.transaction(tag, _skips(mapped)), self._resources)
 
     def retry(
         self, function: Callable[[Transaction], _Result], tag: str | None = None, *, mapped: Mapped = "keep"
@@ -196,10 +201,43 @@ class Store(Editor):
         return (str(self.path), self._native.id(), self._writable)
 
     def _steady(self, tensor: Tensor) -> Tensor:
+        snapshot = self.snapshot()
         try:
-            return self.snapshot()[tensor.name]
+            return tensor_of(snapshot._native.same_tensor(tensor._native), snapshot)
         except UnsupportedError:
             return tensor
+
+    def _hold(self, tensor: _core.Tensor, held: dict[str, _core.Catalog]) -> _core.Tensor:
+        if tensor.mapped() and not tensor.info().constant:
+            return tensor
+        if (store_id := self._native.id()) not in held:
+            held[store_id] = self._native.snapshot()
+        return held[store_id].same_tensor(tensor)
+
+    def _all_or_nothing(self, tensor: _core.Tensor, prepare: Prepare) -> None:
+        self._refuse_inside_transaction()
+        if tensor.mapped():
+            return prepare(tensor, {})()
+
+        def write(transaction: Transaction) -> None:
+            held: dict[str, _core.Catalog] = {self._native.id(): self._native.snapshot_at(transaction.generation)}
+            prepare(transaction._native.same_tensor(tensor), held)()
+
+        self._compute(write)
+
+    def _create_by(self, create: Creation) -> Tensor:
+        self._refuse_inside_transaction()
+        holder = self._compute(
+            lambda transaction: transaction._create_by(create)
+        )  # Or a tensor that is not persistent would be gone.
+        return tensor_of(self._native.same_tensor(holder._native), self)
+
+    def _compute(self, function: Callable[[Transaction], _Result]) -> _Result:
+        for _ in range(_COMPUTING_TRIES - 1):
+            with contextlib.suppress(ConflictError), self.transaction() as transaction:
+                return function(transaction)
+        with self.transaction() as transaction:
+            return function(transaction)
 
     def _refuse_inside_transaction(self) -> None:
         """For calls that commit a transaction of their own, which this thread's open one could not roll back."""
@@ -263,9 +301,9 @@ class Transaction(Editor):
 
     _native: _core.Transaction
 
-    def __init__(self, native: _core.Transaction, store: _core.Store) -> None:
+    def __init__(self, native: _core.Transaction, resources: Resources) -> None:
         self._native = native
-        self._store = store
+        self._resources = resources
         self._ended = False
         self._committed: int | None = None
 
@@ -303,12 +341,28 @@ class Transaction(Editor):
 
     def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
         fillings = create_empty(self)
+        with self._rolled_back_on_failure():
+            fill(fillings, self._resources.folder)
+        return self[name]
+
+    def _create_by(self, create: Creation) -> Tensor:
+        tensor, fill_it = create(self)
+        with self._rolled_back_on_failure():
+            fill_it()
+        return tensor
+
+    def _all_or_nothing(self, tensor: _core.Tensor, prepare: Prepare) -> None:
+        write = prepare(tensor, {})
+        with self._rolled_back_on_failure():
+            write()
+
+    @contextlib.contextmanager
+    def _rolled_back_on_failure(self) -> Iterator[None]:
         try:
-            fill(fillings, self._store.path())
+            yield
         except BaseException:
             self._native.close()
             raise
-        return self[name]
 
 
 class Snapshot(Catalog):
@@ -324,6 +378,7 @@ class Snapshot(Catalog):
         self._native = native
         self._tag = tag
         self._generation = native.generation()
+        self._resources = store._resources
         self._origin = (str(store.path), store._native.id(), False, store._options)
 
     def __reduce__(self) -> tuple[Any, ...]:

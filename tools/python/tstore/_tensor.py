@@ -6,7 +6,7 @@ import contextlib
 import math
 import operator
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, Literal, Protocol
 
@@ -17,6 +17,12 @@ from . import _core
 from ._appender import Appender
 from ._attrs import Attributes, FindOwner
 from ._errors import ReadOnlyError
+from ._evaluation import Evaluation
+from ._grid import Key
+from ._lazy import Lazy, elementwise
+from ._nodes import Elementwise, Home, Node, Stored
+from ._operand import Operand, node_of
+from ._transform import transform
 from ._values import ShapeLike, as_array, as_dtype, as_seconds, as_shape
 
 _LISTS = (list, tuple)
@@ -25,7 +31,7 @@ _DLPACK_READ_ONLY = 1 << 0
 _DLPACK_IS_COPIED = 1 << 1
 
 
-class Source(Protocol):
+class Source(Home, Protocol):
     """What a tensor needs of the store, transaction or snapshot that it came from."""
 
     def __getitem__(self, name: str) -> Tensor: ...
@@ -34,15 +40,20 @@ class Source(Protocol):
     def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None: ...
 
 
-def _comparison(compare: Callable[[Any, Any], Any]) -> Any:
-    def method(self: Tensor, other: object) -> Any:
-        return compare(self[...], other[...] if isinstance(other, Tensor) else other)
+def _in_place(ufunc: np.ufunc) -> Any:
+    def method(self: Tensor, other: object) -> Tensor:
+        operand, sample = node_of(other), np.empty(0, self.dtype)
+        ufunc(sample, operand.sample(), out=sample)  # Raises where NumPy would refuse the conversion.
+        transform(self._native, self._source, ..., lambda own: Elementwise(ufunc, own, operand), cast=False)
+        return self
 
     return method
 
 
-class Tensor:
-    """An array in a store, indexed, assigned and compared as a NumPy array is. Reading gives a new array.
+class Tensor(Operand):
+    """An array in a store, indexed, assigned and computed with as a NumPy array is. Reading gives a new array.
+
+    Operators and reductions read it in blocks, and give their result in memory. See `lazy` for larger ones.
 
     From a Store it is live: each call sees the newest commit, it follows a rename, and it fails after a delete. From a
     Snapshot or Transaction it sees what they see. Threads may share it, and it survives fork and pickling.
@@ -132,6 +143,37 @@ class Tensor:
         """Indexing in which each index array acts on its own axis, as with `numpy.ix_`."""
         return OuterIndexer(self)
 
+    @property
+    def lazy(self) -> Lazy:
+        """For arithmetic of any size, as in `y.write(..., np.sqrt(x.lazy * 2))`. Nothing is read until it is needed."""
+        return Lazy(self._node())
+
+    def _node(self) -> Node:
+        return Stored(self._native, self._source)
+
+    def _derive(self, make: Callable[[Node], Node]) -> Any:
+        held: dict[str, _core.Catalog] = {}
+        steady = Stored(self._source._hold(self._native, held), self._source)
+        return Evaluation(make(steady), held).result()[()]
+
+    def _combine(self, function: Callable[..., Any], others: tuple[Any, ...], is_reflected: bool) -> Any:
+        if any(isinstance(other, Lazy) for other in others):
+            return self.lazy._combine(function, others, is_reflected)
+        if all(map(_is_plain, (self, *others))):
+            return super()._combine(function, others, is_reflected)
+        # Text, and other libraries' arrays, have rules of their own.
+        loaded = [side[...] if isinstance(side, Tensor) else side for side in (self, *others)]
+        return function(*loaded[:: -1 if is_reflected else 1])
+
+    def _call_ufunc(self, ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: Mapping[str, Any]) -> Any:
+        if any(out is self for out in keywords.get("out", ())) and method == "__call__":
+            return self.lazy._call_ufunc(ufunc, method, inputs, keywords)
+        return super()._call_ufunc(ufunc, method, inputs, keywords)
+
+    def blocks(self, max_bytes: int = 8 << 20) -> Iterator[tuple[Key, NDArray[Any]]]:
+        """Each block of whole chunks as a new ndarray, with the slices that select it. All are as of this call."""
+        return iter(_core.Blocks(self._native, max_bytes).next, None)
+
     def __getitem__(self, key: Any) -> Any:
         return self._native.read(key, False, None)
 
@@ -153,11 +195,27 @@ class Tensor:
         return out
 
     def write(self, key: Any, value: Any, *, cast: bool = False) -> None:
-        """`self[key] = value`. A value that the type cannot hold is a ValueError, or with `cast` saturates."""
+        """`self[key] = value`. A value that the type cannot hold is a ValueError, or with `cast` saturates.
+
+        A lazy value is computed in blocks, and committed once. If it reads this tensor and other writers keep changing
+        what it replaces, that is a ConflictError after three tries.
+        """
         self._write(key, value, outer=False, cast=bool(cast))
 
     def _write(self, key: Any, value: Any, *, outer: bool, cast: bool) -> None:
+        if type(key) is Lazy and key.dtype == bool and key.shape == self.shape and np.ndim(value) == 0:
+            return self._write_where(key, value, cast)
+        if type(value) is Lazy and not outer:
+            return transform(self._native, self._source, key, lambda own: value._node(), cast)
         self._native.write(key, outer, as_array(value, self._native.dtype, cast), isinstance(value, _LISTS), cast)
+
+    def _write_where(self, mask: Lazy, value: Any, cast: bool) -> None:
+        if self._native.mapped():
+            return self._write(np.asarray(mask), value, outer=False, cast=cast)
+        element = _core.converted(as_array(value, self._native.dtype, cast), self.dtype, cast)
+        transform(
+            self._native, self._source, ..., lambda own: elementwise(np.where, mask, element, Lazy(own))._node(), False
+        )
 
     def append(self, data: Any, *, cast: bool = False) -> int:
         """Adds rows, or one row, and returns the index of the first. Concurrent appends take turns."""
@@ -206,16 +264,24 @@ class Tensor:
                 self._native.verify_checksum()
             yield self[index]
 
-    __eq__ = _comparison(operator.eq)
-    __ne__ = _comparison(operator.ne)
-    __lt__ = _comparison(operator.lt)
-    __le__ = _comparison(operator.le)
-    __gt__ = _comparison(operator.gt)
-    __ge__ = _comparison(operator.ge)
     __hash__ = object.__hash__
 
+    # Each is one commit. A mapped tensor refuses them, since it could be left half changed.
+    __iadd__ = _in_place(np.add)
+    __isub__ = _in_place(np.subtract)
+    __imul__ = _in_place(np.multiply)
+    __itruediv__ = _in_place(np.divide)
+    __ifloordiv__ = _in_place(np.floor_divide)
+    __imod__ = _in_place(np.remainder)
+    __ipow__ = _in_place(np.power)
+    __ilshift__ = _in_place(np.left_shift)
+    __irshift__ = _in_place(np.right_shift)
+    __iand__ = _in_place(np.bitwise_and)
+    __ior__ = _in_place(np.bitwise_or)
+    __ixor__ = _in_place(np.bitwise_xor)
+
     def __contains__(self, value: object) -> bool:
-        return value in self[...]
+        return value in self[...] if self._native.is_ragged() else bool((self.lazy == value).any())
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -223,11 +289,12 @@ class Tensor:
         return bool(self[...])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            if not self._native.mapped():
-                raise ValueError(f"{self.name!r} is chunked, so it cannot become an array without a copy")
+        """A mapped tensor gives a read-only view, unless a copy is asked for or another dtype needs one."""
+        if self._native.mapped() and not copy:
             self._native.verify_checksum()
-            return np.asarray(self.view(), dtype, copy=False)
+            return np.asarray(self.view(), dtype, copy=copy)
+        if copy is False:
+            raise ValueError(f"{self.name!r} is chunked, so it cannot become an array without a copy")
         return np.asarray(self[...], dtype)
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
@@ -274,6 +341,12 @@ class Tensor:
             return f"<tstore.Tensor: {error}>"
         dtype = {"T": "str", "O": "bytes"}.get(info.dtype.kind, info.dtype)
         return f"<tstore.{type(self).__name__} {info.name!r} shape={info.shape} dtype={dtype} {layout}>"
+
+
+def _is_plain(operand: object) -> bool:
+    if isinstance(operand, Tensor):
+        return not operand._native.is_ragged()
+    return type(operand) is np.ndarray or isinstance(operand, int | float | complex | list | tuple | np.generic)
 
 
 def _batches(follower: _core.Follower) -> Iterator[NDArray[Any]]:

@@ -9,9 +9,10 @@ import numpy as np
 import xarray as xr
 
 from . import _core
-from ._blocks import Key, block_keys, blocks_for
+from ._blocks import blocks_for
 from ._cf import in_numpy_type
 from ._cf_stored import StoredEncoding, are_equal
+from ._grid import Key, block_keys
 from ._json import plain
 from ._store import Store, Transaction
 from ._tensor import Tensor, changes_in_place

@@ -8,9 +8,10 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from ._blocks import block_keys, blocks_for, carries_checksum
+from ._blocks import blocks_for, carries_checksum
 from ._cf import DIGITS, ENUM
 from ._cf_strings import CHAR_DIM, objects_of
+from ._grid import block_keys
 from ._json import plain
 from ._ragged import RaggedTensor
 from ._tensor import Tensor

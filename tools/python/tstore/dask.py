@@ -11,8 +11,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ._blocks import Key, blocks_for, carries_checksum
+from ._blocks import blocks_for, carries_checksum
 from ._errors import ExpiredError
+from ._grid import Key
 from ._partitions import open_partitioned, write_partitioned
 from ._store import Store
 from ._tensor import Tensor
