@@ -1,5 +1,9 @@
 """Importing a series of files into one dataset."""
 
+import contextlib
+import sys
+from subprocess import PIPE, Popen
+
 import cftime
 import netCDF4
 import numpy as np
@@ -250,3 +254,51 @@ def test_a_lossy_codec_spares_what_later_writes_compare(store):
     for _ in range(2):
         write_dataset(dataset, store, append_dim="time", codec="int8")
     assert (store["air"].shape, store["height"][:].tolist()) == ((2, 3), [0.1, 0.2, 7.3])
+
+
+APPEND_BY_COMMAND = """
+import sys
+from tstore.__main__ import main
+store, *files = sys.argv[1:]
+input("ready\\n")
+for file in files:
+    sys.argv[1:] = ["import", store, file, "--append-dim", "time"]
+    assert main() == 0
+"""
+APPEND_BY_XARRAY = """
+import sys, xarray
+from tstore.xarray import write_dataset
+days = [xarray.load_dataset(file) for file in sys.argv[2:]]
+input("ready\\n")
+for day in days:
+    write_dataset(day, sys.argv[1], append_dim="time")
+"""
+
+
+@pytest.mark.parametrize(
+    "programs",
+    [(APPEND_BY_COMMAND,) * 2, (APPEND_BY_XARRAY,) * 2, (APPEND_BY_COMMAND, APPEND_BY_XARRAY)],
+    ids=["commands", "xarray", "both"],
+)
+def test_two_processes_create_and_grow_a_dataset_while_a_third_reads(tmp_path, programs):
+    path, count = tmp_path / "new.tstore", 30
+    numbers = np.arange(count)
+    whole = xr.Dataset(
+        {"rain": (("y", "time"), [numbers, -numbers]), "note": ("time", numbers.astype(str))},
+        {"time": np.datetime64("2031-03-01", "ns") + numbers.astype("m8[D]"), "y": [10, 20]},
+    )
+    files = [tmp_path / f"{day}.nc" for day in numbers]
+    for day, file in enumerate(files):
+        whole.isel(time=[day]).to_netcdf(file)
+    with contextlib.ExitStack() as stack:
+        commands = [[sys.executable, "-c", program, path, *files[i::2]] for i, program in enumerate(programs)]
+        writers = [stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, bufsize=0)) for command in commands]
+        assert [writer.stdout.readline() for writer in writers] == [b"ready\n"] * 2
+        for writer in writers:
+            writer.stdin.write(b"\n")
+        while any(writer.poll() is None for writer in writers):
+            with contextlib.suppress(tstore.NotFoundError):
+                if (seen := xr.load_dataset(path, engine="tstore")).variables:
+                    xr.testing.assert_equal(seen, whole.sel(time=seen["time"].values))
+    assert [writer.returncode for writer in writers] == [0, 0]
+    xr.testing.assert_equal(xr.load_dataset(path, engine="tstore").sortby("time"), whole)

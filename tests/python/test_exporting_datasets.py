@@ -105,3 +105,99 @@ def test_an_ome_image_keeps_its_tiles_and_metadata(store, tmp_path, version):
     assert (dict(group.attrs), group.metadata.zarr_format, group["0"].chunks) == (attrs, version, (1, 16, 16))
     assert (tmp_path / "out.zarr/0" / ("1/2/3" if version == 2 else "c/1/2/3")).is_file()
     np.testing.assert_array_equal(group["0"][...], pixels)
+
+
+@pytest.mark.parametrize("name", ["a.nc", "a.zarr", "a.h5"])
+@pytest.mark.parametrize(
+    "isel", [{"time": 1, "cell": [2, 0]}, {"time": [3, 3, 0], "cell": -1}, {"time": 0, "lat": 6, "cell": 1}], ids=str
+)
+def test_an_integer_leaves_a_scalar_coordinate_and_the_order_of_axes(store, tmp_path, name, isel):
+    grid = GRID.assign(words=GRID["air"].astype(str)).assign_coords(unused=[7, 8])
+    write_dataset(grid, store)
+    tstore.export_file(store, tmp_path / name, isel=isel | {"unused": 1})
+    found = opened(tmp_path / name)
+    for variable in found.variables.values():
+        variable.attrs.pop("DIMENSION_LABELS", None)
+    xr.testing.assert_identical(found, grid.isel(isel | {"unused": 1}))
+
+
+def test_an_integer_and_a_list_cut_a_sparse_tensor(store, tmp_path):
+    sparse = store.create("a", (3, 40, 50), "i2", chunks=(1, 4, 5), dims=("t", "y", "x"))
+    sparse[1, 38, 7] = 9
+    tstore.export_file(store, tmp_path / "a.zarr", isel={"t": 1, "x": [49, 7, 20]})
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "a.zarr/a"), sparse[1][:, [49, 7, 20]], strict=True)
+
+
+def test_a_prefix_that_lacks_its_slash(store, tmp_path):
+    write_dataset(GRID, store, group="g")
+    with pytest.raises(ValueError, match="use --prefix g/"):
+        tstore.export_file(store, tmp_path / "a.nc", prefix="g")
+
+
+LABELLED = xr.Dataset(
+    {
+        "air": ("time", [0.1, 0.2]),
+        "edges": (("time", "side"), [[1.9e9 + 1, 1.9e9 + 2], [1.9e9 + 2, 1.9e9 + 3]]),
+        "seen": ("time", [np.nan, 1e20], {"units": "days since 2031-01-01", "missing_value": 1e20}),
+        "code": ("time", np.int8([1, -1]), {"_Unsigned": "true"}),
+    },
+    {"time": ("time", [1_900_000_001, 1_900_000_002], {"units": "seconds since 1970-01-01", "bounds": "edges"})},
+).assign_coords(lat=[0.1], level=[850, 500])
+
+
+@pytest.mark.parametrize("name", ["time", "edges", "lat", "code"])
+def test_a_label_named_alone_is_changed_only_with_cast(store, tmp_path, name):
+    write_dataset(LABELLED, store)
+    with pytest.raises(ValueError, match=f"'{name}'.*--cast"):
+        tstore.export_file(store, tmp_path / "a.npy", [name], dtype="f4")
+    tstore.export_file(store, tmp_path / "a.npy", [name], dtype="f4", cast=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), LABELLED[name].values.astype("f4"), strict=True)
+
+
+@pytest.mark.parametrize("name", ["air", "level", "seen"])
+def test_a_plain_tensor_or_an_exact_label_named_alone_gets_the_type(store, tmp_path, name):
+    write_dataset(LABELLED, store)
+    tstore.export_file(store, tmp_path / "a.npy", [name], dtype="f4")
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), LABELLED[name].values.astype("f4"), strict=True)
+
+
+def test_a_type_for_a_whole_dataset_spares_its_labels(store, tmp_path):
+    write_dataset(LABELLED, store, prefix="in/")
+    tstore.export_file(store, tmp_path / "a.nc", prefix="in/", dtype="f4")
+    tstore.import_file(store, tmp_path / "a.nc", prefix="out/", dtype="f2", only=["air"])
+    assert store["out/air"].dtype == "f2"
+    for name in ("time", "edges"):
+        np.testing.assert_array_equal(store[f"out/{name}"][...], LABELLED[name].values, strict=True)
+
+
+def test_float64_does_not_round_nanoseconds(store, tmp_path):
+    store.create("at", data=[1_900_000_000_000_000_001], attrs={"units": "nanoseconds since 1970-01-01"})
+    with pytest.raises(ValueError, match="'at' holds times"):
+        tstore.export_file(store, tmp_path / "a.nc", dtype="f8")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_zarr_has_nan_attributes_as_numbers(store, tmp_path, version):
+    attrs = {"best": np.nan, "range": np.float32([-np.inf, np.inf]), "in": {"a": [np.nan]}, "text": '{"_float":"nan"}'}
+    store.create("a", data=[1.0], dims=["x"], attrs=attrs)
+    store.attrs.update(attrs)
+    tstore.export_file(store, tmp_path / "a.zarr", zarr_format=version)
+    tstore.import_file(store, tmp_path / "a.zarr", prefix="back/")
+    group, dataset = zarr.open_group(tmp_path / "a.zarr"), opened(tmp_path / "a.zarr")
+    for found in (group.attrs, group["a"].attrs, dataset.attrs, dataset["a"].attrs, store["back/a"].attrs):
+        assert np.isnan([found["best"], found["in"]["a"][0]]).all()
+        assert (list(found["range"]), found["text"]) == ([-np.inf, np.inf], attrs["text"])
+
+
+@pytest.mark.parametrize("codec", ["zstd", "gzip:9", "blosc", "none"])
+def test_shards_of_each_sort_with_edges_and_gaps(store, tmp_path, codec):
+    numbers = np.arange(35).reshape(5, 7)
+    arrays = {dtype: numbers.astype(dtype) for dtype in ("?", "i1", "f2", "c16", "m8[s]", "M8[ms]", "T")}
+    for name, values in arrays.items():
+        store.create(name, data=values)
+    store.create("gaps", (5, 7), "f4", chunks=(1, 1), fill_value=np.nan)[4, 5] = 1
+    tstore.export_file(store, tmp_path / "a.zarr", chunks=(2, 2), shards=(4, 6), codec=codec)
+    for name, values in (arrays | {"gaps": store["gaps"][...]}).items():
+        found = zarr.open_group(tmp_path / "a.zarr")[name]
+        assert found.shards == (4, 6)
+        np.testing.assert_array_equal(found[...], values, strict=True)

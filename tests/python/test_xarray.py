@@ -325,3 +325,14 @@ def test_columns_of_pandas_become_text_and_times_in_utc(store):
     opened = reopened(store)
     assert (opened["word"].values.tolist(), opened["kind"].values.tolist()) == (["a", None] * 2, ["u", "v"] * 2)
     assert opened["at"][2] == np.datetime64("2031-02-28T23:00")
+
+
+def test_a_fill_value_marks_no_missing_text_among_characters(store):
+    def labels(last, **encoding):
+        return xr.Dataset({"v": xr.Variable("x", np.array(["ab", last], object), encoding=encoding)})
+
+    with pytest.raises(NotImplementedError, match="drop the dtype or the _FillValue"):
+        write_dataset(labels(None, dtype="S1", _FillValue=b"X"), store)
+    write_dataset(labels("c", dtype="S1", _FillValue=b"X"), store, prefix="whole/")
+    write_dataset(labels(None, dtype="S1"), store, prefix="gap/")
+    assert [store[name][...].tolist() for name in ("whole/v", "gap/v")] == [["ab", "c"], ["ab", None]]

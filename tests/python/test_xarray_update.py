@@ -199,3 +199,82 @@ def test_concurrent_appenders_keep_variables_in_step_for_readers(store):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(append_and_read, range(12)))
     xr.testing.assert_identical(reopened(store).sortby("time"), days(0, 12))
+
+
+def test_the_modes_of_to_zarr(store):
+    write_dataset(days(0, 1), store, group="other")
+    write_dataset(days(0, 2).assign_attrs(old=1), store, group="g", mode="w-")
+    with pytest.raises(tstore.ExistsError, match="mode 'a' or 'w'"):
+        write_dataset(xr.Dataset({"new": 1}), store, group="g", mode="w-")
+    with pytest.raises(ValueError, match=r"Unable to update size for existing dimension.*'time'"):
+        write_dataset(days(0, 3), store, group="g", mode="a")
+    assert store.generation == 2
+
+    changed = days(0, 2).assign(air=days(0, 2)["air"] + 1, new=1).assign_attrs(old=1)
+    write_dataset(changed[["air", "new"]], store, group="g", mode="a")
+    xr.testing.assert_identical(reopened(store, group="g"), changed)
+
+    write_dataset(days(0, 1), store, group="g/inner")
+    write_dataset(
+        reopened(store, group="g", chunks={})[["air"]].isel(time=[1]).drop_attrs(), store, group="g", mode="w"
+    )
+    assert (store.generation, store.keys("g/inner")) == (5, [])
+    xr.testing.assert_identical(reopened(store, group="g"), changed[["air"]].isel(time=[1]).drop_attrs())
+    xr.testing.assert_identical(reopened(store, group="other"), days(0, 1))
+
+
+@pytest.mark.parametrize(
+    "options", [{"mode": "x"}, {"mode": "r+"}, {"mode": "w", "append_dim": "time"}, {"mode": "a", "overwrite": True}]
+)
+def test_a_mode_that_does_not_apply(store, options):
+    with pytest.raises(ValueError, match="mode"):
+        write_dataset(days(0, 1), store, **options)
+
+
+def test_mode_a_goes_with_append_dim(store):
+    for first in (0, 1):
+        write_dataset(days(first, 1), store, mode="a", append_dim="time")
+    xr.testing.assert_identical(reopened(store), days(0, 2))
+
+
+def enum(**codes):
+    return {"dtype": np.dtype("i2", metadata={"enum": codes, "enum_name": "sky"})}
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(
+    ("first", "other", "cause"),
+    [
+        (({}, enum(clear=0, cloudy=1)), ({}, enum(clear=1, cloudy=0)), "hdf5.enum"),
+        (({"valid_range": [0, 9]}, {}), ({"valid_range": [1, 9]}, {}), "valid_range"),
+        (({}, {}), ({"valid_min": 1}, {}), "valid_min"),
+        (({"valid_max": 9}, {"scale_factor": 0.5}), ({"valid_max": 9}, {"scale_factor": 0.1}), "scale_factor"),
+    ],
+)
+def test_labels_and_valid_ranges_must_agree(store, first, other, cause, lazy):
+    def append(attrs, encoding):
+        values = np.array([0, 1], "f8" if "scale_factor" in encoding else "i2")
+        part = xr.Dataset({"v": xr.Variable("t", values, attrs, encoding)})
+        write_dataset(part.chunk() if lazy else part, store, append_dim="t")
+
+    append(*first)
+    append(*first)
+    with pytest.raises(ValueError, match=f"another {cause}"):
+        append(*other)
+    assert reopened(store)["v"].values.tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(("unit", "day"), [("hrs", 24), ("d", 1), ("Min", 1440), ("secs", 86400)])
+def test_short_names_of_time_units(store, unit, day):
+    write_dataset(xr.Dataset(coords={"time": ("time", [0], {"units": f"{unit} since 2031-03-01"})}), store)
+    write_dataset(days(1, 1)[["time"]].drop_vars("level"), store, append_dim="time")
+    assert store["time"][...].tolist() == [0, day]
+    write_dataset(reopened(store), store, group="copy")
+    assert store["copy/time"][...].tolist() == [0, day]
+
+
+def test_dates_that_xarray_cannot_count(store):
+    attrs = {"units": "months since 2031-03-01", "calendar": "360_day"}
+    write_dataset(xr.Dataset(coords={"time": ("time", [0], attrs)}), store)
+    with pytest.raises(ValueError, match="cannot count"):
+        write_dataset(reopened(store), store, append_dim="time")

@@ -7,6 +7,7 @@
 
 #include "tools/cli/terminal.hpp"
 #include "tools/cli/values.hpp"
+#include "tools/formats/base/conventions.hpp"
 
 namespace tstore::cli {
 namespace {
@@ -71,18 +72,6 @@ DType unsigned_type(DType dtype) {
   }
 }
 
-/// What NetCDF fills with where no _FillValue is set. Those of bytes and unsigned types are too likely to be data.
-std::optional<Wide> netcdf_default_fill(DType dtype) {
-  switch (dtype) {
-    case DType::int16: return -32767;
-    case DType::int32: return -2147483647;
-    case DType::int64: return -9223372036854775806;
-    case DType::float32:
-    case DType::float64: return 9.9692099683868690e+36;
-    default: return std::nullopt;
-  }
-}
-
 }  // namespace
 
 Decoding::Decoding(const Source& source, bool raw) : stored_type_(source.info.dtype) {
@@ -118,7 +107,7 @@ void Decoding::read_marks(const Attributes& attrs, const View& fill_value) {
     for (const Wide mark : numbers->values) marks_.push_back(as_stored(mark));
     marks_used_.emplace_back(key, numbers->json);
   }
-  const auto unset = netcdf_default_fill(fill_value.dtype());
+  const auto unset = formats::netcdf_default_fill(fill_value.dtype());
   if (!unset || attrs.contains("_FillValue")) return;
   const bool is_int64 = fill_value.dtype() == DType::int64;
   if (*unset == (is_int64 ? fill_value.item<std::int64_t>() : Wide{fill_value.to_vector<double>()[0]})) {

@@ -53,6 +53,8 @@ tstore_module(tstore_formats
   transfer/exported.cpp
   transfer/fitted_reader.cpp
   transfer/import.cpp
+  transfer/import_plan.cpp
+  transfer/import_room.cpp
   transfer/input.cpp
   transfer/meaning.cpp
   transfer/member_copy.cpp

@@ -1,17 +1,38 @@
 #include "tools/formats/base/conventions.hpp"
 
 namespace tstore::formats {
-namespace {
 
-/// From the root, which is empty, to the name's own.
 std::vector<std::string> groups_around(std::string_view name) {
-  std::vector<std::string> groups{""};
-  for (auto slash = name.find('/'); slash != name.npos; slash = name.find('/', slash + 1))
-    groups.emplace_back(name.substr(0, slash + 1));
+  std::vector<std::string> groups{std::string(group_of(name))};
+  for (name = group_of(name); !name.empty(); groups.emplace_back(name))
+    name = group_of(name.substr(0, name.size() - 1));
   return groups;
 }
 
-}  // namespace
+bool is_coordinate(const Member& member) {
+  return member.shape.size() == 1 && member.dims.size() == 1 && last_part(member.name) == member.dims[0];
+}
+
+bool counts_dates(const Attributes& attrs) { return text_in(attrs, "units").find(" since ") != std::string::npos; }
+
+std::vector<std::string> bounds_named_by(std::string_view name, const Attributes& attrs) {
+  std::vector<std::string> names;
+  for (const char* key : {"bounds", "climatology"}) {
+    if (attrs.contains(key)) names.push_back(std::string(group_of(name)) + text_in(attrs, key));
+  }
+  return names;
+}
+
+std::optional<long double> netcdf_default_fill(DType dtype) {
+  switch (dtype) {
+    case DType::int16: return -32767;
+    case DType::int32: return -2147483647;
+    case DType::int64: return -9223372036854775806;
+    case DType::float32:
+    case DType::float64: return 9.9692099683868690e+36;
+    default: return std::nullopt;
+  }
+}
 
 AttributeValue value_in(const Attributes& attrs, const std::string& key) {
   const auto found = attrs.find(key);

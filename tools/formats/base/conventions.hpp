@@ -14,6 +14,19 @@ inline constexpr const char* enum_key = "hdf5.enum";
 
 /// Up to and including the last slash.
 [[nodiscard]] inline std::string_view group_of(std::string_view name) { return name.substr(0, name.rfind('/') + 1); }
+/// What follows the last slash.
+[[nodiscard]] inline std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
+/// From the name's own group out to the root, which is empty.
+[[nodiscard]] std::vector<std::string> groups_around(std::string_view name);
+
+/// Whether it has one axis, and that axis's name.
+[[nodiscard]] bool is_coordinate(const Member& member);
+/// Whether the units are such as "days since 2031-03-01".
+[[nodiscard]] bool counts_dates(const Attributes& attrs);
+/// The full names of the arrays that hold the edges of a coordinate's cells.
+[[nodiscard]] std::vector<std::string> bounds_named_by(std::string_view name, const Attributes& attrs);
+/// What NetCDF fills with where no _FillValue is set. Those of bytes and unsigned types are too likely to be data.
+[[nodiscard]] std::optional<long double> netcdf_default_fill(DType dtype);
 
 /// Null if it is absent.
 [[nodiscard]] AttributeValue value_in(const Attributes& attrs, const std::string& key);

@@ -274,4 +274,17 @@ View padded(const RaggedArray& cells, const Box& box, const Field& field) {
   return items;
 }
 
+CStrings::CStrings(const RaggedArray& cells, const Box& box, std::string_view format, std::string_view remedy) {
+  texts_.reserve(cells.values.size() + cells.size());
+  starts_.reserve(cells.size());
+  for (std::int64_t i = 0; i < cells.size(); ++i) {
+    const std::string_view text = cells.text(i).value_or("");
+    if (text.find('\0') != std::string_view::npos)
+      fail<InvalidArgument>("the text at {} has a zero byte, at which {} would end it; {}", place_of(box, i), format,
+                            remedy);
+    starts_.push_back(texts_.data() + texts_.size());
+    texts_.append(text).push_back('\0');
+  }
+}
+
 }  // namespace tstore::formats

@@ -22,4 +22,19 @@ void set_fields(Member& member, std::vector<Field> fields, std::size_t item_byte
 /// Strings as the items of a utf32 or zero_padded field. Throws InvalidArgument for one that ends with a zero.
 [[nodiscard]] View padded(const RaggedArray& cells, const Box& box, const Field& field);
 
+/// Text as the C libraries take it: an array of pointers to strings that end with a zero.
+class CStrings {
+ public:
+  /// Throws InvalidArgument for text that has a zero byte.
+  CStrings(const RaggedArray& cells, const Box& box, std::string_view format, std::string_view remedy);
+  CStrings(const CStrings&) = delete;
+  CStrings& operator=(const CStrings&) = delete;
+
+  [[nodiscard]] const void* data() const { return static_cast<const void*>(starts_.data()); }
+
+ private:
+  std::string texts_;
+  std::vector<const char*> starts_;
+};
+
 }  // namespace tstore::formats

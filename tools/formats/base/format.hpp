@@ -97,6 +97,8 @@ struct Member {
   std::int64_t cell_bytes = 0;
   /// Its place in Contents::groups.
   std::optional<std::size_t> group;
+  /// Whether it holds the edges of a coordinate's cells. The transfer finds that out, and not the reader.
+  bool is_bounds = false;
 };
 
 /// Neighbouring members that lie interleaved in the file, and share their first axes. An import asks for one window of
@@ -220,6 +222,12 @@ struct Format {
   bool pads_bytes = false;
   /// Whether its members are columns of one length. Its writer then gets some whole rows of each in turn.
   bool is_table = false;
+  /// Whether it has dimensions apart from its arrays. Coordinates then come along with the arrays that are chosen, and
+  /// its writer knows the attributes for unlimited dimensions and those of characters.
+  bool has_dimensions = false;
+  /// Whether its writer follows a FileLayout's chunks and codec, and its shards and version.
+  bool takes_chunks = false;
+  bool takes_shards = false;
 };
 
 [[nodiscard]] const Format& npy_format();

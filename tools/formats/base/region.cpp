@@ -42,9 +42,10 @@ Shape shape_of(const TensorInfo& tensor, const Selection& selection) {
 /// Gives each axis an item. An ellipsis stays, standing for no axis, because it still separates lists.
 std::vector<Index> spell_out(const Selection& selection, std::size_t rank) {
   std::vector<Index> items = selection.items();
+  const bool is_grid = selection.is_outer() && std::ranges::count_if(items, is<Indices>) > 1;
   for (const Index& item : items) {
     const auto* list = std::get_if<Indices>(&item);
-    if (is<Mask>(item) || (list != nullptr && (list->positions.ndim() != 1 || selection.is_outer()))) {
+    if (is<Mask>(item) || (list != nullptr && (list->positions.ndim() != 1 || is_grid))) {
       fail<Unsupported>("a slice can hold only integers, ranges, '...', None and lists of integers");
     }
     if (!is<Ellipsis>(item) && !is<NewAxis>(item)) --rank;
@@ -54,8 +55,11 @@ std::vector<Index> spell_out(const Selection& selection, std::size_t rank) {
 }
 
 /// As in NumPy, lists share one axis: where they stand if no other item parts them and the integers, else the first.
-std::optional<std::size_t> axis_of_lists(const std::vector<Index>& items) {
-  if (std::ranges::none_of(items, is<Indices>)) return std::nullopt;
+/// That of an outer selection always stays where it stands.
+std::optional<std::size_t> axis_of_lists(const std::vector<Index>& items, bool is_outer) {
+  const auto list = std::ranges::find_if(items, is<Indices>);
+  if (list == items.end()) return std::nullopt;
+  if (is_outer) return std::count_if(items.begin(), list, is<Slice>) + std::count_if(items.begin(), list, is<NewAxis>);
   const auto picks = [](const Index& item) { return is<Indices>(item) || is<std::int64_t>(item); };
   const auto first = std::ranges::find_if(items, picks);
   if (std::any_of(std::find_if_not(first, items.end(), picks), items.end(), picks)) return 0;
@@ -157,10 +161,10 @@ class Picks {
 }  // namespace
 
 Region::Region(const TensorInfo& tensor, const Selection& selection)
-    : shape_(shape_of(tensor, selection)), rulers_(shape_.size()) {
+    : shape_(shape_of(tensor, selection)), rulers_(shape_.size()), is_outer_(selection.is_outer()) {
   const Shape chunks = tensor.storage == Storage::chunked ? tensor.chunks : page_runs(tensor);
   const std::vector<Index> indices = spell_out(selection, outer_shape(tensor.shape).size());
-  const auto list_axis = axis_of_lists(indices);
+  const auto list_axis = axis_of_lists(indices, is_outer_);
   std::map<std::size_t, std::string> named;
   std::size_t tensor_axis = 0;
   std::size_t axis = 0;
@@ -229,7 +233,7 @@ Selection Region::select(const Box& box) const {
       narrowed.push_back(index);
     }
   }
-  return Selection(std::move(narrowed));
+  return is_outer_ ? Selection::outer(std::move(narrowed)) : Selection(std::move(narrowed));
 }
 
 bool Region::has_lists() const { return std::ranges::any_of(items_, is<Indices>, &Item::index); }

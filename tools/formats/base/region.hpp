@@ -25,7 +25,8 @@ struct Sweep {
 /// elements are the cells.
 class Region {
  public:
-  /// Throws InvalidIndex, or Unsupported for a mask or an index array that is not a plain list.
+  /// Throws InvalidIndex, or Unsupported for a mask, an index array that is not a plain list, or an outer selection
+  /// with several lists.
   Region(const TensorInfo& tensor, const Selection& selection);
 
   /// All of an array that is in no store.
@@ -84,6 +85,7 @@ class Region {
   std::vector<Item> items_;
   std::vector<Ruler> rulers_;
   std::vector<std::string> dims_;
+  bool is_outer_;
 };
 
 /// Memory for one window after another.

@@ -48,7 +48,6 @@ std::vector<Link> links_of(hid_t group) {
 std::string join(const std::string& group, const std::string& name) {
   return group.empty() ? name : group + '/' + name;
 }
-std::string last_part(const std::string& name) { return name.substr(name.rfind('/') + 1); }
 
 /// The values of an attribute that follows a convention. None if it is missing or of another kind.
 template <class Value>
@@ -75,7 +74,7 @@ bool is_bare_dimension(hid_t dataset) {
 bool is_redundant(hid_t dataset, const Member& member, const std::string& key) {
   if (key == "CLASS") return is_scale(dataset);
   return key == "NAME" && is_scale(dataset) &&
-         (has_text(dataset, "NAME", last_part(member.name)) || has_text(dataset, "NAME", ""));
+         (has_text(dataset, "NAME", std::string(last_part(member.name))) || has_text(dataset, "NAME", ""));
 }
 
 /// Finds all the names first, since a dataset's dims and attributes depend on objects elsewhere in the file.

@@ -12,11 +12,6 @@ struct Scale {
   std::vector<ScaleUse> uses;
 };
 
-bool is_coordinate(const Member& member) {
-  return member.shape.size() == 1 && member.dims.size() == 1 &&
-         std::string(group_of(member.name)) + member.dims[0] == member.name;
-}
-
 class ScaleWriter {
  public:
   explicit ScaleWriter(hid_t file) : file_(file) {}
@@ -31,7 +26,7 @@ class ScaleWriter {
     }
     for (const auto& [path, scale] : scales_) {
       const std::string name =
-          scale.is_bare ? fmt::format("{}.{:10}", bare_scale_name, scale.length) : path.substr(group_of(path).size());
+          scale.is_bare ? fmt::format("{}.{:10}", bare_scale_name, scale.length) : std::string(last_part(path));
       write_scale(open(path), name, scale.uses);
     }
   }
@@ -51,10 +46,11 @@ class ScaleWriter {
   [[nodiscard]] std::optional<std::string> path_for(const Member& member, const std::string& dim,
                                                     std::int64_t length) const {
     if (dim.empty() || dim == "." || dim.find('/') != std::string::npos) return std::nullopt;
-    for (std::string_view group = group_of(member.name);; group = group_of(group.substr(0, group.size() - 1))) {
-      const auto found = scales_.find(std::string(group) + dim);
-      if (found != scales_.end() && found->second.length == length) return found->first;
-      if (found != scales_.end() || group.empty()) break;
+    for (const std::string& group : groups_around(member.name)) {
+      const auto found = scales_.find(group + dim);
+      if (found == scales_.end()) continue;
+      if (found->second.length == length) return found->first;
+      break;
     }
     const std::string own = std::string(group_of(member.name)) + dim;
     return check(H5Lexists(file_, own.c_str(), H5P_DEFAULT)) == 0 ? std::optional(own) : std::nullopt;

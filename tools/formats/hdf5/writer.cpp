@@ -97,28 +97,19 @@ class FileWriter final : public Writer {
 
   void write_cells(std::size_t index, const Box& box, const RaggedArray& cells) override {
     const Member& member = contents_.members[index];
-    std::vector<hvl_t> lists;
-    std::string texts;
-    std::vector<const char*> starts;
-    texts.reserve(member.dtype == DType::text ? cells.values.size() + cells.size() : 0);
+    const auto put = [&](const void* items) {
+      with_library([&] {
+        const Handle dataset(H5Dopen2(output_->id(), member.name.c_str(), H5P_DEFAULT));
+        check(H5Dwrite(dataset, type_of(member), make_space(box.shape), select_box(dataset, box), H5P_DEFAULT, items));
+      });
+    };
+    if (member.dtype == DType::text) return put(CStrings(cells, box, "HDF5", "use --dtype bytes").data());
+    std::vector<hvl_t> lists(cells.size());
     for (std::int64_t i = 0; i < cells.size(); ++i) {
-      if (member.dtype != DType::text) {
-        const View row = cells.row(i);
-        lists.push_back({static_cast<std::size_t>(row.size()), const_cast<std::byte*>(row.data())});
-        continue;
-      }
-      const std::string_view text = cells.text(i).value_or("");
-      if (text.find('\0') != std::string_view::npos)
-        fail<InvalidArgument>("the text at {} has a zero byte, at which HDF5 would end it; use --dtype bytes",
-                              place_of(box, i));
-      starts.push_back(texts.data() + texts.size());
-      texts.append(text).push_back('\0');
+      const View row = cells.row(i);
+      lists[i] = {static_cast<std::size_t>(row.size()), const_cast<std::byte*>(row.data())};
     }
-    with_library([&] {
-      const Handle dataset(H5Dopen2(output_->id(), member.name.c_str(), H5P_DEFAULT));
-      check(H5Dwrite(dataset, type_of(member), make_space(box.shape), select_box(dataset, box), H5P_DEFAULT,
-                     lists.empty() ? static_cast<const void*>(starts.data()) : lists.data()));
-    });
+    put(lists.data());
   }
 
   void finish() override {

@@ -15,7 +15,9 @@ const Format& netcdf_format() {
                              .open = netcdf::open,
                              .create = netcdf::create,
                              .holds_ragged = true,
-                             .pads_bytes = true};
+                             .pads_bytes = true,
+                             .has_dimensions = true,
+                             .takes_chunks = true};
   return format;
 }
 

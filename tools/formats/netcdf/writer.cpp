@@ -112,17 +112,7 @@ class VariableWriter final : public Writer {
         lists[i] = {static_cast<std::size_t>(cells.row(i).size()), const_cast<std::byte*>(cells.row(i).data())};
       return put(member, box, lists.data(), heap_bytes);
     }
-    std::string texts;
-    texts.reserve(cells.values.size() + cells.size());
-    std::vector<const char*> starts(cells.size());
-    for (std::int64_t i = 0; i < cells.size(); ++i) {
-      const std::string_view text = cells.text(i).value_or("");
-      if (text.find('\0') != text.npos)
-        fail<InvalidArgument>("the text at {} has a zero byte, at which NetCDF would end it", place_of(box, i));
-      starts[i] = texts.data() + texts.size();
-      texts.append(text).push_back('\0');
-    }
-    put(member, box, static_cast<const void*>(starts.data()), heap_bytes);
+    put(member, box, CStrings(cells, box, "NetCDF", "choose another format").data(), heap_bytes);
   }
 
   void finish() override {
@@ -157,26 +147,25 @@ class VariableWriter final : public Writer {
     check_status(status);
   }
 
-  static std::string_view parent_of(std::string_view group) { return group_of(group.substr(0, group.size() - 1)); }
-
   int group_id(std::string_view group) {
     if (const auto found = groups_.find(group); found != groups_.end()) return found->second;
-    const std::string_view parent = parent_of(group);
-    const std::string name(group.substr(parent.size(), group.size() - parent.size() - 1));
+    const std::string_view path = group.substr(0, group.size() - 1);
+    const std::string name(last_part(path));
     int id = 0;
-    check_name(TSTORE_NC(def_grp)(group_id(parent), name.c_str(), &id), name);
+    check_name(TSTORE_NC(def_grp)(group_id(group_of(path)), name.c_str(), &id), name);
     return groups_[std::string(group)] = id;
   }
 
   const Axis& axis_for(const Member& member, const std::string& dim, std::int64_t length) {
     const std::string_view own = group_of(member.name);
-    for (std::string_view group = own;; group = parent_of(group)) {
-      const auto found = axes_.find(std::string(group) + dim);
-      if (found != axes_.end() && found->second.length == length) return found->second;
-      if (found != axes_.end() && group == own)
+    for (const std::string& group : groups_around(member.name)) {
+      const auto found = axes_.find(group + dim);
+      if (found == axes_.end()) continue;
+      if (found->second.length == length) return found->second;
+      if (group == own)
         fail<InvalidArgument>("its dimension {} has length {}, but {} in {}; export them separately", quote(dim),
                               length, found->second.length, quote(found->second.first_user));
-      if (found != axes_.end() || group.empty()) break;
+      break;
     }
     Axis axis{0, length, length == 0 || unlimited_dims(contents_.attrs, own).contains(dim), member.name};
     check_name(TSTORE_NC(def_dim)(group_id(own), dim.c_str(), axis.is_unlimited ? NC_UNLIMITED : length, &axis.id),
@@ -199,7 +188,7 @@ class VariableWriter final : public Writer {
   }
 
   void define(const Member& member, Defined& defined) {
-    const std::string name = member.name.substr(group_of(member.name).size());
+    const std::string name(last_part(member.name));
     const Shape shape = outer_shape(member.shape);
     std::vector<int> ids;
     bool grows = false;
@@ -257,7 +246,7 @@ class VariableWriter final : public Writer {
 
   void add_group_attribute(const std::string& key, const std::string& json) {
     const std::string_view group = group_of(key);
-    if (const std::string own = key.substr(group.size()); own.empty()) {
+    if (const std::string own(last_part(key)); own.empty()) {
       left_out_.emplace_back(key, "the name of a NetCDF attribute cannot end with a slash");
     } else if (own != unlimited_key) {
       add_attribute({group_id(group)}, std::string(group), own, json);

@@ -1,12 +1,18 @@
 #include "tools/formats/transfer/conversion.hpp"
 
+#include <complex>
+#include <cstring>
+
 #include "mmap/base/fail.hpp"
+#include "mmap/base/text.hpp"
 #include "tools/formats/base/conventions.hpp"
 
 namespace tstore::formats {
 namespace {
 
 std::size_t part_size(DType dtype) { return item_size(dtype) / (kind_of(dtype) == DTypeKind::complex ? 2 : 1); }
+
+bool is_marked_unsigned(const Member& member) { return text_in(member.attrs, "_Unsigned") == "true"; }
 
 }  // namespace
 
@@ -70,15 +76,43 @@ std::optional<View> convert_fill(const std::optional<View>& fill_value, DType dt
 }
 
 bool is_label(const Member& member) {
-  const bool is_coordinate =
-      member.dims.size() == 1 && member.name.substr(group_of(member.name).size()) == member.dims[0];
-  return is_number(member.dtype) &&
-         (is_coordinate || text_in(member.attrs, "units").find(" since ") != std::string::npos);
+  return is_number(member.dtype) && (is_coordinate(member) || member.is_bounds || counts_dates(member.attrs));
 }
 
 bool takes_type(const Member& member, DType asked) {
-  if (!is_same_sort(asked, member.dtype) || text_in(member.attrs, "_Unsigned") == "true") return false;
+  if (!is_same_sort(asked, member.dtype) || is_marked_unsigned(member)) return false;
   return !is_label(member) || asked == DType::float64 || holds_all(asked, member.dtype);
+}
+
+bool may_change_in(const Member& member, DType dtype) {
+  return dtype != member.dtype && !member.is_ragged() &&
+         (is_marked_unsigned(member) || (is_label(member) && !holds_all(dtype, member.dtype)));
+}
+
+void check_unchanged_in(const Member& member, DType dtype, const View& elements) {
+  using Number = std::complex<double>;
+  std::vector<Number> marks;
+  for (const char* key : {fill_key, "missing_value"}) {
+    const auto found = value_in(member.attrs, key).elements();
+    if (found && is_number(found->dtype()))
+      std::ranges::copy(found->copy(member.dtype, Cast::saturate).to_vector<Number>(), std::back_inserter(marks));
+  }
+  const View back = elements.copy(dtype).copy(member.dtype, Cast::saturate);
+  const std::size_t size = item_size(member.dtype);
+  const bool is_unsigned = is_marked_unsigned(member);
+  for (std::size_t offset = 0; const Number value : elements.to_vector<Number>()) {
+    const bool is_same = std::memcmp(elements.data() + offset, back.data() + offset, size) == 0;
+    offset += size;
+    if (is_unsigned && value.real() < 0)
+      fail<InvalidArgument>(
+          "{} is marked as _Unsigned, so {} would mean another number as {}; leave out --dtype, or allow that with "
+          "--cast",
+          quote(member.name), value.real(), to_string(dtype));
+    if (is_same || std::isnan(value.real()) || std::ranges::count(marks, value) != 0) continue;
+    fail<InvalidArgument>("{} holds {}, and {} would round its {}; leave out --dtype, or allow that with --cast",
+                          quote(member.name), counts_dates(member.attrs) ? "times" : "coordinates", to_string(dtype),
+                          value.real());
+  }
 }
 
 void convert_marks(Attributes& attrs, DType from, DType to) {

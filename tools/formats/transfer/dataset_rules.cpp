@@ -13,8 +13,7 @@ namespace tstore::formats {
 namespace {
 
 bool has_dates(const Member& member) {
-  return kind_of(member.dtype) == DTypeKind::datetime ||
-         text_in(member.attrs, "units").find(" since ") != std::string::npos;
+  return kind_of(member.dtype) == DTypeKind::datetime || counts_dates(member.attrs);
 }
 
 std::vector<std::string> names_referred_to(const Member& member) {
@@ -28,8 +27,9 @@ std::vector<std::string> names_referred_to(const Member& member) {
 }
 
 /// An inner group sees the dimension, unless it or one between is no NetCDF group, or has its own.
-bool shares_dimension(const Catalog& catalog, const std::string& outer, std::string inner, const std::string& dim) {
-  for (; inner.size() > outer.size(); inner = std::string(group_of(inner.substr(0, inner.size() - 1)))) {
+bool shares_dimension(const Catalog& catalog, const std::string& outer, std::string_view name, const std::string& dim) {
+  for (const std::string& inner : groups_around(name)) {
+    if (inner.size() <= outer.size()) break;
     const auto listed = catalog.attr_value(inner + unlimited_key).value_or(false).texts();
     if (!listed || std::ranges::count(*listed, dim) != 0 || catalog.contains(inner + dim)) return false;
   }
@@ -90,7 +90,7 @@ std::string choose_append_dim(std::span<const Member* const> members, const Attr
       if (growing.contains(dim)) unlimited.insert(dim);
       if (&dim != member->dims.data()) later.insert(dim);
     }
-    if (member->dims.size() != 1 || member->name.substr(group_of(member->name).size()) != member->dims[0]) continue;
+    if (!is_coordinate(*member)) continue;
     if (has_dates(*member)) dated.insert(member->dims[0]);
     if (kind_of(member->dtype) == DTypeKind::floating) measured.insert(member->dims[0]);
   }
@@ -122,29 +122,27 @@ void add_coordinates(const Contents& contents, std::vector<std::size_t>& chosen,
   for (std::size_t next = 0; next < chosen.size() && !others.empty(); ++next) {
     const Member& member = contents.members[chosen[next]];
     for (const std::string& name : names_referred_to(member)) {
-      for (std::string_view group = group_of(member.name);; group = group_of(group.substr(0, group.size() - 1))) {
-        if (const auto found = others.extract(std::string(group) + name)) chosen.push_back(found.mapped());
-        if (group.empty()) break;
+      for (const std::string& group : groups_around(member.name)) {
+        if (const auto found = others.extract(group + name)) chosen.push_back(found.mapped());
       }
     }
   }
   std::ranges::sort(chosen);
 }
 
-const Member* bounded_by(const Member& bounds, std::span<const Member* const> members) {
-  const auto found = std::ranges::find_if(members, [&](const Member* member) {
-    const std::string group(group_of(member->name));
-    return member->dims.size() + 1 == bounds.dims.size() &&
-           (group + text_in(member->attrs, "bounds") == bounds.name ||
-            group + text_in(member->attrs, "climatology") == bounds.name);
-  });
-  return found == members.end() ? nullptr : *found;
+std::map<std::string, const Member*> coordinates_by_bounds(const std::vector<Member>& members) {
+  std::map<std::string, const Member*> coordinates;
+  for (const Member& member : members) {
+    for (std::string& bounds : bounds_named_by(member.name, member.attrs))
+      coordinates.emplace(std::move(bounds), &member);
+  }
+  return coordinates;
 }
 
 void check_one_length(const Catalog& catalog, const std::string& group, const std::string& dim) {
   std::optional<std::pair<std::string, std::int64_t>> first;
   for (const std::string& name : catalog.keys(group)) {
-    if (!shares_dimension(catalog, group, std::string(group_of(name)), dim)) continue;
+    if (!shares_dimension(catalog, group, name, dim)) continue;
     const TensorInfo info = catalog.info(name);
     const auto axis = std::ranges::find(info.dims, dim);
     if (axis == info.dims.end()) continue;

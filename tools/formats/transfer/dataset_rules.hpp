@@ -30,8 +30,8 @@ struct Placement {
 /// Adds the coordinates and bounds that the chosen members name, and keeps the file's order. An append gets no
 /// single date, which differs from file to file.
 void add_coordinates(const Contents& contents, std::vector<std::size_t>& chosen, bool is_append);
-/// The member whose `bounds` or `climatology` this is, and whose units it shares. Null if there is none.
-[[nodiscard]] const Member* bounded_by(const Member& bounds, std::span<const Member* const> members);
+/// The members that have bounds, by the names of those. The two share their units.
+[[nodiscard]] std::map<std::string, const Member*> coordinates_by_bounds(const std::vector<Member>& members);
 /// Throws InvalidArgument unless the tensors that share a group's dimension agree on its length.
 void check_one_length(const Catalog& catalog, const std::string& group, const std::string& dim);
 

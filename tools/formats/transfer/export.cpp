@@ -1,6 +1,8 @@
 // From a store into a file.
 #include <set>
 
+#include <tstore/checks.hpp>
+
 #include "tools/formats/base/conventions.hpp"
 #include "tools/formats/base/stored.hpp"
 #include "tools/formats/transfer/conversion.hpp"
@@ -30,6 +32,9 @@ std::vector<std::string> names_to_export(const Snapshot& snapshot, const Format&
   for (const std::string& name : names) {
     if (!name.starts_with(options.prefix) || name == options.prefix)
       fail<InvalidArgument>("'{}' does not go on from the prefix '{}'", name, options.prefix);
+    if (!options.prefix.empty() && name[options.prefix.size()] == '/' && !format.single_array)
+      fail<InvalidArgument>("without the prefix, '{}' would start with a slash; for that group, use --prefix {}/", name,
+                            options.prefix);
   }
   if (format.single_array && !format.is_table && names.size() > 1) {
     fail<InvalidArgument>("{} holds one array, not {}; name one tensor, or export to .safetensors", format.name,
@@ -48,17 +53,32 @@ Attributes attrs_to_export(const Snapshot& snapshot, const std::vector<std::stri
   return attrs;
 }
 
+/// What these tensors name as their bounds, or the coordinates of their axes do, which need not be exported.
+std::set<std::string> bounds_among(const Snapshot& snapshot, OpenTensor open, const std::vector<std::string>& names) {
+  std::set<std::string> coordinates;
+  for (const std::string& name : names) {
+    for (const std::string& dim : snapshot.info(name).dims) {
+      coordinates.insert(name);
+      coordinates.insert(std::string(group_of(name)) + dim);
+    }
+  }
+  std::set<std::string> bounds;
+  for (const std::string& name : coordinates) {
+    if (!is_valid_name(name) || !snapshot.contains(name)) continue;
+    for (std::string& found : bounds_named_by(name, open(name).attrs())) bounds.insert(std::move(found));
+  }
+  return bounds;
+}
+
 /// In any other format, xarray would show them as the user's.
 void drop_netcdf_attrs(Contents& contents) {
-  std::erase_if(contents.attrs,
-                [](const auto& attr) { return attr.first.substr(group_of(attr.first).size()) == unlimited_key; });
+  std::erase_if(contents.attrs, [](const auto& attr) { return last_part(attr.first) == unlimited_key; });
   for (Member& member : contents.members) member.attrs.erase(char_dim_key);
 }
 
 void check_layout(const FileLayout& layout, const Format& format, const std::vector<Member>& members) {
-  const bool is_for_zarr = layout.shards || layout.zarr_format;
-  if (&format != &zarr_format() &&
-      (is_for_zarr || (&format != &netcdf_format() && (layout.chunks || layout.keeps_chunks || layout.codec))))
+  if ((!format.takes_shards && (layout.shards || layout.zarr_format)) ||
+      (!format.takes_chunks && (layout.chunks || layout.keeps_chunks || layout.codec)))
     fail<InvalidArgument>(
         "--shards and --zarr-format are for Zarr, and --chunks and --codec for NetCDF too, but not for {}",
         format.name);
@@ -97,8 +117,10 @@ Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& f
   Contents contents{.attrs = attrs_to_export(snapshot, transfer.names, options), .layout = options.layout};
   std::vector<Exported> sources;
   bool is_type_used = !options.dtype;
+  const auto bounds = options.dtype ? bounds_among(snapshot, open, transfer.names) : std::set<std::string>();
   for (const std::string& name : transfer.names) {
-    Exported& source = sources.emplace_back(open(name), format, options);
+    const Tensor tensor = open(name);
+    Exported& source = sources.emplace_back(tensor, tensor.info(), bounds.contains(name), format, options);
     is_type_used = is_type_used || is_same_sort(*options.dtype, source.tensor.dtype());
     contents.members.push_back(source.member);
     source.member.attrs.clear();
@@ -107,7 +129,8 @@ Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& f
       fail<NoSpace>("the tensors together are larger than any file");
     }
   }
-  if (&format != &netcdf_format()) drop_netcdf_attrs(contents);
+  mark_scalar_coordinates(contents, sliced, options);
+  if (!format.has_dimensions) drop_netcdf_attrs(contents);
   check_layout(options.layout, format, contents.members);
   if (!is_type_used) fail<InvalidType>("none of the tensors converts to {}", to_string(*options.dtype));
   if (format.is_table && (sources.size() > 1 || format.create != nullptr)) check_table(sources, format);

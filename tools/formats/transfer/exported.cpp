@@ -55,6 +55,16 @@ void describe_cells(Exported& source, const TensorInfo& info, const Format& form
   member.cell_bytes = static_cast<std::int64_t>(member.fields[0].size);
 }
 
+void check_values(const Exported& source, const Member& stored, DType dtype) {
+  constexpr std::int64_t limit = 1 << 20;
+  WindowBuffer buffer;
+  source.region.for_each_window({}, limit, [&](const Box& box) {
+    const View window = buffer.take(stored.dtype, box.shape);
+    source.tensor.read_into(source.region.select(box), window);
+    check_unchanged_in(stored, dtype, window);
+  });
+}
+
 class MemberWriter {
  public:
   MemberWriter(Writer& writer, Cast cast, Meter& meter) : writer_(writer), cast_(cast), meter_(meter) {}
@@ -145,16 +155,23 @@ void write_table(const std::vector<Exported>& sources, MemberWriter& members) {
 
 }  // namespace
 
-Exported::Exported(Tensor opened, const Format& format, const ExportOptions& options)
-    : tensor(std::move(opened)), region(tensor.info(), selection_for(tensor.info(), options)) {
-  const TensorInfo info = tensor.info();
-  const Member stored{.name = info.name, .dtype = info.dtype, .dims = info.dims, .attrs = tensor.attrs()};
-  const bool is_needed = options.dtype && is_same_sort(*options.dtype, info.dtype) &&
-                         (!format.holds(info.dtype) || options.names.size() == 1);
-  const DType dtype = options.dtype && (is_needed || takes_type(stored, *options.dtype)) ? *options.dtype : info.dtype;
+Exported::Exported(Tensor opened, const TensorInfo& info, bool is_bounds, const Format& format,
+                   const ExportOptions& options)
+    : tensor(std::move(opened)), region(info, selection_for(info, options)) {
+  const Member stored{.name = info.name,
+                      .dtype = info.dtype,
+                      .shape = info.shape,
+                      .dims = info.dims,
+                      .attrs = tensor.attrs(),
+                      .is_bounds = is_bounds};
+  // Where the type can be meant for nothing else, even a label gets it, provided that its values survive.
+  const bool is_meant = options.dtype && is_same_sort(*options.dtype, info.dtype) &&
+                        (!format.holds(info.dtype) || options.names.size() == 1);
+  const DType dtype = options.dtype && (is_meant || takes_type(stored, *options.dtype)) ? *options.dtype : info.dtype;
   if (!format.holds(dtype))
     fail<InvalidType>("{} has no type {} for '{}'; {}choose another format", format.name, to_string(dtype), info.name,
                       is_number(dtype) ? "convert it with --dtype, or " : "leave it out, or ");
+  if (options.cast == Cast::checked && may_change_in(stored, dtype)) check_values(*this, stored, dtype);
   member = {.name = info.name.substr(options.prefix.size()),
             .dtype = dtype,
             .shape = region.shape(),

@@ -7,7 +7,7 @@ namespace tstore::formats {
 
 /// What to read for one member.
 struct Exported {
-  Exported(Tensor opened, const Format& format, const ExportOptions& options);
+  Exported(Tensor opened, const TensorInfo& info, bool is_bounds, const Format& format, const ExportOptions& options);
 
   Tensor tensor;
   Region region;

@@ -90,12 +90,12 @@ void check_same_meaning(const Tensor& tensor, const Member& member) {
   if (!is_bare(member)) check_same_conventions(tensor.name(), conventions_of(tensor), member.attrs);
 }
 
-std::optional<Recoding> match_meaning(const Tensor& tensor, const Member& member, const Attributes& stored_coordinate,
-                                      const Attributes& given_coordinate) {
+std::optional<Recoding> match_meaning(const Tensor& tensor, const TensorInfo& info, const Member& member,
+                                      const Attributes& stored_coordinate, const Attributes& given_coordinate) {
   if (is_bare(member)) return std::nullopt;
   const Attributes stored = with_units_of(stored_coordinate, conventions_of(tensor));
   Attributes given = with_units_of(given_coordinate, member.attrs);
-  auto recoding = Recoding::between(tensor.info(), stored, given, member);
+  auto recoding = Recoding::between(info, stored, given, member);
   check_same_conventions(tensor.name(), stored, given);
   return recoding;
 }

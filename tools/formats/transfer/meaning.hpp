@@ -10,7 +10,7 @@ namespace tstore::formats {
 void check_same_meaning(const Tensor& tensor, const Member& member);
 /// The same for an append, which may convert the member's numbers instead. Bounds that have no units have those of
 /// their coordinate, whose attributes the last two give.
-[[nodiscard]] std::optional<Recoding> match_meaning(const Tensor& tensor, const Member& member,
+[[nodiscard]] std::optional<Recoding> match_meaning(const Tensor& tensor, const TensorInfo& info, const Member& member,
                                                     const Attributes& stored_coordinate,
                                                     const Attributes& given_coordinate);
 /// Gives a tensor, which has no elements yet, those attributes of that kind which only the member has.

@@ -63,10 +63,9 @@ Recoding::Coding::Coding(const Attributes& attrs, DType dtype)
 void Recoding::Coding::add_implied_marks(const Attributes& attrs, DType dtype, const std::optional<View>& fill_value) {
   if (dtype == DType::int64 && map_times({text_in(attrs, "units")}, {text_in(attrs, "units")}))
     marks.push_back(not_a_time);
-  if (attrs.contains(fill_key) || !fill_value || kind_of(dtype) != DTypeKind::signed_integer || dtype == DType::int8)
-    return;
-  const Wide usual = -std::ldexp(Wide{1}, static_cast<int>(8 * item_size(dtype) - 1)) + (dtype == DType::int64 ? 2 : 1);
-  if (widened(*fill_value)[0] == usual) marks.push_back(usual);
+  if (attrs.contains(fill_key) || !fill_value || !is_whole_type(dtype)) return;
+  if (const auto usual = netcdf_default_fill(dtype); usual && widened(*fill_value)[0] == *usual)
+    marks.push_back(*usual);
 }
 
 std::optional<Recoding> Recoding::between(const TensorInfo& tensor, const Attributes& stored, Attributes& given,
@@ -83,8 +82,7 @@ std::optional<Recoding> Recoding::between(const TensorInfo& tensor, const Attrib
   const bool is_alike =
       text_in(given, "units") == text_in(stored, "units") && text_in(given, "calendar") == text_in(stored, "calendar");
   auto times = is_alike ? std::nullopt : map_times(time_of(given), time_of(stored));
-  const bool has_dates = text_in(stored, "units").find(" since ") != std::string::npos;
-  if (is_alike && has_dates && !holds_all(tensor.dtype, given_type)) times = {1, 0, 1};
+  if (is_alike && counts_dates(stored) && !holds_all(tensor.dtype, given_type)) times = {1, 0, 1};
   // A valid range is in codes, so it would not mean the same afterwards.
   const bool has_range = given.contains("valid_range") || given.contains("valid_min") || given.contains("valid_max");
   if (has_range && ((times && !is_alike) || !from.is_packed_as(to))) return std::nullopt;
@@ -92,18 +90,17 @@ std::optional<Recoding> Recoding::between(const TensorInfo& tensor, const Attrib
   const bool is_needed = times || !from.is_packed_as(to) || from.marks != to.marks;
   from.add_implied_marks(given, given_type, member.fill_value);
   to.add_implied_marks(stored, tensor.dtype, tensor.fill_value);
-  const std::string units =
+  std::string units =
       times ? fmt::format(" in {}, against {},", quote(text_in(given, "units")), quote(text_in(stored, "units"))) : ",";
   if (times) take_from(stored, given, {"units", "calendar"});
   take_from(stored, given, {"scale_factor", "add_offset", fill_key, "missing_value"});
   if (!is_needed) return std::nullopt;
-  Recoding recoding(tensor, std::move(from), std::move(to), times);
-  recoding.units_ = units;
-  return recoding;
+  return Recoding(tensor, std::move(from), std::move(to), times, std::move(units));
 }
 
-Recoding::Recoding(const TensorInfo& tensor, Coding from, Coding to, std::optional<TimeMap> times)
+Recoding::Recoding(const TensorInfo& tensor, Coding from, Coding to, std::optional<TimeMap> times, std::string units)
     : name_(tensor.name),
+      units_(std::move(units)),
       dtype_(tensor.dtype),
       from_(std::move(from)),
       to_(std::move(to)),

@@ -36,7 +36,7 @@ class Recoding {
     bool is_known = true;
   };
 
-  Recoding(const TensorInfo& tensor, Coding from, Coding to, std::optional<TimeMap> times);
+  Recoding(const TensorInfo& tensor, Coding from, Coding to, std::optional<TimeMap> times, std::string units);
   [[nodiscard]] Wide convert(Wide code) const;
   [[noreturn]] void refuse(Wide code) const;
 

@@ -1,6 +1,7 @@
 #include "tools/formats/transfer/slicing.hpp"
 
 #include "mmap/base/text.hpp"
+#include "tools/formats/base/conventions.hpp"
 
 namespace tstore::formats {
 namespace {
@@ -24,6 +25,13 @@ std::vector<std::string> cut_dims(const TensorInfo& tensor, const std::vector<In
     ++axis;
   }
   return names;
+}
+
+void list_coordinate(Attributes& attrs, const std::string& key, std::string_view name) {
+  const std::string listed = text_in(attrs, key);
+  if (attrs.contains(key) && !value_in(attrs, key).text()) return;
+  if (name.find(' ') != name.npos || fmt::format(" {} ", listed).find(fmt::format(" {} ", name)) != name.npos) return;
+  attrs[key] = AttributeValue(fmt::format("{}{}{}", listed, listed.empty() ? "" : " ", name)).json();
 }
 
 }  // namespace
@@ -59,7 +67,34 @@ Selection selection_for(const TensorInfo& tensor, const ExportOptions& options) 
   }
   if (std::ranges::count_if(items, [](const Index& item) { return std::holds_alternative<Indices>(item); }) > 1)
     fail<Unsupported>("only one axis of {} can be cut by a list; give the others a range", quote(tensor.name));
-  return Selection(std::move(items));
+  return Selection::outer(std::move(items));
+}
+
+void mark_scalar_coordinates(Contents& contents, std::span<const TensorInfo> tensors, const ExportOptions& options) {
+  // By the name of each coordinate that has lost its axis: whether a variable lists it.
+  std::map<std::string, bool> scalars;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const Member& member = contents.members[i];
+    if (member.shape.empty() && !options.isel.empty() &&
+        is_coordinate({.name = member.name, .shape = tensors[i].shape, .dims = tensors[i].dims}))
+      scalars.emplace(member.name, false);
+  }
+  for (std::size_t i = 0; i < tensors.size() && !scalars.empty(); ++i) {
+    Member& member = contents.members[i];
+    if (scalars.contains(member.name)) continue;
+    for (const std::string& dim : tensors[i].dims) {
+      for (const std::string& group : groups_around(member.name)) {
+        const auto found = scalars.find(group + dim);
+        if (found == scalars.end()) continue;
+        list_coordinate(member.attrs, "coordinates", dim);
+        found->second = found->second || group == group_of(member.name);
+        break;
+      }
+    }
+  }
+  for (const auto& [name, is_listed] : scalars) {
+    if (!is_listed) list_coordinate(contents.attrs, std::string(group_of(name)) + "coordinates", last_part(name));
+  }
 }
 
 }  // namespace tstore::formats

@@ -48,7 +48,8 @@ std::string object_json(const Attributes& attrs, std::string_view indent) {
   return attrs.empty() ? "{}" : fmt::format("{}\n{}}}", text, indent);
 }
 
-Documents node_documents(int version, std::string_view type, Attributes fields, const Attributes& attrs) {
+Documents node_documents(int version, std::string_view type, Attributes fields, Attributes attrs) {
+  for (auto& [key, json] : attrs) json = with_nan_bare(std::move(json));
   fields["zarr_format"] = std::to_string(version);
   if (version == 2)
     return {{fmt::format(".z{}", type), object_json(fields, "") + '\n'}, {".zattrs", object_json(attrs, "") + '\n'}};
@@ -120,8 +121,8 @@ std::optional<View> take_v2_fill(const Member& member, Attributes& attrs) try {
 }  // namespace
 
 int version_for(const Contents& contents) {
-  const bool has_old_image = std::ranges::any_of(
-      contents.attrs, [](const auto& attr) { return attr.first.substr(group_of(attr.first).size()) == "multiscales"; });
+  const bool has_old_image =
+      std::ranges::any_of(contents.attrs, [](const auto& attr) { return last_part(attr.first) == "multiscales"; });
   const int version = contents.layout.zarr_format.value_or(has_old_image && !contents.layout.shards ? 2 : 3);
   if (version != 2 && version != 3) fail<InvalidArgument>("Zarr's versions are 2 and 3, and not {}", version);
   if (version == 2 && contents.layout.shards) throw InvalidArgument("Zarr 2 has no shards");
@@ -157,7 +158,7 @@ ArrayPlan::ArrayPlan(const Member& member, const Contents& contents, int version
   Attributes attrs = without_types(member.attrs);
   if (!is_string(member.dtype)) fill = version == 3 || is_image ? fill_value_of(member) : take_v2_fill(member, attrs);
   if (version == 3) encode_xarray_mask(attrs, member.dtype);
-  left_out = drop_unreadable_masks(attrs);
+  if (drop_unreadable_mask(attrs)) left_out = {fill_key};
   if (version == 2 && !is_image) attrs["_ARRAY_DIMENSIONS"] = dims_json(member);
   const Compressor compressor(asked.codec);
   documents =

@@ -1,5 +1,6 @@
 #include "tools/formats/zarr/fill_value.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/beast/core/detail/base64.hpp>
 #include <charconv>
 #include <cmath>
@@ -171,15 +172,21 @@ void add_xarray_mask(Attributes& attrs, const View& fill_value) {
 void decode_xarray_mask(Attributes& attrs, DType dtype) { convert_mask(attrs, dtype, from_base64); }
 void encode_xarray_mask(Attributes& attrs, DType dtype) { convert_mask(attrs, dtype, to_base64); }
 
-std::vector<std::string> drop_unreadable_masks(Attributes& attrs) {
-  std::vector<std::string> dropped;
-  for (const char* key : {mask_key, "missing_value"}) {
-    const auto found = attrs.find(key);
-    if (found == attrs.end() || found->second.find(float_mark) == std::string::npos) continue;
-    attrs.erase(found);
-    dropped.emplace_back(key);
+bool drop_unreadable_mask(Attributes& attrs) {
+  const auto found = attrs.find(mask_key);
+  if (found == attrs.end() || found->second.find(float_mark) == std::string::npos) return false;
+  attrs.erase(found);
+  return true;
+}
+
+std::string with_nan_bare(std::string json) {
+  if (json.find(float_mark) == std::string::npos) return json;
+  // No string can hold a mark, since its quotes are escaped.
+  for (const auto& [word, bare] : {std::pair("nan", "NaN"), {"inf", "Infinity"}, {"-inf", "-Infinity"}}) {
+    for (const char* space : {"", " "})
+      boost::replace_all(json, fmt::format(R"({}{}"{}"}})", float_mark, space, word), bare);
   }
-  return dropped;
+  return json;
 }
 
 }  // namespace tstore::formats::zarr

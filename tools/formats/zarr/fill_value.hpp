@@ -19,7 +19,9 @@ void add_xarray_mask(Attributes& attrs, const View& fill_value);
 /// These turn it into a number and back, and leave alone what is in neither form.
 void decode_xarray_mask(Attributes& attrs, DType dtype);
 void encode_xarray_mask(Attributes& attrs, DType dtype);
-/// Removes, and names, the encoded marks for missing data on which xarray would fail: those that are not finite.
-std::vector<std::string> drop_unreadable_masks(Attributes& attrs);
+/// Removes a _FillValue that is still NaN or infinite, as an integer array's is, and tells whether there was one.
+[[nodiscard]] bool drop_unreadable_mask(Attributes& attrs);
+/// Spells NaN and the infinities as Python does. That is not JSON, but nothing else reads back as those numbers.
+[[nodiscard]] std::string with_nan_bare(std::string json);
 
 }  // namespace tstore::formats::zarr

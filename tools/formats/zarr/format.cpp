@@ -100,7 +100,9 @@ const Format& zarr_format() {
                              .has_files = zarr::has_metadata,
                              .holds = [](DType /*dtype*/) { return true; },
                              .open = zarr::open,
-                             .create = zarr::create_group};
+                             .create = zarr::create_group,
+                             .takes_chunks = true,
+                             .takes_shards = true};
   return format;
 }
 

@@ -18,6 +18,15 @@ DIGITS = "least_significant_digit"
 
 _WHOLE_SECONDS = ("days", "hours", "minutes", "seconds")
 _FINE_UNITS = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+# CF's short names, which xarray reads but cannot write.
+_SHORT_UNITS = {
+    "d": "days",
+    **dict.fromkeys(("h", "hr", "hrs"), "hours"),
+    **dict.fromkeys(("min", "mins"), "minutes"),
+    **dict.fromkeys(("s", "sec", "secs"), "seconds"),
+    **dict.fromkeys(("ms", "msec", "msecs", "millisec", "millisecs"), "milliseconds"),
+    **dict.fromkeys(("us", "microsec", "microsecs"), "microseconds"),
+}
 
 
 def encode_variables(variables: Mapping[str, xr.Variable], growing: Collection[Hashable]) -> dict[str, xr.Variable]:
@@ -47,6 +56,20 @@ def encode_variables(variables: Mapping[str, xr.Variable], growing: Collection[H
 def bounds_of(variable: xr.Variable) -> str | None:
     bounds = variable.attrs.get("bounds", variable.encoding.get("bounds"))
     return bounds if isinstance(bounds, str) else None
+
+
+def enum_of(variable: xr.Variable) -> Any:
+    """The code of each label, or None."""
+    metadata = np.dtype(variable.encoding.get("dtype", variable.dtype)).metadata or {}
+    if "enum" in metadata:
+        return {label: int(code) for label, code in metadata["enum"].items()}
+    return variable.attrs.get(ENUM)
+
+
+def spelled_out(units: str) -> str:
+    """Gives "hours since 2031-03-01" for "hrs since 2031-03-01"."""
+    unit, since, origin = units.partition(" since ")
+    return _SHORT_UNITS.get(unit.strip().lower(), unit) + since + origin if since else units
 
 
 def is_date(variable: xr.Variable) -> bool:
@@ -94,12 +117,15 @@ def _with_objects_loaded(variables: dict[str, xr.Variable]) -> dict[str, xr.Vari
 def _choose_time_units(variable: xr.Variable, parent: xr.Variable | None, growing: Collection[Hashable]) -> None:
     """`parent` is the encoded variable whose bounds these are. CF has them share its units."""
     encoding = variable.encoding
+    if "units" in encoding:
+        encoding["units"] = spelled_out(encoding["units"])
     # xarray takes the coarsest unit that fits, which would not hold later times of day, or bounds.
     needs_room = variable.shape in ((0,), (1,)) or bounds_of(variable) or any(dim in growing for dim in variable.dims)
     if parent is not None and " since " in str(parent.attrs.get("units")):
         if encoding.get("units") != parent.attrs["units"]:
             encoding.pop("dtype", None)
         encoding.update({key: parent.attrs[key] for key in ("units", "calendar") if key in parent.attrs})
+        encoding["units"] = spelled_out(encoding["units"])
     elif needs_room and variable.chunks is None and encoding.keys().isdisjoint(("units", "dtype")):
         units = xr.coding.times.infer_datetime_units(variable.values) if variable.size else "days since 1970-01-01"
         unit, _, origin = units.partition(" since ")
@@ -120,8 +146,8 @@ def _encode(variable: xr.Variable, name: str) -> xr.Variable:
     if variable.dtype.kind == "b":
         return variable
     stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
-    if stored.metadata and "enum" in stored.metadata:
-        variable.attrs[ENUM] = {label: int(code) for label, code in stored.metadata["enum"].items()}
+    if (labels := enum_of(variable)) is not None:
+        variable.attrs[ENUM] = labels
     has_mark = any(variable.encoding.get(key) is not None for key in ("_FillValue", "missing_value"))
     if variable.encoding.get("_Unsigned") == "true" and stored.kind == "i" and not has_mark:
         del variable.encoding["_Unsigned"]  # xarray would drop it, and keep the signed type.

@@ -8,12 +8,15 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ._cells import is_string_type
+from ._cf import ENUM, enum_of, spelled_out
 from ._cf_strings import as_cells
 from ._foreign import complete, is_instance
 
 _MARKS = ("_FillValue", "missing_value")
 _CODING = ("units", "calendar", "scale_factor", "add_offset", "_Unsigned", *_MARKS)
-_MEANINGS = ("flag_values", "flag_masks", "flag_meanings")
+_LIMITS = ("valid_min", "valid_max", "valid_range")
+_MEANINGS = ("flag_values", "flag_masks", "flag_meanings", *_LIMITS)
+_NO_PACKING = {"scale_factor": 1, "add_offset": 0}
 _CALENDAR_ALIASES = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
 _GREGORIAN = {"standard", "proleptic_gregorian"}
 _FIRST_GREGORIAN_YEAR = 1583
@@ -32,16 +35,14 @@ class StoredEncoding:
         self._name = name
         self._dtype = dtype
         self._attrs = dict(attrs)
-        self._units = str(attrs.get("units", ""))
+        self._units = spelled_out(str(attrs.get("units", "")))
         self._is_packed = "scale_factor" in attrs or "add_offset" in attrs
 
     def encode(self, block: xr.Variable) -> NDArray[Any]:
         """`block` may be decoded, or still be encoded as its attributes say."""
         if is_string_type(self._dtype):
             return as_cells(block.values, self._name, self._dtype, self._attrs)
-        for key in _MEANINGS:
-            if key in block.attrs and not are_equal(block.attrs[key], self._attrs.get(key)):
-                raise ValueError(f"{self._name!r} is stored with another {key}, so its numbers mean something else")
+        self._check_meaning(block)
         is_encoded_alike = all(are_equal(block.attrs.get(key), self._attrs.get(key)) for key in _CODING)
         if is_encoded_alike and block.dtype == self._dtype:
             return np.asarray(complete(block.data))
@@ -62,6 +63,22 @@ class StoredEncoding:
         else:
             numbers, missing = flat, flat != flat
         return self._packed(numbers, missing, flat).reshape(values.shape)
+
+    def _check_meaning(self, block: xr.Variable) -> None:
+        """Only by what the block states, since a computation drops attributes and encoding."""
+        stated = {key: block.attrs[key] for key in _MEANINGS if key in block.attrs}
+        if (labels := enum_of(block)) is not None:
+            stated[ENUM] = labels
+        coding = {**block.encoding, **block.attrs}
+        if stated.keys() & _LIMITS and coding.keys() & _NO_PACKING:  # A valid range is in codes.
+            stated |= {key: coding.get(key, neutral) for key, neutral in _NO_PACKING.items()}
+        for key, value in stated.items():
+            stored = self._attrs.get(key, _NO_PACKING.get(key))
+            if not are_equal(np.ravel(value), np.ravel(stored)):
+                raise ValueError(
+                    f"{self._name!r} is stored with another {key}, {stored!r:.100} and not {value!r:.100}, so its"
+                    " numbers mean something else; make the two agree"
+                )
 
     def _refuse(self, what: object) -> NoReturn:
         coding = "".join(f", {key} {self._attrs[key]}" for key in _CODING if key in self._attrs)
@@ -99,6 +116,8 @@ class StoredEncoding:
         is_cftime = is_instance(times[0], "cftime", "datetime")
         if " since " not in self._units or not (is_cftime or times.dtype.kind == "M"):
             self._refuse(f"{times.dtype} values")
+        if self._units.split()[0].lower().rstrip("s") + "s" not in coding.TIME_UNITS:
+            self._refuse("decoded dates, as xarray cannot count them in that unit")
         calendar = str(self._attrs.get("calendar", "standard")).lower()
         given = times[0].calendar if is_cftime else "proleptic_gregorian"
         calendars = {_CALENDAR_ALIASES.get(name, name) for name in (calendar, given)}

@@ -42,7 +42,8 @@ def encode_strings(variable: xr.Variable, name: str, dtype: np.dtype[Any]) -> xr
         attrs[CHAR_DIM] = encoding.get("char_dim_name", default)
         if dtype.kind == "T":
             attrs["_Encoding"] = encoding.get("_Encoding", "utf-8")
-    convert = partial(as_cells, name=name, dtype=dtype, attrs=attrs)
+    has_char_fill = dtype.kind == "T" and encoding.get("dtype") == "S1" and "_FillValue" in attrs
+    convert = partial(as_cells, name=name, dtype=dtype, attrs=attrs, may_lack=not has_char_fill)
     data, cells = variable.data, objects_of(dtype)
     if variable.chunks is not None:
         data = data.map_blocks(convert, dtype=cells, meta=np.empty((0,) * data.ndim, cells))
@@ -50,12 +51,19 @@ def encode_strings(variable: xr.Variable, name: str, dtype: np.dtype[Any]) -> xr
     return xr.Variable(variable.dims, convert(data) if variable.chunks is None else data, attrs, fastpath=True)
 
 
-def as_cells(values: Any, name: str, dtype: np.dtype[Any], attrs: dict[str, Any]) -> NDArray[Any]:
+def as_cells(
+    values: Any, name: str, dtype: np.dtype[Any], attrs: dict[str, Any], *, may_lack: bool = True
+) -> NDArray[Any]:
     """Objects for a tensor of `dtype` with `attrs`. What is missing becomes its `_FillValue`, or else None."""
     cells = np.array(values, object).view(objects_of(dtype))
     element = str if dtype.kind == "T" else bytes
     mark = attrs.get("_FillValue")
     missing = np.asarray(xr.Variable("cell", cells.ravel(), fastpath=True).isnull()).reshape(cells.shape)
+    if not may_lack and missing.any():  # NetCDF's mark is one character, and stands for no string of them.
+        raise NotImplementedError(
+            f"{name!r} has missing text, which a _FillValue cannot mark among characters of dtype 'S1'; drop the dtype"
+            " or the _FillValue from its encoding, or use fillna()"
+        )
     if element is bytes and "_Encoding" in attrs:
         cells.flat[:] = [item.encode(attrs["_Encoding"]) if isinstance(item, str) else item for item in cells.flat]
     is_padded = element is bytes and CHAR_DIM in attrs

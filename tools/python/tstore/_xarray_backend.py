@@ -63,12 +63,19 @@ class _Opening:
     """What lies under `prefix` in one generation. Names are relative to it."""
 
     def __init__(
-        self, source: Store | PathLike, prefix: str, tag: str | None, drop_variables: str | Iterable[str] | None
+        self,
+        source: Store | PathLike,
+        *,
+        prefix: str = "",
+        tag: str | None = None,
+        drop_variables: str | Iterable[str] | None = None,
+        **decoders: Any,
     ) -> None:
         self._store = source if isinstance(source, Store) else open(source)
         self._snapshot = self._store.snapshot(tag)
         self._prefix = prefix
         self._tag = tag
+        self._decoders = decoders
         self._dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
         self._version = str(self._snapshot._identity())
         self._names = [name.removeprefix(prefix) for name in self._snapshot.keys(prefix)]
@@ -88,17 +95,17 @@ class _Opening:
             raise NotFoundError(f"there is no group {group!r}")
         return [folder for folder in self._groups if folder.startswith(top)]
 
-    def group(self, folder: str, decoders: dict[str, Any]) -> xr.Dataset:
+    def group(self, folder: str) -> xr.Dataset:
         names, keys = self._groups[folder]
-        return self._dataset(folder, self._tensors(folder, names), keys, decoders)
+        return self._dataset(folder, self._tensors(folder, names), keys)
 
-    def flat(self, decoders: dict[str, Any]) -> xr.Dataset:
+    def flat(self) -> xr.Dataset:
         """Names with slashes too, except in groups, and in folders whose dimensions clash with others."""
         apart = marked_folders(self._keys)
         tensors = self._tensors("", [name for name in self._names if apart.isdisjoint(folders_above(name))])
         apart |= _clashing_folders(tensors)
         tensors = {name: tensor for name, tensor in tensors.items() if apart.isdisjoint(folders_above(name))}
-        return self._dataset("", tensors, [key for key in self._keys if apart.isdisjoint(folders_above(key))], decoders)
+        return self._dataset("", tensors, [key for key in self._keys if apart.isdisjoint(folders_above(key))])
 
     def _tensors(self, folder: str, names: list[str]) -> dict[str, Tensor]:
         tensors = {}
@@ -120,14 +127,12 @@ class _Opening:
                 tensors[name.removeprefix(folder)] = tensor
         return tensors
 
-    def _dataset(
-        self, folder: str, tensors: dict[str, Tensor], keys: list[str], decoders: dict[str, Any]
-    ) -> xr.Dataset:
+    def _dataset(self, folder: str, tensors: dict[str, Tensor], keys: list[str]) -> xr.Dataset:
         attrs = {key.removeprefix(folder): plain(self._snapshot.attrs[self._prefix + key]) for key in keys}
         unlimited = attrs.pop(UNLIMITED_DIMS, [])
-        variables = to_variables(tensors, decoders.get("concat_characters", True))
+        variables = to_variables(tensors, self._decoders.get("concat_characters", True))
         variables, attrs, coordinates = xr.conventions.decode_cf_variables(
-            variables, attrs, **{**decoders, "concat_characters": False}
+            variables, attrs, **{**self._decoders, "concat_characters": False}
         )
         named: dict[Any, xr.Variable] = {None if name == UNNAMED else name: item for name, item in variables.items()}
         others = {name: item for name, item in named.items() if name in coordinates or item.dims == (name,)}
@@ -180,33 +185,29 @@ class Backend(xr.backends.BackendEntrypoint):  # type: ignore[misc]
         use_cftime: bool | Mapping[str, bool] | None = None,
         decode_timedelta: Any = None,
     ) -> xr.Dataset:
-        decoders = {
-            "mask_and_scale": mask_and_scale,
-            "decode_times": decode_times,
-            "concat_characters": concat_characters,
-            "decode_coords": decode_coords,
-            "use_cftime": use_cftime,
-            "decode_timedelta": decode_timedelta,
-        }
-        opening = _Opening(filename_or_obj, prefix, tag, drop_variables)
-        return opening.flat(decoders) if group is None else opening.group(opening.folders_from(group)[0], decoders)
+        opening = _Opening(
+            filename_or_obj,
+            prefix=prefix,
+            tag=tag,
+            drop_variables=drop_variables,
+            mask_and_scale=mask_and_scale,
+            decode_times=decode_times,
+            concat_characters=concat_characters,
+            decode_coords=decode_coords,
+            use_cftime=use_cftime,
+            decode_timedelta=decode_timedelta,
+        )
+        return opening.flat() if group is None else opening.group(opening.folders_from(group)[0])
 
     def open_groups_as_dict(
-        self,
-        filename_or_obj: Store | PathLike,
-        *,
-        drop_variables: str | Iterable[str] | None = None,
-        group: str | None = None,
-        prefix: str = "",
-        tag: str | None = None,
-        **decoders: Any,
+        self, filename_or_obj: Store | PathLike, *, group: str | None = None, **options: Any
     ) -> dict[str, xr.Dataset]:
         """As in xarray's own engines, the paths are absolute, or relative to `group` if that is given."""
-        opening = _Opening(filename_or_obj, prefix, tag, drop_variables)
+        opening = _Opening(filename_or_obj, **options)
         folders = opening.folders_from(group)
         paths = (folder.removeprefix(folders[0]).removesuffix("/") for folder in folders)
         return {
-            (path or "." if group else f"/{path}"): opening.group(folder, decoders)
+            (path or "." if group else f"/{path}"): opening.group(folder)
             for path, folder in zip(paths, folders, strict=True)
         }
 

@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -10,10 +10,13 @@ import xarray as xr
 from . import _core
 from ._cf import bounds_of, encode_variables, missing_mark
 from ._cf_strings import string_type
+from ._errors import ExistsError
 from ._filling import Filling
 from ._foreign import unlabelled
 from ._groups import UNLIMITED_DIMS
 from ._store import Snapshot, Store, Transaction
+
+Mode = Literal["w-", "w", "a", "r+"]
 
 STORAGE_KEYS = frozenset({"chunks", "codec", "storage"})
 
@@ -27,6 +30,7 @@ def create(
     encoding: Mapping[str, Mapping[str, Any]],
     options: Mapping[str, Any],
     *,
+    mode: Mode | None,
     is_group: bool,
     unlimited: Sequence[str],
     append_dim: Hashable | None,
@@ -40,7 +44,11 @@ def create(
     keeps_existing = bool(options.get("exist_ok"))
 
     def create_empty(transaction: Transaction) -> list[Filling]:
+        if mode in ("w", "w-"):
+            _make_way(transaction, prefix, may_delete=mode == "w")
         existing = {name.removeprefix(prefix) for name in transaction.keys(prefix)}
+        if mode == "a":
+            _check_sizes(transaction, prefix, existing, {str(dim): size for dim, size in dataset.sizes.items()})
         fillings = {}
         sizes: dict[Any, int] = {}
         for name, variable in encoded.items():
@@ -50,9 +58,7 @@ def create(
                 fillings[name] = (tensor, unlabelled(variable) if string_type(variable) is None else variable.data)
                 sizes |= {str(dim): size for dim, size in variable.sizes.items()}
         kept = existing - fillings.keys()
-        for name in sorted(kept):
-            if "/" not in name:
-                _check_sizes(transaction._native, prefix + name, sizes)
+        _check_sizes(transaction, prefix, kept, sizes)
         _write_attrs(transaction, prefix, dict(attrs), kept, keeps_existing)
         if unlimited or is_group:
             key = prefix + UNLIMITED_DIMS
@@ -114,16 +120,27 @@ def _options_for(
     return dict(**given, dims=[str(dim) for dim in variable.dims], attrs=attrs)
 
 
-def _check_sizes(transaction: _core.Transaction, name: str, sizes: Mapping[str, int]) -> None:
-    kept = transaction.tensor(name)
-    if sizes.keys().isdisjoint(kept.dims()):  # Asking for its shape would conflict with its appends.
-        return
-    for dim, size in zip(kept.dims(), kept.shape(), strict=True):
-        if sizes.get(dim, size) != size:
-            raise ValueError(
-                f"the dimension {dim!r} has size {sizes[dim]}, but {size} in the tensor {name!r};"
-                " delete that, or use another group"
-            )
+def _make_way(transaction: Transaction, prefix: str, *, may_delete: bool) -> None:
+    names, keys = transaction.keys(prefix), [key for key in transaction.attrs if key.startswith(prefix)]
+    if (names or keys) and not may_delete:
+        raise ExistsError(f"the store already has {(names or keys)[0]!r}; use mode 'a' or 'w', or another group")
+    for name in names:
+        del transaction[name]
+    for key in keys:
+        del transaction.attrs[key]
+
+
+def _check_sizes(transaction: Transaction, prefix: str, names: set[str], sizes: Mapping[str, int]) -> None:
+    for name in sorted(name for name in names if "/" not in name):
+        stored = transaction._native.tensor(prefix + name)
+        if sizes.keys().isdisjoint(stored.dims()):  # Asking for its shape would conflict with its appends.
+            continue
+        for dim, size in zip(stored.dims(), stored.shape(), strict=True):
+            if sizes.get(dim, size) != size:
+                raise ValueError(
+                    f"Unable to update size for existing dimension: the dimension {dim!r} has size {sizes[dim]}, but"
+                    f" {size} in the tensor {prefix + name!r}; delete that, or use append_dim or another group"
+                )
 
 
 def _write_attrs(

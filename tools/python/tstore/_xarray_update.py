@@ -12,6 +12,7 @@ from . import _core
 from ._blocks import Key, block_keys, blocks_for
 from ._cf import in_numpy_type
 from ._cf_stored import StoredEncoding, are_equal
+from ._groups import UNLIMITED_DIMS, folders_above
 from ._json import plain
 from ._store import Store, Transaction
 from ._tensor import Tensor, changes_in_place
@@ -120,11 +121,10 @@ class _Update:
 
     def _sees(self, name: str, dim: str) -> bool:
         """An inner group shares the dimension, unless it has its own."""
-        groups = (self._prefix + name[: slash + 1] for slash, character in enumerate(name) if character == "/")
+        groups = (self._prefix + folder for folder in folders_above(name)[1:])
         store = self._transaction
         return all(
-            dim not in store.attrs.get(f"{group}_unlimited_dims", [dim]) and group + dim not in store
-            for group in groups
+            dim not in store.attrs.get(group + UNLIMITED_DIMS, [dim]) and group + dim not in store for group in groups
         )
 
     def _stored_size(self, dim: str) -> int:

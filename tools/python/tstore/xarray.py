@@ -15,7 +15,7 @@ from ._groups import folder_of_group
 from ._store import Store, open
 from ._values import PathLike
 from ._xarray_backend import Backend
-from ._xarray_create import STORAGE_KEYS, create
+from ._xarray_create import STORAGE_KEYS, Mode, create
 from ._xarray_update import Region, update
 from ._xarray_variables import UNNAMED
 
@@ -31,6 +31,7 @@ def write_dataset(
     dataset: xr.Dataset,
     store: Store | PathLike,
     *,
+    mode: Mode | None = None,
     group: str | None = None,
     prefix: str = "",
     append_dim: Hashable | None = None,
@@ -45,6 +46,8 @@ def write_dataset(
     Times and packed values are encoded by the CF conventions; a value that its encoding cannot hold is a ValueError.
     `encoding` gives, by variable, CF's keys and `chunks`, `codec` and `storage`.
     `unlimited_dims`, by default those in the dataset's encoding, are recorded for NetCDF; any dimension can grow.
+    `mode` is that of `to_zarr`. "w-" refuses a place that holds anything, and "w" first deletes all that is there: the
+    whole store, without `group` or `prefix`. "a" adds or replaces variables, but changes the size of no dimension.
     `overwrite` replaces variables of the same names; others stay, so they must agree on the size of each dimension.
     `options` go to `Store.create`, but a `dtype` or a lossy codec spares coordinates, their bounds, times and text.
     With `exist_ok`, the variables and attributes that exist stay as they are.
@@ -64,8 +67,7 @@ def write_dataset(
     encodings = _checked_encoding(encoding or {}, variables)
     if group is not None and (nested := [name for name in variables if "/" in name]):
         raise ValueError(f"the names {nested} have a slash, which would put them in another group; rename them")
-    if (append_dim is not None) + (region is not None) + bool(overwrite or options.get("exist_ok")) > 1:
-        raise ValueError("append_dim, region, and overwrite or exist_ok exclude each other; give one")
+    _check_mode(mode, append_dim is not None, region is not None, bool(overwrite or options.get("exist_ok")))
     if append_dim is not None and append_dim not in dataset.dims:
         raise ValueError(f"the dataset has no dimension {append_dim!r} to append along; try its expand_dims()")
     if region is not None and (encodings or options):
@@ -88,7 +90,8 @@ def write_dataset(
                     prefix,
                     dataset,
                     encodings,
-                    {**options, "overwrite": overwrite},
+                    {**options, "overwrite": overwrite or (mode == "a" and append_dim is None)},
+                    mode=mode,
                     is_group=bool(folder),
                     unlimited=unlimited,
                     append_dim=append_dim,
@@ -98,6 +101,17 @@ def write_dataset(
                 if append_dim is None or not is_stored():  # Otherwise another appender came first.
                     raise
         update(target, prefix, variables, None if append_dim is None else str(append_dim), parts)
+
+
+def _check_mode(mode: str | None, appends: bool, has_region: bool, meets_existing: bool) -> None:
+    if appends + has_region + meets_existing > 1:
+        raise ValueError("append_dim, region, and overwrite or exist_ok exclude each other; give one")
+    if mode is not None and meets_existing:
+        raise ValueError("mode, and overwrite or exist_ok exclude each other; give one")
+    modes = ("a",) if appends else ("a", "r+") if has_region else ("w-", "w", "a")
+    if mode is not None and mode not in modes:
+        case = "with append_dim" if appends else "with a region" if has_region else "without append_dim or region"
+        raise ValueError(f"{case}, the mode is {' or '.join(map(repr, modes))}, and not {mode!r}")
 
 
 def _check_names_differ(names: Iterable[Hashable]) -> None:
