@@ -174,6 +174,9 @@ def test_float64_does_not_round_nanoseconds(store, tmp_path):
     store.create("at", data=[1_900_000_000_000_000_001], attrs={"units": "nanoseconds since 1970-01-01"})
     with pytest.raises(ValueError, match="'at' holds times"):
         tstore.export_file(store, tmp_path / "a.nc", dtype="f8")
+    tstore.export_file(store, tmp_path / "a.nc")
+    with pytest.raises(ValueError, match="'at' holds times"):
+        tstore.import_file(store, tmp_path / "a.nc", prefix="back/", dtype="f8")
 
 
 @pytest.mark.parametrize("version", [2, 3])

@@ -232,7 +232,7 @@ def test_a_dataset_keeps_its_masks_and_times_through_a_store(store, path, tmp_pa
     xr.testing.assert_identical(xr.open_zarr(tmp_path / "out.zarr", consolidated=False), dataset)
 
 
-@pytest.mark.filterwarnings("ignore:left ")
+@pytest.mark.filterwarnings("ignore:left ", "ignore:variable 'a' has non-conforming")
 @pytest.mark.parametrize("dtype", ["f4", "i4"])
 def test_a_mask_of_nan_does_not_keep_xarray_from_reading_an_export(store, path, tmp_path, dtype):
     xr.Dataset({"a": ("x", [1.0, 2.0])}).to_zarr(path, encoding={"a": {"missing_value": np.nan}})

@@ -37,6 +37,8 @@ std::uint64_t copy_together(const ImportPlan& plan, std::span<const ImportPlan::
     const Tensor tensor = transaction.tensor(array.name);
     const ImportPlan::Target& target = plan.targets.at(array.name);
     const bool type_is_ours = target.is_new && !plan.options.dtype && plan.options.cast == Cast::checked;
+    const bool may_round_label = plan.options.dtype == tensor.dtype() && plan.options.cast == Cast::checked &&
+                                 !array.fitting.recoding && may_change_in(array.member, tensor.dtype());
     if (array.fitting.is_needed()) own_reader = fitted(reader, array.index, array.fitting);
     const MemberCopy copy{
         .reader = own_reader ? *own_reader : reader,
@@ -44,7 +46,8 @@ std::uint64_t copy_together(const ImportPlan& plan, std::span<const ImportPlan::
         .region = regions.emplace_back(tensor.info(), array.place),
         .cast = plan.options.cast,
         .is_fresh = true,
-        .is_exact = type_is_ours && !array.fitting.recoding && !holds_all(target.dtype, array.member.dtype)};
+        .is_exact = type_is_ours && !array.fitting.recoding && !holds_all(target.dtype, array.member.dtype),
+        .label = may_round_label ? &array.member : nullptr};
     if (!array.is_repeat) copies.emplace_back(copy, tensor);
     if (array.is_repeat && !copy.matches(tensor, meter))
       fail<InvalidArgument>(

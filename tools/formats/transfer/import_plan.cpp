@@ -5,6 +5,7 @@
 #include "tools/formats/transfer/conversion.hpp"
 #include "tools/formats/transfer/dataset_rules.hpp"
 #include "tools/formats/transfer/new_tensors.hpp"
+#include "tools/formats/transfer/registry.hpp"
 #include "tools/formats/transfer/table_rows.hpp"
 
 namespace tstore::formats {

@@ -83,6 +83,7 @@ std::uint64_t copy_window(const MemberCopy& copy, const Tensor& tensor, const Bo
   } else {
     const View elements = copy.reader.read(copy.index, source_of(copy, window));
     if (copy.is_exact) check_exact(elements, tensor.dtype());
+    if (copy.label != nullptr) check_unchanged_in(*copy.label, tensor.dtype(), elements.copy(copy.label->dtype));
     tensor.write(copy.region.select(window), with_plain_bools(elements), copy.cast);
   }
   meter.add(expected);

@@ -15,6 +15,8 @@ struct MemberCopy {
   bool is_fresh = false;
   /// Whether an integer that the tensor's type would round is an error.
   bool is_exact = false;
+  /// Set for a label that is given another type, which must not round it.
+  const Member* label = nullptr;
 
   /// These two return the size of the elements.
   std::uint64_t run(const Tensor& tensor, Meter& meter) const;

@@ -73,7 +73,7 @@ class StoredEncoding:
         if stated.keys() & _LIMITS and coding.keys() & _NO_PACKING:  # A valid range is in codes.
             stated |= {key: coding.get(key, neutral) for key, neutral in _NO_PACKING.items()}
         for key, value in stated.items():
-            stored = self._attrs.get(key, _NO_PACKING.get(key))
+            stored: Any = self._attrs.get(key, _NO_PACKING.get(key))
             if not are_equal(np.ravel(value), np.ravel(stored)):
                 raise ValueError(
                     f"{self._name!r} is stored with another {key}, {stored!r:.100} and not {value!r:.100}, so its"
