@@ -163,8 +163,16 @@ void layout(auto& io, Is<Dropped> auto& dropped) {
 void layout(auto& io, Is<Tag> auto& tag) { io.block(tag.generation); }
 
 void layout(auto& io, Is<Commit> auto& commit) {
+  io.version = 1;
+  if constexpr (std::is_same_v<decltype(io), Input&>) io.version = io.has_version_0() ? 0 : 1;
   io.block(commit.unix_nanoseconds, commit.process, commit.omitted_changes);
-  text_pairs(io, commit.changes);
+  io.group(commit.changes, 0, [&](auto& change) {
+    io.entry_block();
+    io.data(change.action);
+    io.data(change.name);
+    if (io.version > 0) io.data(change.region);
+  });
+  if (io.version > 0) io.data(commit.message);
 }
 
 }  // namespace

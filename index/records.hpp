@@ -133,8 +133,14 @@ struct Commit {
   std::int64_t unix_nanoseconds = 0;
   std::uint32_t process = 0;
   std::uint64_t omitted_changes = 0;
-  /// Each is an action and a name.
-  std::vector<std::pair<std::string, std::string>> changes;
+  struct Change {
+    std::string action;
+    std::string name;
+    /// A box as i64s, its origin and then its shape. Empty for none.
+    std::string region;
+  };
+  std::vector<Change> changes;
+  std::string message;
 };
 
 template <class Record>

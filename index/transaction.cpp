@@ -65,9 +65,13 @@ void Transaction::commit(bool syncs_journal) {
 void Transaction::check_pages_around(Table table, std::string_view key) const try {
   if (database_.checked_ == Database::Checked::everything) return;
   checked_keys_.resize(table_count);
-  std::optional<KeyBounds>& checked = checked_keys_[static_cast<std::size_t>(table)];
-  if (checked && (!checked->low || *checked->low < key) && (!checked->high || key < *checked->high)) return;
-  checked = PageCursor(roots_->pages, tree(table)).check_around(key);
+  auto& checked = checked_keys_[static_cast<std::size_t>(table)];
+  if (const auto above = checked.lower_bound(key); above != checked.begin()) {
+    const std::optional<std::string_view>& high = std::prev(above)->second;
+    if (!high || key < *high) return;
+  }
+  const KeyBounds bounds = PageCursor(roots_->pages, tree(table)).check_around(key);
+  checked.insert_or_assign(bounds.low, bounds.high);
 } catch (const BadPage&) {
   has_failed_ = true;
   fail_damaged(table);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory_resource>
 
 #include "index/database.hpp"
@@ -90,8 +91,9 @@ class Transaction {
   mutable bool checking_ = false;
   /// A change may be in the journal and not in LMDB.
   mutable bool has_failed_ = false;
-  /// For each table, the keys around which the pages were last checked. Empty until that is first needed.
-  mutable std::vector<std::optional<KeyBounds>> checked_keys_;
+  /// For each table, the KeyBounds within which the pages have been checked. Empty until that is first needed.
+  using Bound = std::optional<std::string_view>;
+  mutable std::vector<std::map<Bound, Bound>> checked_keys_;
   /// For the copies of the entries that were read.
   std::array<std::byte, 1024> first_memory_;
   mutable std::pmr::monotonic_buffer_resource memory_{first_memory_.data(), first_memory_.size()};

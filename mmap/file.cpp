@@ -5,6 +5,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 
@@ -269,6 +271,17 @@ void touch(const Path& path) noexcept {
   std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}}};
   clock_gettime(CLOCK_REALTIME, &times[1]);
   if (utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+}
+
+bool try_link(const Path& existing, const Path& added) try {
+  hooked("create", {FileCall::create, added}, [&] { return link(existing.c_str(), added.c_str()); });
+  return true;
+} catch (const ReadOnly&) {
+  return false;
+} catch (const IoError& error) {
+  const std::array refusals{EPERM, EMLINK, EXDEV, EOPNOTSUPP};
+  if (std::ranges::count(refusals, error.code().value()) == 0) throw;
+  return false;
 }
 
 void rename_path(const Path& from, const Path& to, Replace replace) {

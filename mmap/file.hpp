@@ -115,6 +115,8 @@ void sync_folder(const Path& folder);
 void sync_name_of_folder(const Path& folder);
 /// Sets the time of the last change to now, if that is allowed.
 void touch(const Path& path) noexcept;
+/// Gives a file a second name. Returns false where the filesystem, or who owns the file, does not allow that.
+[[nodiscard]] bool try_link(const Path& existing, const Path& added);
 /// A missing file is no error.
 void remove_file(const Path& path);
 

@@ -41,6 +41,7 @@ tstore_module(tstore_store
   disk/writer_marks.cpp
   generations/attributes.cpp
   generations/audit.cpp
+  generations/changes.cpp
   generations/generation_reader.cpp
   generations/index_read.cpp
   generations/index_write.cpp
@@ -64,11 +65,14 @@ tstore_module(tstore_store
   mapped/mapped_io.cpp
   operations/catalog.cpp
   operations/copy.cpp
+  operations/diff.cpp
   operations/elements.cpp
   operations/ragged.cpp
   operations/reduce.cpp
+  operations/tags.cpp
   plan/block_grid.cpp
   plan/blocks.cpp
+  plan/boxes.cpp
   plan/chunk_shape.cpp
   plan/copy_passes.cpp
   plan/index_arrays.cpp
@@ -86,6 +90,7 @@ tstore_module(tstore_store
   reduce/results.cpp
   reduce/schedule.cpp
   reduce/sources.cpp
+  replica/folder_objects.cpp
   runtime/attribute_cache.cpp
   runtime/background.cpp
   runtime/chunk_cache.cpp

@@ -15,6 +15,7 @@ target_sources(tstore_buffers PRIVATE
   plane_compressor.cpp
   quantizer.cpp
   registry.cpp
+  run_plane.cpp
   sampling.cpp
   zstd_codec.cpp
   zstd_frame.cpp)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "buffers/codecs/packed_plane.hpp"
+#include "buffers/codecs/run_plane.hpp"
 #include "buffers/codecs/zstd_frame.hpp"
 
 namespace tstore {
@@ -77,6 +78,17 @@ bool put_packed(MutableBytes plane, const PackingPlan& plan, const PlaneCompress
   return true;
 }
 
+bool put_runs(Bytes plane, float most_bits_per_byte, PayloadWriter& out) {
+  constexpr std::size_t runs_offset = sizeof(PlaneMethod) + sizeof(std::uint32_t);
+  const auto most = static_cast<std::size_t>(most_bits_per_byte / 8 * static_cast<float>(plane.size()));
+  const auto size = encode_runs(plane, out.rest().subspan(runs_offset, most));
+  if (!size) return false;
+  out.field(PlaneMethod::runs);
+  out.field(static_cast<std::uint32_t>(*size));
+  out.skip(*size);
+  return true;
+}
+
 /// With no level, it is Huffman coding alone.
 bool put_frame(Bytes plane, std::optional<int> level, PayloadWriter& out) {
   constexpr std::size_t frame_offset = sizeof(PlaneMethod) + sizeof(std::uint32_t);
@@ -96,10 +108,13 @@ bool put_frame(Bytes plane, std::optional<int> level, PayloadWriter& out) {
 SpareBits::SpareBits(const Surveyor& survey, bool is_read_in_parts) {
   float entropy = 0;
   float packable = 0;
+  float sparse = 0;
   for (const PlaneSample& plane : survey.planes()) {
     entropy += plane.entropy;
+    sparse += plane.entropy > 0 && plane.entropy < sparse_entropy ? 1.0F : 0.0F;
     packable += plane.entropy >= sparse_entropy && plane.entropy <= noise_entropy ? 1.0F : 0.0F;
   }
+  for_runs = std::min(packing_may_add * entropy / std::max(sparse, 1.0F), sparse_entropy);
   packable = std::max(packable, 1.0F);
   to_skip_matches = std::min(share_of_saving * survey.saved_bits(), most_of_entropy * entropy) / packable;
   to_pack = to_skip_matches + (is_read_in_parts ? parts_may_add : packing_may_add * entropy / packable);
@@ -121,6 +136,7 @@ bool PlaneCompressor::put_compressed(MutableBytes plane, const Hints& hints, std
   const bool noise = entropy > noise_entropy;
   const auto put_matches = [&] { return put_frame(plane, level.value_or(1), out); };
   const bool keeps_all_repeats = level || hints.spare.to_skip_matches == 0;
+  if (entropy < sparse_entropy && !level && !hints.repeats && put_runs(plane, hints.spare.for_runs, out)) return true;
   if (entropy < sparse_entropy || (level && !noise) || (hints.repeats && keeps_all_repeats)) return put_matches();
 
   Verdict& verdict = verdicts_[hints.repeats ? 1 : 0][std::min(static_cast<int>(entropy), 8)];

@@ -9,7 +9,7 @@
 namespace tstore {
 
 /// The numbers are part of the stored format.
-enum class PlaneMethod : std::uint8_t { raw = 0, constant = 1, zstd = 2, packed = 3 };
+enum class PlaneMethod : std::uint8_t { raw = 0, constant = 1, zstd = 2, packed = 3, runs = 4 };
 
 /// How many bits per byte each plane of a block may give up to be faster.
 struct SpareBits {
@@ -17,6 +17,8 @@ struct SpareBits {
 
   float to_pack;
   float to_skip_matches;
+  /// All that a plane of runs may take.
+  float for_runs;
 };
 
 /// Compresses the same plane of one block after another, and remembers whether searching it for matches pays.

@@ -66,14 +66,15 @@ void summarize(PlaneSample& plane) {
 }
 
 template <class W>
-void count_bytes(Bytes elements, std::span<const std::uint32_t> indices, std::size_t lag, PlaneSample* planes) {
+void count_bytes(Bytes elements, std::span<const std::uint32_t> indices, const Differences& differences,
+                 PlaneSample* planes) {
   using Word = typename W::Word;
   for (const std::size_t index : indices) {
     const std::byte* element = elements.data() + index * W::size;
-    const std::byte* previous = element - (index >= lag ? lag : std::min<std::size_t>(index, 1)) * W::size;
+    const std::byte* previous = element - (index == 0 ? 0 : differences.reach_at(index)) * W::size;
     for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
       auto word = load<Word>(element + part);
-      if (lag > 0) word = zigzag_difference(word, load<Word>(previous + part));
+      if (differences.lag > 0) word = zigzag_difference(word, load<Word>(previous + part));
       for (std::size_t byte = 0; byte < sizeof(Word); ++byte) ++planes[part + byte].counts[(word >> (8 * byte)) & 0xFF];
     }
   }
@@ -103,11 +104,29 @@ void Surveyor::survey(Bytes elements) {
     if (drift <= entropy_drift) return;
   }
   const float earlier = entropy_at_choice_;
+  choose_restart(elements);
   const float unfiltered = choose_lag(elements);
   entropy_at_choice_ = sample(elements, indices_, lag_);
   if (std::abs(entropy_at_choice_ - earlier) > steady_drift) steady_samples_ = 0;
   saved_bits_ = std::max(unfiltered - entropy_at_choice_, 0.0F);
   blocks_until_choice_ = blocks_per_choice;
+}
+
+/// Unless the rows are pieces of one long signal, the start of a row is more like the start of the one before.
+void Surveyor::choose_restart(Bytes elements) {
+  constexpr std::size_t most_rows = 32;
+  restart_ = 0;
+  if (row_length_ == 0 || row_length_ % fast_row_unit != 0) return;
+  std::vector<std::uint32_t> starts;
+  for (std::size_t at = row_length_; at < element_count_ && starts.size() < most_rows; at += row_length_)
+    starts.push_back(at);
+  const auto small_bytes = [&](std::size_t lag) {
+    sample(elements, starts, lag);
+    int count = 0;
+    for (const PlaneSample& plane : planes_) count += plane.counts[0] + plane.counts[1];
+    return count;
+  };
+  if (!starts.empty() && small_bytes(row_length_) > small_bytes(1)) restart_ = row_length_;
 }
 
 float Surveyor::choose_lag(Bytes elements) {
@@ -140,7 +159,9 @@ float Surveyor::sample(Bytes elements, std::span<const std::uint32_t> indices, s
     plane.size = indices.size();
     plane.counts = {};
   }
-  visit_words(dtype_, [&]<class W>(W) { count_bytes<W>(elements, indices, lag, planes_.data()); });
+  visit_words(dtype_, [&]<class W>(W) {
+    count_bytes<W>(elements, indices, {{}, lag, lag == 1 ? restart_ : 0}, planes_.data());
+  });
   float entropy = 0;
   for (PlaneSample& plane : planes_) {
     summarize(plane);

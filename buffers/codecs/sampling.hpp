@@ -35,6 +35,8 @@ class Surveyor {
 
   /// How many elements back the differences should reach, or 0 for no differences.
   [[nodiscard]] std::size_t lag() const { return lag_; }
+  /// For Differences::row_length.
+  [[nodiscard]] std::size_t restart() const { return lag_ == 1 ? restart_ : 0; }
   /// The bits per element that the filter saved when it was chosen.
   [[nodiscard]] float saved_bits() const { return saved_bits_; }
   /// As that filter leaves them. While the data is steady, they may be those of a block shortly before.
@@ -43,6 +45,7 @@ class Surveyor {
   [[nodiscard]] std::uint64_t sample_number() const { return sample_number_; }
 
  private:
+  void choose_restart(Bytes elements);
   /// Returns the entropy with no filter.
   float choose_lag(Bytes elements);
   /// Returns the entropy.
@@ -54,6 +57,7 @@ class Surveyor {
   std::vector<std::uint32_t> indices_;
   std::vector<PlaneSample> planes_;
   std::size_t lag_ = 0;
+  std::size_t restart_ = 0;
 
   float entropy_at_choice_ = 0;
   float saved_bits_ = 0;

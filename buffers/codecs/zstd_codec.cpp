@@ -4,6 +4,7 @@
 
 #include "buffers/codecs/packed_plane.hpp"
 #include "buffers/codecs/plane_compressor.hpp"
+#include "buffers/codecs/run_plane.hpp"
 #include "buffers/codecs/sampling.hpp"
 #include "buffers/codecs/zstd_frame.hpp"
 #include "buffers/kernels/shuffle.hpp"
@@ -13,7 +14,7 @@ namespace tstore {
 namespace {
 
 /// The numbers are part of the stored format.
-enum class Filter : std::uint8_t { none = 0, differences = 1 };
+enum class Filter : std::uint8_t { none = 0, differences = 1, differences_in_rows = 2 };
 /// A longer chunk is coded in blocks, which bounds the working memory of a thread, zstd's included.
 constexpr std::size_t block_bytes = max_plane_bytes;
 
@@ -57,9 +58,11 @@ class ZstdEncoder final : public Encoder {
   void encode_block(Bytes elements, PayloadWriter& out) {
     surveyor_.survey(elements);
     // Starting from the first element, and not from zero, lets the high planes of small differences be constant.
-    const Differences differences{elements.first(surveyor_.lag() > 0 ? plane_count_ : 0), surveyor_.lag()};
-    out.field(differences.lag > 0 ? Filter::differences : Filter::none);
-    if (differences.lag > 0) out.field(static_cast<std::uint32_t>(differences.lag));
+    const Differences differences{elements.first(surveyor_.lag() > 0 ? plane_count_ : 0), surveyor_.lag(),
+                                  surveyor_.restart()};
+    const bool in_rows = differences.row_length > 0;
+    out.field(in_rows ? Filter::differences_in_rows : differences.lag > 0 ? Filter::differences : Filter::none);
+    if (differences.lag > 0) out.field(static_cast<std::uint32_t>(in_rows ? differences.row_length : differences.lag));
     out.raw(differences.base);
 
     const std::size_t count = elements.size() / plane_count_;
@@ -87,11 +90,12 @@ class ZstdEncoder final : public Encoder {
 Differences read_filter(WireReader& in, std::size_t element_size) {
   const auto filter = in.field<Filter>();
   if (filter == Filter::none) return {};
-  if (filter != Filter::differences)
+  if (filter != Filter::differences && filter != Filter::differences_in_rows)
     fail<Unsupported>("the payload uses filter {}, which needs a later version of tstore", static_cast<int>(filter));
   const auto lag = in.field<std::uint32_t>();
   if (lag == 0) fail<Corrupt>("the payload's differences have a lag of 0");
-  return {in.take(element_size), lag};
+  const Bytes base = in.take(element_size);
+  return filter == Filter::differences ? Differences{base, lag} : Differences{base, 1, lag};
 }
 
 /// Returns where the plane is: in `scratch`, or still in the payload if it is raw. Only its bytes from `first` up to
@@ -106,6 +110,7 @@ const std::byte* read_plane(WireReader& in, MutableBytes scratch, std::size_t fi
     case PlaneMethod::zstd:
       if (const Bytes frame = bytes_of(in.data()); first < end) decompress_frame(frame, scratch);
       return scratch.data();
+    case PlaneMethod::runs: decode_runs(bytes_of(in.data()), scratch); return scratch.data();
     case PlaneMethod::packed: unpack_plane(in, scratch, first, end); return scratch.data();
   }
   fail<Unsupported>("the payload uses plane method {}, which needs a later version of tstore",

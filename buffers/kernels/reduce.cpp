@@ -42,15 +42,22 @@ HWY_INLINE T* plane(Lanes lanes, int number) {
   return reinterpret_cast<T*>(lanes.data + number * lanes.plane_stride);
 }
 
-/// Calls step(row, column) for each element of type T.
+/// Calls step(column, rows...) with each element of type T among those rows once, and the rows in order.
 template <class T, class Step>
 HWY_INLINE void for_each_element(const Rows& rows, const Step& step) {
   for (Count first = 0; first < rows.width; first += strip) {
     const Count end = std::min(first + strip, rows.width);
-    for (Count r = 0; r < rows.count; ++r) {
-      const std::byte* row = rows.data + r * rows.width * sizeof(T);
+    const Count stride = rows.width * sizeof(T);
+    Count r = 0;
+    // Each result is then loaded and stored once for four rows.
+    for (; r + 4 <= rows.count; r += 4) {
+      const std::byte* row = rows.data + r * stride;
       TSTORE_NO_ALIASING
-      for (Count j = first; j < end; ++j) step(row, j);
+      for (Count j = first; j < end; ++j) step(j, row, row + stride, row + 2 * stride, row + 3 * stride);
+    }
+    for (; r < rows.count; ++r) {
+      TSTORE_NO_ALIASING
+      for (Count j = first; j < end; ++j) step(j, rows.data + r * stride);
     }
   }
 }
@@ -81,15 +88,24 @@ struct Reals {
     auto* sums = plane<double>(lanes, 0);
     auto* lost = plane<double>(lanes, is_wide ? 1 : 0);
     auto* counted = plane<double>(lanes, sum_planes - 1);
-    for_each_element<Real>({rows.data, rows.count, rows.width * Parts}, [&](const std::byte* row, Count j) {
-      const double value = element<Real>(row, j);
-      const bool is_counted = counts(row, j);
-      if constexpr (Skips) counted[j] += is_counted ? 1 : 0;
-      if constexpr (is_wide) {
-        add_exactly(sums[j], lost[j], is_counted ? value : 0);
-      } else {
-        sums[j] += is_counted ? value : 0;
-      }
+    for_each_element<Real>({rows.data, rows.count, rows.width * Parts}, [&](Count j, auto... some_rows) {
+      double sum = sums[j];
+      double error = is_wide ? lost[j] : 0;
+      double count = 0;
+      const auto add = [&](const std::byte* row) {
+        const double value = element<Real>(row, j);
+        const bool is_counted = counts(row, j);
+        count += is_counted ? 1 : 0;
+        if constexpr (is_wide) {
+          add_exactly(sum, error, is_counted ? value : 0);
+        } else {
+          sum += is_counted ? value : 0;
+        }
+      };
+      (add(some_rows), ...);
+      sums[j] = sum;
+      if constexpr (is_wide) lost[j] = error;
+      if constexpr (Skips) counted[j] += count;
     });
   }
 
@@ -211,17 +227,39 @@ struct Pair {
 template <class T>
 void add_integers(Lanes lanes, Rows rows) {
   auto* sums = plane<std::uint64_t>(lanes, 0);
-  for_each_element<T>(rows, [&](const std::byte* row, Count j) {
-    if constexpr (std::is_same_v<T, Flag>) {
-      sums[j] += element<std::uint8_t>(row, j) != 0 ? 1 : 0;
-    } else if constexpr (std::is_same_v<T, Time>) {
-      const auto count = element<std::int64_t>(row, j);
-      sums[j] += count != not_a_time ? count : 0;
-      plane<std::uint64_t>(lanes, 1)[j] += count != not_a_time ? 1 : 0;
+  for_each_element<T>(rows, [&](Count j, auto... row) {
+    if constexpr (std::is_same_v<T, Time>) {
+      const auto is_time = [&](const std::byte* one) { return element<std::int64_t>(one, j) != not_a_time; };
+      sums[j] += (static_cast<std::uint64_t>(is_time(row) ? element<std::int64_t>(row, j) : 0) + ...);
+      plane<std::uint64_t>(lanes, 1)[j] += ((is_time(row) ? 1 : 0) + ...);
     } else {
-      sums[j] += element<T>(row, j);
+      sums[j] += (static_cast<std::uint64_t>(element<T>(row, j)) + ...);
     }
   });
+}
+
+/// Bytes are first summed in 16 bits, of which a vector holds four times as many.
+template <class T>
+void add_bytes(Lanes lanes, Rows rows) {
+  constexpr Count batch = 128;
+  std::array<std::int16_t, strip> short_sums;
+  for (Count row = 0; row < rows.count; row += batch) {
+    for (Count first = 0; first < rows.width; first += strip) {
+      const Count width = std::min(strip, rows.width - first);
+      std::fill_n(short_sums.data(), width, 0);
+      for (Count r = row; r < std::min(row + batch, rows.count); ++r) {
+        const std::byte* bytes = rows.data + r * rows.width + first;
+        for (Count j = 0; j < width; ++j) {
+          if constexpr (std::is_same_v<T, Flag>) {
+            short_sums[j] += element<std::uint8_t>(bytes, j) != 0 ? 1 : 0;
+          } else {
+            short_sums[j] += element<T>(bytes, j);
+          }
+        }
+      }
+      for (Count j = 0; j < width; ++j) plane<std::uint64_t>(lanes, 0)[first + j] += short_sums[j];
+    }
+  }
 }
 
 template <class T>
@@ -232,7 +270,11 @@ FoldKernel integer_sum() {
       add_integers<std::uint64_t>({plane<std::byte>(into, number), 0}, {plane<std::byte>(from, number), 1, width});
     }
   };
-  return {planes, sizeof(std::uint64_t), {}, add_integers<T>, merge};
+  if constexpr (sizeof(T) == 1) {
+    return {planes, sizeof(std::uint64_t), {}, add_bytes<T>, merge};
+  } else {
+    return {planes, sizeof(std::uint64_t), {}, add_integers<T>, merge};
+  }
 }
 
 /// How one type's values compare. Times go as their counts, and complex numbers by their real parts first.
@@ -271,14 +313,19 @@ struct Extreme {
   using By = Order<T>;
   using Value = typename By::Value;
 
+  static HWY_INLINE Value better(Value held, Value value) {
+    const Value by_order = (Greatest ? By::less(held, value) : By::less(value, held)) ? value : held;
+    if constexpr (Skips) return By::is_nan(held) ? value : By::is_nan(value) ? held : by_order;
+    if constexpr (std::is_floating_point_v<Value>) return By::is_nan(value) ? value : by_order;
+    return By::is_nan(held) ? held : By::is_nan(value) ? value : by_order;
+  }
+
   static void add(Lanes lanes, Rows rows) {
     auto* best = plane<Value>(lanes, 0);
-    for_each_element<Value>(rows, [&](const std::byte* row, Count j) {
-      const auto value = element<Value>(row, j);
-      const Value held = best[j];
-      const Value better = (Greatest ? By::less(held, value) : By::less(value, held)) ? value : held;
-      const Value unless_new_is_nan = By::is_nan(value) ? (Skips ? held : value) : better;
-      best[j] = By::is_nan(held) ? (Skips ? value : held) : unless_new_is_nan;
+    for_each_element<Value>(rows, [&](Count j, auto... row) {
+      Value held = best[j];
+      ((held = better(held, element<Value>(row, j))), ...);
+      best[j] = held;
     });
   }
 

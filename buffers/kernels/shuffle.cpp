@@ -23,19 +23,26 @@ namespace {
 template <class W>
 const std::byte* predecessor(const std::byte* elements, std::size_t index, const Differences& differences) {
   if (index == 0) return differences.base.data();
-  return elements + (index - (index < differences.lag ? 1 : differences.lag)) * W::size;
+  return elements + (index - differences.reach_at(index)) * W::size;
+}
+
+/// With no `previous`, the element stays as it is.
+template <class W>
+HWY_INLINE void shuffle_word_by_word(const std::byte* element, const std::byte* previous, const MutablePlanes& planes,
+                                     std::size_t index) {
+  using Word = typename W::Word;
+  for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
+    auto word = load<Word>(element + part);
+    if (previous != nullptr) word = zigzag_difference(word, load<Word>(previous + part));
+    for (std::size_t i = 0; i < sizeof(Word); ++i) planes[part + i][index] = static_cast<std::byte>(word >> (8 * i));
+  }
 }
 
 template <class W>
 HWY_INLINE void shuffle_one(const std::byte* elements, std::size_t index, const Differences& differences,
                             const MutablePlanes& planes) {
-  using Word = typename W::Word;
-  for (std::size_t part = 0; part < W::size; part += sizeof(Word)) {
-    auto word = load<Word>(elements + index * W::size + part);
-    if (differences.lag > 0)
-      word = zigzag_difference(word, load<Word>(predecessor<W>(elements, index, differences) + part));
-    for (std::size_t i = 0; i < sizeof(Word); ++i) planes[part + i][index] = static_cast<std::byte>(word >> (8 * i));
-  }
+  const std::byte* previous = differences.lag > 0 ? predecessor<W>(elements, index, differences) : nullptr;
+  shuffle_word_by_word<W>(elements + index * W::size, previous, planes, index);
 }
 
 template <class W>
@@ -162,6 +169,9 @@ HWY_INLINE Vector join_halves(const Vector (&vectors)[Size], std::size_t i) {
 /// Copies of one element, side by side.
 template <class W>
 HWY_INLINE Vector repeat_element(const std::byte* element) {
+  using Word = typename W::Word;
+  if constexpr (W::size == sizeof(Word))
+    return hn::BitCast(d8, hn::Set(hn::Repartition<Word, ByteTag>(), load<Word>(element)));
   std::byte copies[lanes];
   for (std::size_t at = 0; at < lanes; at += W::size) std::memcpy(copies + at, element, W::size);
   return load_vector(copies);
@@ -188,15 +198,20 @@ std::size_t shuffle_groups(const std::byte* elements, std::size_t done, std::siz
 
 template <class W>
 std::size_t unshuffle_groups(const Planes planes, std::size_t done, std::size_t end, std::size_t lag,
-                             std::byte* elements) {
+                             std::size_t row_length, std::byte* elements) {
   using Word = typename W::Word;
   // A vector would need its own elements.
-  if (done + lanes > end || (lag > 1 && lag * W::size < lanes)) return done;
+  if (done + lanes > end || (lag > 1 && lag * W::size < lanes) || row_length % fast_row_unit != 0) return done;
+  std::size_t next_row = row_length == 0 ? end : (done + row_length - 1) / row_length * row_length;
   Vector carry = lag == 1 ? repeat_element<W>(elements + (done - 1) * W::size) : hn::Zero(d8);
   for (; done + lanes <= end; done += lanes) {
     Vector vectors[W::size];
     for (std::size_t i = 0; i < W::size; ++i) vectors[i] = load_vector(planes[i] + done);
     zip_halves(vectors);
+    if (done == next_row) {
+      carry = repeat_element<W>(elements + (done - row_length) * W::size);
+      next_row += row_length;
+    }
     if (lag == 1) sum_differences<W>(vectors, carry);
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < W::size; ++i) {
@@ -217,7 +232,7 @@ std::size_t shuffle_groups(const std::byte*, std::size_t done, std::size_t, std:
 }
 
 template <class W>
-std::size_t unshuffle_groups(const Planes&, std::size_t done, std::size_t, std::size_t, std::byte*) {
+std::size_t unshuffle_groups(const Planes&, std::size_t done, std::size_t, std::size_t, std::size_t, std::byte*) {
   return done;
 }
 
@@ -242,6 +257,10 @@ void shuffle_kernel(DType dtype, Bytes elements, const Differences& differences,
         [&](std::size_t done, std::size_t end, std::size_t lag)
             HWY_ATTR { return shuffle_groups<W>(elements.data(), done, end, lag, planes); },
         [&](std::size_t index) HWY_ATTR { shuffle_one<W>(elements.data(), index, differences, planes); });
+    // The groups have taken no heed of rows.
+    const std::size_t row = differences.row_length;
+    for (std::size_t start = row; row > 0 && start < elements.size() / W::size; start += row)
+      shuffle_word_by_word<W>(&elements[start * W::size], &elements[(start - row) * W::size], planes, start);
   });
 }
 
@@ -250,7 +269,7 @@ void unshuffle_kernel(DType dtype, const Planes& planes, const Differences& diff
     for_each_stretch(
         elements.size() / W::size, differences.lag,
         [&](std::size_t done, std::size_t end, std::size_t lag)
-            HWY_ATTR { return unshuffle_groups<W>(planes, done, end, lag, elements.data()); },
+            HWY_ATTR { return unshuffle_groups<W>(planes, done, end, lag, differences.row_length, elements.data()); },
         [&](std::size_t index) HWY_ATTR { unshuffle_one<W>(planes, index, differences, elements.data()); });
   });
 }

@@ -13,6 +13,8 @@ namespace tstore {
 
 inline constexpr std::size_t max_planes = 16;
 
+inline constexpr std::size_t fast_row_unit = 32;
+
 /// Where each plane starts. Plane p holds byte p of every element.
 using Planes = std::array<const std::byte*, max_planes>;
 using MutablePlanes = std::array<std::byte*, max_planes>;
@@ -49,6 +51,15 @@ template <class Word>
 struct Differences {
   std::span<const std::byte> base;
   std::size_t lag = 0;
+  /// Only with a lag of 1. If not 0, the first element of each row this long takes the first of the row before, since
+  /// the end of that row lies far from it. Multiples of fast_row_unit are the fast ones.
+  std::size_t row_length = 0;
+
+  /// How far before the element at `index`, which is not 0, the one is that it differs from.
+  [[nodiscard]] std::size_t reach_at(std::size_t index) const {
+    if (row_length > 0 && index % row_length == 0) return row_length;
+    return index < lag ? 1 : lag;
+  }
 };
 
 /// Nothing need be aligned, and nothing may overlap.

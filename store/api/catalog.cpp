@@ -126,6 +126,15 @@ void Editor::remove(std::string_view name) const {
   with_named_draft(*impl(), "delete", name, [&](Draft& draft) { remove_tensor(draft, *draft.require(name)); });
 }
 
+void Editor::rename_prefix(std::string_view from, std::string_view to) const {
+  with_named_draft(*impl(), "rename the prefix", from, [&](Draft& draft) { move_prefix(draft, from, to); });
+}
+
+void Editor::remove_prefix(std::string_view prefix) const {
+  with_named_draft(*impl(), "delete the prefix", prefix,
+                   [&](Draft& draft) { move_prefix(draft, prefix, std::nullopt); });
+}
+
 void Editor::update_attrs(const AttributeChanges& changes) const {
   with_named_draft(*impl(), "change the attributes of", impl()->parameters->path.native(),
                    [&](Draft& draft) { update_attributes(draft, nullptr, changes); });

@@ -12,6 +12,8 @@
 #include "store/maintenance/upkeep.hpp"
 #include "store/maintenance/usage.hpp"
 #include "store/maintenance/verify.hpp"
+#include "store/operations/diff.hpp"
+#include "store/operations/tags.hpp"
 #include "store/recovery/repair.hpp"
 #include "store/recovery/rescue.hpp"
 #include "store/schema/checks.hpp"
@@ -61,6 +63,7 @@ std::shared_ptr<CatalogImpl> catalog_at(const std::shared_ptr<CatalogImpl>& stor
 }
 
 std::shared_ptr<CatalogImpl> open_impl(const Path& path, const OpenOptions& options) {
+  check_message(options.message);
   const Folder folder(full_path(path));
   const FormatFile format = folder.open(options);
   auto connection = std::make_shared<Connection>(SharedStore::open(folder, format), options);
@@ -86,6 +89,16 @@ Generation Transaction::commit() {
       "commit to", [&] { return impl()->parameters->path.native(); },
       [&] { generation = static_cast<TransactionImpl&>(*impl()).commit(); });
   return generation;
+}
+
+void Transaction::tag(std::string_view name, const TagOptions& options) const {
+  with_error_context(
+      "add the tag", [&] { return std::string(name); },
+      [&] { impl()->with_draft([&](Draft& draft) { add_tag(draft, name, options); }); });
+}
+
+void Transaction::untag(std::string_view name) const {
+  impl()->with_draft([&](Draft& draft) { remove_tag(draft, name); });
 }
 
 Store Store::open(const std::filesystem::path& path, const OpenOptions& options) {
@@ -142,14 +155,29 @@ Snapshot Store::snapshot(Generation generation) const {
 }
 
 Generation Store::tag(std::string_view name, const TagOptions& options) const {
-  return commit_tag_change(live(impl()), "add the tag", name, [&](Draft& draft) {
-    draft.new_tag = name;
-    draft.mapped_in_tag = options.mapped;
+  std::optional<Generation> named;
+  const Generation made = commit_tag_change(live(impl()), "add the tag", name, [&](Draft& draft) {
+    named = options.exist_ok ? look_for_tag(IndexRead(draft.store()).transaction, name) : std::nullopt;
+    if (named) return;
+    draft.reads.tags.emplace(name, look_for_tag(IndexRead(draft.store()).transaction, name));
+    add_tag(draft, name, options);
+    if (options.at) named = draft.new_tags.back().at->generation;
   });
+  return named.value_or(made);
 }
 
 void Store::untag(std::string_view name) const {
-  commit_tag_change(live(impl()), "remove the tag", name, [&](Draft& draft) { draft.removed_tag = name; });
+  commit_tag_change(live(impl()), "remove the tag", name, [&](Draft& draft) { remove_tag(draft, name); });
+}
+
+std::vector<Difference> Store::diff(const Version& from, const std::optional<Version>& to) const {
+  const auto connection = live(impl()).connection();
+  const Pin earlier = Pin::of(connection->store(), from);
+  const Pin later = to ? Pin::of(connection->store(), *to) : Pin::newest(connection->store());
+  GenerationReader before(*connection, earlier.generation, GenerationReader::Kind::tag);
+  GenerationReader after(*connection, later.generation,
+                         to ? GenerationReader::Kind::tag : GenerationReader::Kind::live);
+  return compare_generations(before, after);
 }
 
 Generation Store::restore(std::string_view tag, const RestoreOptions& options) const {
@@ -171,13 +199,7 @@ std::vector<LogEntry> Store::log() const {
   std::vector<LogEntry> entries;
   const auto connection = live(impl()).connection();
   IndexRead(connection->store()).transaction.scan(index::Table::log, {}, [&](const index::Entry& stored) {
-    auto commit = index::decode<index::Commit>(stored.value);
-    LogEntry& entry = entries.emplace_back(
-        LogEntry{.generation = index::leading_number(stored.key),
-                 .time = std::chrono::system_clock::time_point(std::chrono::nanoseconds(commit.unix_nanoseconds)),
-                 .process = commit.process,
-                 .omitted_changes = commit.omitted_changes});
-    for (auto& [action, name] : commit.changes) entry.changes.push_back({std::move(action), std::move(name)});
+    entries.push_back(decode_log_entry(stored));
     return true;
   });
   if (entries.size() > logged_commits) entries.erase(entries.begin(), entries.end() - logged_commits);

@@ -125,6 +125,14 @@ View Tensor::reduce(Reduction reduction, const Selection& selection, const Reduc
   return std::move(*result);
 }
 
+bool Tensor::equals(const View& elements) const {
+  bool equal = false;
+  handle_->with_reader("read", [&](GenerationReader& reader, const Descriptor& tensor) {
+    equal = !tensor.is_ragged() && has_elements(reader, tensor, elements);
+  });
+  return equal;
+}
+
 void Tensor::rely_on(const Selection& selection) const {
   handle_->check_plain();
   handle_->with_reader("read", [&](GenerationReader& reader, const Descriptor& tensor) {
@@ -151,18 +159,18 @@ void Tensor::verify_checksum() const {
         "read", [](GenerationReader& reader, const Descriptor& tensor) { verify_if_checksummed(reader, tensor); });
 }
 
-void Tensor::write(const Selection& selection, const View& source, Cast cast) const {
+void Tensor::write(const Selection& selection, const View& source, const WriteOptions& options) const {
   handle_->check_plain();
   bool done = false;
   if (handle_->mapped) {
     handle_->with_reader("write to", [&](GenerationReader& reader, const Descriptor& tensor) {
       done = handle_->impl->writes_directly();
-      if (done) write_in_place(reader.connection, tensor, selection, source, cast);
+      if (done) write_in_place(reader.connection, tensor, selection, source, options.cast);
     });
   }
   if (done) return;
   handle_->with_draft("write to", [&](Draft& draft, const Descriptor& tensor) {
-    write_elements(draft, tensor, selection, source, cast);
+    write_elements(draft, tensor, selection, source, options.cast, options.skip_equal);
   });
 }
 

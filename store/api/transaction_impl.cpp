@@ -1,6 +1,7 @@
 #include "store/api/transaction_impl.hpp"
 
 #include "store/commit/committer.hpp"
+#include "store/operations/tags.hpp"
 #include "store/schema/checks.hpp"
 
 namespace tstore {
@@ -19,11 +20,13 @@ TransactionImpl::TransactionImpl(std::shared_ptr<const OpenParameters> parameter
                                  std::shared_ptr<Connection> connection, const TransactionOptions& options)
     : CatalogImpl(std::move(parameters)) {
   if (options.tag) check_name(*options.tag);
+  check_message(options.message);
   const WriterMarks::AtWork at_work(connection->store().marks);
   prepare_to_write(*connection);
   local_->open = std::make_shared<Open>(std::move(connection));
-  local_->open->draft.new_tag = options.tag;
-  local_->open->draft.mapped_in_tag = options.mapped;
+  Draft& draft = local_->open->draft;
+  if (options.tag) add_tag(draft, *options.tag, {.mapped = options.mapped});
+  if (!options.message.empty()) draft.message = options.message;
 }
 
 std::shared_ptr<TransactionImpl::Open> TransactionImpl::require_open(const Local& local) {

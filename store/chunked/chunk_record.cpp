@@ -64,9 +64,21 @@ std::size_t ChunkFormat::max_record() const {
 
 std::uint32_t ChunkFormat::encode(Encoder& encoder, std::string_view key, Bytes elements, MutableBytes record) const {
   const std::size_t payload_start = header_bytes + key.size();
-  const std::size_t payload_end =
-      payload_start +
-      encoder.encode(elements, record.subspan(payload_start, record.size() - payload_start - checksum_bytes));
+  return seal(key,
+              encoder.encode(elements, record.subspan(payload_start, record.size() - payload_start - checksum_bytes)),
+              record);
+}
+
+std::uint32_t ChunkFormat::rekey(Bytes original, std::string_view key, MutableBytes record) const {
+  const RecordHeader header = RecordHeader::parse(original).value();
+  if (header.codec != codec_->id()) fail<Corrupt>("its record has another codec than the tensor");
+  const Bytes payload = original.first(original.size() - checksum_bytes).subspan(header_bytes + header.key.size());
+  std::ranges::copy(payload, &record[header_bytes + key.size()]);
+  return seal(key, payload.size(), record);
+}
+
+std::uint32_t ChunkFormat::seal(std::string_view key, std::size_t payload_bytes, MutableBytes record) const {
+  const std::size_t payload_end = header_bytes + key.size() + payload_bytes;
   const auto size = static_cast<std::uint32_t>(payload_end + checksum_bytes);
   store_at(record.data(), record_marker);
   store_at(&record[1], codec_->id());

@@ -52,13 +52,45 @@ void ChunkWriter::write_run(Worker& worker, std::span<const std::string> keys, s
   std::size_t used = 0;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const Bytes elements = produce(first + i, {worker.elements.get(), format_.chunk_bytes});
-    if (is_filled_with(elements, format_.tensor.fill_bytes())) continue;
+    if (elements.empty() || is_filled_with(elements, format_.tensor.fill_bytes())) continue;
     addresses[i] = {0, used, format_.encode(*worker.encoder, keys[i], elements, {&worker.records[used], max_record})};
     used += addresses[i].size;
   }
-  if (used == 0) return;
+  place({worker.records.get(), used}, addresses);
+}
 
-  const index::Address start = segments_.append({worker.records.get(), used});
+std::vector<index::Address> ChunkWriter::copy(std::span<const std::string> keys, std::span<const std::uint32_t> sizes,
+                                              FunctionRef<Bytes(std::size_t)> original) {
+  std::vector<index::Address> addresses(keys.size());
+  if (keys.empty()) return addresses;
+  connection_.check_interrupt();
+  segments_.prepare();
+  std::vector<std::size_t> starts;
+  std::vector<std::size_t> rooms;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (rooms.empty() || rooms.back() >= run_bytes) {
+      starts.push_back(i);
+      rooms.push_back(0);
+    }
+    rooms.back() += sizes[i] + keys[i].size();
+  }
+  starts.push_back(keys.size());
+  parallel_for(rooms.size(), connection_.threads, [&](std::size_t run) {
+    const Scratch records = make_scratch(rooms[run]);
+    std::size_t used = 0;
+    for (std::size_t i = starts[run]; i < starts[run + 1]; ++i) {
+      if (const Bytes record = original(i); !record.empty())
+        addresses[i] = {0, used, format_.rekey(record, keys[i], {&records[used], rooms[run] - used})};
+      used += addresses[i].size;
+    }
+    place({records.get(), used}, std::span(addresses).subspan(starts[run], starts[run + 1] - starts[run]));
+  });
+  return addresses;
+}
+
+void ChunkWriter::place(Bytes records, std::span<index::Address> addresses) {
+  if (records.empty()) return;
+  const index::Address start = segments_.append(records);
   for (index::Address& address : addresses) {
     if (address) address = {start.segment, start.offset + address.offset, address.size};
   }

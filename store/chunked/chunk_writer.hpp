@@ -15,10 +15,16 @@ class ChunkWriter {
   /// How many chunks to give write() at once.
   [[nodiscard]] std::size_t batch_size() const;
 
-  /// Gives the elements of the i-th chunk, in `scratch` or elsewhere. It is called from several threads at once.
+  /// Gives the elements of the i-th chunk, in `scratch` or elsewhere. It is called from several threads at once. With
+  /// no elements, nothing is written.
   using Produce = FunctionRef<Bytes(std::size_t i, MutableBytes scratch)>;
   /// Returns each chunk's address, which is empty if it holds only the fill value.
   [[nodiscard]] std::vector<index::Address> write(std::span<const std::string> keys, Produce produce);
+  /// The same from the checked records of other chunks, without decoding them; see ChunkFormat::rekey. `original` gives
+  /// nothing for a chunk that has none, and `sizes` are the sizes of what it gives, or more.
+  [[nodiscard]] std::vector<index::Address> copy(std::span<const std::string> keys,
+                                                 std::span<const std::uint32_t> sizes,
+                                                 FunctionRef<Bytes(std::size_t i)> original);
 
  private:
   /// What one task needs. It is kept from batch to batch, so the encoder keeps what it has learnt.
@@ -30,6 +36,9 @@ class ChunkWriter {
   };
   void write_run(Worker& worker, std::span<const std::string> keys, std::size_t first,
                  std::span<index::Address> addresses, Produce produce);
+
+  /// Appends records, whose addresses so far count from their start.
+  void place(Bytes records, std::span<index::Address> addresses);
 
   Connection& connection_;
   SegmentWriter& segments_;

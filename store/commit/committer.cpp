@@ -21,7 +21,10 @@ namespace tstore {
 CommitSummary commit(Draft& draft) {
   if (draft.empty()) return {.generation = draft.generation()};
   // Before its copies are made in vain.
-  if (draft.new_tag) check_tag_is_free(IndexRead(draft.store()).transaction, *draft.new_tag);
+  for (const auto& [name, options, at] : draft.new_tags) {
+    if (!options.overwrite && !options.exist_ok && !draft.removed_tags.contains(name))
+      check_tag_is_free(IndexRead(draft.store()).transaction, name);
+  }
   write_open_chunks(draft);
   // These locks keep writers from a file between its checksum and the commit that makes it constant.
   const std::vector<File> frozen = sync_mapped_files(draft);

@@ -38,6 +38,7 @@ Draft::Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks,
     : GenerationReader(connection, pin.generation, purpose == Purpose::one_call ? Kind::live : Kind::snapshot),
       length_locks(length_locks),
       segments(connection.store(), connection.patience),
+      message(connection.options.message),
       pin_(std::move(pin.lock)) {}
 
 Draft::~Draft() {
@@ -118,6 +119,10 @@ std::size_t Draft::count() {
 
 Attributes Draft::attrs(Id owner) {
   reads.attrs.insert(owner);
+  return peek_attrs(owner);
+}
+
+Attributes Draft::peek_attrs(Id owner) {
   Attributes attrs = GenerationReader::attrs(owner);
   if (const auto edit = attribute_edits.find(owner); edit != attribute_edits.end())
     apply_changes(attrs, edit->second.changes);
@@ -198,7 +203,7 @@ void Draft::check_elements_visible(const Descriptor& tensor, std::int64_t first_
 bool Draft::has_checksum(const Descriptor& tensor) const {
   const TensorEdit* edit = find_edit(tensor.id);
   return edit == nullptr ? GenerationReader::has_checksum(tensor)
-                         : edit->base && GenerationReader::has_checksum(*edit->base);
+                         : tensor.is_sealed || (edit->base && GenerationReader::has_checksum(*edit->base));
 }
 
 void Draft::note_read(const Descriptor& tensor, const PlanPointer& plan) {
@@ -250,7 +255,7 @@ void Draft::bind(std::string_view name, Id tensor) {
   names_.insert_or_assign(std::string(name), tensor);
 }
 
-bool Draft::empty() const { return edits.empty() && attribute_edits.empty() && !new_tag && !removed_tag && !restoring; }
+bool Draft::empty() const { return edits.empty() && attribute_edits.empty() && !changes_tags() && !restoring; }
 
 void Draft::move_to(Pin pin) {
   GenerationReader::move_to(pin.generation);

@@ -42,6 +42,8 @@ struct TensorEdit {
   DescriptorPointer current;
   std::bitset<action_count> actions;
   bool shrunk = false;
+  /// Around all that it wrote, for the log.
+  std::optional<Box> written;
   std::map<std::string, StagedChunk, std::less<>> chunks;
   /// Appended rows that go to the tail, and so are in no chunk. Only a draft that does nothing else has any.
   std::string tail_rows;
@@ -63,6 +65,13 @@ struct TagCopy {
   DescriptorPointer original;
   /// Where it shares an earlier tag's file, what keeps that.
   Lock pin;
+};
+
+struct NewTag {
+  std::string name;
+  TagOptions options;
+  /// Absent for the generation that the commit makes.
+  std::optional<Pin> at;
 };
 
 struct Restoring {
@@ -105,7 +114,8 @@ class Draft : public GenerationReader {
   [[nodiscard]] std::size_t count() override;
   [[nodiscard]] Attributes attrs(Id owner) override;
   [[nodiscard]] std::optional<std::string> attr(Id owner, std::string_view key) override;
-  /// attr(), without relying on the answer.
+  /// attrs() and attr(), without relying on the answer.
+  [[nodiscard]] Attributes peek_attrs(Id owner);
   [[nodiscard]] std::optional<std::string> peek_attr(Id owner, const std::string& key);
   [[nodiscard]] std::vector<index::Address> locate(const Descriptor& tensor,
                                                    std::span<const std::string> keys) override;
@@ -135,6 +145,7 @@ class Draft : public GenerationReader {
   bool can_keep(const Descriptor& tensor, const Plan& plan);
   [[nodiscard]] std::uint64_t change_count() const { return change_count_; }
   [[nodiscard]] bool empty() const;
+  [[nodiscard]] bool changes_tags() const { return !new_tags.empty() || !removed_tags.empty(); }
   [[nodiscard]] bool is_one_call() const { return kind() == Kind::live; }
 
   /// Call only once the staged chunks and descriptors agree with the new generation.
@@ -153,11 +164,12 @@ class Draft : public GenerationReader {
   std::size_t open_bytes = 0;
   /// By their owner.
   std::map<Id, AttributeEdit> attribute_edits;
-  std::optional<std::string> new_tag;
-  Mapped mapped_in_tag = Mapped::keep;
+  /// Tags are removed before any is added.
+  std::set<std::string, std::less<>> removed_tags;
+  std::vector<NewTag> new_tags;
   std::map<Id, TagCopy> tag_copies;
-  std::optional<std::string> removed_tag;
   std::optional<Restoring> restoring;
+  std::string message;
 
  private:
   Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks, Pin pin);

@@ -133,10 +133,12 @@ void GenerationWriter::remove(const Descriptor& tensor) {
   summary_.removed_tensor_or_tag = true;
 }
 
-void GenerationWriter::add_tag(const std::string& name) {
+void GenerationWriter::add_tag(const std::string& name, Generation tagged) {
   check_tag_is_free(write.transaction, name);
-  write.transaction.put(Table::tags, name, index::encode(index::Tag{generation}));
-  write.transaction.put(Table::tagged, number_key(generation) + name, {});
+  // A pin that was taken while a reclaimer was looking at the others has kept nothing.
+  if (!is_readable(write.transaction, write.header, tagged)) fail<Expired>("generation {} has been reclaimed", tagged);
+  write.transaction.put(Table::tags, name, index::encode(index::Tag{tagged}));
+  write.transaction.put(Table::tagged, number_key(tagged) + name, {});
 }
 
 void GenerationWriter::add_copy(Id tensor, const index::Copy& copy) {
@@ -157,16 +159,37 @@ void GenerationWriter::remove_tag(const std::string& name) {
   summary_.removed_tensor_or_tag = true;
 }
 
-void GenerationWriter::log(std::string_view action, std::string_view name) {
+void GenerationWriter::log(std::string_view action, std::string_view name, const std::optional<Box>& region) {
   if (is_values_name(name)) return;
   if (log_entry_.changes.size() < logged_changes) {
-    log_entry_.changes.emplace_back(action, name);
+    WireWriter packed;
+    if (region) packed.raw(std::as_bytes(std::span(region->origin))).raw(std::as_bytes(std::span(region->shape)));
+    log_entry_.changes.push_back({std::string(action), std::string(name), packed.finish()});
   } else {
     ++log_entry_.omitted_changes;
   }
 }
 
-CommitSummary GenerationWriter::finish() {
+LogEntry decode_log_entry(const index::Entry& stored) {
+  auto commit = index::decode<index::Commit>(stored.value);
+  LogEntry entry{.generation = index::leading_number(stored.key),
+                 .time = std::chrono::system_clock::time_point(std::chrono::nanoseconds(commit.unix_nanoseconds)),
+                 .process = commit.process,
+                 .omitted_changes = commit.omitted_changes,
+                 .message = std::move(commit.message)};
+  for (auto& [action, name, packed] : commit.changes) {
+    std::optional<Box> region;
+    WireReader numbers(bytes_of(packed), "a region in the log");
+    if (!packed.empty()) region.emplace();
+    while (2 * numbers.rest().size() > packed.size()) region->origin.push_back(numbers.field<std::int64_t>());
+    while (!numbers.rest().empty()) region->shape.push_back(numbers.field<std::int64_t>());
+    entry.changes.push_back({std::move(action), std::move(name), region});
+  }
+  return entry;
+}
+
+CommitSummary GenerationWriter::finish(const std::string& message) {
+  log_entry_.message = message;
   log_entry_.unix_nanoseconds = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   log_entry_.process = getpid();
   write.transaction.put(Table::log, number_key(generation), index::encode(log_entry_));

@@ -11,6 +11,9 @@ namespace tstore {
 /// The log has at least the last so many.
 inline constexpr Generation logged_commits = 1000;
 
+/// Reads what GenerationWriter::log and finish wrote.
+[[nodiscard]] LogEntry decode_log_entry(const index::Entry& stored);
+
 /// The next generation, while it is being written inside an IndexWrite.
 class GenerationWriter {
  public:
@@ -42,15 +45,15 @@ class GenerationWriter {
   /// Takes constant time: the reclaimer retires the chunks afterwards.
   void remove(const Descriptor& tensor);
 
-  /// Throws Exists.
-  void add_tag(const std::string& name);
+  /// Throws Exists, or Expired for an earlier generation that is no longer whole.
+  void add_tag(const std::string& name, Generation tagged);
   /// Only this generation sees it, and so it lasts as long as a tag or pin keeps that.
   void add_copy(Id tensor, const index::Copy& copy);
   /// Throws NotFound.
   void remove_tag(const std::string& name);
 
-  void log(std::string_view action, std::string_view name);
-  [[nodiscard]] CommitSummary finish();
+  void log(std::string_view action, std::string_view name, const std::optional<Box>& region = {});
+  [[nodiscard]] CommitSummary finish(const std::string& message = {});
 
   IndexWrite& write;
   const Generation generation;

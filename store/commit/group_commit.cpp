@@ -31,7 +31,7 @@ bool can_share_flushes(const Draft& draft) {
   // A delete has to fit on a full disk.
   const bool deletes =
       std::ranges::any_of(draft.edits, [](const auto& edit) { return edit.second.did(Action::remove); });
-  return draft.store().format.sync && !deletes && !draft.new_tag && !draft.removed_tag && !draft.restoring &&
+  return draft.store().format.sync && !deletes && !draft.changes_tags() && !draft.restoring &&
          !CommitLock::is_held_here(draft.store());
 }
 

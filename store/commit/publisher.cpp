@@ -3,6 +3,7 @@
 #include "mmap/base/log.hpp"
 #include "store/commit/restore.hpp"
 #include "store/maintenance/reclaimer.hpp"
+#include "store/schema/ragged_parts.hpp"
 
 namespace tstore {
 namespace {
@@ -74,6 +75,11 @@ void publish_tail(GenerationWriter& writer, const TensorEdit& edit, Descriptor& 
   ++tensor.tail.appends;
 }
 
+std::optional<Box> written_cells(const TensorEdit& edit) {
+  if (!edit.written || !edit.current->is_ragged()) return edit.written;
+  return Box{shape_of_cells(edit.written->origin), shape_of_cells(edit.written->shape)};
+}
+
 void publish_tensor(GenerationWriter& writer, const TensorEdit& edit) {
   Descriptor tensor = edit.base ? edit.applied_to(*committed_version(writer, edit)) : *edit.current;
   if (edit.shrunk) tensor.reset = writer.generation;
@@ -94,7 +100,8 @@ void publish_tensor(GenerationWriter& writer, const TensorEdit& edit) {
 
   for (std::size_t action = 0; action < action_count; ++action) {
     if (!edit.actions[action]) continue;
-    writer.log(action_names[action], tensor.name);
+    const bool writes = static_cast<Action>(action) == Action::write || static_cast<Action>(action) == Action::append;
+    writer.log(action_names[action], tensor.name, writes ? written_cells(edit) : std::nullopt);
     if (!edit.base) break;  // "create" says it all.
   }
 }
@@ -113,6 +120,21 @@ void publish_tensors(GenerationWriter& writer, const Draft& draft) {
   for (const auto& [id, edit] : draft.edits) {
     if (!edit.did(Action::remove)) publish_tensor(writer, edit);
   }
+}
+
+void publish_tags(GenerationWriter& writer, const Draft& draft) {
+  for (const std::string& name : draft.removed_tags) {
+    writer.remove_tag(name);
+    writer.log("untag", name);
+  }
+  for (const auto& [name, options, at] : draft.new_tags) {
+    const bool is_taken = look_for_tag(writer.write.transaction, name).has_value();
+    if (is_taken && options.exist_ok) continue;
+    if (is_taken && options.overwrite) writer.remove_tag(name);
+    writer.add_tag(name, at ? at->generation : writer.generation);
+    writer.log("tag", name);
+  }
+  for (const auto& [tensor, copy] : draft.tag_copies) writer.add_copy(tensor, copy.record);
 }
 
 void publish_attributes(GenerationWriter& writer, const Draft& draft) {
@@ -164,16 +186,8 @@ CommitSummary publish_draft(IndexWrite& write, const Draft& draft, Reclaiming re
     restore(writer, *draft.restoring);
     writer.log("restore", draft.restoring->tag);
   }
-  if (draft.removed_tag) {
-    writer.remove_tag(*draft.removed_tag);
-    writer.log("untag", *draft.removed_tag);
-  }
-  if (draft.new_tag) {
-    writer.add_tag(*draft.new_tag);
-    for (const auto& [tensor, copy] : draft.tag_copies) writer.add_copy(tensor, copy.record);
-    writer.log("tag", *draft.new_tag);
-  }
-  CommitSummary summary = writer.finish();
+  publish_tags(writer, draft);
+  CommitSummary summary = writer.finish(draft.message);
   summary.turnover_bytes = draft.segments.bytes_written() + reclaimed.bytes;
   return summary;
 }

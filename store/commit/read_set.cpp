@@ -47,6 +47,9 @@ bool differs(index::Cursor& cursor, std::string_view key, Generation from, Gener
 
 void ReadSet::check_unchanged(const index::Transaction& transaction, Generation from, Generation to) const {
   if (from == to) return;
+  for (const auto& [tag, named] : tags) {
+    if (look_for_tag(transaction, tag) != named) fail_conflict("the tag", tag);
+  }
   index::Cursor name_cursor(transaction, Table::names);
   for (const std::string& name : names) {
     if (differs(name_cursor, index::name_key(name), from, to)) fail_conflict("the name", name);

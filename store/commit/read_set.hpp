@@ -26,6 +26,8 @@ struct ReadSet {
   std::set<Id> attrs;
   std::map<Id, std::set<std::string>> attr_keys;
   std::map<Id, OfTensor> tensors;
+  /// What each named when it was looked at, since tags have no versions.
+  std::map<std::string, std::optional<Generation>, std::less<>> tags;
 };
 
 /// Whether two generations see different versions of a key. Moving a chunk's record does not make a new version.

@@ -2,6 +2,7 @@
 
 #include "store/chunked/chunk_writer.hpp"
 #include "store/chunked/stored_chunks.hpp"
+#include "store/plan/boxes.hpp"
 #include "store/schema/checks.hpp"
 
 namespace tstore {
@@ -46,17 +47,20 @@ void for_each_batch(std::span<const std::string> keys, std::size_t size, Generat
 /// Writes the pieces of one plan.
 class PlanWriter {
  public:
-  PlanWriter(Draft& draft, TensorEdit& edit, const ChunkFormat& format, const PlanPointer& plan, const View& source)
+  PlanWriter(Draft& draft, TensorEdit& edit, const ChunkFormat& format, const PlanPointer& plan, const View& source,
+             bool skip_equal)
       : draft_(draft),
         edit_(edit),
         format_(format),
         plan_(plan),
         memory_(source.data()),
         conversion_{encoding_of(source), {format.tensor.dtype}, Cast::saturate},
+        skips_equal_(skip_equal),
         is_small_(
             std::cmp_less_equal(plan->size(), std::max<std::size_t>(max_open_bytes / 2 / format.chunk_bytes, 1))) {}
 
-  void write(ChunkWriter& writer, std::span<const std::int64_t> pieces) {
+  /// Widens `staged` by the chunks that it stages.
+  void write(ChunkWriter& writer, std::span<const std::int64_t> pieces, std::optional<Box>& staged) {
     std::vector<std::string> keys;
     std::vector<std::string> base_keys;
     std::vector<Job> jobs;
@@ -70,6 +74,7 @@ class PlanWriter {
       std::string key = format_.key(coordinates);
       if (is_small_ && edit_.chunks.contains(key)) {
         write_in_memory(job, key);
+        widen(staged, format_.region(coordinates));
         continue;
       }
       if (!covers) base_keys.push_back(key);
@@ -77,9 +82,17 @@ class PlanWriter {
       jobs.push_back(job);
     }
     const StoredChunks bases(draft_, format_, base_keys);
-    const auto addresses =
-        writer.write(keys, [&](std::size_t i, MutableBytes scratch) { return assemble(jobs[i], bases, scratch); });
-    for (std::size_t i = 0; i < keys.size(); ++i) stage(draft_, edit_, keys[i], addresses[i], patch_for(jobs[i]));
+    const StoredChunks before(draft_, format_, skips_equal_ ? std::span(keys) : std::span<std::string>());
+    const auto addresses = writer.write(keys, [&](std::size_t i, MutableBytes scratch) {
+      const Bytes elements = assemble(jobs[i], bases, scratch);
+      jobs[i].is_skipped = skips_equal_ && holds(before, i, elements);
+      return jobs[i].is_skipped ? Bytes() : elements;
+    });
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (jobs[i].is_skipped) continue;
+      stage(draft_, edit_, keys[i], addresses[i], patch_for(jobs[i]));
+      widen(staged, format_.region(plan_->coordinates(jobs[i].piece)));
+    }
   }
 
  private:
@@ -88,7 +101,17 @@ class PlanWriter {
     bool whole;
     /// Absent if the piece sets every element inside the tensor, so that even a damaged chunk can be replaced.
     std::optional<std::size_t> base;
+    bool is_skipped = false;
   };
+
+  /// A damaged chunk does not, since overwriting is how it is mended.
+  [[nodiscard]] bool holds(const StoredChunks& chunks, std::size_t i, Bytes elements) const try {
+    const Scratch stored = make_scratch(format_.chunk_bytes);
+    chunks.decode(i, {stored.get(), format_.chunk_bytes});
+    return std::memcmp(stored.get(), elements.data(), elements.size()) == 0;
+  } catch (const Corrupt&) {
+    return false;
+  }
 
   void write_in_memory(const Job& job, const std::string& key) {
     StagedChunk& chunk = note_write(edit_, key, patch_for(job));
@@ -128,6 +151,7 @@ class PlanWriter {
   const PlanPointer& plan_;
   const std::byte* memory_;
   const Conversion conversion_;
+  const bool skips_equal_;
   const bool is_small_;
   std::optional<bool> plan_kept_;
 };
@@ -168,7 +192,9 @@ std::uint64_t most_written_chunks(const Draft& draft, const TensorEdit& edit) {
 
 }  // namespace
 
-void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source) {
+std::optional<Box> stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source,
+                               bool skip_equal) {
+  std::optional<Box> staged;
   const DescriptorPointer tensor = edit.current;
   const ChunkFormat format(*tensor);
   const View memory = source.broadcast_to(selection.result_shape);
@@ -176,11 +202,13 @@ void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, cons
   for_each_plan(selection, tensor->chunks, format.item_bytes, memory.strides(), [&](const PlanPointer& plan) {
     // Before the write and not after it, so that one chunk larger than the limit can stay open too.
     if (draft.open_bytes > std::max(max_open_bytes, format.chunk_bytes)) write_open_chunks(draft);
-    PlanWriter plan_writer(draft, edit, format, plan, memory);
+    // Leaving a chunk out is right only while nobody else changes it.
+    if (skip_equal) draft.note_read(*tensor, plan);
+    PlanWriter plan_writer(draft, edit, format, plan, memory, skip_equal);
     std::vector<std::int64_t> batch;
     const auto add = [&](std::int64_t piece) {
       batch.push_back(piece);
-      if (batch.size() == writer.batch_size()) plan_writer.write(writer, std::exchange(batch, {}));
+      if (batch.size() == writer.batch_size()) plan_writer.write(writer, std::exchange(batch, {}), staged);
     };
     // The fill value changes only the chunks that were written, of which a sparse tensor has few.
     if (plan->size() > least_searched_chunks && is_only_fill(source, *tensor) &&
@@ -193,8 +221,19 @@ void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, cons
     } else {
       for (std::int64_t piece = 0; piece < plan->size(); ++piece) add(piece);
     }
-    plan_writer.write(writer, batch);
+    plan_writer.write(writer, batch, staged);
   });
+  return staged;
+}
+
+void stage_records(Draft& draft, TensorEdit& edit, std::span<const std::string> keys,
+                   std::span<const std::uint32_t> sizes, FunctionRef<Bytes(std::size_t)> original) {
+  const ChunkFormat format(*edit.current);
+  const auto addresses = ChunkWriter(draft.connection, draft.segments, format).copy(keys, sizes, original);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    stage(draft, edit, keys[i], addresses[i]);
+    widen(edit.written, format.region(format.coordinates(keys[i])));
+  }
 }
 
 bool try_stage_in_tail(Draft& draft, TensorEdit& edit, const View& rows) {

@@ -6,8 +6,13 @@
 
 namespace tstore {
 
-/// Broadcasts `source`, and saturates.
-void stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source);
+/// Broadcasts `source`, and saturates. Returns a box around the chunks that it staged, if any.
+std::optional<Box> stage_write(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source,
+                               bool skip_equal);
+
+/// Replaces whole chunks as ChunkWriter::copy does.
+void stage_records(Draft& draft, TensorEdit& edit, std::span<const std::string> keys,
+                   std::span<const std::uint32_t> sizes, FunctionRef<Bytes(std::size_t)> original);
 
 /// Stages the rows of an append for the tensor's tail, if they are few and leave its last chunk open. Saturates.
 [[nodiscard]] bool try_stage_in_tail(Draft& draft, TensorEdit& edit, const View& rows);

@@ -7,7 +7,8 @@ namespace tstore {
 
 /// Whether the draft makes a tag that keeps them.
 [[nodiscard]] inline bool keeps_mapped_elements(const Draft& draft) {
-  return draft.new_tag && draft.mapped_in_tag == Mapped::keep;
+  return std::ranges::any_of(draft.new_tags,
+                             [](const NewTag& tag) { return !tag.at && tag.options.mapped == Mapped::keep; });
 }
 
 /// Gives the draft a durable copy of each persistent mapped tensor that can change, or a share in the last copy if that

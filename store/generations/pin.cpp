@@ -24,15 +24,20 @@ Pin pin_stable(SharedStore& store, FunctionRef<Generation()> look) {
 
 }  // namespace
 
-Generation find_tag(const index::Transaction& transaction, std::string_view tag) {
+std::optional<Generation> look_for_tag(const index::Transaction& transaction, std::string_view tag) {
   const auto bytes = is_valid_name(tag) ? transaction.get(Table::tags, tag) : std::nullopt;
-  if (!bytes) fail<NotFound>("there is no tag '{}'", tag);
-  return index::decode<index::Tag>(*bytes).generation;
+  return bytes ? std::optional(index::decode<index::Tag>(*bytes).generation) : std::nullopt;
+}
+
+Generation find_tag(const index::Transaction& transaction, std::string_view tag) {
+  const auto generation = look_for_tag(transaction, tag);
+  if (!generation) fail<NotFound>("there is no tag '{}'", tag);
+  return *generation;
 }
 
 void check_tag_is_free(const index::Transaction& transaction, std::string_view tag) {
   if (transaction.get(Table::tags, tag))
-    fail<Exists>("the tag {} exists; remove it first, or choose another name", quote(tag));
+    fail<Exists>("the tag {} exists; choose another name, or overwrite it", quote(tag));
 }
 
 // A scan that writers overtook could miss both a tag and the one that replaced it, but then the next would differ.
@@ -56,6 +61,11 @@ Pin Pin::newest(SharedStore& store) {
 
 Pin Pin::tagged(SharedStore& store, std::string_view tag) {
   return pin_stable(store, [&] { return find_tag(IndexRead(store).transaction, tag); });
+}
+
+Pin Pin::of(SharedStore& store, const Version& version) {
+  const auto* tag = std::get_if<std::string>(&version);
+  return tag != nullptr ? tagged(store, *tag) : at(store, std::get<Generation>(version));
 }
 
 Pin Pin::at(SharedStore& store, Generation generation) {

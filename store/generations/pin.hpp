@@ -12,11 +12,13 @@ struct Pin {
   [[nodiscard]] static Pin tagged(SharedStore& store, std::string_view tag);
   /// Throws Expired. Unless something else holds the generation meanwhile, later reads may too.
   [[nodiscard]] static Pin at(SharedStore& store, Generation generation);
+  [[nodiscard]] static Pin of(SharedStore& store, const Version& version);
 
   Generation generation = 0;
   Lock lock;
 };
 
+[[nodiscard]] std::optional<Generation> look_for_tag(const index::Transaction& transaction, std::string_view tag);
 /// Throws NotFound.
 [[nodiscard]] Generation find_tag(const index::Transaction& transaction, std::string_view tag);
 /// Throws Exists.

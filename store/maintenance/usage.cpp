@@ -11,6 +11,18 @@ using index::Table;
 
 std::uint64_t disk_bytes(const Path& path) { return status_of(path).value_or(FileStatus{}).disk_bytes; }
 
+/// Constant tensors may share a file, which then counts for the first that asks.
+class FileSizes {
+ public:
+  std::uint64_t count(const Path& path) {
+    const FileStatus file = status_of(path).value_or(FileStatus{});
+    return file.links <= 1 || counted_.insert(file.identity.inode).second ? file.disk_bytes : 0;
+  }
+
+ private:
+  std::set<std::uint64_t> counted_;
+};
+
 /// With `only_unshared`, leaves out the files that have another name too.
 std::uint64_t own_bytes_below(const Path& folder, bool only_unshared) {
   std::uint64_t bytes = 0;
@@ -44,6 +56,10 @@ class Ledger {
     charge_records();
     charge_mapped_files(Table::tensors);
     charge_mapped_files(Table::copies);
+    std::ranges::stable_sort(files_, std::greater(), [](const auto& file) { return file.generation; });
+    FileSizes sizes;
+    for (const auto& [generation, holder, id] : files_)
+      holder->bytes += sizes.count(store_.folder.file(DataFile::mapped, id));
   }
 
   [[nodiscard]] Usage usage() const {
@@ -80,7 +96,8 @@ class Ledger {
                                                              : newest_holder(version.birth, version.death);
                                    if (holder == nullptr || charged == version.key) return;
                                    charged = version.key;
-                                   holder->bytes += mapped_bytes(table, version);
+                                   if (has_file(table, version))
+                                     files_.push_back({version.death, holder, index::leading_number(version.key)});
                                  });
     }
   }
@@ -90,14 +107,18 @@ class Ledger {
     return holder != holders_.rend() && holder->first >= birth ? &holder->second : nullptr;
   }
 
-  [[nodiscard]] std::uint64_t mapped_bytes(Table table, const index::Version& version) const {
-    const Id id = index::leading_number(version.key);
-    const bool has_file =
-        table == Table::copies
-            ? index::decode<index::Copy>(version.record).file == id
-            : static_cast<Storage>(index::decode<index::Tensor>(version.record).storage) == Storage::mapped;
-    return has_file ? disk_bytes(store_.folder.file(DataFile::mapped, id)) : 0;
+  static bool has_file(Table table, const index::Version& version) {
+    return table == Table::copies
+               ? index::decode<index::Copy>(version.record).file == index::leading_number(version.key)
+               : static_cast<Storage>(index::decode<index::Tensor>(version.record).storage) == Storage::mapped;
   }
+
+  struct UsedFile {
+    /// The first that no longer needs it.
+    Generation generation;
+    Usage::Held* holder;
+    Id id;
+  };
 
   Connection& connection_;
   SharedStore& store_;
@@ -105,6 +126,7 @@ class Ledger {
   std::map<Generation, Usage::Held> holders_;
   /// What only the tags of the newest generation need.
   Usage::Held newest_copies_{pin_.generation};
+  std::vector<UsedFile> files_;
 };
 
 }  // namespace
@@ -114,8 +136,9 @@ Usage measure_usage(Connection& connection) {
   connection.store().background.wait_for_own([&] { connection.check_interrupt(); });
   Usage usage = Ledger(connection).usage();
   std::uint64_t data_bytes = 0;
+  FileSizes sizes;
   for (const DataFile kind : {DataFile::segment, DataFile::mapped}) {
-    for (const Id id : folder.list(kind)) data_bytes += disk_bytes(folder.file(kind, id));
+    for (const Id id : folder.list(kind)) data_bytes += sizes.count(folder.file(kind, id));
   }
   usage.dead_bytes = data_bytes - std::min(data_bytes, usage.live_bytes + usage.held_bytes);
   for (const std::string& name : list_folder(folder.path())) usage.index_bytes += disk_bytes(folder.path() / name);

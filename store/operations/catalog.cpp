@@ -19,6 +19,15 @@ void check_reusable(const TensorInfo& existing, const TensorInfo& wanted) {
   }
 }
 
+void write_first_elements(Draft& draft, const Descriptor& tensor, const CreateOptions& options) {
+  if (tensor.mapped()) MappedFile(draft.connection, tensor).create();
+  if (options.data) {
+    write_elements(draft, tensor, {}, *options.data, Cast::saturate);
+  } else if (tensor.mapped() && !tensor.fills_with_zero_bytes()) {
+    write_elements(draft, tensor, {}, tensor.fill_view(), Cast::saturate);
+  }
+}
+
 std::int64_t size_of_entry(const std::string& key, const std::optional<std::string>& value) {
   return value ? std::ssize(key) + std::ssize(*value) : 0;
 }
@@ -26,7 +35,7 @@ std::int64_t size_of_entry(const std::string& key, const std::optional<std::stri
 }  // namespace
 
 DescriptorPointer create_tensor(Draft& draft, std::string_view name, const CreateOptions& options,
-                                FunctionRef<void(const Descriptor&)> fill) {
+                                FunctionRef<void(const Descriptor&)> fill, const Descriptor* twin) {
   if (options.overwrite && options.exist_ok) fail<InvalidArgument>("overwrite and exist_ok contradict each other");
   std::optional<RaggedParts> parts;
   if (options.shape && options.dtype && is_ragged(*options.dtype, *options.shape))
@@ -51,13 +60,18 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
     draft.attribute_edits[tensor->id] = {{options.attrs.begin(), options.attrs.end()},
                                          static_cast<std::int64_t>(size_of(options.attrs))};
   }
-  if (tensor->mapped()) MappedFile(draft.connection, *tensor).create();
-  if (options.data) {
-    write_elements(draft, *tensor, {}, *options.data, Cast::saturate);
-  } else if (tensor->mapped() && !tensor->fills_with_zero_bytes()) {
-    write_elements(draft, *tensor, {}, tensor->fill_view(), Cast::saturate);
+  if (twin != nullptr &&
+      try_link(MappedFile(draft.connection, *twin).path(), MappedFile(draft.connection, *tensor).path())) {
+    TensorEdit& edit = draft.edits.at(tensor->id);
+    edit.change([&](Descriptor& changed) {
+      changed.content_checksum = twin->content_checksum;
+      changed.is_sealed = true;
+    });
+    tensor = edit.current;
+  } else {
+    write_first_elements(draft, *tensor, options);
+    fill(*tensor);
   }
-  fill(*tensor);
   if (existing) remove_tensor(draft, *existing);
   draft.bind(name, tensor->id);
   return tensor;
@@ -83,6 +97,39 @@ void rename_tensor(Draft& draft, std::string_view from, std::string_view to) {
   draft.edit(*tensor, Action::rename).change([&](Descriptor& changed) { changed.name = to; });
   draft.bind(from, store_id);
   draft.bind(to, tensor->id);
+}
+
+void move_prefix(Draft& draft, std::string_view from, std::optional<std::string_view> to) {
+  if (from.empty() && !to) fail<InvalidArgument>("the prefix is empty, and so would take everything");
+  std::vector<std::string> names = draft.keys(from);
+  const auto moved = [&](const std::string& name) { return std::string(*to) + name.substr(from.size()); };
+  // Only those under the prefix are relied on, so that others can be set meanwhile.
+  AttributeChanges changes;
+  Attributes taken;
+  for (const auto& [key, value] : draft.peek_attrs(store_id)) {
+    if (key.starts_with(from) && draft.attr(store_id, key)) changes[taken.emplace(key, value).first->first];
+  }
+  if (names.empty() && taken.empty()) fail<NotFound>("no tensor's name starts so");
+  if (!to) {
+    for (const std::string& name : names) remove_tensor(draft, *draft.require(name));
+    return update_attributes(draft, nullptr, changes);
+  }
+
+  for (const auto& [key, value] : taken) {
+    if (!taken.contains(moved(key)) && draft.attr(store_id, moved(key)).value_or(value) != value)
+      fail<Exists>("the store has another attribute {}; delete it first", quote(moved(key)));
+    changes[moved(key)] = value;
+  }
+  for (const std::string& name : names) {
+    check_name(moved(name));
+    if (!moved(name).starts_with(from) && draft.find(moved(name)))
+      fail<Exists>("a tensor named {} exists; delete it first", quote(moved(name)));
+  }
+  update_attributes(draft, nullptr, changes);
+  // Where one prefix starts with the other, a name must be given up before it is taken.
+  std::ranges::stable_sort(names, {}, &std::string::size);
+  if (to->size() > from.size()) std::ranges::reverse(names);
+  for (const std::string& name : names) rename_tensor(draft, name, moved(name));
 }
 
 void update_attributes(Draft& draft, const Descriptor* tensor, const AttributeChanges& changes) {

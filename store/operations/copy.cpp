@@ -2,6 +2,8 @@
 
 #include <tstore/time.hpp>
 
+#include "store/chunked/stored_chunks.hpp"
+#include "store/commit/staging.hpp"
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/operations/ragged.hpp"
@@ -14,6 +16,7 @@ namespace tstore {
 namespace {
 
 constexpr std::int64_t block_bytes = 128 << 20;
+constexpr std::size_t copied_window_bytes = 32 << 20;
 constexpr std::int64_t least_temporary_chunk_bytes = 16 << 10;
 constexpr std::int64_t most_temporary_chunk_bytes = 1 << 20;
 /// A mapped tensor has no chunks, but blocks that cut it into shorter runs would revisit its pages.
@@ -118,9 +121,46 @@ std::vector<CopyPass> passes_for(const Descriptor& source, const Descriptor& cop
       {block_bytes / item_bytes, least_temporary_chunk_bytes / item_bytes, most_temporary_chunk_bytes / item_bytes});
 }
 
+bool is_encoded_alike(const Descriptor& a, const Descriptor& b) {
+  return !a.mapped() &&
+         std::tie(a.dtype, a.chunks, a.codec, a.fill_value) == std::tie(b.dtype, b.chunks, b.codec, b.fill_value);
+}
+
+void copy_records(Draft& draft, GenerationReader& from, const Descriptor& source, const Descriptor& copy,
+                  const ProgressCallback& progress) {
+  const ChunkFormat format(source);
+  const std::size_t window = std::max<std::size_t>(copied_window_bytes / format.chunk_bytes, 1);
+  std::uint64_t done = 0;
+  from.for_each_written(source, 0, [&](std::span<const std::string> all_keys) {
+    for (std::size_t first = 0; first < all_keys.size(); first += window) {
+      const auto keys = all_keys.subspan(first, std::min(window, all_keys.size() - first));
+      const StoredChunks chunks(from, format, keys);
+      std::vector<std::size_t> places;
+      std::vector<std::string> new_keys;
+      std::vector<std::uint32_t> sizes;
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        const Shape coordinates = format.coordinates(keys[i]);
+        if (chunks.in_memory(i) != nullptr || chunks.has_tail(i)) {
+          const Selection region(format.region(coordinates));
+          write_elements(draft, copy, region, read_new(from, source, region, {}), Cast::checked);
+          continue;
+        }
+        places.push_back(i);
+        new_keys.push_back(index::chunk_key(copy.id, coordinates));
+        done += sizes.emplace_back(chunks.address(i).size);
+      }
+      stage_records(draft, draft.resume_edit(copy.id), new_keys, sizes,
+                    [&](std::size_t i) { return chunks.checked_record(places[i]); });
+      if (progress && done < source.stored_bytes) progress(done, source.stored_bytes);
+    }
+  });
+  if (progress) progress(done, done);
+}
+
 void copy_elements(Draft& draft, GenerationReader& from, const Descriptor& source, const Descriptor& copy,
                    const CopyOptions& options) {
   if (source.nbytes() == 0) return;
+  if (is_encoded_alike(source, copy)) return copy_records(draft, from, source, copy, options.progress);
   const std::vector<CopyPass> passes = passes_for(source, copy);
   std::unique_ptr<Temporary> last;
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
@@ -141,7 +181,11 @@ DescriptorPointer copy_tensor(Draft& draft, GenerationReader& from, const Descri
                               const CopyOptions& options) {
   from.check_elements_visible(source, 0);
   from.note_extents(source, all_axes);
-  return create_tensor(draft, name, options_for(from, source, options), [&](const Descriptor& copy) {
+  const CreateOptions create = options_for(from, source, options);
+  const bool is_twin = &from.store() == &draft.store() && from.has_checksum(source) && create.constant &&
+                       create.storage == Storage::mapped && create.dtype == source.dtype;
+  if (is_twin && !source.is_sealed) verify_if_checksummed(from, source);
+  const auto fill = [&](const Descriptor& copy) {
     if (!source.is_ragged()) return copy_elements(draft, from, source, copy, options);
     const DescriptorPointer values = values_of(from, source);
     if (is_time(values->dtype) != is_time(copy.cell_type))
@@ -149,7 +193,8 @@ DescriptorPointer copy_tensor(Draft& draft, GenerationReader& from, const Descri
     resize_tensor(draft, *values_of(draft, copy), values->shape);
     copy_elements(draft, from, source, copy, {});
     copy_elements(draft, from, *values, *values_of(draft, copy), options);
-  });
+  };
+  return create_tensor(draft, name, create, fill, is_twin ? &source : nullptr);
 }
 
 }  // namespace tstore

@@ -1,12 +1,15 @@
 #include "store/operations/elements.hpp"
 
+#include "mmap/base/parallel.hpp"
 #include "store/chunked/chunk_record.hpp"
 #include "store/chunked/reader.hpp"
 #include "store/commit/committer.hpp"
+#include "store/commit/mapped_sync.hpp"
 #include "store/commit/staging.hpp"
 #include "store/mapped/mapped_file.hpp"
 #include "store/mapped/mapped_io.hpp"
 #include "store/plan/block_grid.hpp"
+#include "store/plan/boxes.hpp"
 #include "store/runtime/overlap.hpp"
 #include "store/schema/checks.hpp"
 
@@ -28,9 +31,19 @@ Resolved check_write(const Descriptor& tensor, const Selection& selection, const
   return resolved;
 }
 
-void write_resolved(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source) {
-  if (edit.current->mapped()) return write_mapped(draft.connection, *edit.current, selection, source);
-  stage_write(draft, edit, selection, source);
+/// A difference is most often in the first bytes, so those go first and alone.
+bool are_equal_bytes(Connection& connection, Bytes a, Bytes b) {
+  constexpr std::size_t part_bytes = 1 << 20;
+  const auto equal_part = [&](std::size_t start, std::size_t size) {
+    return text_of(a).substr(start, size) == text_of(b).substr(start, size);
+  };
+  std::atomic<bool> equal = equal_part(0, page_bytes);
+  const std::uint64_t caller = thread_number();
+  parallel_for(equal ? (a.size() + part_bytes - 1) / part_bytes : 0, connection.threads, [&](std::size_t part) {
+    if (thread_number() == caller) connection.check_interrupt();
+    if (equal && !equal_part(part * part_bytes, part_bytes)) equal = false;
+  });
+  return equal;
 }
 
 bool shape_is_outdated(const Draft& draft, Id tensor) {
@@ -54,6 +67,18 @@ TensorEdit& set_shape(Draft& draft, const Descriptor& before, const Shape& shape
 
 }  // namespace
 
+bool write_resolved(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source, bool skip_equal) {
+  if (element_count(selection.result_shape) == 0) return false;
+  std::optional reach = whole_of(selection.tensor_shape);
+  if (edit.current->mapped()) {
+    write_mapped(draft.connection, *edit.current, selection, source);
+  } else {
+    reach = stage_write(draft, edit, selection, source, skip_equal);
+  }
+  if (reach) widen(edit.written, overlap_of(bounds_of(selection), *reach));
+  return reach.has_value();
+}
+
 DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
   if (tensor.generation != 0) {
     if (!draft.length_locks.try_acquire(draft.store(), tensor.id)) {
@@ -71,7 +96,8 @@ DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor) {
 }
 
 void check_changeable(const Descriptor& tensor) {
-  if (tensor.constant && tensor.generation != 0) fail<ReadOnly>("it is constant; copy it to get one that can change");
+  if (tensor.constant && (tensor.generation != 0 || tensor.is_sealed))
+    fail<ReadOnly>("it is constant; copy it to get one that can change");
 }
 
 Resolved resolve_for_reading(GenerationReader& reader, const Descriptor& tensor, const Selection& selection) {
@@ -140,12 +166,36 @@ void write_in_place(Connection& connection, const Descriptor& tensor, const Sele
   write_mapped(connection, tensor, resolved, source);
 }
 
-void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast) {
+bool has_elements(GenerationReader& reader, const Descriptor& tensor, const View& elements) try {
+  constexpr std::int64_t block_bytes = 4 << 20;
+  const Resolved all = resolve_for_reading(reader, tensor, {});
+  if (tensor.dtype != elements.dtype() || tensor.shape != elements.shape()) return false;
+  const auto is_packed = [](const View& view) { return view.contiguous() && view.byte_order() == std::endian::native; };
+  if (tensor.mapped() && is_packed(elements))
+    return are_equal_bytes(reader.connection,
+                           MappedFile(reader.connection, tensor).elements(Mapping::Access::read).bytes,
+                           extent_of(elements));
+  const BlockGrid grid(all, tensor.chunks, block_bytes / static_cast<std::int64_t>(item_size(tensor.dtype)));
+  for (std::int64_t number = 0; number < element_count(grid.counts()); ++number) {
+    const Box box = grid.box(position_at(number, grid.counts()));
+    const View given = is_packed(elements.crop(box)) ? elements.crop(box) : elements.crop(box).copy();
+    if (!are_equal_bytes(reader.connection, extent_of(read_part(reader, tensor, all, box)), extent_of(given)))
+      return false;
+  }
+  return true;
+} catch (const Corrupt&) {
+  return false;
+}
+
+void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast,
+                    bool skip_equal) {
   const Resolved resolved = check_write(tensor, selection, source, cast);
   draft.check_elements_visible(tensor, first_row(resolved));
   draft.note_extents(tensor, resolved.extent_axes);
-  if (element_count(resolved.result_shape) > 0)
-    write_resolved(draft, draft.edit(tensor, Action::write), resolved, source);
+  if (element_count(resolved.result_shape) == 0) return;
+  const bool was_edited = draft.edits.contains(tensor.id);
+  const bool wrote = write_resolved(draft, draft.edit(tensor, Action::write), resolved, source, skip_equal);
+  if (skip_equal && !wrote && !was_edited) draft.edits.erase(tensor.id);
 }
 
 std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast, bool is_only_change) {
@@ -170,6 +220,9 @@ std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& dat
   TensorEdit& edit = set_shape(draft, *before, shape, Action::append);
   if (!is_only_change || !try_stage_in_tail(draft, edit, rows))
     write_resolved(draft, edit, resolve({Slice{first}}, shape), rows);
+  Box added = whole_of(rows.shape());
+  added.origin[0] = first;
+  widen(edit.written, added);
   return first;
 }
 
@@ -201,6 +254,8 @@ void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape) {
 
 void freeze_tensor(Draft& draft, const Descriptor& tensor) {
   const DescriptorPointer before = lock_length(draft, tensor);
+  if (before->constant && before->generation == 0 && before->mapped() && !before->is_sealed)
+    return seal_new_file(draft, draft.edits.at(before->id));
   if (before->constant) return;
   TensorEdit& edit = draft.edit(*before, Action::freeze);
   fold_tail(draft, edit);

@@ -27,10 +27,17 @@ void verify_if_whole(GenerationReader& reader, const Descriptor& tensor, const R
 void for_each_written_box(GenerationReader& reader, const Descriptor& tensor, FunctionRef<void(const Box&)> visit);
 /// Throws Corrupt if a constant mapped tensor fails its checksum.
 void verify_if_checksummed(GenerationReader& reader, const Descriptor& tensor);
+/// As Tensor::equals.
+[[nodiscard]] bool has_elements(GenerationReader& reader, const Descriptor& tensor, const View& elements);
+
 /// For a mapped tensor that can change, outside any transaction.
 void write_in_place(Connection& connection, const Descriptor& tensor, const Selection& selection, const View& source,
                     Cast cast);
-void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast);
+void write_elements(Draft& draft, const Descriptor& tensor, const Selection& selection, const View& source, Cast cast,
+                    bool skip_equal = false);
+/// For a selection and values that have been checked. Returns whether it wrote anything.
+bool write_resolved(Draft& draft, TensorEdit& edit, const Resolved& selection, const View& source,
+                    bool skip_equal = false);
 /// Returns the first new row. Unless `is_only_change` of the tensor in this call, the rows do not go to its tail.
 std::int64_t append_rows(Draft& draft, const Descriptor& tensor, const View& data, Cast cast,
                          bool is_only_change = true);
@@ -38,7 +45,7 @@ void resize_tensor(Draft& draft, const Descriptor& tensor, const Shape& shape);
 void freeze_tensor(Draft& draft, const Descriptor& tensor);
 /// Takes the tensor's length lock, and returns the tensor with the shape that it will then keep until the commit.
 DescriptorPointer lock_length(Draft& draft, const Descriptor& tensor);
-/// Throws ReadOnly for a constant tensor, unless it is not yet committed.
+/// Throws ReadOnly for a constant tensor, unless it is neither committed nor sealed.
 void check_changeable(const Descriptor& tensor);
 
 }  // namespace tstore

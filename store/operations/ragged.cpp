@@ -5,7 +5,6 @@
 #include "mmap/base/text.hpp"
 #include "store/chunked/chunk_record.hpp"
 #include "store/chunked/reader.hpp"
-#include "store/commit/staging.hpp"
 #include "store/operations/elements.hpp"
 #include "store/plan/blocks.hpp"
 #include "store/schema/checks.hpp"
@@ -240,7 +239,7 @@ void write_cells(Draft& draft, const Descriptor& tensor, const Selection& select
   if (element_count(shape) == 0) return;
   erase_values(draft, *locked, replaced_runs(draft, *locked, resolved));
   const View spans = append_values(draft, *locked, spread ? *spread : cells, false);
-  stage_write(draft, draft.edit(*locked, Action::write), resolved, spans.reshape(resolved.result_shape));
+  write_resolved(draft, draft.edit(*locked, Action::write), resolved, spans.reshape(resolved.result_shape));
 }
 
 std::int64_t append_cells(Draft& draft, const Descriptor& tensor, const RaggedArray& cells, Cast cast) {

@@ -63,6 +63,13 @@ void check_attribute(std::string_view key, std::string_view value) {
   if (!is_json(value)) fail<InvalidArgument>("the attribute {} is not JSON; text needs quotes around it", quote(key));
 }
 
+void check_message(std::string_view message) {
+  constexpr std::size_t max_message_bytes = 4096;
+  if (message.size() > max_message_bytes)
+    fail<InvalidArgument>("a message has at most {} bytes, and this one has {}", max_message_bytes, message.size());
+  if (!is_utf8(message)) fail<InvalidArgument>("the message is not UTF-8");
+}
+
 void check_attributes(const Attributes& attributes) {
   check_attribute_bytes(size_of(attributes));
   for (const auto& [key, value] : attributes) check_attribute(key, value);

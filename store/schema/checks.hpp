@@ -10,6 +10,7 @@ namespace tstore {
 /// These throw InvalidArgument.
 void check_attribute_bytes(std::size_t bytes);
 void check_attribute(std::string_view key, std::string_view value);
+void check_message(std::string_view message);
 void check_attributes(const Attributes& attributes);
 
 /// Whether two shapes differ at most in their first extent.

@@ -67,6 +67,8 @@ struct Descriptor {
   Id values = 0;
   /// Of such a tensor: text, bytes, or the type of its values.
   DType cell_type = DType::uint8;
+  /// Set only in a draft, for a new constant mapped tensor that has its checksum already and so can no longer change.
+  bool is_sealed = false;
   /// Set only by as_copy().
   Id copy_file = 0;
 };

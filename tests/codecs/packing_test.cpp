@@ -1,5 +1,6 @@
 // Packed planes on every instruction set, and decoding a part of a chunk.
 #include "buffers/codecs/packed_plane.hpp"
+#include "buffers/codecs/run_plane.hpp"
 #include "tests/codecs/chunks.hpp"
 #include "tests/support/simd_targets.hpp"
 
@@ -91,6 +92,23 @@ TEST_CASE("a plan of one symbol refuses a plane with a single other one") {
   CHECK(unpacks_to(packed_by(plan, plane, 1000).value(), plane, 0, 1000));
   plane.back() = std::byte{0x58};
   CHECK(!packed_by(plan, plane, 1000));
+}
+
+TEST_CASE("runs of any length come back, and never take more than their room") {
+  auto random = seeded(9);
+  for (int round = 0; round < 200; ++round) {
+    ByteVector plane;
+    for (int step = 0; step <= round % 5; ++step) {
+      std::ranges::copy(noise(random() % (1 << random() % 18), random), std::back_inserter(plane));
+      plane.insert(plane.end(), 1 + random() % (1 << random() % 18), std::byte{7});
+    }
+    ByteVector runs(plane.size() + 100);
+    const std::size_t size = encode_runs(plane, runs).value();
+    ByteVector found(plane.size());
+    decode_runs(Bytes(runs).first(size), found);
+    CHECK((found == plane));
+    CHECK(!encode_runs(plane, MutableBytes(runs).first(size - 1)));
+  }
 }
 
 TEST_CASE("the needed part of a chunk is right under every filter and method, also across blocks") {

@@ -28,6 +28,16 @@ TEST_CASE("differences reach back by their lag, and in the first row by one") {
   CHECK_THROWS_AS(decoded("zstd", DType::uint8, bytes({1, 0, 0, 0, 0, 10,  0, 0}), 1), Corrupt);
 }
 
+TEST_CASE("differences in rows take each row's start from the start of the row before") {
+  check_reads_as(DType::uint8, bytes({2, 3, 0, 0, 0, 10,  0, 0, 20, 20, 2, 20, 1, 3}), bytes({10, 20, 30, 11, 21, 20, 9}));
+}
+
+TEST_CASE("a plane of runs is steps of some bytes and a run") {
+  check_reads_as(DType::uint8, bytes({0,  4, 12, 0, 0, 0,  2, 0, 7, 8, 3, 0, 9,  0, 0, 1, 0, 5}), bytes({7, 8, 9, 9, 9, 5}));
+  for (const std::size_t size : {2, 4})
+    CHECK_THROWS_AS(decoded("zstd", DType::uint8, bytes({0,  4, 5, 0, 0, 0,  0, 0, 3, 0, 9}), size), Corrupt);
+}
+
 TEST_CASE("a packed plane is plain bits, tiers of codes, and the rest") {
   const auto padded = [](std::initializer_list<std::uint8_t> start, std::size_t size) {
     ByteVector field = bytes(start);
@@ -104,8 +114,8 @@ TEST_CASE("a gzip payload is one member of exactly the elements, and any damage 
 // clang-format on
 
 TEST_CASE("a filter or method from a later version is Unsupported, and named") {
-  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({2, 1, 0}), 1), doctest::Contains("filter 2"), Unsupported);
-  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({0, 4, 0}), 1), doctest::Contains("method 4"), Unsupported);
+  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({3, 1, 0}), 1), doctest::Contains("filter 3"), Unsupported);
+  CHECK_THROWS_WITH_AS(decoded("zstd", DType::uint8, bytes({0, 5, 0}), 1), doctest::Contains("method 5"), Unsupported);
 }
 
 /// Calls check(dtype, payload, elements) with payloads of every kind.

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
         ("train_while_ingesting", "accuracy 1.00"),
         ("train_on_documents", "as a guess at random"),
         ("edit_volume", "mean before 1.0000, after 0.9980"),
-        ("checkpoint", "loaded ['0.weight', '0.bias']"),
+        ("checkpoint", "the same 20 losses, bit for bit"),
     ],
 )
 def test_an_example_runs(tmp_path, name, expected):

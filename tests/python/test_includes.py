@@ -20,6 +20,7 @@ LAYERS = [
     ["store/maintenance", "store/reduce"],
     ["store/commit", "store/recovery"],
     ["store/operations"],
+    ["store/replica"],
     ["store/api"],
     ["tools/formats/base"],
     ["tools/formats/archive", "tools/formats/parse"],

@@ -135,8 +135,8 @@ def test_a_save_replaces_only_a_checkpoint_and_degrades_no_value(store):
     store.attrs["model"] = "resnet"
     with pytest.raises(tstore.ExistsError, match="no checkpoint"):
         save_state_dict(store, {"step": 1}, prefix="model")
-    with pytest.raises(TypeError, match="set is none"):
-        save_state_dict(store, {"seen": {1}})
+    with pytest.raises(TypeError, match="'seen/0': a function would need pickle"):
+        save_state_dict(store, {"seen": [lambda: 1]})
     assert dict(store.attrs) == {"model": "resnet"}
     state = {"saved": np.datetime64("2031-03-01", "ns"), "rate": np.float32(0.1), "best": float("inf")}
     save_state_dict(store, state)

@@ -24,6 +24,7 @@ tstore_module(tstore_cli
   changes.cpp
   cli.cpp
   commands.cpp
+  history.cpp
   interrupt.cpp
   lookup.cpp
   maintenance.cpp

@@ -131,6 +131,11 @@ void run_create(const Arguments& arguments) {
 void run_rm(const Arguments& arguments) {
   const std::set<std::string> names(arguments.names.begin(), arguments.names.end());
   open_store(arguments, Mode::read_write).retry([&](const Transaction& transaction) {
+    if (arguments.by_prefix) {
+      // The longest first, since a shorter one may take all that it has.
+      for (auto prefix = names.rbegin(); prefix != names.rend(); ++prefix) transaction.remove_prefix(*prefix);
+      return;
+    }
     for (const std::string& name : names) check_tensor(arguments, transaction, name);
     for (const std::string& name : names) transaction.remove(name);
   });
@@ -138,6 +143,7 @@ void run_rm(const Arguments& arguments) {
 
 void run_mv(const Arguments& arguments) {
   const Store store = open_store(arguments, Mode::read_write);
+  if (arguments.by_prefix) return store.rename_prefix(*arguments.name, arguments.new_name);
   check_tensor(arguments, store, *arguments.name);
   store.rename(*arguments.name, arguments.new_name);
 }
@@ -153,7 +159,8 @@ void run_cp(const Arguments& arguments) {
 }
 
 void run_tag(const Arguments& arguments) {
-  if (!arguments.tag && arguments.remove) fail<UsageError>("--delete needs a TAG");
+  if (!arguments.tag && (arguments.remove || arguments.other_tag || arguments.overwrite))
+    fail<UsageError>("{} needs a TAG", arguments.remove ? "--delete" : arguments.overwrite ? "--overwrite" : "--at");
   if (!arguments.tag) return report_tags(arguments);
   if (arguments.json) fail<UsageError>("--json is for listing tags");
   const Store store = open_store(arguments, Mode::read_write);
@@ -161,7 +168,8 @@ void run_tag(const Arguments& arguments) {
     check_tag(store, *arguments.tag);
     store.untag(*arguments.tag);
   } else {
-    store.tag(*arguments.tag, {.mapped = arguments.mapped});
+    const auto at = arguments.other_tag ? std::optional(version_called(store, *arguments.other_tag)) : std::nullopt;
+    store.tag(*arguments.tag, {.mapped = arguments.mapped, .at = at, .overwrite = arguments.overwrite});
   }
 }
 

@@ -22,6 +22,9 @@ struct Arguments {
   std::vector<std::string> names;
   std::string prefix;
   std::optional<std::string> tag;
+  /// Where a command names two tags or generations.
+  std::optional<std::string> other_tag;
+  std::string message;
   Selection slice;
   std::string slice_text;
   std::optional<std::pair<double, double>> range;
@@ -50,6 +53,7 @@ struct Arguments {
   bool strict = false;
   bool force = false;
   bool remove = false;
+  bool by_prefix = false;
   bool salvage = false;
   bool dry_run = false;
   bool delimited = false;
@@ -109,6 +113,10 @@ void run_cp(const Arguments& arguments);
 void run_tag(const Arguments& arguments);
 void run_restore(const Arguments& arguments);
 
+// history.cpp
+void run_log(const Arguments& arguments);
+void run_diff(const Arguments& arguments);
+
 // maintenance.cpp
 void run_verify(const Arguments& arguments);
 void run_repair(const Arguments& arguments);
@@ -129,7 +137,6 @@ void run_get(const Arguments& arguments);
 void run_ls(const Arguments& arguments);
 void run_info(const Arguments& arguments);
 void run_du(const Arguments& arguments);
-void run_log(const Arguments& arguments);
 /// With its quotes.
 [[nodiscard]] std::string json_string(std::string_view text);
 [[nodiscard]] std::uint64_t total_bytes(const Usage& usage);

@@ -145,7 +145,8 @@ std::vector<Command> make_commands() {
                        to.mapped = parse_either(text, "keep", "skip") ? Mapped::skip : Mapped::keep;
                      }};
   };
-  const Parameter at{"--at", "TAG", "Read the store as it was at a tag", set_text<&Arguments::tag>};
+  const Parameter at{"--at", "TAG", "Read the store as it was at a tag, or at a generation that is still held",
+                     set_text<&Arguments::tag>};
   const Parameter slice{"--slice", "SLICE", "What NumPy has between brackets, such as '0:10, ::2'",
                         [](Arguments& to, Text text) {
                           to.slice = parse_selection(text);
@@ -168,6 +169,7 @@ std::vector<Command> make_commands() {
   const auto no_sync = flag<&Arguments::sync, false>("--no-sync", "Make a store that power loss may damage; faster");
   const auto raw =
       flag<&Arguments::as_stored>("--raw", "Take the numbers as stored: neither leave out missing ones nor unpack");
+  const Parameter message{"--message", "TEXT", "What the log is to say of this commit", set_text<&Arguments::message>};
   const auto salvage = flag<&Arguments::salvage>("--salvage", "Open a --no-sync store that a reboot damaged");
 
   return {
@@ -198,6 +200,7 @@ std::vector<Command> make_commands() {
             excluding("--append", overwrite),
             flag<&Arguments::strict>("--strict", "Fail in place of any warning"),
             no_sync,
+            message,
             salvage,
             json}),
        {"data.tstore images.npy labels.npy", "data.tstore batch*.npy --name train/images --append",
@@ -252,6 +255,7 @@ std::vector<Command> make_commands() {
         constant,
         overwrite,
         no_sync,
+        message,
         salvage},
        {"data.tstore embeddings --shape 1000,64 --dtype float32",
         "data.tstore heat --shape 0,720,1440 --dtype float32 --fill-value nan --dims time,y,x"},
@@ -286,6 +290,7 @@ std::vector<Command> make_commands() {
             excluding("--value", dtype("The type that a raw file holds")),
             excluding("--value", shape("The shape of a raw file")),
             cast,
+            message,
             salvage}),
        {"data.tstore images --slice '10:20, ::2' --value 7", "data.tstore images --slice 0:64 --from batch.npy"},
        run_set},
@@ -308,6 +313,7 @@ std::vector<Command> make_commands() {
         {"--delete", "KEY", "Delete one; may be repeated",
          [](Arguments& to, Text text) { to.attr_changes[text] = std::nullopt; }, Count::any},
         at,
+        message,
         salvage,
         json},
        {"data.tstore images", "data.tstore images --set 'source=\"camera\"'", "data.tstore images --delete source"},
@@ -342,29 +348,50 @@ std::vector<Command> make_commands() {
        run_plot},
       {"du", "Show where the disk space is", {store, at, salvage, json}, {"data.tstore"}, run_du},
       {"log", "List the latest commits, oldest first", {store, at, salvage, json}, {"data.tstore"}, run_log},
+      {"diff",
+       "List the tensors and regions that differ between two tags",
+       {store, positional<&Arguments::tag>("FROM", "A tag, or a generation that is still held"),
+        positional<&Arguments::other_tag>("TO", "Another; the newest generation by default", Count::optional), salvage,
+        json},
+       {"data.tstore v1", "data.tstore v1 v1 --json"},
+       run_diff},
       {"rm",
        "Delete tensors, all or none",
-       {store, {"NAME", "", "The tensors", add_text<&Arguments::names>, Count::one_or_more}, salvage},
-       {"data.tstore images labels"},
+       {store,
+        {"NAME", "", "The tensors", add_text<&Arguments::names>, Count::one_or_more},
+        flag<&Arguments::by_prefix>(
+            "--prefix", "Take every tensor whose name starts with a NAME, and the attributes of that group"),
+        message,
+        salvage},
+       {"data.tstore images labels", "data.tstore --prefix lab"},
        run_rm},
-      {"mv", "Rename a tensor", {store, name, new_name, salvage}, {"data.tstore images train/images"}, run_mv},
+      {"mv",
+       "Rename a tensor, or a prefix",
+       {store, name, new_name,
+        flag<&Arguments::by_prefix>("--prefix", "Put NEW_NAME in place of NAME at the start of every name"), message,
+        salvage},
+       {"data.tstore images train/images", "data.tstore --prefix im old/im"},
+       run_mv},
       {"cp",
        "Copy a tensor, also to another type, storage, chunks or codec",
        {store, name, new_name, dtype("Convert to this type"), cast, storage, chunks, codec, constant, overwrite, at,
-        salvage},
+        message, salvage},
        {"data.tstore images fast --storage mapped", "data.tstore images images --at v1 --overwrite"},
        run_cp},
       {"tag",
        "Keep the current data under a name; list or delete such tags",
        {store, positional<&Arguments::tag>("TAG", "The tag to make or delete; none to list them", Count::optional),
         flag<&Arguments::remove>("--delete", "Delete the tag"),
-        mapped("Do not copy the mapped tensors that are not constant"), salvage, json},
+        excluding("--delete", {"--at", "TAG", "Tag what another tag names, or a generation that is still held",
+                               set_text<&Arguments::other_tag>}),
+        excluding("--delete", flag<&Arguments::overwrite>("--overwrite", "Move the tag if it exists")),
+        mapped("Do not copy the mapped tensors that are not constant"), message, salvage, json},
        {"data.tstore v1", "data.tstore", "data.tstore v1 --delete"},
        run_tag},
       {"restore",
        "Bring the store back to a tag, as a new commit",
        {store, positional<&Arguments::tag>("TAG", "The tag"),
-        mapped("Leave as they are the mapped tensors that are not constant"), salvage},
+        mapped("Leave as they are the mapped tensors that are not constant"), message, salvage},
        {"data.tstore v1", "data.tstore v1 --mapped skip"},
        run_restore},
       {"verify",

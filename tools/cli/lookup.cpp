@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+
 #include "mmap/base/fail.hpp"
 #include "mmap/file.hpp"
 #include "tools/formats/parse/suggest.hpp"
@@ -36,7 +38,11 @@ OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<vo
     fail<InvalidArgument>("'{}' is a file, but a store is a folder; 'tstore import STORE FILE' brings a file in",
                           arguments.store.native());
   }
-  return {.mode = mode, .sync = arguments.sync, .check_interrupt = std::move(heartbeat), .salvage = arguments.salvage};
+  return {.mode = mode,
+          .sync = arguments.sync,
+          .check_interrupt = std::move(heartbeat),
+          .salvage = arguments.salvage,
+          .message = arguments.message};
 }
 
 Store open_store(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
@@ -62,6 +68,14 @@ void check_tag(const Store& store, const std::string& tag) {
                  suggest(tag, tags, tags.empty() ? "the store has none" : "'tstore tag' lists them"));
 }
 
+Version version_called(const Store& store, const std::string& word) {
+  Generation generation = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), generation);
+  if (error == std::errc() && end == word.data() + word.size() && !store.tags().contains(word)) return generation;
+  check_tag(store, word);
+  return word;
+}
+
 void check_tensor(const Arguments& arguments, const Catalog& catalog, const std::string& name) {
   if (catalog.contains(name)) return;
   fail<NotFound>("there is no tensor '{}' in '{}'{}; {}", name, arguments.store.native(),
@@ -70,8 +84,8 @@ void check_tensor(const Arguments& arguments, const Catalog& catalog, const std:
 
 Snapshot snapshot_at(const Arguments& arguments, const Store& store) {
   if (!arguments.tag) return store.snapshot();
-  check_tag(store, *arguments.tag);
-  return store.snapshot(*arguments.tag);
+  return std::visit([&](const auto& version) { return store.snapshot(version); },
+                    version_called(store, *arguments.tag));
 }
 
 }  // namespace tstore::cli

@@ -13,6 +13,8 @@ namespace tstore::cli {
                                std::function<void()> heartbeat = check_interrupt);
 
 void check_tag(const Store& store, const std::string& tag);
+/// A number is a generation, unless a tag has that name.
+[[nodiscard]] Version version_called(const Store& store, const std::string& word);
 void check_tensor(const Arguments& arguments, const Catalog& catalog, const std::string& name);
 /// As of --at, or else the newest generation.
 [[nodiscard]] Snapshot snapshot_at(const Arguments& arguments, const Store& store);

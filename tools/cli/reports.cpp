@@ -1,11 +1,9 @@
 // The commands that look at a store, as text and as JSON.
-#include <fmt/chrono.h>
 #include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
 
 #include "mmap/base/text.hpp"
 #include "tools/cli/attrs.hpp"
+#include "tools/cli/json.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/source.hpp"
 #include "tools/cli/terminal.hpp"
@@ -16,8 +14,6 @@
 namespace tstore::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 /// The store as of the generation that a command was asked about.
 struct Reading {
   explicit Reading(const Arguments& arguments)
@@ -26,13 +22,6 @@ struct Reading {
   Store store;
   Snapshot snapshot;
 };
-
-/// Paths need not be UTF-8, and JSON must.
-std::string json_text(const Json& value) {
-  return escape_unprintable_in_json(value.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
-
-void print_json(const Json& value) { fmt::print("{}\n", json_text(value)); }
 
 Json json_of(const Shape& shape) {
   Json extents = Json::array();
@@ -131,31 +120,6 @@ void describe_store(const Arguments& arguments, const Reading& reading) {
                          snapshot.attrs());
 }
 
-std::string format_time(std::chrono::system_clock::time_point time) {
-  return fmt::format("{:%FT%TZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
-}
-
-std::string format_changes(const LogEntry& entry) {
-  constexpr std::size_t most_shown = 4;
-  std::vector<std::string> parts;
-  for (const auto& [action, name] : std::span(entry.changes).first(std::min(entry.changes.size(), most_shown))) {
-    parts.push_back(name.empty() ? action : fmt::format("{} {}", action, name));
-  }
-  const std::uint64_t more = entry.changes.size() - parts.size() + entry.omitted_changes;
-  if (more > 0) parts.push_back(fmt::format("and {} more", more));
-  return fmt::format("{}", fmt::join(parts, ", "));
-}
-
-Json json_of(const LogEntry& entry) {
-  Json changes = Json::array();
-  for (const auto& [action, name] : entry.changes) changes.push_back({{"action", action}, {"name", name}});
-  return {{"generation", entry.generation},
-          {"time", format_time(entry.time)},
-          {"process", entry.process},
-          {"changes", changes},
-          {"omitted_changes", entry.omitted_changes}};
-}
-
 Json json_of(const Usage::Held& held) {
   return {{"generation", held.generation}, {"tags", held.tags}, {"bytes", held.bytes}};
 }
@@ -228,19 +192,6 @@ void run_du(const Arguments& arguments) {
     rows.push_back({"live at " + *arguments.tag, format_bytes(bytes)});
   }
   arguments.json ? print_json(json) : print_table(rows, "<>");
-}
-
-void run_log(const Arguments& arguments) {
-  const Reading reading(arguments);
-  std::vector<LogEntry> entries = reading.store.log();
-  std::erase_if(entries, [&](const LogEntry& entry) { return entry.generation > reading.snapshot.generation(); });
-  if (arguments.json) return print_json(json_list(entries));
-  Table rows{{"GENERATION", "TIME", "PROCESS", "CHANGES"}};
-  for (const LogEntry& entry : entries) {
-    rows.push_back({std::to_string(entry.generation), format_time(entry.time), std::to_string(entry.process),
-                    format_changes(entry)});
-  }
-  if (!entries.empty()) print_table(rows, "><><");
 }
 
 std::string json_string(std::string_view text) { return json_text(text); }

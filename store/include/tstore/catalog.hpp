@@ -53,12 +53,18 @@ class Editor : public Catalog {
   /// Throws Exists, InvalidArgument for a bad name or option, or NoSpace if a mapped tensor does not fit the disk.
   Tensor create(std::string_view name, const CreateOptions& options) const;
   /// Copies the elements, fill value, dims and attributes of any tensor of any store, in bounded memory.
-  /// Very different chunks, such as time series from maps, take a temporary copy on disk. Throws as create() does.
+  /// Very different chunks, such as time series from maps, take a temporary copy on disk. With the same
+  /// type, chunks and codec nothing is decoded, and a constant mapped copy of a constant mapped tensor of this store
+  /// shares its file. Throws as create() does.
   Tensor copy(const Tensor& source, std::string_view name, const CopyOptions& options = {}) const;
   /// Throws NotFound, or Exists if `to` is taken.
   void rename(std::string_view from, std::string_view to) const;
   /// Throws NotFound.
   void remove(std::string_view name) const;
+  /// These take all tensors whose names start with a prefix, and the store's attributes whose keys do, as those of a
+  /// group or a checkpoint. They throw NotFound if there are none, and the first Exists.
+  void rename_prefix(std::string_view from, std::string_view to) const;
+  void remove_prefix(std::string_view prefix) const;
   /// Changes the store's own attributes. Throws InvalidArgument for a value that is not JSON.
   void update_attrs(const AttributeChanges& changes) const;
   void set_attr(const std::string& key, const AttributeValue& value) const { update_attrs({{key, value.json()}}); }

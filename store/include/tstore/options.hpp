@@ -16,6 +16,9 @@ namespace tstore {
 /// The ID of a commit. A new store is at 0, and each commit adds 1.
 using Generation = std::uint64_t;
 
+/// A tag, or a generation.
+using Version = std::variant<std::string, Generation>;
+
 /// Each value is one JSON text, such as `"kelvin"` with its quotes, `3` or `[1, 2]`. Up to 16 MiB in all.
 using Attributes = std::map<std::string, std::string>;
 /// Attributes to set, or with no value to remove.
@@ -43,6 +46,8 @@ struct OpenOptions {
   std::function<void()> check_interrupt;
   /// Opens a store without `sync` even though a reboot damaged it, to inspect and repair it.
   bool salvage = false;
+  /// What the log says of each commit made through this Store, unless its transaction has a message of its own.
+  std::string message;
 };
 
 /// The numbers are part of the stored format.
@@ -104,6 +109,13 @@ struct ReadOptions {
   Cast cast = Cast::checked;
 };
 
+struct WriteOptions {
+  Cast cast = Cast::checked;
+  /// Leaves alone each chunk whose elements would stay the same, so that tags go on sharing it, and commits nothing if
+  /// that is all of them. It costs a read. A mapped tensor is written regardless.
+  bool skip_equal = false;
+};
+
 /// What is absent is taken from the source.
 struct CopyOptions {
   std::optional<DType> dtype;
@@ -122,6 +134,13 @@ enum class Mapped { keep, skip };
 
 struct TagOptions {
   Mapped mapped = Mapped::keep;
+  /// Tags this in place of today's data. A generation must still be held, as for Store::snapshot. If it has mapped
+  /// tensors that can change and no tag copied them then, that is Unsupported unless they are skipped.
+  std::optional<Version> at;
+  /// Moves a tag of the same name.
+  bool overwrite = false;
+  /// Leaves a tag of the same name as it is.
+  bool exist_ok = false;
 };
 
 struct RestoreOptions {
@@ -134,6 +153,8 @@ struct TransactionOptions {
   std::optional<std::string> tag;
   /// For that tag.
   Mapped mapped = Mapped::keep;
+  /// For the log: up to 4,096 bytes of UTF-8.
+  std::string message;
 };
 
 }  // namespace tstore

@@ -30,6 +30,8 @@ struct LogEntry {
     std::string action;
     /// The tensor or tag; empty for the store's own attributes.
     std::string name;
+    /// For write and append, a box around all that the commit wrote to the tensor.
+    std::optional<Box> region;
   };
   Generation generation = 0;
   std::chrono::system_clock::time_point time;
@@ -37,6 +39,21 @@ struct LogEntry {
   /// The first 32 changes, and how many more there were.
   std::vector<Change> changes;
   std::uint64_t omitted_changes = 0;
+  std::string message;
+};
+
+/// What became of one name between two generations.
+struct Difference {
+  enum class Kind { added, removed, changed };
+
+  std::string name;
+  Kind kind = Kind::changed;
+  /// They hold every element that differs or that only one side has, and do not overlap. They are made of the chunks
+  /// that were written, whether or not their values changed, and of a mapped tensor's rows. Those of text, bytes and
+  /// ragged rows are of cells.
+  std::vector<Box> boxes;
+  /// The keys of the attributes that differ, if both sides have the name.
+  std::vector<std::string> attrs;
 };
 
 /// Where the disk space is, in bytes. The parts add up to the store's size.

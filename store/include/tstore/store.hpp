@@ -32,6 +32,11 @@ class Transaction : public Editor {
   /// anything that it read. Whatever the outcome, the transaction and its Tensors are then closed.
   Generation commit();
 
+  /// As the Store's, and part of the commit. Without TagOptions::at, the tag names the generation that the commit
+  /// makes. A change by another to a tag that it moves or removes is a Conflict.
+  void tag(std::string_view name, const TagOptions& options = {}) const;
+  void untag(std::string_view name) const;
+
  private:
   friend class Store;
   using Editor::Editor;
@@ -79,7 +84,7 @@ class Store : public Editor {
 
   /// Commits a generation that keeps today's data, under a name, until untag(). Throws Exists. It copies each mapped
   /// tensor that can change, as found, unless the last such copy is the same. Tensors that are not persistent are left
-  /// out.
+  /// out. Returns the generation that the tag names.
   Generation tag(std::string_view name, const TagOptions& options = {}) const;
   [[nodiscard]] std::map<std::string, Generation> tags() const;
   /// Throws NotFound.
@@ -89,6 +94,11 @@ class Store : public Editor {
   /// them, if the tag lacks such elements. Tensors that are not persistent are left alone, and if one has a name that
   /// the tag needs, this throws Exists.
   Generation restore(std::string_view tag, const RestoreOptions& options = {}) const;
+
+  /// The names that differ, in order; without `to`, from the newest generation. The store's own attributes are left
+  /// out. It takes time in proportion to what tags and snapshots hold of earlier generations and to what changed, and
+  /// reads the mapped tensors that can change. Throws as snapshot() does.
+  [[nodiscard]] std::vector<Difference> diff(const Version& from, const std::optional<Version>& to = {}) const;
 
   /// Returns the newest generation as soon as it is later than `after`, or nothing once the timeout has passed.
   std::optional<Generation> wait(Generation after, std::optional<std::chrono::nanoseconds> timeout = {}) const;

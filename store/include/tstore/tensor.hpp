@@ -78,6 +78,8 @@ class Tensor {
   [[nodiscard]] View any(const ReduceOptions& options = {}) const { return reduce(Reduction::any, {}, options); }
   [[nodiscard]] View all(const ReduceOptions& options = {}) const { return reduce(Reduction::all, {}, options); }
 
+  /// Whether it has the type, shape and bits of `elements`. It stops at the first difference, and damage is one.
+  [[nodiscard]] bool equals(const View& elements) const;
   /// Makes the handle's transaction conflict with a change to these elements, as reading them would. It reads nothing.
   void rely_on(const Selection& selection = {}) const;
   /// Whether both are handles to one tensor of one store, at whichever generations.
@@ -92,7 +94,10 @@ class Tensor {
   ///
   /// On chunked storage this is one commit, or part of the handle's transaction. On mapped storage the elements change
   /// in place, visibly and not atomically. A bad index, shape or value changes nothing on either.
-  void write(const Selection& selection, const View& source, Cast cast = Cast::checked) const;
+  void write(const Selection& selection, const View& source, const WriteOptions& options = {}) const;
+  void write(const Selection& selection, const View& source, Cast cast) const {
+    write(selection, source, {.cast = cast});
+  }
   /// Adds `rows`, whose shape is the tensor's but for the first extent, or one row, which lacks that axis. Returns the
   /// index of the first new row. Concurrent appends take turns; throws Busy after OpenOptions::busy_timeout.
   std::int64_t append(const View& rows, Cast cast = Cast::checked) const;
@@ -116,7 +121,8 @@ class Tensor {
   /// Syncs what was stored in a mapped tensor, if the store syncs, and commits a new generation. A chunked one needs
   /// none.
   void flush() const;
-  /// Makes the elements and shape constant, for good. Throws Busy while any process has a writable view.
+  /// Makes the elements and shape constant, for good. Throws Busy while any process has a writable view. The
+  /// transaction that created a tensor as constant can write it until this call, and share its file after it.
   void freeze() const;
   /// A tensor that is not persistent lasts while it has a holder: a handle whose Store is open. A handle that another
   /// Store opened while it was persistent, or that a forked child inherited, becomes a holder when it is next used.

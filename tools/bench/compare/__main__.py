@@ -16,7 +16,19 @@ from .limits import memcpy_rate
 from .results import Result, print_table
 
 WARM_GROUPS = ["chunked", "mapped"]
-GROUPS = [*WARM_GROUPS, "cold", "kernels", "durable", "commits", "ragged", "compute", "daily", "catalog", "loader"]
+GROUPS = [
+    *WARM_GROUPS,
+    "cold",
+    "kernels",
+    "durable",
+    "commits",
+    "ragged",
+    "compute",
+    "checkpoints",
+    "daily",
+    "catalog",
+    "loader",
+]
 PACKAGES = ["tstore-mmap", "numpy", "blosc2", "tensorstore", "h5py", "hdf5plugin", "zarr", "zarrs"]
 
 
@@ -25,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, help="the comparisons to run")
     parser.add_argument("--data", nargs="+", choices=DATASETS, default=DATASETS, help="the arrays for the warm ones")
     parser.add_argument("--rounds", type=int, default=5, help="the median of this many counts")
-    parser.add_argument("--scratch", type=Path, default="build", help="a folder on the disk to measure; needs 4 GiB")
+    parser.add_argument("--scratch", type=Path, default="build", help="a folder on the disk to measure; needs 6 GiB")
     parser.add_argument("--json", type=Path, help="write every peer's times here")
     parser.add_argument("--chart", type=Path, help="draw the leads to this .svg or .png file")
     return parser.parse_args()

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import growth, large, many, streaming
+from . import computing, growth, large, many, streaming
 
 TRIALS = {
     "large": large.run,
@@ -12,6 +12,7 @@ TRIALS = {
     "chunks": many.chunks,
     "growth": growth.run,
     "streaming": streaming.run,
+    "computing": computing.run,
 }
 
 

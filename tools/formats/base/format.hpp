@@ -225,6 +225,8 @@ struct Format {
   /// Whether it has dimensions apart from its arrays. Coordinates then come along with the arrays that are chosen, and
   /// its writer knows the attributes for unlimited dimensions and those of characters.
   bool has_dimensions = false;
+  /// Whether libraries load models from it.
+  bool holds_weights = false;
   /// Whether its writer follows a FileLayout's chunks and codec, and its shards and version.
   bool takes_chunks = false;
   bool takes_shards = false;

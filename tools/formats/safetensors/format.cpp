@@ -250,7 +250,8 @@ const Format& safetensors_format() {
                              .has_magic = has_magic,
                              .holds = holds,
                              .open = open,
-                             .create = create};
+                             .create = create,
+                             .holds_weights = true};
   return format;
 }
 

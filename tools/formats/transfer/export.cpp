@@ -53,6 +53,28 @@ Attributes attrs_to_export(const Snapshot& snapshot, const std::vector<std::stri
   return attrs;
 }
 
+/// The prefix of the checkpoint that has all of these tensors, if there is one. Its layout is the attribute of that
+/// name.
+std::optional<std::string> checkpoint_around(const Snapshot& snapshot, const std::vector<std::string>& names) {
+  const auto [first, last] = std::ranges::minmax(names);
+  const std::size_t common = std::ranges::mismatch(first, last).in1 - first.begin();
+  for (std::size_t size = common + 1; size-- > 0;) {
+    if (snapshot.attr(first.substr(0, size)).value_or("").starts_with(R"({"dict")")) return first.substr(0, size);
+  }
+  return std::nullopt;
+}
+
+/// Loaders of models want the framework's name, and the keys as the model has them.
+void describe_weights(Contents& contents, const Snapshot& snapshot, const std::vector<std::string>& names,
+                      const ExportOptions& options) {
+  const auto checkpoint = checkpoint_around(snapshot, names);
+  if (!checkpoint) return;
+  contents.attrs.try_emplace("format", R"("pt")");
+  if (options.prefix.size() < checkpoint->size() && options.warn)
+    options.warn(fmt::format(
+        "each key starts with '{0}', which a model's own do not; to leave it off, use --prefix {0}", *checkpoint));
+}
+
 /// What these tensors name as their bounds, or the coordinates of their axes do, which need not be exported.
 std::set<std::string> bounds_among(const Snapshot& snapshot, OpenTensor open, const std::vector<std::string>& names) {
   std::set<std::string> coordinates;
@@ -130,6 +152,7 @@ Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& f
     }
   }
   mark_scalar_coordinates(contents, sliced, options);
+  if (format.holds_weights) describe_weights(contents, snapshot, transfer.names, options);
   if (!format.has_dimensions) drop_netcdf_attrs(contents);
   check_layout(options.layout, format, contents.members);
   if (!is_type_used) fail<InvalidType>("none of the tensors converts to {}", to_string(*options.dtype));

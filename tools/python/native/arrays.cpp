@@ -121,6 +121,13 @@ nb::tuple to_python(const Shape& shape) {
   return nb::tuple(with_none);
 }
 
+nb::tuple to_python(const Box& box) {
+  nb::list slices;
+  for (std::size_t axis = 0; axis < box.shape.size(); ++axis)
+    slices.append(nb::slice(nb::int_(box.origin[axis]), nb::int_(box.origin[axis] + box.shape[axis]), nb::none()));
+  return nb::tuple(slices);
+}
+
 View view_of(nb::handle ndarray) {
   if (!is_ndarray(ndarray))
     throw InvalidType(std::string("an ndarray is needed, not ") + nb::inst_name(ndarray).c_str());

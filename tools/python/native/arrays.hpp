@@ -26,6 +26,8 @@ void import_numpy();
 
 [[nodiscard]] Shape shape_from(nb::handle integers);
 [[nodiscard]] nb::tuple to_python(const Shape& shape);
+/// The slices that select it.
+[[nodiscard]] nb::tuple to_python(const Box& box);
 
 /// Borrows an ndarray's memory, so the caller keeps the array alive.
 [[nodiscard]] View view_of(nb::handle ndarray);

@@ -29,12 +29,20 @@ struct ReduceCall {
   ReduceOptions options;
 };
 
-nb::tuple slices_of(const Box& box) {
-  nb::list slices;
-  for (std::size_t axis = 0; axis < box.shape.size(); ++axis)
-    slices.append(nb::slice(nb::int_(box.origin[axis]), nb::int_(box.origin[axis] + box.shape[axis]), nb::none()));
-  return nb::tuple(slices);
-}
+/// On a thread of the pool. That keeps its Python state for good, since making one anew costs more than a small block.
+class WithGil {
+ public:
+  WithGil() {
+    if (PyGILState_GetThisThreadState() == nullptr) {
+      PyGILState_Ensure();
+      PyEval_SaveThread();
+    }
+    gil_.emplace();
+  }
+
+ private:
+  std::optional<nb::gil_scoped_acquire> gil_;
+};
 
 void reduce_tensor(const ReduceCall& call, const Tensor& tensor, nb::handle key_object) {
   const Key key(key_object, false);
@@ -45,7 +53,7 @@ void reduce_tensor(const ReduceCall& call, const Tensor& tensor, nb::handle key_
 View kept_view_of(nb::object array) {
   const View view = view_of(array);
   const auto drop = [](PyObject* object) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     nb::handle(object).dec_ref();
   };
   return View(View::Memory{.data = view.data(),
@@ -59,8 +67,8 @@ View kept_view_of(nb::object array) {
 void reduce_blocks(const ReduceCall& call, nb::handle dtype, nb::handle shape, nb::handle block, nb::handle read_block,
                    unsigned threads) {
   const auto read_box = [&](const Box& box) {
-    const nb::gil_scoped_acquire gil;
-    return kept_view_of(read_block(slices_of(box)));
+    const WithGil gil;
+    return kept_view_of(read_block(to_python(box)));
   };
   const BlockArray array{dtype_from(dtype), shape_from(shape), shape_from(block), read_box, threads};
   static_cast<void>(without_gil([&] { return reduce(call.reduction, array, call.options); }));
@@ -69,7 +77,7 @@ void reduce_blocks(const ReduceCall& call, nb::handle dtype, nb::handle shape, n
 void call_in_parallel(nb::handle task, std::size_t count, unsigned threads) {
   const WithoutGil released;
   parallel_for(count, threads, [&](std::size_t i) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     task(i);
   });
 }
@@ -77,7 +85,7 @@ void call_in_parallel(nb::handle task, std::size_t count, unsigned threads) {
 nb::object next_block(Blocks& blocks) {
   const auto block = without_gil([&] { return blocks.next(); });
   if (!block) return nb::none();
-  return nb::make_tuple(slices_of(block->box), to_python(block->elements));
+  return nb::make_tuple(to_python(block->box), to_python(block->elements));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include <tstore/formats.hpp>
 
+#include <nanobind/stl/variant.h>
 #include <tstore/parse.hpp>
 #include <tstore/repair.hpp>
 #include "tools/formats/transfer/dataset_rules.hpp"
@@ -191,9 +192,25 @@ nb::list log_of(const Store& store) {
   nb::list entries;
   for (const LogEntry& entry : without_gil([&] { return store.log(); })) {
     nb::list changes;
-    for (const auto& [action, name] : entry.changes) changes.append(nb::make_tuple(action, name));
+    nb::dict regions;
+    for (const auto& [action, name, region] : entry.changes) {
+      changes.append(nb::make_tuple(action, name));
+      if (region) regions[name.c_str()] = to_python(*region);
+    }
     const double seconds = std::chrono::duration<double>(entry.time.time_since_epoch()).count();
-    entries.append(nb::make_tuple(entry.generation, seconds, entry.process, changes, entry.omitted_changes));
+    entries.append(nb::make_tuple(entry.generation, seconds, entry.process, changes, entry.omitted_changes,
+                                  entry.message, regions));
+  }
+  return entries;
+}
+
+nb::list diff_of(const Store& store, const Version& from, const std::optional<Version>& to) {
+  constexpr std::array kinds{"added", "removed", "changed"};
+  nb::list entries;
+  for (const auto& [name, kind, boxes, attrs] : without_gil([&] { return store.diff(from, to); })) {
+    nb::list regions;
+    for (const Box& box : boxes) regions.append(to_python(box));
+    entries.append(nb::make_tuple(name, kinds[static_cast<std::size_t>(kind)], regions, attrs));
   }
   return entries;
 }
@@ -208,7 +225,7 @@ nb::tuple usage_of(const Store& store) {
 nb::list list_damage(const std::vector<Damage>& damages) {
   nb::list found;
   for (const auto& [tensor, region, cause, tag] : damages) {
-    found.append(nb::make_tuple(tensor, to_python(region.origin), to_python(region.shape), cause, tag));
+    found.append(nb::make_tuple(tensor, to_python(region), cause, tag));
   }
   return found;
 }
@@ -231,6 +248,12 @@ nb::tuple place(std::string_view name, const std::vector<std::string>& stored_di
 
 Mapped mapped_option(bool skip) { return skip ? Mapped::skip : Mapped::keep; }
 
+template <class Target>
+auto tag_in(const Target& target, std::string_view name, bool skip_mapped, const std::optional<Version>& at,
+            bool overwrite, bool exist_ok) {
+  return target.tag(name, {mapped_option(skip_mapped), at, overwrite, exist_ok});
+}
+
 }  // namespace
 
 void bind_store(nb::module_& module) {
@@ -249,29 +272,32 @@ void bind_store(nb::module_& module) {
       .def("create", create)
       .def("copy", copy)
       .def("rename", &Editor::rename, without_gil_guard)
+      .def("rename_prefix", &Editor::rename_prefix, without_gil_guard)
+      .def("remove_prefix", &Editor::remove_prefix, without_gil_guard)
       .def("remove", &Editor::remove, without_gil_guard)
       .def("update_attrs", &Editor::update_attrs, without_gil_guard);
   nb::class_<Snapshot, Catalog>(module, "Snapshot").def("export_file", export_from<Snapshot>);
-  nb::class_<Transaction, Editor>(module, "Transaction").def("commit", &Transaction::commit, without_gil_guard);
+  nb::class_<Transaction, Editor>(module, "Transaction")
+      .def("commit", &Transaction::commit, without_gil_guard)
+      .def("tag", tag_in<Transaction>, "name"_a, "skip_mapped"_a, "at"_a.none(), "overwrite"_a, "exist_ok"_a,
+           without_gil_guard)
+      .def("untag", &Transaction::untag, without_gil_guard);
   nb::class_<Store, Editor>(module, "Store")
       .def("path", &Store::path)
       .def("id", &Store::id)
       .def("syncs", &Store::syncs)
       .def(
           "transaction",
-          [](const Store& store, const std::optional<std::string>& tag, bool skip_mapped) {
-            return store.transaction({tag, mapped_option(skip_mapped)});
+          [](const Store& store, const std::optional<std::string>& tag, bool skip_mapped, const std::string& message) {
+            return store.transaction({tag, mapped_option(skip_mapped), message});
           },
-          "tag"_a.none(), "skip_mapped"_a, without_gil_guard)
+          "tag"_a.none(), "skip_mapped"_a, "message"_a, without_gil_guard)
       .def("snapshot", nb::overload_cast<>(&Store::snapshot, nb::const_), without_gil_guard)
       .def("snapshot_of_tag", nb::overload_cast<std::string_view>(&Store::snapshot, nb::const_), without_gil_guard)
       .def("snapshot_at", nb::overload_cast<Generation>(&Store::snapshot, nb::const_), without_gil_guard)
-      .def(
-          "tag",
-          [](const Store& store, std::string_view name, bool skip_mapped) {
-            return store.tag(name, {mapped_option(skip_mapped)});
-          },
-          without_gil_guard)
+      .def("tag", tag_in<Store>, "name"_a, "skip_mapped"_a, "at"_a.none(), "overwrite"_a, "exist_ok"_a,
+           without_gil_guard)
+      .def("diff", diff_of, "from"_a, "to"_a.none())
       .def("tags", &Store::tags, without_gil_guard)
       .def("untag", &Store::untag, without_gil_guard)
       .def(

@@ -21,7 +21,8 @@ void read_into(const Tensor& tensor, nb::handle key_object, nb::handle out) {
   without_gil([&] { tensor.read_into(key.selection(), destination); });
 }
 
-void write(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle value, bool value_was_list, bool cast) {
+void write(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle value, bool value_was_list, bool cast,
+           bool skip_equal) {
   const Key key(key_object, outer);
   const View source = view_of(value);
   const WithoutGil released;
@@ -31,7 +32,7 @@ void write(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle v
     static_cast<void>(key.selection().result_shape(tensor.shape()));  // A bad index comes first.
     throw;
   }
-  tensor.write(key.selection(), source, cast_from(cast));
+  tensor.write(key.selection(), source, WriteOptions{cast_from(cast), skip_equal});
 }
 
 /// The origins of the stored chunks, or nothing if there are more than `limit`.
@@ -87,10 +88,14 @@ void bind_tensor(nb::module_& module) {
              const Key key(key_object, false);
              without_gil([&] { tensor.rely_on(key.selection()); });
            })
+      .def("equals",
+           [](const Tensor& tensor, nb::handle elements) {
+             return without_gil([&, view = view_of(elements)] { return tensor.equals(view); });
+           })
       .def("is_same", &Tensor::is_same)
       .def("written_origins", written_origins, without_gil_guard)
       .def("verify_checksum", &Tensor::verify_checksum, without_gil_guard)
-      .def("write", write, "key"_a.none(), "outer"_a, "value"_a, "value_was_list"_a, "cast"_a)
+      .def("write", write, "key"_a.none(), "outer"_a, "value"_a, "value_was_list"_a, "cast"_a, "skip_equal"_a)
       .def("append",
            [](const Tensor& tensor, nb::handle rows, bool cast) {
              const View source = view_of(rows);

@@ -22,7 +22,7 @@ from ._errors import (
 from ._files import export_file, import_file
 from ._lazy import Lazy
 from ._ragged import RaggedTensor
-from ._reports import Damage, Held, LogEntry, Usage
+from ._reports import Damage, Difference, Held, LogEntry, Usage
 from ._rows import RaggedArray
 from ._store import Snapshot, Store, Transaction, open, repair
 from ._tensor import Tensor
@@ -34,6 +34,7 @@ __all__ = [
     "ConflictError",
     "CorruptError",
     "Damage",
+    "Difference",
     "Error",
     "ExistsError",
     "ExpiredError",

@@ -250,6 +250,14 @@ class Editor(Catalog):
         """Raises NotFoundError, or ExistsError if `new` is taken. Live tensors follow."""
         self._native.rename(_checked(old), _checked(new))
 
+    def rename_prefix(self, old: str, new: str) -> None:
+        """Renames all tensors whose names start with `old`, and the store's attributes whose keys do, in one commit."""
+        self._native.rename_prefix(_checked(old), _checked(new))
+
+    def remove_prefix(self, prefix: str) -> None:
+        """Deletes all tensors whose names start so, and the store's attributes whose keys do, in one commit."""
+        self._native.remove_prefix(_checked(prefix))
+
     def __delitem__(self, name: str) -> None:
         self._native.remove(_checked(name))
 

@@ -88,14 +88,16 @@ class Evaluation:
         most = max([LARGEST_UNIT_BYTES // self._item_bytes, *(math.prod(node.unit) for node in self.tensors)])
         return block if math.prod(block) <= most else block_shape(block, (1,) * len(block), most)
 
-    def fill(self, node: Node, box: Box, into: NDArray[Any]) -> None:
-        """Computes a box on all threads."""
+    def fill(self, node: Node, box: Box, into: NDArray[Any], beside: Callable[[], None] = lambda: None) -> None:
+        """Computes a box on all threads, one of which first runs `beside`."""
         keys = list(block_keys(into.shape, self.block_for(into.shape, node.unit)))
 
         def compute(number: int) -> None:
-            self._in_context(self.read, node, part_of(box, keys[number]), into[(*keys[number], ...)])
+            if number == 0:
+                return beside()
+            self._in_context(self.read, node, part_of(box, keys[number - 1]), into[(*keys[number - 1], ...)])
 
-        _core.call_in_parallel(compute, len(keys), self.threads)
+        _core.call_in_parallel(compute, 1 + len(keys), self.threads if len(keys) > 1 else 1)
 
     def _in_context(self, function: Callable[..., NDArray[Any]], *arguments: Any) -> NDArray[Any]:
         return self._context.copy().run(function, *arguments)

@@ -35,7 +35,11 @@ def is_column(value: object) -> bool:
 
 
 def unlabelled(value: Any) -> Any:
-    """The Dask array or column inside an xarray object, or else `value`, which may not have been loaded yet."""
+    """A PyTorch tensor's array, the Dask array or column inside an xarray object, or else `value`, loaded or not."""
+    if is_instance(value, "torch", "Tensor"):
+        from ._torch_arrays import to_numpy  # Needs PyTorch.
+
+        return to_numpy(value)
     if not is_instance(value, "xarray", "DataArray", "Variable"):
         return value
     return value if value.chunks is None and isinstance(value.dtype, np.dtype) else value.data

@@ -1,4 +1,4 @@
-"""What tensors and lazy expressions share: NumPy's operators and reductions, and the hooks by which NumPy's functions find them."""
+"""What tensors and lazy expressions share: operators, reductions, and the hooks by which NumPy finds them."""
 
 from __future__ import annotations
 

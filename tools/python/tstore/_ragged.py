@@ -112,7 +112,7 @@ class RaggedTensor(Tensor):
             value = value[...]
         return as_strings(value) if is_string_type(self._dtype) else as_rows(value, self._dtype, self._inner, cast)
 
-    def _write(self, key: Any, value: Any, *, outer: bool, cast: bool) -> None:
+    def _write(self, key: Any, value: Any, *, outer: bool, cast: bool, skip_equal: bool = False) -> None:
         self._cells.write(self._spelled_out(key), outer, self._converted(value, cast), cast)
 
     def append(self, data: Any, *, cast: bool = False) -> int:

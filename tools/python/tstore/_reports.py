@@ -1,18 +1,38 @@
 """What a store tells about itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 
 @dataclass(frozen=True)
 class LogEntry:
-    """One commit. `changes` has the first 32, each an action and the name of a tensor or tag."""
+    """One commit. `changes` has the first 32, each an action and the name of a tensor or tag.
+
+    `regions` has, for each of those tensors that it wrote or appended to, slices around all that it wrote.
+    """
 
     generation: int
     time: datetime
     process: int
     changes: list[tuple[str, str]]
     omitted_changes: int
+    message: str = ""
+    regions: dict[str, tuple[slice, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """What became of one name between two generations.
+
+    `boxes` hold every element that differs or that only one side has. They are made of the chunks that were written,
+    and of a mapped tensor's rows. `attrs` has the keys of the attributes that differ.
+    """
+
+    name: str
+    kind: Literal["added", "removed", "changed"]
+    boxes: list[tuple[slice, ...]]
+    attrs: list[str]
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,14 @@ from ._errors import ConflictError, NotFoundError, UnsupportedError
 from ._filling import Filling, fill
 from ._nodes import Prepare, Resources
 from ._ragged import tensor_of
-from ._reports import Damage, Held, LogEntry, Usage
+from ._reports import Damage, Difference, Held, LogEntry, Usage
 from ._tensor import Tensor, changes_in_place
 from ._values import PathLike, as_seconds
 
 Mode = Literal["r", "r+", "a", "x"]
 Mapped = Literal["keep", "skip"]
+# A tag, or a generation.
+Version = str | int
 _Result = TypeVar("_Result")
 
 _FIRST_RETRY_SECONDS = 1e-4
@@ -41,11 +43,12 @@ def _skips(mapped: Mapped) -> bool:
     return mapped == "skip"
 
 
-def _damage(found: list[Any]) -> list[Damage]:
-    return [
-        Damage(tensor, tuple(slice(at, at + size) for at, size in zip(origin, shape, strict=True)), cause, tag)
-        for tensor, origin, shape, cause, tag in found
-    ]
+def _version(version: Version | None) -> Version | None:
+    if version is None or isinstance(version, str):
+        return version
+    if operator.index(version) < 0:
+        raise ValueError(f"a generation cannot be negative, and this is {version}")
+    return operator.index(version)
 
 
 def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
@@ -54,7 +57,7 @@ def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
     It deletes nothing, and can be interrupted and run again. It raises BusyError while a writer has the store open.
     With `dry_run` it changes nothing.
     """
-    return _damage(_core.repair(path, dry_run))
+    return [Damage(*found) for found in _core.repair(path, dry_run)]
 
 
 def open(
@@ -102,18 +105,26 @@ class Store(Editor):
         """The store's folder, as an absolute path."""
         return self._native.path()
 
-    def transaction(self, tag: str | None = None, *, mapped: Mapped = "keep") -> Transaction:
-        """Begins a transaction, for use with `with`. `tag` names the generation that it commits, as `tag()` does."""
-        return Transaction(self._native.transaction(tag, _skips(mapped)), self._resources)
+    def transaction(self, tag: str | None = None, *, mapped: Mapped = "keep", message: str = "") -> Transaction:
+        """Begins a transaction, for use with `with`. `tag` names the generation that it commits, as `tag()` does.
+
+        `log()` shows the `message`, of up to 4,096 bytes.
+        """
+        return Transaction(self._native.transaction(tag, _skips(mapped), message), self)
 
     def retry(
-        self, function: Callable[[Transaction], _Result], tag: str | None = None, *, mapped: Mapped = "keep"
+        self,
+        function: Callable[[Transaction], _Result],
+        tag: str | None = None,
+        *,
+        mapped: Mapped = "keep",
+        message: str = "",
     ) -> _Result:
         """Runs `function(transaction)` and commits, from the start again after each conflict. Returns its result."""
         pause = _FIRST_RETRY_SECONDS
         while True:
             try:
-                with self.transaction(tag, mapped=mapped) as transaction:
+                with self.transaction(tag, mapped=mapped, message=message) as transaction:
                     return function(transaction)
             except ConflictError:
                 time.sleep(pause * random.SystemRandom().uniform(0.5, 1))
@@ -121,19 +132,26 @@ class Store(Editor):
 
     def snapshot(self, tag: str | int | None = None) -> Snapshot:
         """The store as it is now, at a tag, or at a generation that something still holds; else ExpiredError."""
-        if tag is not None and not isinstance(tag, str):
-            if operator.index(tag) < 0:
-                raise ValueError(f"a generation cannot be negative, and this is {tag}")
-            return Snapshot(self._native.snapshot_at(operator.index(tag)), self, None)
+        if isinstance(tag := _version(tag), int):
+            return Snapshot(self._native.snapshot_at(tag), self, None)
         return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self, tag)
 
-    def tag(self, name: str, *, mapped: Mapped = "keep") -> int:
+    def tag(
+        self,
+        name: str,
+        *,
+        mapped: Mapped = "keep",
+        at: Version | None = None,
+        overwrite: bool = False,
+        exist_ok: bool = False,
+    ) -> int:
         """Keeps today's data under a name, and returns its generation.
 
         It copies each mapped tensor that is not constant, unless the last such copy is the same, or `mapped="skip"`.
-        Tensors that are not persistent are left out.
+        Tensors that are not persistent are left out. `at` gives another tag, or a generation that something still
+        holds, to keep in place of today's. A tag of the same name is moved with `overwrite`, and stays with `exist_ok`.
         """
-        return self._native.tag(name, _skips(mapped))
+        return self._native.tag(name, _skips(mapped), _version(at), bool(overwrite), bool(exist_ok))
 
     def tags(self) -> dict[str, int]:
         """Each tag's generation."""
@@ -151,6 +169,10 @@ class Store(Editor):
         """
         return self._native.restore(tag, _skips(mapped))
 
+    def diff(self, old: Version, new: Version | None = None) -> list[Difference]:
+        """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest."""
+        return [Difference(*entry) for entry in self._native.diff(_version(old), _version(new))]
+
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
         return self._native.wait(after, as_seconds(timeout))
@@ -158,8 +180,8 @@ class Store(Editor):
     def log(self) -> list[LogEntry]:
         """The last 1,000 commits, oldest first."""
         return [
-            LogEntry(generation, datetime.fromtimestamp(seconds, UTC), process, changes, omitted)
-            for generation, seconds, process, changes, omitted in self._native.log()
+            LogEntry(generation, datetime.fromtimestamp(seconds, UTC), *rest)
+            for generation, seconds, *rest in self._native.log()
         ]
 
     def usage(self) -> Usage:
@@ -169,7 +191,7 @@ class Store(Editor):
 
     def verify(self) -> list[Damage]:
         """Checks the index, and all data of the newest generation and of every tag."""
-        return _damage(self._native.verify())
+        return [Damage(*found) for found in self._native.verify()]
 
     def compact(self) -> None:
         """Gives back all dead space now. Writers do most of this as they go."""
@@ -301,9 +323,10 @@ class Transaction(Editor):
 
     _native: _core.Transaction
 
-    def __init__(self, native: _core.Transaction, resources: Resources) -> None:
+    def __init__(self, native: _core.Transaction, store: Store) -> None:
         self._native = native
-        self._resources = resources
+        self._store = store
+        self._resources = store._resources
         self._ended = False
         self._committed: int | None = None
 
@@ -317,6 +340,22 @@ class Transaction(Editor):
         self._ended = True
         self._committed = self._native.commit()
         return self._committed
+
+    def tag(
+        self,
+        name: str,
+        *,
+        mapped: Mapped = "keep",
+        at: Version | None = None,
+        overwrite: bool = False,
+        exist_ok: bool = False,
+    ) -> None:
+        """As the store's, and part of the commit. Without `at`, it names the generation that the commit makes."""
+        self._native.tag(name, _skips(mapped), _version(at), bool(overwrite), bool(exist_ok))
+
+    def untag(self, name: str) -> None:
+        """As the store's, and part of the commit."""
+        self._native.untag(name)
 
     def close(self) -> None:
         """Rolls back."""

@@ -44,7 +44,7 @@ def _in_place(ufunc: np.ufunc) -> Any:
     def method(self: Tensor, other: object) -> Tensor:
         operand, sample = node_of(other), np.empty(0, self.dtype)
         ufunc(sample, operand.sample(), out=sample)  # Raises where NumPy would refuse the conversion.
-        transform(self._native, self._source, ..., lambda own: Elementwise(ufunc, own, operand), cast=False)
+        transform(self._native, self._source, ..., lambda own: Elementwise(ufunc, own, operand))
         return self
 
     return method
@@ -187,34 +187,41 @@ class Tensor(Operand):
         """`self[key]`, converted to `dtype`, or written into `out`, which has the result's shape, and returned."""
         if out is None:
             return self._native.read(key, False, as_dtype(dtype))
-        if dtype is not None and np.dtype(dtype) != out.dtype:
-            raise TypeError(f"dtype is {np.dtype(dtype)}, but out holds {out.dtype}")
+        if dtype is not None and as_dtype(dtype) != out.dtype:
+            raise TypeError(f"dtype is {as_dtype(dtype)}, but out holds {out.dtype}")
         if np.ma.is_masked(out):
             raise ValueError("out has masked elements, which would hide those that are read")
         self._native.read_into(key, out)
         return out
 
-    def write(self, key: Any, value: Any, *, cast: bool = False) -> None:
+    def write(self, key: Any, value: Any, *, cast: bool = False, skip_equal: bool = False) -> None:
         """`self[key] = value`. A value that the type cannot hold is a ValueError, or with `cast` saturates.
 
         A lazy value is computed in blocks, and committed once. If it reads this tensor and other writers keep changing
-        what it replaces, that is a ConflictError after three tries.
+        what it replaces, that is a ConflictError after three tries. With `skip_equal`, chunks of numbers that would
+        stay the same are left alone, so that tags go on sharing them.
         """
-        self._write(key, value, outer=False, cast=bool(cast))
+        self._write(key, value, outer=False, cast=bool(cast), skip_equal=bool(skip_equal))
 
-    def _write(self, key: Any, value: Any, *, outer: bool, cast: bool) -> None:
+    def _write(self, key: Any, value: Any, *, outer: bool, cast: bool, skip_equal: bool = False) -> None:
         if type(key) is Lazy and key.dtype == bool and key.shape == self.shape and np.ndim(value) == 0:
             return self._write_where(key, value, cast)
         if type(value) is Lazy and not outer:
-            return transform(self._native, self._source, key, lambda own: value._node(), cast)
-        self._native.write(key, outer, as_array(value, self._native.dtype, cast), isinstance(value, _LISTS), cast)
+            return transform(self._native, self._source, key, lambda own: value._node(), cast, skip_equal)
+        self._native.write(
+            key, outer, as_array(value, self._native.dtype, cast), isinstance(value, _LISTS), cast, skip_equal
+        )
 
     def _write_where(self, mask: Lazy, value: Any, cast: bool) -> None:
         if self._native.mapped():
             return self._write(np.asarray(mask), value, outer=False, cast=cast)
         element = _core.converted(as_array(value, self._native.dtype, cast), self.dtype, cast)
         transform(
-            self._native, self._source, ..., lambda own: elementwise(np.where, mask, element, Lazy(own))._node(), False
+            self._native,
+            self._source,
+            ...,
+            lambda own: elementwise(np.where, mask, element, Lazy(own))._node(),
+            skip_equal=True,
         )
 
     def append(self, data: Any, *, cast: bool = False) -> int:

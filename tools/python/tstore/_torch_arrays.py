@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 _SMALL_FLOATS = {"bfloat16": "int16"} | {
     f"float8_{name}": "uint8" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
 }
+_SMALL_FLOAT_NAMES = {getattr(torch, name): name for name in _SMALL_FLOATS}
 
 
 def to_torch(array: NDArray[Any]) -> torch.Tensor:
@@ -22,8 +23,8 @@ def to_torch(array: NDArray[Any]) -> torch.Tensor:
 
 
 def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
-    name = str(tensor.dtype).removeprefix("torch.")
-    if name in _SMALL_FLOATS:
+    name = _SMALL_FLOAT_NAMES.get(tensor.dtype)
+    if name is not None:
         tensor = tensor.detach().view(getattr(torch, _SMALL_FLOATS[name]))
-    array: NDArray[Any] = tensor.numpy(force=True).view(name)
-    return array
+    array: NDArray[Any] = tensor.numpy(force=True)
+    return array if name is None else array.view(name)

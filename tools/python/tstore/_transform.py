@@ -1,25 +1,34 @@
 """Writing a lazy expression to a tensor: one commit, in bounded memory."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._errors import ReadOnlyError, UnsupportedError
 from ._evaluation import LARGEST_UNIT_BYTES, Evaluation
-from ._grid import Key, Shape, block_keys, block_shape, part_of, shape_of, whole, written_keys
+from ._grid import Box, Key, Shape, block_keys, block_shape, part_of, shape_of, whole, written_keys
 from ._indexing import Indexing
 from ._nodes import Constant, Elementwise, Home, Indexed, Node, Product, Reduced, Stored, inputs_first
 
-# A window is computed on all threads, and then encoded on all threads.
-_WINDOW_BYTES_PER_THREAD = 4 << 20
+# One window is computed while the one before is encoded.
+_WINDOW_BYTES_PER_THREAD = 2 << 20
 # Up to so many chunks, computing them all is quick.
 _LEAST_LISTED_CHUNKS = 1024
 
 
-def transform(tensor: _core.Tensor, home: Home, key: Any, make_value: Callable[[Stored], Node], cast: bool) -> None:
+def transform(
+    tensor: _core.Tensor,
+    home: Home,
+    key: Any,
+    make_value: Callable[[Stored], Node],
+    cast: bool = False,
+    skip_equal: bool = False,
+) -> None:
     """`make_value` gets the tensor as an operand. It is called again after a conflict."""
 
     def prepare(target: _core.Tensor, held: dict[str, _core.Catalog]) -> Callable[[], None]:
@@ -44,7 +53,11 @@ def transform(tensor: _core.Tensor, home: Home, key: Any, make_value: Callable[[
             evaluation.keep(evaluation.root)
         if may_fail_half_way and not cast and math.prod(indexing.shape):
             _core.check_cast(evaluation.read(evaluation.root, whole(indexing.shape)), info.dtype)
-        return lambda: _write(evaluation, target, indexing, before.unit, is_whole, cast)
+
+        def write_box(box: Box, elements: NDArray[Any]) -> None:
+            target.write(indexing.key(box), False, elements, False, cast, skip_equal)
+
+        return lambda: _write(evaluation, target, indexing, before.unit, is_whole, write_box)
 
     home._all_or_nothing(tensor, prepare)
 
@@ -83,7 +96,12 @@ def _reads_what_it_wrote(evaluation: Evaluation, own: list[Stored], is_whole: bo
 
 
 def _write(
-    evaluation: Evaluation, target: _core.Tensor, indexing: Indexing, chunks: Shape, is_whole: bool, cast: bool
+    evaluation: Evaluation,
+    target: _core.Tensor,
+    indexing: Indexing,
+    chunks: Shape,
+    is_whole: bool,
+    write_box: Callable[[Box, NDArray[Any]], None],
 ) -> None:
     root, written = evaluation.root, indexing.unit(chunks)
     if 0 in root.shape:
@@ -95,12 +113,23 @@ def _write(
     keys: Iterable[Key] | None = None
     if is_whole and not target.mapped() and math.prod(root.shape) // math.prod(chunks) > _LEAST_LISTED_CHUNKS:
         keys = _changed_keys(evaluation, target, block_shape(window, spanning, 0))
-    buffer = np.empty(math.prod(window), root.dtype)
+    # A transaction takes one call at a time, so one that is also read cannot be written meanwhile.
+    overlaps = all(tensor is not node.tensor or tensor.mapped() for node, tensor in evaluation.tensors.items())
+    buffers = itertools.cycle([np.empty(math.prod(window), root.dtype) for _ in range(2 if overlaps else 1)])
+    computed: list[tuple[Box, NDArray[Any]]] = []
+
+    def write_computed() -> None:
+        if computed:
+            write_box(*computed.pop())
+
     for key in block_keys(root.shape, window, indexing.phases(chunks)) if keys is None else keys:
         box = part_of(whole(root.shape), key)
-        elements = buffer[: math.prod(shape_of(box))].reshape(shape_of(box))
-        evaluation.fill(root, box, elements)
-        target.write(indexing.key(box), False, elements, False, cast)
+        elements = next(buffers)[: math.prod(shape_of(box))].reshape(shape_of(box))
+        if not overlaps:
+            write_computed()
+        evaluation.fill(root, box, elements, beside=write_computed)
+        computed.append((box, elements))
+    write_computed()
 
 
 def _changed_keys(evaluation: Evaluation, target: _core.Tensor, block: Shape) -> list[Key] | None:

@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._foreign import columns_of, complete
+from ._foreign import columns_of, complete, is_instance
 from ._times import TIME_OBJECTS, as_times, in_plain_unit
 
 ShapeLike = SupportsIndex | Iterable[SupportsIndex | None]
@@ -25,6 +25,8 @@ def as_shape(shape: ShapeLike) -> tuple[Any, ...]:
 
 
 def as_dtype(dtype: DTypeLike | None) -> np.dtype[Any] | None:
+    if is_instance(dtype, "torch", "dtype"):
+        return np.dtype(str(dtype).removeprefix("torch."))
     return None if dtype is None else np.dtype(dtype)
 
 

@@ -2,129 +2,192 @@
 
 from __future__ import annotations
 
-import math
-from collections import OrderedDict
+import contextlib
+import json
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
+from . import _core, _state_tags
 from ._catalog import Catalog
 from ._dataset import Dataset
 from ._errors import ExistsError, NotFoundError
-from ._json import plain
-from ._store import Snapshot, Store, Transaction
-from ._torch_arrays import to_numpy, to_torch
+from ._state_arrays import store_arrays
+from ._state_layout import Flattened, Layout, array_names, is_layout, layout_text, rebuilt
+from ._store import Store, Transaction
+from ._torch_arrays import to_torch
 
 __all__ = ["Dataset", "load_state_dict", "save_state_dict"]
 
 
 def save_state_dict(
-    store: Store, state_dict: Mapping[Any, Any], tag: str | None = None, *, prefix: str = "model/"
+    store: Store | Transaction,
+    state_dict: Mapping[Any, Any],
+    tag: str | None = None,
+    *,
+    prefix: str = "model/",
+    keep_last: int | None = None,
 ) -> int:
     """Replaces the checkpoint under `prefix` in one commit, which `tag` names. Returns its generation.
 
-    It may nest dicts, lists and tuples of tensors, arrays, numbers, strings and None, as an optimizer's state does. The
-    tensors become constant mapped ones, and the rest goes into the store's attribute `prefix`. The tag does not copy
-    the store's other mapped tensors.
+    It takes a whole training state, and names the key of anything in it that would need pickle. Its tensors become
+    constant ones, of which only those that changed are written, and the rest goes into the store's attribute `prefix`.
+    The tag does not copy the store's other mapped tensors. `keep_last` removes the tags of all earlier saves under
+    this prefix but so many, this one included.
+
+    Ranks that save under prefixes of their own may give the same tag. In a transaction the save is part of its commit,
+    and the result is the generation that it reads.
     """
-
-    def save(transaction: Transaction) -> int:
-        previous = transaction.attrs.get(prefix)
-        if prefix in transaction.attrs and not _is_checkpoint(previous):
-            raise ExistsError(f"the store's attribute {prefix!r} is no checkpoint; delete it, or use another prefix")
-        for name in _tensor_names(previous):
-            if name in transaction:
-                del transaction[name]
-        transaction.attrs[prefix] = _flatten(state_dict, prefix, transaction)
-        return transaction.commit()
-
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}")
-    store._refuse_inside_transaction()
-    return store.retry(save, tag, mapped="skip")
+    if keep_last is not None and (operator.index(keep_last) < 1 or tag is None):
+        raise ValueError("keep_last counts tagged checkpoints, so it needs a tag and must be at least 1")
+    state = Flattened(state_dict, prefix)
+    home = store._store if isinstance(store, Transaction) else store
+    if tag is not None:
+        _state_tags.check_available(home, tag, prefix)
+
+    def drop_outdated(transaction: Transaction, is_adding: bool) -> None:
+        for name in [] if keep_last is None else _state_tags.outdated(home, prefix, keep_last, is_adding):
+            with contextlib.suppress(NotFoundError):
+                transaction.untag(name)
+
+    if isinstance(store, Transaction):
+        _replace(store, prefix, state, tag)
+        if tag is not None:
+            _state_tags.join(store, tag, prefix)
+        drop_outdated(store, is_adding=True)
+        return store.generation
+
+    def save(transaction: Transaction) -> int:
+        _replace(transaction, prefix, state, tag)
+        if tag is not None:
+            # Another rank may be first, and a commit that failed for that would lose all that was written.
+            transaction.tag(tag, mapped="skip", exist_ok=True)
+        if tag not in home.tags():
+            drop_outdated(transaction, is_adding=True)
+        return transaction.commit()
+
+    home._refuse_inside_transaction()
+    generation = home.retry(save)
+    if tag is not None:  # These commit nothing unless other ranks share the tag.
+        home.retry(lambda transaction: _state_tags.join(transaction, tag, prefix))
+        home.retry(lambda transaction: drop_outdated(transaction, is_adding=False))
+    return generation
+
+
+def _replace(transaction: Transaction, prefix: str, state: Flattened, tag: str | None) -> None:
+    editor = transaction._native
+    previous = editor.attr(prefix)
+    if previous is not None and not is_layout(previous):
+        raise ExistsError(f"the store's attribute {prefix!r} is no checkpoint; delete it, or use another prefix")
+    owned = set() if previous is None else set(array_names(json.loads(previous)))
+    taken = [name for name in state.arrays if name not in owned and editor.contains(prefix + name)]
+    if taken and editor.attr(prefix + "format") != '"pt"':  # Or they are an imported model's.
+        raise ExistsError(f"the tensor {prefix + taken[0]!r} is of no checkpoint; delete it, or use another prefix")
+    text = layout_text({**state.layout, "tags": _state_tags.next_tags(previous, tag)})
+    with transaction._rolled_back_on_failure(), transaction._store.snapshot() as snapshot:
+        editor.update_attrs({prefix: text})
+        for name in owned.difference(state.arrays):
+            if editor.contains(prefix + name):
+                editor.remove(prefix + name)
+        store_arrays(
+            transaction, prefix, state, owned, _newest_alike(snapshot._native, state) if previous is None else {}
+        )
+
+
+def _newest_alike(catalog: _core.Catalog, state: Flattened) -> dict[str, _core.Tensor]:
+    """For a program that gives each save a new prefix: the files of the last save that has its largest array."""
+    largest = max(state.arrays, key=lambda name: state.arrays[name].nbytes, default="")
+    prefixes = [key for key, text in catalog.attrs().items() if is_layout(text) and catalog.contains(key + largest)]
+    if not prefixes:
+        return {}
+    prefix = max(prefixes, key=lambda other: catalog.info(other + largest).generation)
+    infos = {name: catalog.info(prefix + name) for name in state.arrays if catalog.contains(prefix + name)}
+    return {name: catalog.tensor(info.name) for name, info in infos.items() if info.mapped and info.constant}
 
 
 def load_state_dict(
-    source: Store | Snapshot,
+    source: Catalog,
     tag: str | None = None,
     *,
     prefix: str = "model/",
     keys: str | Iterable[Any] | None = None,
     zero_copy: bool = False,
+    map_location: Any = None,
 ) -> dict[Any, Any]:
-    """Loads the checkpoint under `prefix`: the newest, or the one at `tag`. `keys` chooses some of its entries.
+    """Loads the checkpoint under `prefix`: the newest, or the one at `tag`. An imported model's tensors load too.
 
-    Raises CorruptError if one of them is damaged. With `zero_copy` the tensors map the store's files. Changing one
-    copies the pages that it touches, and never changes the checkpoint.
+    `keys` chooses some of its entries, and reaches inside others with slashes, as in "model/layer0.weight". Tensors are
+    on the CPU unless `map_location` gives a device, a dict from the devices that they were saved on to others, or a
+    function of a tensor and that device. With `zero_copy` the large ones map the store's files. Changing one copies the
+    pages that it touches, and never changes the checkpoint. Raises CorruptError if one is damaged.
     """
-    if tag is not None and not isinstance(source, Store):
+    catalog = source
+    if isinstance(source, Store):
+        catalog = source.snapshot() if tag is None else _state_tags.snapshot_for(source, tag, prefix)
+    elif tag is not None:
         raise ValueError("a snapshot has only one generation; give the store to load a tag")
-    snapshot = source.snapshot(tag) if isinstance(source, Store) else source
-    layout = plain(snapshot.attrs.get(prefix))
-    if not _is_checkpoint(layout):
-        raise NotFoundError(f"there is no checkpoint under {prefix!r}")
-    entries = dict(layout["dict"])
-    chosen = [keys] if isinstance(keys, str) else list(entries if keys is None else keys)
-    if missing := [key for key in chosen if key not in entries]:
-        raise NotFoundError(f"the checkpoint under {prefix!r} has no entries {missing}")
-    part = {**layout, "dict": [[key, entries[key]] for key in chosen]}
-    loaded: dict[Any, Any] = _unflatten(part, snapshot, zero_copy)
-    return loaded
+    loaded: dict[str, torch.Tensor] = {}
+
+    def load(name: str, layout: Layout) -> Any:
+        is_live = isinstance(source, Store) and tag is None and not catalog._native.info(prefix + name).constant
+        stored = (source if is_live and catalog._native.info(prefix + name).mapped else catalog)[prefix + name]
+        if "numpy" in layout or "as" in layout:
+            return _as_saved(stored[...], layout.get("numpy"))
+        first = layout.get("tied", name)
+        if first not in loaded:
+            tensor = torch.from_dlpack(stored) if zero_copy and stored.constant else to_torch(stored[...])
+            loaded[first] = _moved(tensor, layout.get("on", "cpu"), map_location)
+        if "parameter" in layout and not isinstance(loaded[first], torch.nn.Parameter):
+            loaded[first] = torch.nn.Parameter(loaded[first], layout["parameter"])
+        return loaded[first] if "parameter" in layout or not loaded[first].requires_grad else loaded[first].detach()
+
+    wanted = None if keys is None else [keys] if isinstance(keys, str) else [f"{key}" for key in keys]
+    try:
+        state: dict[Any, Any] = rebuilt(_layout_in(catalog, prefix), wanted, load)
+    except NotFoundError:
+        raise
+    except KeyError as missing:
+        raise NotFoundError(f"the checkpoint under {prefix!r} has no entries {missing}") from None
+    return state
 
 
-def _is_checkpoint(layout: object) -> bool:
-    return isinstance(layout, dict) and "dict" in layout
+def _as_saved(array: Any, dtype: object) -> Any:
+    return array.astype(dtype) if isinstance(dtype, str) else array
 
 
-def _flatten(value: Any, path: str, transaction: Transaction) -> Any:
-    """Stores the tensors in `value`, and returns the rest as JSON. A container's `path` ends with a separator."""
-
-    def inner(key: object, item: Any) -> Any:
-        return _flatten(
-            item, f"{path}{key}" + ("" if isinstance(item, torch.Tensor | np.ndarray) else "/"), transaction
-        )
-
-    if isinstance(value, torch.Tensor):
-        transaction.create(path, data=to_numpy(value), storage="mapped", constant=True)
-        return {"tensor": path}
-    if isinstance(value, np.ndarray):
-        transaction.create(path, data=value, storage="mapped", constant=True)
-        return {"tensor": path, "numpy": True}
-    if isinstance(value, Mapping):
-        if not all(isinstance(key, str | int) for key in value):
-            raise TypeError(f"the keys under {path!r} must be strings or integers")
-        layout = {"dict": [[key, inner(key, item)] for key, item in value.items()]}
-        # A module's state has the versions of its parts here, and loading converts what it takes for an old one.
-        return {**layout, "metadata": value._metadata} if hasattr(value, "_metadata") else layout
-    if isinstance(value, list | tuple):
-        return {"tuple" if isinstance(value, tuple) else "list": [inner(*entry) for entry in enumerate(value)]}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    return {"value": value}
+def _layout_in(catalog: Catalog, prefix: str) -> Layout:
+    text = catalog._native.attr(prefix)
+    if text is not None and is_layout(text):
+        saved: Layout = json.loads(text)
+        return saved
+    names = [name for name in catalog.keys(prefix) if catalog._native.info(name).dtype.kind not in "TO"]
+    if not names:
+        hint = "; give the prefix of its tensors' names, which may be ''" if len(catalog) else ""
+        raise NotFoundError(f"there is no checkpoint under {prefix!r}{hint}")
+    return _nested([name.removeprefix(prefix) for name in names], "")
 
 
-def _unflatten(layout: dict[str, Any], catalog: Catalog, zero_copy: bool) -> Any:
-    kind, content = next(iter(layout.items()))
-    if "numpy" in layout:
-        return catalog[content][...]
-    if "metadata" in layout:
-        state = OrderedDict(_unflatten({kind: content}, catalog, zero_copy))
-        state._metadata = layout["metadata"]  # type: ignore[attr-defined]
-        return state
-    if kind == "tensor":
-        return torch.from_dlpack(catalog[content]) if zero_copy else to_torch(catalog[content][...])
-    if kind == "dict":
-        return {key: _unflatten(item, catalog, zero_copy) for key, item in content}
-    if kind in ("list", "tuple"):
-        items = [_unflatten(item, catalog, zero_copy) for item in content]
-        return tuple(items) if kind == "tuple" else items
-    return float(content) if kind == "float" else content
+def _nested(names: list[str], above: str) -> Layout:
+    """An import joins the keys of nested dicts with slashes."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(name.partition("/")[0], []).append(name)
+    entries: list[Any] = []
+    for key, members in groups.items():
+        if key in members:
+            entries += [[name, {"tensor": True, "name": above + name}] for name in members]
+        else:
+            entries.append([key, _nested([name.partition("/")[2] for name in members], f"{above}{key}/")])
+    return {"dict": entries}
 
 
-def _tensor_names(layout: Any) -> list[str]:
-    if not isinstance(layout, dict):
-        return []
-    children = [item for _, item in layout.get("dict", [])] + layout.get("list", []) + layout.get("tuple", [])
-    return [layout["tensor"]] if "tensor" in layout else [name for child in children for name in _tensor_names(child)]
+def _moved(tensor: torch.Tensor, saved_on: str, map_location: Any) -> torch.Tensor:
+    if callable(map_location):
+        moved = map_location(tensor, saved_on)
+        return tensor if moved is None else moved
+    device = map_location.get(saved_on, saved_on) if isinstance(map_location, Mapping) else map_location
+    return tensor if device is None else tensor.to(device)

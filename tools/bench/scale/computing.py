@@ -1,0 +1,78 @@
+"""A mean, an anomaly and a rechunk of daily maps, on a tenth of the data and on more than memory holds."""
+
+import math
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import tstore
+
+from .large import MEMORY
+from .steps import print_heading, step
+
+MAP = (721, 1440)
+PERIOD = 10
+
+
+class Maps:
+    """A few maps of noise in turn, over a trend."""
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, days: int) -> None:
+        self.shape = (days, *MAP)
+        self._noise = (np.random.default_rng(0).integers(1 << 10, size=(PERIOD, *MAP)) / 64).astype(np.float32)
+
+    def __getitem__(self, key: tuple[Any, ...]) -> NDArray[Any]:
+        days = np.arange(self.shape[0])[key[0]]
+        return np.asarray(self._noise[:, *key[1:]][days % PERIOD] + days[:, None, None].astype(np.float32))
+
+    def mean(self) -> NDArray[Any]:
+        return np.asarray(self._noise.mean(axis=0, dtype=np.float64) + (self.shape[0] - 1) / 2, np.float32)
+
+
+def _evict(folder: Path) -> None:
+    os.sync()
+    for path in (folder / "data").iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _try_size(path: Path, maps: Maps) -> None:
+    patch = np.s_[:, 700:704, 1000:1004]
+
+    def write() -> None:
+        tstore.open(path, "x").create("x", data=maps, chunks=(1, -1, -1))
+
+    def mean() -> None:
+        np.testing.assert_array_equal(tstore.open(path)["x"].mean(axis=0), maps.mean())
+
+    def anomaly() -> None:
+        store = tstore.open(path, "r+")
+        made = store.create("y", data=store["x"].lazy - store["x"].lazy.mean(axis=0))
+        np.testing.assert_array_equal(made[-2:], maps[-2:, :, :] - maps.mean())
+
+    def rechunk() -> None:
+        np.testing.assert_array_equal(tstore.open(path, "r+").copy("x", "y", chunks=(-1, 4, 4))[patch], maps[patch])
+
+    size = f"{math.prod(maps.shape) * maps.dtype.itemsize / 2**30:.1f} GiB"
+    step(f"{size}: write", write)
+    for name, work in {"mean over time": mean, "anomaly": anomaly, "maps to time series": rechunk}.items():
+        _evict(path)
+        step(f"{size}: {name}", work)
+        with tstore.open(path, "r+") as store:
+            if "y" in store:
+                del store["y"]
+            store.compact()
+    shutil.rmtree(path)
+
+
+def run(scratch: Path) -> None:
+    tenth = PERIOD * math.ceil(0.125 * MEMORY / math.prod(MAP) / Maps.dtype.itemsize / PERIOD)
+    print_heading(f"From a cold cache, with {MEMORY / 2**30:.1f} GiB of memory")
+    for days in (tenth, 10 * tenth):
+        _try_size(scratch / str(days), Maps(days))
