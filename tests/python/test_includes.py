@@ -22,6 +22,7 @@ LAYERS = [
     ["store/operations"],
     ["store/replica"],
     ["store/api"],
+    ["tools/remote"],
     ["tools/formats/base"],
     ["tools/formats/archive", "tools/formats/parse"],
     [f"tools/formats/{name}" for name in FORMATS],
@@ -42,7 +43,7 @@ PUBLIC = {f"tstore/{path.name}": path for path in SOURCES if path.parent.match("
 
 
 def folder_of(path):
-    if path in PUBLIC.values():
+    if path in PUBLIC.values() and not path.is_relative_to(ROOT / "tools/remote"):
         return PUBLIC_HOMES[path.relative_to(ROOT).parts[0]]
     return max((folder for folder in LEVELS if path.is_relative_to(ROOT / folder)), key=len)
 

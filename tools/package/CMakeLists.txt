@@ -21,6 +21,8 @@ install_modules(tstore-core tstore_mmap tstore_buffers tstore_index tstore_store
 if(TSTORE_BUILD_TOOLS)
   set_target_properties(tstore_formats PROPERTIES EXPORT_NAME formats)
   install_modules(tstore-formats tstore_formats)
+  set_target_properties(tstore_remote PROPERTIES EXPORT_NAME remote)
+  install_modules(tstore-remote tstore_remote)
   install(FILES ../formats/csv/Findlibcsv.cmake DESTINATION ${package_folder})
   install(TARGETS tstore_program)
 endif()

@@ -1,5 +1,5 @@
-# find_package(tstore) gives tstore::tstore, and tstore::formats if that was installed and its libraries are found.
-# With COMPONENTS formats, it fails unless they are.
+# find_package(tstore) gives tstore::tstore, and tstore::formats and tstore::remote if they were installed and their
+# libraries are found. With COMPONENTS formats or remote, it fails unless they are.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(PkgConfig)
@@ -56,6 +56,21 @@ if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/tstore-formats.cmake)
   endif()
 endif()
 if(tstore_FIND_REQUIRED_formats AND NOT tstore_formats_FOUND)
+  set(tstore_FOUND FALSE)
+  set(tstore_NOT_FOUND_MESSAGE "${_tstore_lack}")
+endif()
+
+set(tstore_remote_FOUND FALSE)
+set(_tstore_lack "tstore was installed without its transport for S3 and HTTP")
+if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/tstore-remote.cmake)
+  _tstore_find_libraries(libcrypto)
+  set(_tstore_lack "tstore::remote needs the development files of ${_tstore_missing}")
+  if(NOT _tstore_missing)
+    include(${CMAKE_CURRENT_LIST_DIR}/tstore-remote.cmake)
+    set(tstore_remote_FOUND TRUE)
+  endif()
+endif()
+if(tstore_FIND_REQUIRED_remote AND NOT tstore_remote_FOUND)
   set(tstore_FOUND FALSE)
   set(tstore_NOT_FOUND_MESSAGE "${_tstore_lack}")
 endif()
