@@ -58,7 +58,6 @@ class S3Server:
             "ip.bind": HOST,
             "master.telemetry": "false",
             "master.peers": "none",
-            "master.volumeSizeLimitMB": 1024,
             "volume.max": 100,
             "volume.minFreeSpace": 0,
             "filer.localSocket": "filer.sock",
@@ -82,7 +81,8 @@ class S3Server:
             if f"at http port {self.port}" in (self._folder / "log").read_text():
                 with contextlib.suppress(OSError):
                     self.request("PUT", f"/{BUCKET}")
-                    if self.request("PUT", f"/{BUCKET}/ready", b"x" * 4096)[0] == 200:
+                    # Version 4.18 takes one write, and then holds up the next until it has run for 15 s.
+                    if all(self.request("PUT", f"/{BUCKET}/ready", bytes(4096))[0] == 200 for _ in range(2)):
                         return True
             time.sleep(0.05)
         return False

@@ -2,6 +2,7 @@ tstore_require(libcurl libcurl4-gnutls-dev PKG_CONFIG)
 tstore_require(libcrypto libssl-dev PKG_CONFIG)
 
 tstore_module(tstore_remote
+  authorities.cpp
   aws_keys.cpp
   aws_profile.cpp
   connect.cpp

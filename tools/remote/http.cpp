@@ -12,6 +12,7 @@
 #include "mmap/base/fail.hpp"
 #include "mmap/base/fork.hpp"
 #include "mmap/base/text.hpp"
+#include "tools/remote/authorities.hpp"
 #include "tools/remote/curl_library.hpp"
 #include "tools/remote/url.hpp"
 
@@ -78,6 +79,8 @@ Reply::Fault fault_of(CURLcode code) {
     case CURLE_SEND_ERROR:
     case CURLE_SEND_FAIL_REWIND:
     case CURLE_WEIRD_SERVER_REPLY: return Reply::Fault::passing;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE: return Reply::Fault::untrusted;
     default: return Reply::Fault::lasting;
   }
 }
@@ -107,6 +110,33 @@ class Transfer {
       reply_.cause = cause_of(code);
     }
     return std::move(reply_);
+  }
+
+  /// Makes chain() work. Call it before run().
+  void keep_chain() { curl().easy_setopt(easy_, CURLOPT_CERTINFO, 1L); }
+
+  /// The server's certificates as PEM, if the request made a new connection.
+  [[nodiscard]] std::vector<std::string> chain() const {
+    constexpr std::string_view label = "Cert:";
+    std::vector<std::string> certificates;
+    const auto* all = info<curl_certinfo*>(CURLINFO_CERTINFO);
+    for (int i = 0; all != nullptr && i < all->num_of_certs; ++i) {
+      for (const curl_slist* field = all->certinfo[i]; field != nullptr; field = field->next) {
+        if (std::string_view(field->data).starts_with(label)) certificates.emplace_back(field->data + label.size());
+      }
+    }
+    return certificates;
+  }
+
+  /// The bundle or folder of what is trusted. Empty if libcurl does not tell.
+  [[nodiscard]] std::string trust_store() const {
+    if (!settings_.ca_bundle.empty()) return settings_.ca_bundle;
+#if LIBCURL_VERSION_NUM >= 0x075400
+    for (const CURLINFO kind : {CURLINFO_CAINFO, CURLINFO_CAPATH}) {
+      if (const auto* path = info<const char*>(kind)) return path;
+    }
+#endif
+    return "";
   }
 
  private:
@@ -196,10 +226,12 @@ class Transfer {
     if (code == CURLE_OPERATION_TIMEDOUT && error_[0] == '\0')
       return fmt::format("timed out, as nothing moved for {} s",
                          std::chrono::duration<double>(settings_.stall).count());
+    if (code == CURLE_SSL_CACERT_BADFILE)
+      return fmt::format("'{}' has no certificates that can be read", trust_store());
     if (code == CURLE_UNSUPPORTED_PROTOCOL) return "the reply is not HTTP, or redirects to a less safe protocol";
     std::string cause = escape_unprintable(error_[0] == '\0' ? curl().easy_strerror(code) : error_.data());
     if (code == CURLE_PEER_FAILED_VERIFICATION)
-      return fmt::format("the server's TLS certificate is not trusted ({}); SSL_CERT_FILE can name its authority",
+      return fmt::format("the server's TLS certificate is not trusted ({}); see AWS_CA_BUNDLE and SSL_CERT_FILE",
                          cause);
     return cause;
   }
@@ -251,6 +283,28 @@ class Transfer {
   Reply reply_;
 };
 
+Reply send_over_tls(Channel& channel, const Request& request, const HttpSettings& settings,
+                    const std::stop_token& stop) {
+  auto& bundles = process_wide<ShortBundles>();
+  const std::string server =
+      request.url.substr(0, request.url.find('/', std::strlen("https://"))) + ' ' + settings.ca_bundle;
+  const auto known = bundles.find(server);
+  if (known && !known->empty()) {
+    HttpSettings narrowed = settings;
+    narrowed.ca_bundle = *known;
+    Reply reply = Transfer(channel, request, narrowed).run(stop);
+    if (reply.fault != Reply::Fault::untrusted) return reply;
+    bundles.give_up(server);
+  }
+  Transfer transfer(channel, request, settings);
+  if (!known) transfer.keep_chain();
+  Reply reply = transfer.run(stop);
+  if (!known && reply.fault == Reply::Fault::none) {
+    if (const auto chain = transfer.chain(); !chain.empty()) bundles.learn(server, chain, transfer.trust_store());
+  }
+  return reply;
+}
+
 template <class Number>
 Number positive_setting(const std::string& text, const char* name) {
   Number number{};
@@ -282,7 +336,8 @@ std::string Reply::header(const std::string& name) const {
 Reply send_once(const Request& request, const HttpSettings& settings, const std::stop_token& stop) {
   auto& idle = process_wide<IdleChannels>();
   auto channel = idle.take();
-  Reply reply = Transfer(*channel, request, settings).run(stop);
+  Reply reply = request.url.starts_with("https:") ? send_over_tls(*channel, request, settings, stop)
+                                                  : Transfer(*channel, request, settings).run(stop);
   idle.keep(std::move(channel));
   return reply;
 }

@@ -42,7 +42,7 @@ struct Request {
 };
 
 struct Reply {
-  enum class Fault { none, unreachable, passing, lasting };
+  enum class Fault { none, unreachable, passing, untrusted, lasting };
   /// Why there is no whole reply. Then `cause` says more, and the rest means nothing.
   Fault fault = Fault::none;
   std::string cause;

@@ -8,7 +8,8 @@
 namespace tstore::remote {
 
 bool may_pass(const Reply& reply) {
-  if (reply.fault != Reply::Fault::none) return reply.fault != Reply::Fault::lasting;
+  if (reply.fault != Reply::Fault::none)
+    return reply.fault == Reply::Fault::unreachable || reply.fault == Reply::Fault::passing;
   if (reply.status == 501 || reply.status == 505 || reply.status == 507) return false;
   return reply.status >= 500 || reply.status == 408 || reply.status == 409 || reply.status == 429;
 }
