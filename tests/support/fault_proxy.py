@@ -180,14 +180,22 @@ def pages_of(size):
     return lambda exchange: exchange.reply(*exchange.forward(query=f"&max-keys={size}"))
 
 
-def make_certificate(folder, name=f"IP:{HOST}"):
+def make_certificate(folder, name=f"IP:{HOST}", subject="tests"):
     """A self-signed certificate for `name`. Returns its file and that of its key."""
     files = folder / "certificate.pem", folder / "key.pem"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=tests".split()
-    extension = ["-addext", f"subjectAltName={name}"]
-    subprocess.run(
-        ["openssl", *options, *extension, "-out", files[0], "-keyout", files[1]], check=True, capture_output=True
-    )
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", files[1]]
+    certificate = [
+        "-x509",
+        "-days",
+        "2",
+        "-subj",
+        f"/CN={subject}",
+        "-addext",
+        f"subjectAltName={name}",
+        "-out",
+        files[0],
+    ]
+    subprocess.run(["openssl", "req", *key, *certificate], check=True, capture_output=True)
     return files
 
 

@@ -90,8 +90,8 @@ class Transfer {
   Transfer(Channel& channel, const Request& request, const HttpSettings& settings)
       : multi_(channel.multi.get()), easy_(channel.easy.get()), request_(request), settings_(settings) {}
   ~Transfer() {
-    curl().multi_remove_handle(multi_, easy_);
-    curl().easy_reset(easy_);
+    curl_.multi_remove_handle(multi_, easy_);
+    curl_.easy_reset(easy_);
   }
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
@@ -99,7 +99,7 @@ class Transfer {
   Reply run(const std::stop_token& stop) {
     set_connection();
     set_request();
-    check(curl().multi_add_handle(multi_, easy_));
+    check(curl_.multi_add_handle(multi_, easy_));
     const CURLcode code = wait_for_end(stop);
     if (thrown_) std::rethrow_exception(thrown_);
     reply_.status = info<long>(CURLINFO_RESPONSE_CODE);
@@ -113,7 +113,7 @@ class Transfer {
   }
 
   /// Makes chain() work. Call it before run().
-  void keep_chain() { curl().easy_setopt(easy_, CURLOPT_CERTINFO, 1L); }
+  void keep_chain() { curl_.easy_setopt(easy_, CURLOPT_CERTINFO, 1L); }
 
   /// The server's certificates as PEM, if the request made a new connection.
   [[nodiscard]] std::vector<std::string> chain() const {
@@ -142,14 +142,14 @@ class Transfer {
  private:
   template <class Value>
   void set(CURLoption option, Value value) {
-    if (const CURLcode code = curl().easy_setopt(easy_, option, value); code != CURLE_OK)
-      fail<IoError>("libcurl refused option {}: {}", static_cast<int>(option), curl().easy_strerror(code));
+    if (const CURLcode code = curl_.easy_setopt(easy_, option, value); code != CURLE_OK)
+      fail<IoError>("libcurl refused option {}: {}", static_cast<int>(option), curl_.easy_strerror(code));
   }
 
   template <class Value>
   [[nodiscard]] Value info(CURLINFO what) const {
     Value value{};
-    curl().easy_getinfo(easy_, what, &value);
+    curl_.easy_getinfo(easy_, what, &value);
     return value;
   }
 
@@ -167,11 +167,11 @@ class Transfer {
     set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
     set(CURLOPT_CLOSESOCKETFUNCTION, &close_socket);
 #if LIBCURL_VERSION_NUM >= 0x075700
-    curl().easy_setopt(easy_, CURLOPT_QUICK_EXIT, 1L);  // A stop then need not wait for a name to be looked up.
+    curl_.easy_setopt(easy_, CURLOPT_QUICK_EXIT, 1L);  // A stop then need not wait for a name to be looked up.
 #endif
     if (!settings_.ca_bundle.empty()) {
       set(CURLOPT_CAINFO, settings_.ca_bundle.c_str());
-      curl().easy_setopt(easy_, CURLOPT_CAPATH, nullptr);
+      curl_.easy_setopt(easy_, CURLOPT_CAPATH, nullptr);
     }
     if (settings_.follows_redirects) {
       set(CURLOPT_FOLLOWLOCATION, 1L);
@@ -212,13 +212,13 @@ class Transfer {
     while (true) {
       throw_if_stopped(stop);
       int count = 0;
-      check(curl().multi_perform(multi_, &count));
-      if (const CURLMsg* end = curl().multi_info_read(multi_, &count)) return end->data.result;
+      check(curl_.multi_perform(multi_, &count));
+      if (const CURLMsg* end = curl_.multi_info_read(multi_, &count)) return end->data.result;
       const auto now = std::chrono::steady_clock::now();
       const auto total = info<curl_off_t>(CURLINFO_SIZE_UPLOAD_T) + info<curl_off_t>(CURLINFO_SIZE_DOWNLOAD_T);
       if (std::exchange(moved, total) != total) last_moved = now;
       if (now - last_moved > settings_.stall) return CURLE_OPERATION_TIMEDOUT;
-      check(curl().multi_poll(multi_, nullptr, 0, static_cast<int>(stop_interval.count()), nullptr));
+      check(curl_.multi_poll(multi_, nullptr, 0, static_cast<int>(stop_interval.count()), nullptr));
     }
   }
 
@@ -229,7 +229,7 @@ class Transfer {
     if (code == CURLE_SSL_CACERT_BADFILE)
       return fmt::format("'{}' has no certificates that can be read", trust_store());
     if (code == CURLE_UNSUPPORTED_PROTOCOL) return "the reply is not HTTP, or redirects to a less safe protocol";
-    std::string cause = escape_unprintable(error_[0] == '\0' ? curl().easy_strerror(code) : error_.data());
+    std::string cause = escape_unprintable(error_[0] == '\0' ? curl_.easy_strerror(code) : error_.data());
     if (code == CURLE_PEER_FAILED_VERIFICATION)
       return fmt::format("the server's TLS certificate is not trusted ({}); see AWS_CA_BUNDLE and SSL_CERT_FILE",
                          cause);
@@ -272,6 +272,7 @@ class Transfer {
     return !reply_.overflowed;
   }
 
+  const CurlLibrary& curl_ = curl();
   CURLM* multi_;
   CURL* easy_;
   const Request& request_;

@@ -25,7 +25,7 @@ Url split_url(std::string_view text, std::string_view what) {
 }
 
 template <class Number>
-bool read_whole_number(std::string_view digits, Number& number, int base) {
+bool read_whole_number(const std::string& digits, Number& number, int base) {
   const char* end = digits.data() + digits.size();
   const auto result = std::from_chars(digits.data(), end, number, base);
   return result.ec == std::errc() && result.ptr == end;
