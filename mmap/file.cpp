@@ -1,6 +1,7 @@
 #include "mmap/file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -195,6 +196,12 @@ bool File::try_lock(std::uint64_t byte, LockKind kind) const {
     if (errno != EINTR) fail_system(errno, "lock", path_.native());
   }
   return true;
+}
+
+bool File::try_lock_whole() const {
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) fail_system(errno, "lock", path_.native());
+  return false;
 }
 
 void File::unlock(std::uint64_t byte) const noexcept {

@@ -89,6 +89,8 @@ class File {
   /// Byte locks belong to this descriptor (OFD locks), are not counted, and end with the process.
   [[nodiscard]] bool try_lock(std::uint64_t byte, LockKind kind) const;
   void unlock(std::uint64_t byte) const noexcept;
+  /// An exclusive lock of another kind (flock), which a folder can have too.
+  [[nodiscard]] bool try_lock_whole() const;
   /// Any one lock that another descriptor holds in `range`, not necessarily the lowest.
   [[nodiscard]] std::optional<ByteRange> find_lock(ByteRange range) const;
 

@@ -6,7 +6,10 @@ tstore_module(tstore_store
   api/damage_reports.cpp
   api/error_context.cpp
   api/follower.cpp
+  api/opening.cpp
   api/ragged.cpp
+  api/remote.cpp
+  api/remote_impl.cpp
   api/snapshot_impl.cpp
   api/store.cpp
   api/store_impl.cpp
@@ -90,7 +93,23 @@ tstore_module(tstore_store
   reduce/results.cpp
   reduce/schedule.cpp
   reduce/sources.cpp
+  replica/collector.cpp
+  replica/disk_cache.cpp
+  replica/extent.cpp
   replica/folder_objects.cpp
+  replica/head.cpp
+  replica/ledger.cpp
+  replica/manifest.cpp
+  replica/pull.cpp
+  replica/push.cpp
+  replica/receiver.cpp
+  replica/remote.cpp
+  replica/remote_check.cpp
+  replica/remote_reader.cpp
+  replica/remote_version.cpp
+  replica/requests.cpp
+  replica/tensor_sender.cpp
+  replica/uploader.cpp
   runtime/attribute_cache.cpp
   runtime/background.cpp
   runtime/chunk_cache.cpp

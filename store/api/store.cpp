@@ -8,7 +8,6 @@
 #include "store/commit/generation_writer.hpp"
 #include "store/commit/mapped_restore.hpp"
 #include "store/commit/publisher.hpp"
-#include "store/maintenance/unsynced_check.hpp"
 #include "store/maintenance/upkeep.hpp"
 #include "store/maintenance/usage.hpp"
 #include "store/maintenance/verify.hpp"
@@ -17,6 +16,10 @@
 #include "store/recovery/repair.hpp"
 #include "store/recovery/rescue.hpp"
 #include "store/schema/checks.hpp"
+#include "store/api/opening.hpp"
+#include "store/api/remote_impl.hpp"
+#include "store/replica/push.hpp"
+#include "store/replica/remote_check.hpp"
 
 namespace tstore {
 namespace {
@@ -26,15 +29,23 @@ using namespace std::chrono_literals;
 constexpr std::chrono::nanoseconds first_pause = 100us;
 constexpr std::chrono::nanoseconds longest_retry_pause = 50ms;
 
-StoreImpl& live(const std::shared_ptr<CatalogImpl>& impl) { return static_cast<StoreImpl&>(*impl); }
+/// Null for a store in a folder.
+RemoteImpl* remote_in(const std::shared_ptr<CatalogImpl>& impl) { return dynamic_cast<RemoteImpl*>(impl.get()); }
 
-/// Survives a change of the working directory, and has no trailing slash.
-Path full_path(const Path& path) {
-  if (path.empty()) fail<InvalidArgument>("the path is empty");
-  std::error_code error;
-  const Path full = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
-  if (error) fail_system(error.value(), "examine", path.native());
-  return full.has_filename() ? full : full.parent_path();
+StoreImpl& live(const std::shared_ptr<CatalogImpl>& impl) {
+  if (remote_in(impl) != nullptr) fail<Unsupported>("a remote cannot do that; pull it first");
+  return static_cast<StoreImpl&>(*impl);
+}
+
+StoreImpl& changeable(const std::shared_ptr<CatalogImpl>& impl) {
+  if (remote_in(impl) != nullptr) RemoteImpl::fail_read_only();
+  return live(impl);
+}
+
+bool is_pushed_folder(const Path& path) {
+  std::error_code unknown;
+  return !path.empty() && is_regular_file(path / head_name, unknown) && is_directory(path / packs_folder, unknown) &&
+         !exists(Folder(path).format_file(), unknown);
 }
 
 Generation commit_tag_change(StoreImpl& impl, std::string_view action, std::string_view tag,
@@ -57,21 +68,10 @@ std::shared_ptr<CatalogImpl> snapshot_impl(StoreImpl& impl, GenerationReader::Ki
 
 std::shared_ptr<CatalogImpl> catalog_at(const std::shared_ptr<CatalogImpl>& store,
                                         const std::optional<std::string>& tag) {
+  if (tag && remote_in(store) != nullptr) return remote_in(store)->at(*tag);
   return !tag ? store : snapshot_impl(live(store), GenerationReader::Kind::tag, [&](SharedStore& shared) {
     return Pin::tagged(shared, *tag);
   });
-}
-
-std::shared_ptr<CatalogImpl> open_impl(const Path& path, const OpenOptions& options) {
-  check_message(options.message);
-  const Folder folder(full_path(path));
-  const FormatFile format = folder.open(options);
-  auto connection = std::make_shared<Connection>(SharedStore::open(folder, format), options);
-  if (!options.salvage) check_after_reboot(*connection);
-  auto impl = std::make_shared<StoreImpl>(
-      std::make_shared<const OpenParameters>(OpenParameters{folder.path(), options, format}), std::move(connection));
-  if (options.mode != Mode::read) static_cast<void>(impl->writable_connection());
-  return impl;
 }
 
 }  // namespace
@@ -102,11 +102,21 @@ void Transaction::untag(std::string_view name) const {
 }
 
 Store Store::open(const std::filesystem::path& path, const OpenOptions& options) {
+  if (is_pushed_folder(path)) return open(folder_of_objects(path), options);
   std::shared_ptr<CatalogImpl> impl;
   with_error_context(
       "open", [&] { return path.native(); }, [&] { impl = open_impl(path, options); });
   return Store(std::move(impl));
 }
+
+Store Store::open(std::shared_ptr<ObjectStore> remote, const OpenOptions& options) {
+  std::shared_ptr<CatalogImpl> impl;
+  with_error_context(
+      "open", [&] { return remote->location(); }, [&] { impl = RemoteImpl::open(remote, options); });
+  return Store(std::move(impl));
+}
+
+bool Store::is_remote() const { return remote_in(impl()) != nullptr; }
 
 const std::filesystem::path& Store::path() const { return impl()->parameters->path; }
 
@@ -121,7 +131,7 @@ bool Store::syncs() const { return impl()->parameters->format.sync; }
 
 Transaction Store::transaction(const TransactionOptions& options) const {
   return Transaction(
-      std::make_shared<TransactionImpl>(impl()->parameters, live(impl()).writable_connection(), options));
+      std::make_shared<TransactionImpl>(impl()->parameters, changeable(impl()).writable_connection(), options));
 }
 
 void Store::run_until_committed(const std::function<void(Transaction&)>& function,
@@ -140,23 +150,26 @@ void Store::run_until_committed(const std::function<void(Transaction&)>& functio
 }
 
 Snapshot Store::snapshot() const {
+  if (is_remote()) return snapshot(generation());
   return Snapshot(snapshot_impl(live(impl()), GenerationReader::Kind::snapshot,
                                 [](SharedStore& store) { return Pin::newest(store); }));
 }
 
 Snapshot Store::snapshot(std::string_view tag) const {
+  if (is_remote()) return Snapshot(remote_in(impl())->at(std::string(tag)));
   return Snapshot(snapshot_impl(live(impl()), GenerationReader::Kind::tag,
                                 [&](SharedStore& store) { return Pin::tagged(store, tag); }));
 }
 
 Snapshot Store::snapshot(Generation generation) const {
+  if (is_remote()) return Snapshot(remote_in(impl())->at(generation));
   return Snapshot(snapshot_impl(live(impl()), GenerationReader::Kind::snapshot,
                                 [&](SharedStore& store) { return Pin::at(store, generation); }));
 }
 
 Generation Store::tag(std::string_view name, const TagOptions& options) const {
   std::optional<Generation> named;
-  const Generation made = commit_tag_change(live(impl()), "add the tag", name, [&](Draft& draft) {
+  const Generation made = commit_tag_change(changeable(impl()), "add the tag", name, [&](Draft& draft) {
     named = options.exist_ok ? look_for_tag(IndexRead(draft.store()).transaction, name) : std::nullopt;
     if (named) return;
     draft.reads.tags.emplace(name, look_for_tag(IndexRead(draft.store()).transaction, name));
@@ -167,7 +180,7 @@ Generation Store::tag(std::string_view name, const TagOptions& options) const {
 }
 
 void Store::untag(std::string_view name) const {
-  commit_tag_change(live(impl()), "remove the tag", name, [&](Draft& draft) { remove_tag(draft, name); });
+  commit_tag_change(changeable(impl()), "remove the tag", name, [&](Draft& draft) { remove_tag(draft, name); });
 }
 
 std::vector<Difference> Store::diff(const Version& from, const std::optional<Version>& to) const {
@@ -181,11 +194,15 @@ std::vector<Difference> Store::diff(const Version& from, const std::optional<Ver
 }
 
 Generation Store::restore(std::string_view tag, const RestoreOptions& options) const {
-  return commit_tag_change(live(impl()), "restore", tag, [&](Draft& draft) { prepare_restore(draft, tag, options); });
+  return commit_tag_change(changeable(impl()), "restore", tag, [&](Draft& draft) { prepare_restore(draft, tag, options); });
 }
 
 std::map<std::string, Generation> Store::tags() const {
   std::map<std::string, Generation> tags;
+  if (is_remote()) {
+    for (const auto& [name, version] : remote_in(impl())->remote().head.tags) tags[name] = version.number;
+    return tags;
+  }
   const auto connection = live(impl()).connection();
   for (const auto& [generation, name] : tags_by_generation(connection->store())) tags[name] = generation;
   return tags;
@@ -206,10 +223,10 @@ std::vector<LogEntry> Store::log() const {
   return entries;
 }
 
-Usage Store::usage() const { return measure_usage(*live(impl()).connection()); }
+Usage Store::usage() const { return is_remote() ? remote_in(impl())->usage() : measure_usage(*live(impl()).connection()); }
 
 std::vector<Damage> Store::verify(const ProgressCallback& progress) const {
-  std::vector<Damage> damage = tstore::verify(*live(impl()).connection(), progress);
+  std::vector<Damage> damage = is_remote() ? verify_remote(Remote(remote_in(impl())->remote().objects, {.check_interrupt = impl()->parameters->options.check_interrupt}), progress) : tstore::verify(*live(impl()).connection(), progress);
   restate_in_cells(damage, [&](const auto& tag) { return catalog_at(impl(), tag); });
   return damage;
 }
@@ -218,7 +235,7 @@ void Store::compact(const ProgressCallback& progress) const {
   with_error_context(
       "compact", [&] { return path().native(); },
       [&] {
-        const auto connection = live(impl()).writable_connection();
+        const auto connection = changeable(impl()).writable_connection();
         const WriterMarks::AtWork at_work(connection->store().marks);
         commit_removal_of_abandoned(*connection);
         tstore::compact(*connection, progress);
@@ -229,6 +246,14 @@ void Store::backup(const std::filesystem::path& destination, const ProgressCallb
   with_error_context(
       "back up", [&] { return path().native(); },
       [&] { back_up_what_is_healthy(*live(impl()).connection(), full_path(destination), progress); });
+}
+
+Traffic Store::push(const std::shared_ptr<ObjectStore>& remote, const PushOptions& options) const {
+  Traffic traffic;
+  with_error_context(
+      "push to", [&] { return remote->location(); },
+      [&] { traffic = push_store(*live(impl()).connection(), remote, options); });
+  return traffic;
 }
 
 Repair repair(const std::filesystem::path& store, const RepairOptions& options) {

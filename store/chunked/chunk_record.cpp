@@ -69,10 +69,11 @@ std::uint32_t ChunkFormat::encode(Encoder& encoder, std::string_view key, Bytes 
               record);
 }
 
-std::uint32_t ChunkFormat::rekey(Bytes original, std::string_view key, MutableBytes record) const {
-  const RecordHeader header = RecordHeader::parse(original).value();
-  if (header.codec != codec_->id()) fail<Corrupt>("its record has another codec than the tensor");
-  const Bytes payload = original.first(original.size() - checksum_bytes).subspan(header_bytes + header.key.size());
+std::size_t ChunkFormat::record_bytes(std::string_view key, std::size_t payload_bytes) {
+  return header_bytes + key.size() + payload_bytes + checksum_bytes;
+}
+
+std::uint32_t ChunkFormat::wrap(Bytes payload, std::string_view key, MutableBytes record) const {
   std::ranges::copy(payload, &record[header_bytes + key.size()]);
   return seal(key, payload.size(), record);
 }
@@ -98,12 +99,21 @@ RecordHeader ChunkFormat::check(std::string_view key, Bytes record) {
   return *header;
 }
 
-void ChunkFormat::decode(std::string_view key, Bytes record, MutableBytes elements, Bytes needed) const {
-  const RecordHeader header = check(key, record);
+Bytes ChunkFormat::payload_of(std::string_view key, Bytes record) const {
+  if (check(key, record).codec != codec_->id()) {
+    check_available();
+    fail<Corrupt>("its record belongs to another chunk");
+  }
+  return record.first(record.size() - checksum_bytes).subspan(header_bytes + key.size());
+}
+
+void ChunkFormat::check_available() const {
   if (!codec_->available()) fail<Unsupported>("the codec '{}' is not registered", tensor.codec);
-  if (header.codec != codec_->id()) fail<Corrupt>("its record belongs to another chunk");
-  codec_->decode_part(elements_, record.first(record.size() - checksum_bytes).subspan(header_bytes + key.size()),
-                      elements, needed);
+}
+
+void ChunkFormat::decode(Bytes payload, MutableBytes elements, Bytes needed) const {
+  check_available();
+  codec_->decode_part(elements_, payload, elements, needed);
 }
 
 }  // namespace tstore

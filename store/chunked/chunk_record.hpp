@@ -32,19 +32,22 @@ class ChunkFormat {
   [[nodiscard]] std::unique_ptr<Encoder> encoder() const { return codec_->encoder(elements_); }
   /// `record` has room for max_record() bytes. Returns how many were used.
   std::uint32_t encode(Encoder& encoder, std::string_view key, Bytes elements, MutableBytes record) const;
-  /// The same with the payload of another chunk's checked record, which is of the same type, shape and codec. `record`
-  /// has room for that record and `key`.
-  std::uint32_t rekey(Bytes original, std::string_view key, MutableBytes record) const;
+  /// The same from a payload for the same type, shape and codec. `record` has room for record_bytes().
+  std::uint32_t wrap(Bytes payload, std::string_view key, MutableBytes record) const;
+  [[nodiscard]] static std::size_t record_bytes(std::string_view key, std::size_t payload_bytes);
   /// Throws Corrupt unless `record` is intact and is the chunk at `key`.
   static RecordHeader check(std::string_view key, Bytes record);
-  /// Checks the record, and decodes at least `needed`, a part of `elements`.
-  void decode(std::string_view key, Bytes record, MutableBytes elements, Bytes needed) const;
+  /// Checks the record first.
+  [[nodiscard]] Bytes payload_of(std::string_view key, Bytes record) const;
+  /// Decodes at least `needed`, a part of `elements`.
+  void decode(Bytes payload, MutableBytes elements, Bytes needed) const;
 
   const Descriptor& tensor;
   const std::size_t item_bytes;
   const std::size_t chunk_bytes;
 
  private:
+  void check_available() const;
   /// Puts the header and the checksum around a payload that is in place. Returns the size.
   std::uint32_t seal(std::string_view key, std::size_t payload_bytes, MutableBytes record) const;
 

@@ -5,7 +5,9 @@
 namespace tstore {
 namespace {
 
-constexpr std::int64_t window_bytes = 32 << 20;
+constexpr std::int64_t local_window_bytes = 32 << 20;
+// Each window waits for its slowest request.
+constexpr std::int64_t remote_window_bytes = 128 << 20;
 constexpr std::int64_t max_window_chunks = 4096;
 // Less work than this is done before another thread has woken.
 constexpr std::size_t parallel_read_bytes = 192 << 10;
@@ -21,6 +23,7 @@ ChunkVisit::ChunkVisit(GenerationReader& reader, const ChunkFormat& format, std:
 
 void ChunkVisit::run(Locate locate, Visit visit) const {
   const Connection& connection = reader_.connection;
+  const std::int64_t window_bytes = reader_.is_remote() ? remote_window_bytes : local_window_bytes;
   const std::int64_t window = std::clamp<std::int64_t>(window_bytes / static_cast<std::int64_t>(format_.chunk_bytes),
                                                        connection.threads, max_window_chunks);
   for (std::int64_t first = 0; first < count_; first += window) {
@@ -42,10 +45,11 @@ void ChunkVisit::use_chunk(const StoredChunks& chunks, std::size_t i, const Use&
   if (!address && is_all_in_record) return use.take(nullptr);
   ChunkCache& cache = reader_.connection.cache;
   if (const auto cached = is_all_in_record ? cache.find(address) : nullptr) return use.take(cached.get());
-  if (use.whole_into != nullptr) return chunks.decode(i, {use.whole_into, format_.chunk_bytes});
+  const bool is_dear = fills_cache_ && reader_.is_remote();
+  if (use.whole_into != nullptr && !is_dear) return chunks.decode(i, {use.whole_into, format_.chunk_bytes});
   Scratch elements = make_scratch(format_.chunk_bytes);
   const MutableBytes chunk{elements.get(), format_.chunk_bytes};
-  const bool keeps = fills_cache_ && is_all_in_record && cache.admits(address);
+  const bool keeps = is_dear || (fills_cache_ && is_all_in_record && cache.admits(address));
   chunks.decode_part(i, chunk, keeps ? chunk : use.needed(chunk));
   use.take(elements.get());
   if (keeps) cache.insert(address, std::move(elements), format_.chunk_bytes);

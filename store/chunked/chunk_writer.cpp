@@ -60,7 +60,7 @@ void ChunkWriter::write_run(Worker& worker, std::span<const std::string> keys, s
 }
 
 std::vector<index::Address> ChunkWriter::copy(std::span<const std::string> keys, std::span<const std::uint32_t> sizes,
-                                              FunctionRef<Bytes(std::size_t)> original) {
+                                              FunctionRef<Bytes(std::size_t)> payload) {
   std::vector<index::Address> addresses(keys.size());
   if (keys.empty()) return addresses;
   connection_.check_interrupt();
@@ -72,15 +72,14 @@ std::vector<index::Address> ChunkWriter::copy(std::span<const std::string> keys,
       starts.push_back(i);
       rooms.push_back(0);
     }
-    rooms.back() += sizes[i] + keys[i].size();
+    rooms.back() += ChunkFormat::record_bytes(keys[i], sizes[i]);
   }
   starts.push_back(keys.size());
   parallel_for(rooms.size(), connection_.threads, [&](std::size_t run) {
     const Scratch records = make_scratch(rooms[run]);
     std::size_t used = 0;
     for (std::size_t i = starts[run]; i < starts[run + 1]; ++i) {
-      if (const Bytes record = original(i); !record.empty())
-        addresses[i] = {0, used, format_.rekey(record, keys[i], {&records[used], rooms[run] - used})};
+      addresses[i] = {0, used, format_.wrap(payload(i), keys[i], {&records[used], rooms[run] - used})};
       used += addresses[i].size;
     }
     place({records.get(), used}, std::span(addresses).subspan(starts[run], starts[run + 1] - starts[run]));

@@ -20,11 +20,10 @@ class ChunkWriter {
   using Produce = FunctionRef<Bytes(std::size_t i, MutableBytes scratch)>;
   /// Returns each chunk's address, which is empty if it holds only the fill value.
   [[nodiscard]] std::vector<index::Address> write(std::span<const std::string> keys, Produce produce);
-  /// The same from the checked records of other chunks, without decoding them; see ChunkFormat::rekey. `original` gives
-  /// nothing for a chunk that has none, and `sizes` are the sizes of what it gives, or more.
+  /// The same from payloads; see ChunkFormat::wrap. `sizes` are theirs, or more.
   [[nodiscard]] std::vector<index::Address> copy(std::span<const std::string> keys,
                                                  std::span<const std::uint32_t> sizes,
-                                                 FunctionRef<Bytes(std::size_t i)> original);
+                                                 FunctionRef<Bytes(std::size_t i)> payload);
 
  private:
   /// What one task needs. It is kept from batch to batch, so the encoder keeps what it has learnt.

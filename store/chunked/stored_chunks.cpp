@@ -10,11 +10,15 @@ constexpr std::size_t max_probes = 8;
 }  // namespace
 
 StoredChunks::StoredChunks(GenerationReader& reader, const ChunkFormat& format, std::span<const std::string> keys)
-    : store_(reader.store()),
+    : store_(reader.is_remote() ? nullptr : &reader.store()),
       format_(format),
       keys_(keys),
       addresses_(reader.locate(format.tensor, keys)),
       in_memory_(reader.find_open(format.tensor, keys)) {
+  if (reader.is_remote()) {
+    fetch(reader);
+    return;
+  }
   // A cleaner may have moved the records since the lookup. If nothing moved, what is missing is damage.
   while (!map_records()) {
     auto again = reader.locate(format.tensor, keys);
@@ -24,6 +28,26 @@ StoredChunks::StoredChunks(GenerationReader& reader, const ChunkFormat& format, 
   read_ahead_if_cold();
   if (format.lossy()) round_open_chunks();
   if (format.tensor.tail) find_tail(reader);
+}
+
+void StoredChunks::fetch(GenerationReader& reader) {
+  remote_ = reader.location();
+  in_memory_.resize(keys_.size());
+  std::vector<std::size_t> places;
+  std::vector<std::string> wanted;
+  for (std::size_t i = 0; i < keys_.size(); ++i) {
+    if (!addresses_[i]) continue;
+    // A copy needs a lossy chunk's payload, since encoding its elements again could change them.
+    if (auto elements = format_.lossy() ? nullptr : reader.connection.cache.find(addresses_[i])) {
+      in_memory_[i] = cached_.emplace_back(std::move(elements)).get();
+    } else {
+      places.push_back(i);
+      wanted.push_back(keys_[i]);
+    }
+  }
+  fetched_ = reader.fetch(format_.tensor, wanted);
+  const auto arrived = std::exchange(fetched_.bytes, std::vector<std::optional<Bytes>>(keys_.size()));
+  for (std::size_t i = 0; i < places.size(); ++i) fetched_.bytes[places[i]] = arrived[i];
 }
 
 void StoredChunks::find_tail(GenerationReader& reader) {
@@ -39,7 +63,7 @@ void StoredChunks::round_open_chunks() {
     const std::uint32_t size = format_.encode(*format_.encoder(), keys_[i], {in_memory_[i], format_.chunk_bytes},
                                               {record.get(), format_.max_record()});
     const MutableBytes rounded{copies_.emplace_back(make_scratch(format_.chunk_bytes)).get(), format_.chunk_bytes};
-    format_.decode(keys_[i], {record.get(), size}, rounded, rounded);
+    format_.decode(format_.payload_of(keys_[i], {record.get(), size}), rounded, rounded);
     in_memory_[i] = rounded.data();
   }
 }
@@ -57,13 +81,13 @@ bool StoredChunks::map_records() {
     if (!address || in_memory(i) != nullptr) continue;
     const std::uint64_t end = address.offset + address.size;
     if (address.segment != segment || mapped.size < end) {
-      if (!store_.maps.has_room_for(address.segment)) {
+      if (!store_->maps.has_room_for(address.segment)) {
         records_[i] = read_record(address);
         complete &= !records_[i].empty();
         continue;
       }
       segment = address.segment;
-      mapped = store_.maps.get(DataFile::segment, segment, end);
+      mapped = store_->maps.get(DataFile::segment, segment, end);
       mappings_.push_back(mapped.mapping);
     }
     if (address.offset < end && end <= mapped.size) {
@@ -76,7 +100,7 @@ bool StoredChunks::map_records() {
 }
 
 Bytes StoredChunks::read_record(const index::Address& address) try {
-  const File file(store_.folder.file(DataFile::segment, address.segment), File::Access::read);
+  const File file(store_->folder.file(DataFile::segment, address.segment), File::Access::read);
   const MutableBytes record{copies_.emplace_back(make_scratch(address.size)).get(), address.size};
   file.read(address.offset, record);
   return record;
@@ -114,24 +138,44 @@ void StoredChunks::decode_record(std::size_t i, MutableBytes elements, Bytes nee
   } else if (!addresses_[i]) {
     fill_with(elements, format_.tensor.fill_bytes());
   } else {
-    naming_damage(i, [&](Bytes record) { format_.decode(keys_[i], record, elements, needed); });
+    naming_damage(i, [&] { format_.decode(find_payload(i), elements, needed); });
   }
 }
 
-Bytes StoredChunks::checked_record(std::size_t i) const {
-  naming_damage(i, [&](Bytes record) { ChunkFormat::check(keys_[i], record); });
+Bytes StoredChunks::record(std::size_t i) const {
+  if (records_[i].empty()) fail<Corrupt>("its file is missing or cut short");
   return records_[i];
 }
 
-void StoredChunks::naming_damage(std::size_t i, FunctionRef<void(Bytes)> use_record) const {
+Bytes StoredChunks::find_payload(std::size_t i) const {
+  if (store_ != nullptr) return format_.payload_of(keys_[i], record(i));
+  const std::optional<Bytes>& payload = fetched_.bytes[i];
+  if (!payload) fail<Corrupt>("it is missing or fails its checksum");
+  return *payload;
+}
+
+Bytes StoredChunks::checked_record(std::size_t i) const {
+  naming_damage(i, [&] { ChunkFormat::check(keys_[i], record(i)); });
+  return records_[i];
+}
+
+Bytes StoredChunks::payload(std::size_t i) const {
+  Bytes found;
+  naming_damage(i, [&] { found = find_payload(i); });
+  return found;
+}
+
+void StoredChunks::naming_damage(std::size_t i, FunctionRef<void()> use) const {
   try {
-    if (records_[i].empty()) fail<Corrupt>("its file is missing or cut short");
-    use_record(records_[i]);
+    use();
   } catch (Corrupt& error) {
     const Box region = format_.region(format_.coordinates(keys_[i]));
-    error.add_context(fmt::format("the chunk of shape {} at {}, stored at byte {} of '{}', is damaged",
-                                  to_string(region.shape), to_string(region.origin), addresses_[i].offset,
-                                  store_.folder.file(DataFile::segment, addresses_[i].segment).native()));
+    const std::string place = store_ == nullptr
+                                  ? fmt::format("in '{}'", remote_)
+                                  : fmt::format("at byte {} of '{}'", addresses_[i].offset,
+                                                store_->folder.file(DataFile::segment, addresses_[i].segment).native());
+    error.add_context(fmt::format("the chunk of shape {} at {}, stored {}, is damaged", to_string(region.shape),
+                                  to_string(region.origin), place));
     throw;
   }
 }

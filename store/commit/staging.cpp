@@ -227,14 +227,16 @@ std::optional<Box> stage_write(Draft& draft, TensorEdit& edit, const Resolved& s
 }
 
 void stage_records(Draft& draft, TensorEdit& edit, std::span<const std::string> keys,
-                   std::span<const std::uint32_t> sizes, FunctionRef<Bytes(std::size_t)> original) {
+                   std::span<const std::uint32_t> sizes, FunctionRef<Bytes(std::size_t)> payload) {
   const ChunkFormat format(*edit.current);
-  const auto addresses = ChunkWriter(draft.connection, draft.segments, format).copy(keys, sizes, original);
+  const auto addresses = ChunkWriter(draft.connection, draft.segments, format).copy(keys, sizes, payload);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     stage(draft, edit, keys[i], addresses[i]);
     widen(edit.written, format.region(format.coordinates(keys[i])));
   }
 }
+
+void stage_removal(Draft& draft, TensorEdit& edit, const std::string& key) { stage(draft, edit, key, {}); }
 
 bool try_stage_in_tail(Draft& draft, TensorEdit& edit, const View& rows) {
   if (!draft.is_one_call() || !edit.base || edit.base->mapped()) return false;

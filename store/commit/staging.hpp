@@ -12,7 +12,9 @@ std::optional<Box> stage_write(Draft& draft, TensorEdit& edit, const Resolved& s
 
 /// Replaces whole chunks as ChunkWriter::copy does.
 void stage_records(Draft& draft, TensorEdit& edit, std::span<const std::string> keys,
-                   std::span<const std::uint32_t> sizes, FunctionRef<Bytes(std::size_t)> original);
+                   std::span<const std::uint32_t> sizes, FunctionRef<Bytes(std::size_t)> payload);
+/// Sets a whole chunk to the fill value.
+void stage_removal(Draft& draft, TensorEdit& edit, const std::string& key);
 
 /// Stages the rows of an append for the tensor's tail, if they are few and leave its last chunk open. Saturates.
 [[nodiscard]] bool try_stage_in_tail(Draft& draft, TensorEdit& edit, const View& rows);

@@ -25,6 +25,8 @@ class Folder {
   [[nodiscard]] Path format_file() const { return path_ / "FORMAT"; }
   /// What a repair has set aside.
   [[nodiscard]] Path lost() const { return path_ / "lost"; }
+  /// What the store has pushed and pulled.
+  [[nodiscard]] Path remotes() const { return path_ / "remotes"; }
   [[nodiscard]] Path locks() const { return path_ / "locks"; }
   [[nodiscard]] Path subfolder(DataFile kind) const { return path_ / (kind == DataFile::segment ? "data" : "mapped"); }
   [[nodiscard]] static std::string file_name(DataFile kind, Id id);

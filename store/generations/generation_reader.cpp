@@ -73,7 +73,7 @@ DescriptorPointer GenerationReader::as_kept(const index::Transaction& transactio
 
 DescriptorPointer GenerationReader::require(std::string_view name) {
   auto tensor = find(name);
-  if (!tensor) fail<NotFound>("there is no tensor {} in '{}'", quote(name), store().folder.path().native());
+  if (!tensor) fail<NotFound>("there is no tensor {} in '{}'", quote(name), location());
   return tensor;
 }
 

@@ -5,8 +5,16 @@
 #include "store/plan/plan.hpp"
 #include "store/runtime/connection.hpp"
 #include "store/schema/descriptor.hpp"
+#include "buffers/memory/scratch.hpp"
 
 namespace tstore {
+
+/// The codec's payloads of some chunks, as fetched from a remote.
+struct Payloads {
+  /// Each has passed its checksum. Absent if it is missing or damaged.
+  std::vector<std::optional<Bytes>> bytes;
+  std::vector<Scratch> memory;
+};
 
 /// One generation. It pins nothing itself: if the generation is reclaimed meanwhile, calls throw Expired.
 /// A Draft adds its own changes on top, and records what was read.
@@ -28,6 +36,12 @@ class GenerationReader {
   [[nodiscard]] Generation generation() const { return generation_; }
   /// Whether what it shows follows from generation() alone.
   [[nodiscard]] virtual bool is_committed() const { return true; }
+
+  /// If so it has no store(), its addresses only tell chunks apart, and fetch() gives what they hold.
+  [[nodiscard]] virtual bool is_remote() const { return false; }
+  [[nodiscard]] virtual Payloads fetch(const Descriptor& /*tensor*/, std::span<const std::string> /*keys*/) { return {}; }
+  /// For messages.
+  [[nodiscard]] virtual std::string location() const { return store().folder.path().native(); }
 
   /// Both give null for a tensor that is not there.
   [[nodiscard]] virtual DescriptorPointer find(std::string_view name);

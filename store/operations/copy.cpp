@@ -150,7 +150,7 @@ void copy_records(Draft& draft, GenerationReader& from, const Descriptor& source
         done += sizes.emplace_back(chunks.address(i).size);
       }
       stage_records(draft, draft.resume_edit(copy.id), new_keys, sizes,
-                    [&](std::size_t i) { return chunks.checked_record(places[i]); });
+                    [&](std::size_t i) { return chunks.payload(places[i]); });
       if (progress && done < source.stored_bytes) progress(done, source.stored_bytes);
     }
   });
@@ -182,7 +182,7 @@ DescriptorPointer copy_tensor(Draft& draft, GenerationReader& from, const Descri
   from.check_elements_visible(source, 0);
   from.note_extents(source, all_axes);
   const CreateOptions create = options_for(from, source, options);
-  const bool is_twin = &from.store() == &draft.store() && from.has_checksum(source) && create.constant &&
+  const bool is_twin = from.has_checksum(source) && &from.store() == &draft.store() && create.constant &&
                        create.storage == Storage::mapped && create.dtype == source.dtype;
   if (is_twin && !source.is_sealed) verify_if_checksummed(from, source);
   const auto fill = [&](const Descriptor& copy) {

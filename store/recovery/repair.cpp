@@ -191,6 +191,8 @@ Repair repair_store(const Folder& folder, const RepairOptions& options) {
     const Path place = std::filesystem::temp_directory_path() / fmt::format("tstore-repair-{:016x}", random_number());
     return {true, list_losses(RebuiltStore(folder, format, place, options), folder, options)};
   }
+  // A rebuilt index may lack what was pushed, and must not replace that unasked.
+  for (const std::string& name : list_folder(folder.remotes())) remove_file(folder.remotes() / name);
   Repair done{true, replace_index(folder, format, options)};
   Connection connection(SharedStore::open(folder, folder.open({})), {.cache_bytes = 0});
   finish_repair(connection);

@@ -13,6 +13,7 @@ namespace tstore {
 /// Shared by a Store and its snapshots, transactions and tensors. Thread-safe.
 class Connection {
  public:
+  /// `store` is null for a remote.
   Connection(std::shared_ptr<SharedStore> store, const OpenOptions& options);
   ~Connection();
   Connection(const Connection&) = delete;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -48,6 +49,9 @@ struct OpenOptions {
   bool salvage = false;
   /// What the log says of each commit made through this Store, unless its transaction has a message of its own.
   std::string message;
+  /// For a remote: a folder that keeps what was fetched, which processes may share, and the bound on its size.
+  std::filesystem::path cache_dir;
+  std::uint64_t cache_dir_bytes = std::uint64_t{10} << 30;
 };
 
 /// The numbers are part of the stored format.

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include <tstore/catalog.hpp>
+#include <tstore/remote.hpp>
 
 namespace tstore {
 
@@ -51,8 +52,13 @@ class Store : public Editor {
   /// Throws NotFound, Exists, ReadOnly, Corrupt, InvalidArgument for a path that holds something else, or Unsupported
   /// for a newer format or for writing on a network filesystem.
   [[nodiscard]] static Store open(const std::filesystem::path& path, const OpenOptions& options = {});
+  /// Reads a remote lazily, as it is now; so does the above, given a folder that was pushed to. Its generations count
+  /// the versions that were pushed, and all its tensors are chunked. Reads throw Expired once gc() has removed their
+  /// version. Changes throw ReadOnly, and diff(), log(), wait(), backup() and push() Unsupported.
+  [[nodiscard]] static Store open(std::shared_ptr<ObjectStore> remote, const OpenOptions& options = {});
 
-  /// Absolute.
+  [[nodiscard]] bool is_remote() const;
+  /// Absolute, or a remote's location.
   [[nodiscard]] const std::filesystem::path& path() const;
   /// Whether commits survive power loss; see OpenOptions::sync.
   [[nodiscard]] bool syncs() const;
@@ -105,7 +111,7 @@ class Store : public Editor {
   /// The last 1,000 commits, oldest first.
   [[nodiscard]] std::vector<LogEntry> log() const;
 
-  // These four run beside readers and writers.
+  // These five run beside readers and writers.
 
   [[nodiscard]] Usage usage() const;
   /// Checks the index, and all data of the newest generation and of every tag. Overwriting whole damaged chunks mends
@@ -119,6 +125,10 @@ class Store : public Editor {
   /// From a damaged store it saves all that is healthy, and then throws Corrupt, naming the rest. That stays damaged in
   /// the backup, and never reads as the fill value.
   void backup(const std::filesystem::path& destination, const ProgressCallback& progress = {}) const;
+  /// Sends what the remote lacks of the newest generation and the tags, and then shows it all at once. Tags that were
+  /// removed here since are removed there. After a failure, the next push keeps what had arrived. Throws Conflict if
+  /// that would replace what this store has neither pushed nor pulled.
+  Traffic push(const std::shared_ptr<ObjectStore>& remote, const PushOptions& options = {}) const;
 
  private:
   using Editor::Editor;

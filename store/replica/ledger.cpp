@@ -1,0 +1,134 @@
+#include "store/replica/ledger.hpp"
+
+#include "mmap/base/log.hpp"
+#include "mmap/base/machine.hpp"
+#include "mmap/permissions.hpp"
+#include "store/generations/index_read.hpp"
+
+namespace tstore {
+namespace {
+
+std::uint64_t load_half(const std::array<std::byte, 16>& id, std::size_t half) {
+  return __builtin_bswap64(load<std::uint64_t>(&id[half * sizeof(std::uint64_t)]));
+}
+
+File take_turn(Connection& connection) {
+  const Folder& folder = connection.store().folder;
+  if (!connection.store().writable)
+    fail<ReadOnly>("there is no permission to write to the store, which must note what it has sent and fetched");
+  if (make_folder(folder.remotes())) {
+    permit_like(folder.remotes(), folder.subfolder(DataFile::segment));
+    sync_name_of_folder(folder.remotes());
+  }
+  File turn(open_or_create_like(folder.remotes() / "lock", folder.locks()).path(), File::Access::write,
+            File::InChild::closed);
+  if (!connection.patience.wait_until([&] { return turn.try_lock(0, LockKind::exclusive); }))
+    fail<Busy>("another push or pull of this store has not finished");
+  return turn;
+}
+
+void write_knowledge(WireWriter& writer, const Knowledge& knowledge) {
+  writer.field(static_cast<std::uint32_t>(knowledge.tags.size()));
+  for (const auto& [name, tag] : knowledge.tags) {
+    tag.manifest.write(writer.data(name).field(tag.generation));
+    writer.data(tag.prefix);
+  }
+  writer.field<std::uint8_t>(knowledge.link ? 1 : 0);
+  if (!knowledge.link) return;
+  const Link& link = *knowledge.link;
+  link.manifest.write(writer);
+  writer.field(link.generation).field(link.attrs_checksum).field(static_cast<std::uint32_t>(link.sources.size()));
+  for (const auto& [name, source] : link.sources) writer.data(name).field(source.tensor).field(source.generation);
+}
+
+Knowledge read_knowledge(WireReader& reader) {
+  Knowledge knowledge;
+  for (auto left = reader.field<std::uint32_t>(); left > 0; --left) {
+    const std::string name(reader.data());
+    knowledge.tags[name] = {reader.field<Generation>(), Extent::read(reader, max_manifest_bytes),
+                            std::string(reader.data())};
+  }
+  if (reader.field<std::uint8_t>() == 0) return knowledge;
+  Link& link = knowledge.link.emplace(
+      Link{Extent::read(reader, max_manifest_bytes), reader.field<Generation>(), reader.field<std::uint64_t>()});
+  for (auto left = reader.field<std::uint32_t>(); left > 0; --left) {
+    const std::string name(reader.data());
+    link.sources[name] = {reader.field<Id>(), reader.field<Generation>()};
+  }
+  return knowledge;
+}
+
+}  // namespace
+
+bool Link::has_unchanged(const Descriptor& tensor) const {
+  const auto found = sources.find(tensor.name);
+  return found != sources.end() && found->second.tensor == tensor.id && tensor.generation <= found->second.generation;
+}
+
+Ledger::Ledger(Connection& connection) : connection_(connection), turn_(take_turn(connection)) {}
+
+void Ledger::load(const Head& head) {
+  path_ = connection_.store().folder.remotes() /
+          fmt::format("{:016x}{:016x}", load_half(head.id, 0), load_half(head.id, 1));
+  known = {};
+  proposed_.reset();
+  const auto file = open_if_there(path_, File::Access::read);
+  if (!file) return;
+  std::string bytes(file->status().size, '\0');
+  file->read(0, std::as_writable_bytes(std::span(bytes)));
+  try {
+    WireReader reader = without_checksum(bytes, "what the store knows of the remote");
+    const auto boot = reader.field<std::uint64_t>();
+    is_certain = connection_.store().format.sync || boot == this_boot();
+    token_ = reader.field<std::uint64_t>();
+    known = read_knowledge(reader);
+    if (!reader.rest().empty()) proposed_ = read_knowledge(reader);
+  } catch (const Corrupt& error) {
+    log(LogLevel::warn, "{}", error.what());
+  }
+  if (!proposed_) return;
+  if (head.has_token(token_)) return accept(0);
+  IndexRead(connection_.store()).transaction.scan(index::Table::log, {}, [&](const index::Entry& entry) {
+    if (index::decode<index::Commit>(entry.value).message == message_for(token_)) accept(index::leading_number(entry.key));
+    return proposed_.has_value();
+  });
+}
+
+std::string Ledger::message_for(std::uint64_t token) { return fmt::format("pull {:016x}", token); }
+
+void Ledger::propose(const Knowledge& next, std::uint64_t token) {
+  proposed_ = next;
+  token_ = token;
+  save();
+}
+
+void Ledger::accept(Generation made) {
+  known = std::exchange(proposed_, std::nullopt).value_or(known);
+  const auto settle = [&](Generation& generation) { generation = generation == 0 ? made : generation; };
+  for (auto& [name, tag] : known.tags) settle(tag.generation);
+  if (!known.link) return;
+  settle(known.link->generation);
+  for (auto& [name, source] : known.link->sources) settle(source.generation);
+}
+
+void Ledger::confirm(Generation made) {
+  accept(made);
+  save();
+}
+
+void Ledger::save() const {
+  WireWriter writer;
+  writer.field(is_certain ? this_boot() : 0).field(token_);
+  write_knowledge(writer, known);
+  if (proposed_) write_knowledge(writer, *proposed_);
+  const Folder& folder = connection_.store().folder;
+  const Path unfinished = folder.remotes() / "next";
+  remove_file(unfinished);
+  const File file = create_like(unfinished, folder.locks());
+  file.write(0, bytes_of(finish_with_checksum(writer)));
+  file.sync();
+  rename_path(unfinished, path_, Replace::yes);
+  sync_folder(folder.remotes());
+}
+
+}  // namespace tstore
