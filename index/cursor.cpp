@@ -130,7 +130,8 @@ std::optional<Entry> Cursor::seek_lmdb(std::string_view key, FunctionRef<bool(co
   if (found && is_wanted(*found)) return found;
   const auto before = found ? previous() : last();
   if ((found && found->key < key) || (before && before->key >= key)) transaction_.fail_damaged(table_);
-  return found ? move_lmdb(MDB_SET_RANGE, key) : std::nullopt;
+  if (!found) return std::nullopt;
+  return before ? next() : move_lmdb(MDB_FIRST);
 }
 
 std::optional<Entry> Cursor::move_lmdb(int operation, std::string_view key) {

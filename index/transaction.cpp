@@ -38,8 +38,8 @@ void Transaction::put(Table table, std::string_view key, std::string_view value)
 void Transaction::put_in_lmdb(Table table, std::string_view key, std::string_view value) {
   check_pages_around(table, key);
   MDB_val stored_key = to_lmdb(key);
-  const std::string stored = WireWriter().raw(bytes_of(value)).field(entry_checksum(table, key, value)).finish();
-  MDB_val stored_value = to_lmdb(stored);
+  const std::uint64_t checksum = entry_checksum(table, key, value);
+  MDB_val stored_value = to_lmdb(stored_value_.assign(value).append(text_of(std::as_bytes(std::span(&checksum, 1)))));
   check_lmdb(mdb_put(lmdb_, handle(table), &stored_key, &stored_value, 0), "write", database_.path_);
 }
 

@@ -94,6 +94,8 @@ class Transaction {
   /// For each table, the KeyBounds within which the pages have been checked. Empty until that is first needed.
   using Bound = std::optional<std::string_view>;
   mutable std::vector<std::map<Bound, Bound>> checked_keys_;
+  /// What put_in_lmdb() last wrote, kept for its memory.
+  std::string stored_value_;
   /// For the copies of the entries that were read.
   std::array<std::byte, 1024> first_memory_;
   mutable std::pmr::monotonic_buffer_resource memory_{first_memory_.data(), first_memory_.size()};

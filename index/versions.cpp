@@ -99,16 +99,18 @@ std::size_t count_living(const Transaction& transaction, Table table) {
   return living;
 }
 
-std::optional<std::string> retire(Transaction& transaction, Table table, std::string_view key, std::uint64_t death) {
+std::optional<std::string> retire(Transaction& transaction, Table table, std::string_view key, std::uint64_t death,
+                                  std::optional<std::uint64_t> holder) {
   const auto living = find_version(transaction, table, key, death);
   if (!living) return std::nullopt;
   std::string record(living->record);
-  const QueuedVersion queued{death, table, std::string(living->stored_key)};
+  const bool is_held = holder && *holder >= living->birth;
+  const QueuedVersion queued{is_held ? *holder : death, table, std::string(living->stored_key)};
   if (living->birth == death) {
     transaction.erase(table, queued.stored_key);  // No generation ever saw it.
   } else {
     rewrite_version(transaction, table, queued.stored_key, death, record);
-    transaction.put(Table::retired, queued.key(), {});
+    transaction.put(is_held ? Table::held : Table::retired, queued.key(), {});
   }
   return record;
 }

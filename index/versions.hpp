@@ -64,7 +64,9 @@ std::optional<std::string> visit_some_versions(const Transaction& transaction, T
 [[nodiscard]] std::size_t count_living(const Transaction& transaction, Table table);
 
 /// Ends the life of the key's living version, if it has one, and lists it in Table::retired. Returns its record.
-std::optional<std::string> retire(Transaction& transaction, Table table, std::string_view key, std::uint64_t death);
+/// `holder` is a kept generation before `death`. A version that it sees goes straight to Table::held.
+std::optional<std::string> retire(Transaction& transaction, Table table, std::string_view key, std::uint64_t death,
+                                  std::optional<std::uint64_t> holder = {});
 /// Retires the living version, returning its record, and adds a new one.
 std::optional<std::string> publish(Transaction& transaction, Table table, std::string_view key, std::uint64_t birth,
                                    std::string_view record);

@@ -81,17 +81,25 @@ const TensorEdit* Draft::find_edit(Id tensor) const {
   return found == edits.end() ? nullptr : &found->second;
 }
 
+DescriptorPointer Draft::find_committed(std::string_view name) {
+  if (last_found_ && last_found_->name == name) return last_found_;
+  if (is_valid_name(name)) reads.names.emplace(name);
+  DescriptorPointer tensor = GenerationReader::find(name);
+  if (tensor && tensor->persistent) last_found_ = tensor;
+  return tensor;
+}
+
 DescriptorPointer Draft::find(std::string_view name) {
   if (const auto bound = names_.find(name); bound != names_.end())
     return bound->second == store_id ? nullptr : descriptor(bound->second);
-  if (is_valid_name(name)) reads.names.emplace(name);
-  DescriptorPointer committed = GenerationReader::find(name);
+  DescriptorPointer committed = find_committed(name);
   return committed && find_edit(committed->id) != nullptr ? descriptor(committed->id) : committed;
 }
 
 DescriptorPointer Draft::descriptor(Id tensor) {
   const TensorEdit* edit = find_edit(tensor);
-  if (edit == nullptr) return GenerationReader::descriptor(tensor);
+  if (edit == nullptr)
+    return last_found_ && last_found_->id == tensor ? last_found_ : GenerationReader::descriptor(tensor);
   return edit->did(Action::remove) ? nullptr : edit->current;
 }
 
@@ -227,7 +235,7 @@ TensorEdit& Draft::edit(const Descriptor& tensor, Action action) {
   auto found = edits.find(tensor.id);
   if (found == edits.end()) {
     reads.tensors.try_emplace(tensor.id);
-    const auto base = std::make_shared<const Descriptor>(tensor);
+    const auto base = &tensor == last_found_.get() ? last_found_ : std::make_shared<const Descriptor>(tensor);
     found = edits.emplace(tensor.id, TensorEdit{.base = base, .current = base}).first;
   }
   if (!found->second.claim && (!tensor.persistent || action == Action::persist)) {
@@ -246,7 +254,7 @@ TensorEdit& Draft::add(Descriptor tensor) {
   const Id id = tensor.id = new_id(store(), connection.patience);
   Lock claim = tensor.mapped() || !tensor.persistent ? store().locks->share(lock_byte::owner(id)) : Lock();
   const auto added = std::make_shared<const Descriptor>(std::move(tensor));
-  edits.emplace(id, TensorEdit{.current = added, .claim = std::move(claim)});
+  edits.emplace_hint(edits.end(), id, TensorEdit{.current = added, .claim = std::move(claim)});
   return edit(*added, Action::create);
 }
 
@@ -259,6 +267,7 @@ bool Draft::empty() const { return edits.empty() && attribute_edits.empty() && !
 
 void Draft::move_to(Pin pin) {
   GenerationReader::move_to(pin.generation);
+  last_found_.reset();
   pin_ = std::move(pin.lock);
 }
 

@@ -174,12 +174,15 @@ class Draft : public GenerationReader {
  private:
   Draft(Connection& connection, Purpose purpose, LengthLocks& length_locks, Pin pin);
   [[nodiscard]] const TensorEdit* find_edit(Id tensor) const;
+  [[nodiscard]] DescriptorPointer find_committed(std::string_view name);
   void discard_uncommitted(const TensorEdit& edit);
 
   Lock pin_;
   /// With the locks that keep them from being swept.
   std::map<Id, Lock> added_files_;
   std::map<std::string, Id, std::less<>> names_;
+  /// The last persistent tensor that was found in the base generation, since calls on one tensor come together.
+  DescriptorPointer last_found_;
   std::size_t kept_plan_bytes_ = 0;
   std::uint64_t change_count_ = 0;
   bool has_transferred_files_ = false;

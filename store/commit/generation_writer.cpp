@@ -17,6 +17,15 @@ using index::Table;
 constexpr Generation commits_per_log_pruning = 64;
 constexpr std::size_t logged_changes = 32;
 
+/// Through a read of its own, so that damage among the tags fails no commit.
+std::optional<Generation> last_committed_tag(SharedStore& store) try {
+  const index::Transaction committed(store.database, index::Transaction::Kind::read);
+  const auto last = index::Cursor(committed, Table::tagged).last();
+  return last ? std::optional(index::leading_number(last->key)) : std::nullopt;
+} catch (const Corrupt&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 void GenerationWriter::put_descriptor(const Descriptor& tensor) {
@@ -30,13 +39,21 @@ void GenerationWriter::bind_name(const Descriptor& tensor) {
     if (!abandoned || abandoned->persistent)
       fail<Conflict>("another commit took the name {}; run the transaction again", quote(shown_name(tensor.name)));
     remove(*abandoned);
+    retire(write.transaction, Table::names, key, generation);  // In a damaged index, it was known by another name.
   }
-  publish(write.transaction, Table::names, key, generation, index::encode(index::Name{tensor.id, tensor.persistent}));
+  add_version(write.transaction, Table::names, key, generation,
+              index::encode(index::Name{tensor.id, tensor.persistent}));
   if (!tensor.persistent) write.transaction.put(Table::transient, number_key(tensor.id), {});
 }
 
+std::optional<Generation> GenerationWriter::holder_of(const Descriptor& tensor) {
+  if (!tensor.persistent) return std::nullopt;
+  if (!std::exchange(knows_last_tag_, true)) last_tag_ = last_committed_tag(write.store);
+  return last_tag_;
+}
+
 void GenerationWriter::free_name(const Descriptor& tensor) {
-  retire(write.transaction, Table::names, index::name_key(tensor.name), generation);
+  retire(write.transaction, Table::names, index::name_key(tensor.name), generation, holder_of(tensor));
   if (!tensor.persistent) write.transaction.erase(Table::transient, number_key(tensor.id));
 }
 
@@ -119,7 +136,7 @@ void GenerationWriter::check_removable(const Descriptor& tensor) const {
 void GenerationWriter::remove(const Descriptor& tensor) {
   const std::string key = number_key(tensor.id);
   free_name(tensor);
-  retire(write.transaction, Table::tensors, key, generation);
+  retire(write.transaction, Table::tensors, key, generation, holder_of(tensor));
   if (retire(write.transaction, Table::attrs, key, generation)) {
     for (const std::string& attribute : living_keys(Table::attributes, tensor.id))
       retire(write.transaction, Table::attributes, attribute, generation);

@@ -62,6 +62,11 @@ class GenerationWriter {
   void add_attribute(Id owner, const std::string& key, const std::string& value);
   [[nodiscard]] std::vector<std::string> living_keys(index::Table table, Id owner) const;
 
+  /// The newest tagged generation, if tags cover the tensor. Naming it spares the reclaimer a look at each version.
+  [[nodiscard]] std::optional<Generation> holder_of(const Descriptor& tensor);
+
+  std::optional<Generation> last_tag_;
+  bool knows_last_tag_ = false;
   index::Commit log_entry_;
   CommitSummary summary_;
 };

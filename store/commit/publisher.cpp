@@ -107,14 +107,15 @@ void publish_tensor(GenerationWriter& writer, const TensorEdit& edit) {
 }
 
 void publish_tensors(GenerationWriter& writer, const Draft& draft) {
+  const bool follows_its_base = writer.generation == draft.generation() + 1;
   for (const auto& [id, edit] : draft.edits) {
     writer.write.check_interrupt();
     if (!edit.base) continue;
     if (edit.did(Action::remove)) {
-      writer.remove(*writer.find(id));
+      writer.remove(*(follows_its_base && edit.base->persistent ? edit.base : committed_version(writer, edit)));
       writer.log(action_names.back(), edit.base->name);
     } else if (rebinds_name(edit)) {
-      writer.free_name(*writer.find(id));
+      writer.free_name(*committed_version(writer, edit));
     }
   }
   for (const auto& [id, edit] : draft.edits) {

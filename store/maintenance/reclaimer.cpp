@@ -1,6 +1,6 @@
 // A retired version waits in Table::retired, by death. Looked at once, it is freed, or moves to Table::held under a
 // generation that needs it. It is looked at again only when that generation has lost its last pin and tag, and is
-// therefore in Table::released.
+// therefore in Table::released. A commit that knows of such a generation skips the first queue.
 #include "store/maintenance/reclaimer.hpp"
 
 #include <algorithm>
@@ -16,6 +16,8 @@ namespace {
 using index::number_key;
 using index::QueuedVersion;
 using index::Table;
+
+constexpr std::size_t entries_per_look = 256;
 
 class Reclaimer {
  public:
@@ -108,12 +110,19 @@ class Reclaimer {
 
   /// Returns whether the queue has nothing more with that prefix.
   bool drain(Table queue, std::string_view prefix) {
-    for (; has_budget(); ++done_.versions) {
-      const auto key = transaction_.first_key(queue, prefix);
-      if (!key) return true;
-      transaction_.erase(queue, *key);
-      const QueuedVersion queued = QueuedVersion::parse(*key);
-      despite_damage([&] { free_or_hold(queued.table, queued.stored_key); });
+    while (has_budget()) {
+      std::vector<std::string> keys;
+      transaction_.scan(queue, prefix, [&](const index::Entry& entry) {
+        keys.emplace_back(entry.key);
+        return keys.size() < std::min(entries_per_look, budget_ - done_.versions);
+      });
+      if (keys.empty()) return true;
+      for (const std::string& key : keys) {
+        ++done_.versions;
+        if (!transaction_.erase(queue, key)) continue;  // An earlier one had it requeued.
+        const QueuedVersion queued = QueuedVersion::parse(key);
+        despite_damage([&] { free_or_hold(queued.table, queued.stored_key); });
+      }
     }
     return false;
   }
@@ -197,13 +206,17 @@ class Reclaimer {
     return living ? known->second = living->reset : known->second;
   }
 
+  /// The first tagged generation from `from` on, or `never`.
+  [[nodiscard]] Generation next_tag(Generation from) const {
+    if (const auto known = next_tags_.find(from); known != next_tags_.end()) return known->second;
+    index::Cursor tags(transaction_, Table::tagged);
+    const auto tag = tags.seek(number_key(from));
+    return next_tags_[from] = tag ? index::leading_number(tag->key) : index::never;
+  }
+
   /// Visits the tagged generations from `from` on that see the version, until `visit` returns false.
   void for_each_tag(const index::Version& version, Generation from, FunctionRef<bool(Generation)> visit) const {
-    index::Cursor tags(transaction_, Table::tagged);
-    for (auto tag = tags.seek(number_key(from)); tag; tag = tags.next()) {
-      const Generation generation = index::leading_number(tag->key);
-      if (generation >= version.death || !visit(generation)) return;
-    }
+    for (Generation tag = next_tag(from); tag < version.death && visit(tag);) tag = next_tag(tag + 1);
   }
 
   [[nodiscard]] std::optional<Generation> first_tag_that_covers(Table table, const index::Version& version,
@@ -218,9 +231,10 @@ class Reclaimer {
 
   /// For a version that some tag sees.
   [[nodiscard]] Generation last_tag_that_sees(const index::Version& version) const {
+    if (const auto known = last_tags_.find(version.death); known != last_tags_.end()) return known->second;
     index::Cursor tags(transaction_, Table::tagged);
     const auto last = tags.seek(number_key(version.death)) ? tags.previous() : tags.last();
-    return index::leading_number(last->key);
+    return last_tags_[version.death] = index::leading_number(last->key);
   }
 
   [[nodiscard]] std::optional<Generation> find_holder(Table table, const index::Version& version) const {
@@ -275,6 +289,9 @@ class Reclaimer {
   const std::size_t budget_;
   std::vector<Generation> pins_;
   std::map<Id, Generation> last_restores_;
+  /// By the generation asked about. The versions of one commit all ask the same, and no tag changes meanwhile.
+  mutable std::map<Generation, Generation> next_tags_;
+  mutable std::map<Generation, Generation> last_tags_;
   Reclaimed done_;
 };
 

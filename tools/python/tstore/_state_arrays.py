@@ -28,7 +28,7 @@ def store_arrays(
     """`existing` are the names that may be taken, and `earlier` has tensors of another checkpoint by their names."""
     editor = transaction._native
     marks = {name: _fingerprint(array) for name, array in state.arrays.items() if array.nbytes >= _LEAST_SHARED_BYTES}
-    counts = collections.Counter(marks.values())
+    repeated = {mark for mark, count in collections.Counter(marks.values()).items() if count > 1}
     stored: dict[object, list[_core.Tensor]] = collections.defaultdict(list)
     for name, source in state.arrays.items():
         array = to_numpy(source) if isinstance(source, torch.Tensor) else source
@@ -42,14 +42,16 @@ def store_arrays(
             if twin := next((other for other in candidates if other.mapped() and other.equals(array)), None):
                 tensor = editor.copy(twin, prefix + name, constant=True, overwrite=True)
         if tensor is None:
-            is_mapped = array.nbytes >= _LEAST_MAPPED_BYTES or counts[mark] > 1
+            is_mapped = array.nbytes >= _LEAST_MAPPED_BYTES or mark in repeated
             tensor = _created(editor, prefix + name, array, is_mapped)
-        if counts[mark] > 1:
+        if mark in repeated:
             stored[mark].append(tensor)
 
 
 def _fingerprint(array: NDArray[Any] | torch.Tensor) -> object:
     """Equal for equal arrays."""
+    if isinstance(array, torch.Tensor) and array.is_cpu:
+        array = to_numpy(array)
     size = array.numel() if isinstance(array, torch.Tensor) else array.size
     sample = array[np.unravel_index(np.arange(_SAMPLED_ELEMENTS) * (size - 1) // (_SAMPLED_ELEMENTS - 1), array.shape)]
     sample = to_numpy(sample) if isinstance(sample, torch.Tensor) else sample
@@ -66,7 +68,7 @@ def _unchanged(editor: _core.Editor, name: str, array: NDArray[Any]) -> _core.Te
 
 def _created(editor: _core.Editor, name: str, array: NDArray[Any], is_mapped: bool) -> _core.Tensor:
     if not is_mapped:
-        chunks = [max(extent, 1) for extent in array.shape] if array.size else None
+        chunks = array.shape if array.size else None
         return editor.create(name, data=array, chunks=chunks, codec="noop", constant=True, overwrite=True)
     tensor = editor.create(name, data=array, storage="mapped", constant=True, overwrite=True)
     tensor.freeze()  # Its checksum is taken while it is in the cache, and its twins can then share its file.

@@ -24,6 +24,7 @@ from ._typed_json import from_json, to_json
 Layout = dict[str, Any]
 
 _PLAIN = frozenset({bool, int, str, type(None)})
+_ORDINARY_TENSORS = (torch.Tensor, torch.nn.Parameter)
 _LONGEST_INLINE_BYTES = 1024
 _MAX_NAME_BYTES = 400
 _MAX_DEPTH = 100
@@ -55,12 +56,14 @@ def is_layout(text: str | None) -> bool:
 
 
 class Flattened:
-    """`arrays` has each by its name under the prefix."""
+    """`arrays` has each by its name under the prefix. A tensor is fetched or converted only when its turn comes."""
 
     def __init__(self, state: Mapping[Any, Any], prefix: str) -> None:
         self.arrays: dict[str, NDArray[Any] | torch.Tensor] = {}
-        # The tensors are kept, or another could come to have the address of one.
-        self._first_names: dict[object, tuple[str, torch.Tensor]] = {}
+        # Few containers are kept for each tensor, since thousands set off full garbage collections.
+        self._first_at: dict[int, str] = {}
+        self._first_views: dict[object, str] = {}
+        self._checked_types: set[object] = set()
         self._room = _MAX_NAME_BYTES - len(prefix.encode())
         self.layout = self._flatten(state, ())
 
@@ -85,8 +88,9 @@ class Flattened:
         layout: Layout = {"dict": entries}
         if kind := next((name for name, kind in _MAPPINGS.items() if isinstance(value, kind)), None):
             layout["as"] = kind
-        if isinstance(value, collections.defaultdict) and value.default_factory in _FACTORIES.values():
-            layout["default"] = value.default_factory.__name__
+        factory = value.default_factory if isinstance(value, collections.defaultdict) else None
+        if factory is not None and factory in _FACTORIES.values():
+            layout["default"] = factory.__name__
         # A module's state has the versions of its parts here, and loading converts what it takes for an old one.
         if hasattr(value, "_metadata"):
             layout["metadata"] = to_json(value._metadata)
@@ -137,14 +141,16 @@ class Flattened:
     def _tensor(self, tensor: torch.Tensor, keys: tuple[Any, ...]) -> Layout:
         if tensor.layout != torch.strided or tensor.is_meta or tensor.is_nested or tensor.is_quantized:
             raise TypeError("it is sparse, nested or quantized, or has no values; save the dense tensors in it")
-        # Both raise for a type that has no array. One on a device is fetched only when its turn comes.
-        array = to_numpy(tensor if tensor.is_cpu else torch.empty(0, dtype=tensor.dtype))
-        layout = self._array(array if tensor.is_cpu else tensor, keys)
+        if type(tensor) not in _ORDINARY_TENSORS and tensor.is_cpu:
+            to_numpy(tensor)  # Raises for a subclass that has no array.
+        elif tensor.dtype not in self._checked_types:
+            to_numpy(torch.empty(0, dtype=tensor.dtype, device="cpu"))  # Raises for a type that has none.
+            self._checked_types.add(tensor.dtype)
+        layout = self._array(tensor, keys)
         name = next(reversed(self.arrays))
-        if tensor.numel():
-            view = (tensor.shape, tensor.stride(), tensor.dtype, tensor.is_conj(), tensor.is_neg())
-            first, _ = self._first_names.setdefault((tensor.device, tensor.data_ptr(), *view), (name, tensor))
-            if first != name:
+        if tensor.numel() and (first := self._first_at.setdefault(tensor.data_ptr(), name)) != name:
+            self._first_views.setdefault(_view_of(self.arrays[first]), first)
+            if (first := self._first_views.setdefault(_view_of(tensor), name)) != name:
                 layout["tied"] = first
         if not tensor.is_cpu:
             layout["on"] = str(tensor.device)
@@ -161,6 +167,19 @@ class Flattened:
                 name += "~"
         self.arrays[name] = array
         return {"tensor": True} if name == path else {"tensor": True, "name": name}
+
+
+def _view_of(tensor: Any) -> object:
+    """Equal for tensors that are tied."""
+    return (
+        tensor.device,
+        tensor.data_ptr(),
+        tensor.shape,
+        tensor.stride(),
+        tensor.dtype,
+        tensor.is_conj(),
+        tensor.is_neg(),
+    )
 
 
 def _path(keys: tuple[Any, ...]) -> str:
@@ -180,14 +199,13 @@ def _torch_dtype(name: str) -> torch.dtype:
     return dtype
 
 
-def _children(layout: Layout) -> list[tuple[Any, Layout]]:
+def _children(layout: Layout) -> Iterator[tuple[Any, Layout]]:
     """Each with its key or position."""
     kind, content = next(iter(layout.items()))
     if kind == "dict":
-        return [(_rebuilt(key, (), _no_array) if isinstance(key, dict) else key, item) for key, item in content]
-    if kind not in _SEQUENCES:
-        return []
-    return [(at, item if isinstance(item, dict) else {"value": item}) for at, item in enumerate(content)]
+        yield from ((_rebuilt(key, (), _no_array) if isinstance(key, dict) else key, item) for key, item in content)
+    elif kind in _SEQUENCES:
+        yield from ((at, item if isinstance(item, dict) else {"value": item}) for at, item in enumerate(content))
 
 
 def _no_array(name: str, layout: Layout) -> Any:
