@@ -32,7 +32,9 @@ bool finish_reals(const Totals& totals, std::int64_t outputs) {
   const bool is_wide = item_size(totals.input) == parts * sizeof(double);
   const auto sum_at = [&](std::int64_t plane, std::int64_t i) {
     const double sum = plane_of<double>(totals, plane)[i];
-    return is_wide && std::isfinite(sum) ? sum + plane_of<double>(totals, plane + 1)[i] : sum;
+    // Beside the largest double, what was lost can overflow though the sum does not.
+    const double lost = is_wide ? plane_of<double>(totals, plane + 1)[i] : 0;
+    return std::isfinite(lost) ? sum + lost : sum;
   };
   auto* results = plane_of<double>(totals, 0);
   if (totals.reduction <= Reduction::mean) {

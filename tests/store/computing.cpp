@@ -30,6 +30,12 @@ TEST_CASE("a selection reduces along its own axes") {
   }
 }
 
+TEST_CASE("a sum beside the largest double stays finite") {
+  const NewStore made;
+  const std::vector numbers{std::ldexp(-3.0, 970), std::numeric_limits<double>::max()};
+  CHECK(made.store.create("x", {.data = numbers}).sum().item<double>() == numbers[0] + numbers[1]);
+}
+
 TEST_CASE("every instruction set and number of threads gives the same bits") {
   std::vector<double> numbers;
   for (const std::int32_t bits : random_ints(std::size_t{700} * 901, 4))
