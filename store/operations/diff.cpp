@@ -68,6 +68,8 @@ void add_chunked(std::vector<Box>& boxes, const ChangeSearch& search, const Side
   std::ranges::copy_if(tails, std::inserter(keys, keys.end()), std::not_fn(&std::string::empty));
   const ChunkFormat old_format(old.tensor);
   const ChunkFormat new_format(now.tensor);
+  // After a restore, new cells may take the spans that others had.
+  const bool can_compare = !old.tensor.is_ragged() || old.tensor.reset == now.tensor.reset;
   for (const std::string& key : keys) {
     const Shape coordinates = old_format.coordinates(key);
     const Box region = overlap_of(old_format.region(coordinates), common);
@@ -75,7 +77,7 @@ void add_chunked(std::vector<Box>& boxes, const ChangeSearch& search, const Side
     // An append or a resize rewrites the chunks at the edge, whether or not it changes what was in them.
     const bool is_edge = old_format.region(coordinates).shape != new_format.region(coordinates).shape ||
                          std::ranges::count(tails, key) > 0;
-    if (!is_edge || !has_equal_box(old, now, region)) add_box(boxes, old.tensor, region);
+    if (!is_edge || !can_compare || !has_equal_box(old, now, region)) add_box(boxes, old.tensor, region);
   }
 }
 
@@ -84,12 +86,12 @@ std::vector<Box> changed_boxes(const ChangeSearch& search, const Side& old, cons
   const Descriptor& a = old.tensor;
   const Descriptor& b = now.tensor;
   std::vector<Box> boxes;
-  if (a.dtype != b.dtype || a.shape.size() != b.shape.size() || a.is_ragged() != b.is_ragged()) {
+  if (a.shape.size() != b.shape.size() || a.is_ragged() != b.is_ragged()) {
     add_box(boxes, b, whole_of(b.shape));
     return boxes;
   }
   const Box common = overlap_of(whole_of(a.shape), whole_of(b.shape));
-  if (a.mapped() && b.mapped()) {
+  if (a.mapped() && b.mapped() && a.dtype == b.dtype) {
     add_mapped(boxes, old, now, common);
   } else if (a.id == b.id) {
     add_chunked(boxes, search, old, now, common);
