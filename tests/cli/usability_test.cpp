@@ -83,7 +83,7 @@ TEST_CASE_FIXTURE(ProgramFixture, "a misplaced word is told where it goes, and a
   fails(2, "such as 1000,64", {"create", "store", "y", "--shape", "3x4", "--dtype", "int8"});
   fails(1, "--cast", {"cp", "store", "x", "y", "--dtype", "uint8"});
   fails(1, "--overwrite", {"create", "store", "x", "--shape", "3", "--dtype", "int8"});
-  fails(1, "--delete", {"tag", "store", "v1"});
+  fails(1, "--overwrite", {"tag", "store", "v1"});
 }
 
 TEST_CASE_FIXTURE(ProgramFixture, "a reader that leaves early ends the program without a message") {
