@@ -271,3 +271,54 @@ def test_tensors_and_types_of_pytorch_are_taken_as_data(store):
     tensor[0] = rows[0] * 2
     assert tensor.read(dtype=torch.float32).tolist() == [[3, 4], [1.5, 2], [1.5, 2]]
     assert store.create("y", data=rows).dtype == tensor.dtype
+
+
+def save_shard(store, rank, tag, value, **options):
+    save_state_dict(store, {"value": value}, tag, prefix=rank, **options)
+
+
+def shards(store, tag):
+    return [load_state_dict(store, tag, prefix=rank)["value"] for rank in ("a/", "b/")]
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_ranks_use_the_name_of_a_removed_tag_again(store, in_transaction):
+    def save(rank, value):
+        if in_transaction:
+            return store.retry(lambda transaction: save_shard(transaction, rank, "best", value))
+        return save_shard(store, rank, "best", value)
+
+    for value in range(10):
+        save("b/", value)
+        with pytest.raises(tstore.NotFoundError):
+            shards(store, "best")
+        save("a/", value)
+        assert shards(store, "best") == [value, value]
+        store.untag("best")
+
+
+def test_a_rank_that_lags_never_costs_the_last_whole_checkpoint(store):
+    for rank in ("a/", "b/"):
+        save_shard(store, rank, "step-0", 0, keep_last=1)
+    for step in range(1, 9):
+        save_shard(store, "a/", f"step-{step}", step, keep_last=1)
+    assert sorted(store.tags()) == ["step-0", "step-1", "step-8"]
+    save_shard(store, "b/", "step-2", 2, keep_last=1)
+    assert shards(store, "step-0") == [0, 0]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_keep_last_lets_go_of_shared_tags_in_transactions(store, together):
+    for step in range(4):
+        for ranks in [("a/", "b/")] if together else [("a/",), ("b/",)]:
+            with store.transaction() as transaction:
+                for rank in ranks:
+                    save_shard(transaction, rank, f"step-{step}", step, keep_last=1)
+    assert (list(store.tags()), shards(store, "step-3")) == (["step-3"], [3, 3])
+
+
+def test_a_tag_on_a_shared_one_has_the_late_ranks_shard(store):
+    for rank, step in [("a/", 0), ("b/", 0), ("a/", 1), ("a/", 2), ("b/", 1)]:
+        save_shard(store, rank, f"step-{step}", step)
+    store.tag("best", at="step-1")
+    assert shards(store, "best") == [1, 1]

@@ -269,3 +269,103 @@ def test_minus_one_is_a_whole_axis(store, chunks):
     np.testing.assert_array_equal(copy, array)
     with pytest.raises(ValueError, match="no length yet"):
         store.create("z", (0, 3), chunks=(-1, 3))
+
+
+def test_a_loop_of_shifts_or_reductions_costs_its_length(store):
+    model = np.random.default_rng(0).random(400)
+    x, blocks = store.create("x", data=model), []
+    for step, turns in [
+        (lambda a: (a[1:] + a[:-1]) / 2, 100),
+        (lambda a: a[::-1] + 1, 1500),
+        (lambda a: a - a.mean(), 200),
+    ]:
+        lazy, wanted = calling(blocks.append, x.lazy), model
+        for _ in range(turns):
+            lazy, wanted = step(lazy), step(wanted)
+        np.testing.assert_allclose(lazy.compute(), wanted, atol=1e-12)
+    assert len(blocks) < 200
+
+
+@pytest.mark.parametrize("use", ["write", "create", "sum", "asarray", "blocks"])
+def test_chunks_that_lie_across_each_other_are_decoded_once(store, small_blocks, monkeypatch, use):
+    for module in (_evaluation, _transform):
+        monkeypatch.setattr(module, "LARGEST_UNIT_BYTES", 2 * 40 * 8)
+    model = np.arange(1600.0).reshape(40, 40)
+    maps, series = (store.create(f"{chunks}", data=model, chunks=chunks) for chunks in [(1, 40), (40, 1)])
+    decoded, selection = [], _evaluation.Evaluation._selection
+
+    def counting(self, node, box):
+        if found := selection(self, node, box):
+            decoded.append(len(box[found[0].chunks().index(1)]))
+        return found
+
+    monkeypatch.setattr(_evaluation.Evaluation, "_selection", counting)
+    both = maps.lazy + series
+    if use == "write":
+        series[...] = both
+    found = {
+        "write": lambda: series[...],
+        "create": lambda: store.create("new", data=maps, chunks=(40, 1))[...] * 2,
+        "sum": lambda: both.sum(axis=()).compute(),
+        "asarray": both.compute,
+        "blocks": lambda: np.concatenate([block for _, block in both.blocks(320)]),
+    }[use]()
+    np.testing.assert_array_equal(found, 2 * model)
+    assert 40 <= sum(decoded) <= 80
+
+
+def test_every_way_of_changing_in_place_reaches_the_store(store):
+    model = np.arange(9).reshape(3, 3)
+    x, y = store.create("x", data=model, attrs={"units": "K"}), store.create("y", data=model)
+    for a, b in [(x, y), (model, rest := model.copy())]:
+        a @= np.arange(9).reshape(3, 3)
+        np.divmod(a, 7, out=(a, b))
+        np.clip(a, 3, 12, out=a)
+        np.clip(getattr(a, "lazy", a), 4, 11, a)
+    np.testing.assert_array_equal([store["x"], y], [model, rest])
+    assert x.attrs == {"units": "K"}
+    with pytest.raises(ValueError, match="shape"):
+        x @= np.ones((3, 1), int)
+    with pytest.raises(TypeError):
+        x @= np.ones((3, 3))
+
+
+def test_rows_appended_after_an_expression_was_made_are_not_lost(store, storage):
+    x = store.create("x", data=[[1, 2]], storage=storage)
+    doubled = x.lazy * 2
+    x.append([3, 4])
+    for replace in (lambda: x.write(..., doubled), lambda: store.__setitem__("x", doubled)):
+        with pytest.raises(tstore.ConflictError, match="resized"):
+            replace()
+    assert (store.keys(), x[...].tolist()) == (["x"], [[1, 2], [3, 4]])
+
+
+def test_a_tensor_is_replaced_by_its_own_values(store):
+    store.create("x", data=[1, 2])
+    with store.snapshot() as before:
+        with store.transaction() as transaction:
+            transaction["x"].append(3)
+            transaction.create("x", data=transaction["x"], dtype="f4", overwrite=True)
+        np.testing.assert_array_equal(store["x"], np.float32([1, 2, 3]), strict=True)
+        store["x"] = before["x"].lazy * 2
+    assert store["x"][...].tolist() == [2, 4]
+
+
+def test_a_counter_that_races_loses_no_step(store, elsewhere):
+    store.create("n", data=0)
+    rivals = [10]
+    store["n"] = calling(lambda block: rivals and elsewhere(store["n"].write, ..., rivals.pop()), store["n"].lazy) + 1
+    assert store["n"][()] == 11
+
+
+def test_a_large_tensor_is_assigned_in_blocks(store):
+    x, y = (store.create(name, (10**6, 10**6), "f4", chunks=(16, 16)) for name in "xy")
+    x[5, 7], y[99, 99] = 3, 4
+    y[...] = x
+    assert (y[5, 7], y.sum()) == (3, 3)
+
+
+def test_a_mapped_operand_may_overlap_the_view_that_is_changed(store):
+    x = store.create("x", data=np.arange(10**5), storage="mapped")
+    x.view(writable=True)[::-1] += x
+    assert (x[...] == 10**5 - 1).all()

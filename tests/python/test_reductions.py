@@ -191,3 +191,22 @@ def test_a_transaction_reduces_its_own_writes_and_relies_on_what_it_read(store, 
         elsewhere(tensor.write, 9, 0)
     tensor.append(np.array([7]))
     assert tensor.sum() == 43
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: np.sum(x, dtype=object),
+        lambda x: np.nanmean(x, axis=0, dtype=np.longdouble),
+        lambda x: np.var(x, axis=0, mean=np.zeros((1, 3))),
+        lambda x: np.logical_or.reduce(x, dtype=bool),
+        lambda x: np.logical_and.reduce(x, initial=False),
+        lambda x: np.maximum.reduce(x, dtype="f8"),
+        lambda x: np.sum(x[0, 0, ...], axis=0),
+        lambda x: np.mean(x.astype("m8[s]"), where=np.array([True, False, True])),
+        lambda x: 5 in x,
+    ],
+)
+def test_numpys_rarer_arguments_give_its_results(store, call):
+    array = np.array([[2**61, 1, 2], [2**61 + 1, 4, 5]])
+    np.testing.assert_array_equal(np.asarray(call(store.create("x", data=array).lazy)), call(array), strict=True)

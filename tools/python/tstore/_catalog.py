@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._attrs import Attributes, FindOwner, encode_attrs
-from ._errors import ReadOnlyError
+from ._errors import ConflictError, ReadOnlyError
 from ._filling import Filling, dtype_of, is_lazy
 from ._foreign import is_dask_array, unlabelled
 from ._layout import cell_layout
@@ -21,6 +21,7 @@ from ._lazy import Lazy
 from ._nodes import Prepare, Resources, Stored, inputs_first
 from ._ragged import tensor_of
 from ._tensor import Tensor, changes_in_place
+from ._transform import check_not_resized
 from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
 
 Storage = Literal["chunked", "mapped"]
@@ -134,7 +135,9 @@ class Editor(Catalog):
 
         With `exist_ok`, a tensor of that name is returned as it is if its dtype and all extents after the first agree.
         """
-        if isinstance(data, Tensor):
+        if type(data) is Tensor and overwrite and data.name == name and isinstance(data._source, Editor):
+            data = data.lazy  # It may be the very tensor that is replaced.
+        elif isinstance(data, Tensor):
             data = data._source._steady(data)
         data = unlabelled(data)
         if is_dask_array(data) and math.isnan(data.size):
@@ -148,7 +151,7 @@ class Editor(Catalog):
         elif is_streamed := is_lazy(data):
             wanted_dtype = dtype_of(data) if wanted_dtype is None else wanted_dtype
             wanted_shape = as_shape(data.shape) if wanted_shape is None else wanted_shape
-            is_streamed = wanted_shape == tuple(data.shape) and wanted_shape != ()
+            is_streamed = wanted_shape == tuple(data.shape) and (wanted_shape != () or isinstance(data, Lazy))
         if wanted_dtype is None and data is None and shape is not None:
             wanted_dtype = np.dtype(np.float64)
         options = {
@@ -196,16 +199,13 @@ class Editor(Catalog):
             )
 
             def fill() -> None:
+                if replaces:
+                    _rely_on_replaced(transaction._native, name, operands)
                 if replaces or not is_taken:
                     tensor[...] = data
-                if not replaces:
-                    return
-                if not changes_in_place(transaction._native.info(name)):
-                    replaced = transaction._native.tensor(name)
-                    if any(node.tensor.is_same(replaced) for node in operands):
-                        replaced.rely_on(...)
-                del transaction[name]
-                transaction.rename(tensor.name, name)
+                if replaces:
+                    del transaction[name]
+                    transaction.rename(tensor.name, name)
 
             return tensor, fill
 
@@ -271,6 +271,21 @@ class Editor(Catalog):
     def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
         """Runs `create_empty` in a transaction, fills its tensor there, and returns it as this editor sees it."""
         raise NotImplementedError
+
+
+def _rely_on_replaced(transaction: _core.Editor, name: str, operands: list[Stored]) -> None:
+    """So that what others write to it meanwhile is not lost. An operand from a snapshot is meant to be out of date."""
+    live = [node for node in operands if isinstance(node.home, Editor)]
+    if changes_in_place(info := transaction.info(name)):
+        if any(
+            node.tensor.mapped() and node.tensor.name() == name and node.shape != node.tensor.shape() for node in live
+        ):
+            raise ConflictError(f"{info.name!r} has been resized since this expression was made")
+        return
+    replaced = transaction.tensor(name)
+    if any(node.tensor.is_same(replaced) for node in live):
+        replaced.rely_on(...)
+        check_not_resized(replaced, live)
 
 
 def _checked(name: str) -> str:

@@ -14,7 +14,19 @@ from numpy.typing import NDArray
 from . import _core
 from ._errors import ConflictError
 from ._grid import Box, Key, Shape, block_keys, block_shape, key_of, part_of, shape_of, under_broadcast, whole
-from ._nodes import Constant, Elementwise, Indexed, Node, Product, Reduced, Resources, Stored, Transposed, inputs_first
+from ._nodes import (
+    Constant,
+    Elementwise,
+    Indexed,
+    Node,
+    Product,
+    Reduced,
+    Resources,
+    Stored,
+    Transposed,
+    inputs_first,
+    worth_keeping,
+)
 from ._reducing import is_inexact
 
 # The rounding of a sum depends on its blocks, so these do not follow the machine.
@@ -22,6 +34,8 @@ _BLOCK_BYTES = 1 << 20
 _PRODUCT_BLOCK_BYTES = 8 << 20
 # Where operands' chunks differ so much that one unit of them all exceeds this, chunks are decoded more than once.
 LARGEST_UNIT_BYTES = 128 << 20
+# An operand whose chunks would be decoded more often is copied to a temporary file first.
+_MOST_DECODINGS = 3
 # Results that later steps need go to a temporary file once they take this much memory.
 _RESIDENT_BYTES = 128 << 20
 
@@ -42,27 +56,32 @@ class Evaluation:
         self._item_bytes = max(node.dtype.itemsize for node in self._nodes if node.shape or node is root)
         self._results: dict[Node, NDArray[Any]] = {}
         self._resident_bytes = 0
+        self._units: dict[Node, Shape] = {}
         self._programs: dict[Node, list[tuple[Node, list[Node]]]] = {}
         self._context = contextvars.copy_context()  # It has NumPy's errstate.
 
     def prepare(self, into: NDArray[Any] | None = None) -> None:
         """Computes the steps whose every element needs much of their input. If the root is one, it goes `into`."""
         whole_nodes = set(inputs_first(self.root, lambda node: not isinstance(node, Indexed) or _keeps_size(node)))
+        # A reduction of all of a tensor verifies it by itself.
+        unverified = {self.root}.union(*(node.inputs for node in self._nodes if not isinstance(node, Reduced)))
+        kept = worth_keeping(self._nodes)
         for node in self._nodes:
-            if isinstance(node, Stored) and node in whole_nodes:
-                node_readers = (reader for reader in self._nodes if node in reader.inputs)
-                if node is self.root or not all(isinstance(reader, Reduced) for reader in node_readers):
-                    self.tensors[node].verify_checksum()
+            if isinstance(node, Stored) and node in whole_nodes and node in unverified:
+                self.tensors[node].verify_checksum()
             elif isinstance(node, Reduced | Product):
                 result = into if node is self.root and into is not None else self.allocate(node.shape, node.dtype)
                 self._reduce(node, result) if isinstance(node, Reduced) else self._multiply(node, result)
                 self._results[node] = result
+            elif node in kept:
+                self.keep(node)
 
     def result(self) -> NDArray[Any]:
         """All of it, in new memory."""
         result = np.empty(self.root.shape, self.root.dtype)
         self.prepare(result)
         if self.root not in self._results:
+            self.align(self.root)
             self.fill(self.root, whole(self.root.shape), result)
         return result
 
@@ -79,9 +98,34 @@ class Evaluation:
     def keep(self, node: Node) -> None:
         """Computes all of a step now."""
         if node not in self._results:
+            self.align(node)
             result = self.allocate(node.shape, node.dtype)
             self.fill(node, whole(node.shape), result)
             self._results[node] = result
+            self._programs.clear()
+
+    def align(self, node: Node, block: Shape | None = None) -> None:
+        """Keeps the operands whose chunks lie across the blocks in which all of `node` is about to be read.
+
+        Otherwise, as with maps and time series, each block would decode all of them.
+        """
+        if 0 in node.shape or (block is None and not isinstance(node, Elementwise)):
+            return
+        block = self.block_for(node.shape, node.unit) if block is None else block
+        steps = inputs_first(node, self._is_inline)
+        operands = [step for step in steps if step.shape == node.shape and not self._is_inline(step)]
+        crossing = [operand for operand in operands if _decodings(operand, block) > _MOST_DECODINGS]
+        for operand in crossing:
+            self.keep(operand)
+        if crossing:
+            units = [(1,) * len(block), *(operand.unit for operand in operands if operand not in self._results)]
+            self._units[node] = tuple(max(sizes) for sizes in zip(*units, strict=True))
+
+    def unit_of(self, node: Node) -> Shape:
+        return (1,) * len(node.shape) if node in self._results else self._units.get(node, node.unit)
+
+    def _is_inline(self, node: Node) -> bool:
+        return isinstance(node, Elementwise) and node not in self._results
 
     def block_for(self, shape: Shape, unit: Shape, block_bytes: int = _BLOCK_BYTES) -> Shape:
         block = block_shape(shape, unit, block_bytes // self._item_bytes)
@@ -90,7 +134,7 @@ class Evaluation:
 
     def fill(self, node: Node, box: Box, into: NDArray[Any], beside: Callable[[], None] = lambda: None) -> None:
         """Computes a box on all threads, one of which first runs `beside`."""
-        keys = list(block_keys(into.shape, self.block_for(into.shape, node.unit)))
+        keys = list(block_keys(into.shape, self.block_for(into.shape, self.unit_of(node))))
 
         def compute(number: int) -> None:
             if number == 0:
@@ -136,8 +180,8 @@ class Evaluation:
     def _program(self, root: Node) -> list[tuple[Node, list[Node]]]:
         """The steps in order, each with the values that no later one needs."""
         if root not in self._programs:
-            steps = list(inputs_first(root, lambda node: isinstance(node, Elementwise)))
-            last_use = {source: node for node in steps if isinstance(node, Elementwise) for source in node.inputs}
+            steps = list(inputs_first(root, self._is_inline))
+            last_use = {source: node for node in steps if self._is_inline(node) for source in node.inputs}
             spent = collections.defaultdict(list)
             for source, node in last_use.items():
                 spent[node].append(source)
@@ -151,9 +195,9 @@ class Evaluation:
         for node, spent in self._program(root):
             if isinstance(node, Constant) and not node.shape:
                 values[node] = node.value
-            elif not isinstance(node, Elementwise):
+            elif not isinstance(node, Elementwise) or node in self._results:
                 values[node] = self.read(node, box if node.shape == root.shape else under_broadcast(box, node.shape))
-                own.update([node] if isinstance(node, Stored) else [])
+                own.update([node] if isinstance(node, Stored) and node not in self._results else [])
             elif isinstance(node.function, np.ufunc) and node.shape:
                 spare = (
                     values[old] for old in spent if old in own and (old.shape, old.dtype) == (node.shape, node.dtype)
@@ -174,11 +218,13 @@ class Evaluation:
         reduction = _core.Reduction(node.name, node.axes, node.skip_nan, node.ddof, dtype, into)
         if stored := self._selection(source, whole(source.shape)):
             return reduction.of_tensor(*stored)
+        self.align(source)
+        block = self.block_for(source.shape, self.unit_of(source))
 
         def read(key: Key) -> NDArray[Any]:
             return self._in_context(self.read, source, part_of(whole(source.shape), key))
 
-        reduction.of_blocks(source.dtype, source.shape, self.block_for(source.shape, source.unit), read, self.threads)
+        reduction.of_blocks(source.dtype, source.shape, block, read, self.threads)
 
     def _multiply(self, node: Product, into: NDArray[Any]) -> None:
         """It reads the left once, and with each of its blocks the rows of the right that meet it."""
@@ -209,6 +255,13 @@ class Evaluation:
         block = np.empty(shape_of(box), node.dtype)
         self.fill(node, box, block)
         return block
+
+
+def _decodings(node: Node, block: Shape) -> int:
+    """Into how many blocks one of its chunks falls."""
+    if isinstance(node, Stored) and node.tensor.mapped():
+        return 1
+    return math.prod(-(-min(size, end) // step) for size, end, step in zip(node.unit, node.shape, block, strict=True))
 
 
 def _keeps_size(node: Node) -> bool:

@@ -75,9 +75,10 @@ def _fill_cells(tensor: RaggedTensor, source: Any) -> None:
 
 
 def _copy(tensor: Tensor, source: Tensor) -> None:
-    source._native.verify_checksum()
     keys = None
     if source.chunks is not None and are_same(source.fill_value, tensor.fill_value):
         keys = written_keys(source._native, blocks_around(tensor, source.chunks, _BLOCK_BYTES))
-    for key in block_keys(tensor.shape, blocks_for(tensor, _BLOCK_BYTES)) if keys is None else keys:
+    if keys is None:
+        tensor[...] = source.lazy
+    for key in keys or ():
         tensor[key] = source[key]

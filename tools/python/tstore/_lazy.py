@@ -19,6 +19,13 @@ from ._reducing import converted
 
 # Each element of their result comes from the same element of each array among their arguments.
 _ELEMENTWISE = {np.where, np.clip, np.round, np.around, np.real, np.imag, np.angle, np.nan_to_num, np.isclose, np.sinc}
+_PLACES_OF_OUT = {np.clip: 3, np.round: 2, np.around: 2}
+
+
+def out_of(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> Any:
+    """Where one of those functions is to put its result, or None."""
+    at = _PLACES_OF_OUT.get(function)
+    return None if at is None else arguments[at] if at < len(arguments) else keywords.get("out")
 
 
 def elementwise(function: Callable[..., Any], *operands: Any) -> Lazy:
@@ -73,7 +80,8 @@ class Lazy(Operand):
 
     def _blocks(self, evaluation: Evaluation, max_bytes: int) -> Iterator[tuple[Key, NDArray[Any]]]:
         evaluation.prepare()
-        for key in block_keys(self.shape, evaluation.block_for(self.shape, self._root.unit, max_bytes)):
+        evaluation.align(self._root)
+        for key in block_keys(self.shape, evaluation.block_for(self.shape, evaluation.unit_of(self._root), max_bytes)):
             box = part_of(whole(self.shape), key)
             block = np.empty(shape_of(box), self.dtype)
             evaluation.fill(self._root, box, block)
@@ -117,8 +125,12 @@ class Lazy(Operand):
         return elementwise(np.conjugate, self)
 
     def _call_function(self, function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> Any:
-        if function not in _ELEMENTWISE or "out" in keywords or (function is np.where and len(arguments) == 1):
+        if function not in _ELEMENTWISE or (function is np.where and len(arguments) == 1):
             return super()._call_function(function, arguments, keywords)
+        out, at = out_of(function, arguments, keywords), _PLACES_OF_OUT.get(function, len(arguments))
+        if function is np.nan_to_num and len(arguments) > 1:
+            arguments = (arguments[0], True, *arguments[2:])  # Without a copy it would change an operand.
+        arguments, keywords = arguments[:at], {name: value for name, value in keywords.items() if name != "out"}
         # Settings must stay as they are, and not become arrays.
         named = {name: value for name, value in keywords.items() if isinstance(value, Operand) or np.ndim(value)}
         settings = {name: value for name, value in keywords.items() if name not in named and name != "copy"}
@@ -128,7 +140,10 @@ class Lazy(Operand):
                 *blocks[: len(arguments)], **dict(zip(named, blocks[len(arguments) :], strict=True)), **settings
             )
 
-        return elementwise(apply, *arguments, *named.values())
+        result = elementwise(apply, *arguments, *named.values())
+        if out is not None:
+            _check_conversion(function, result, out, settings)
+        return result if out is None else deliver(result, out)
 
     def _call_ufunc(self, ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: Mapping[str, Any]) -> Any:
         if method != "__call__" or ufunc.signature or "where" in keywords:
@@ -136,13 +151,14 @@ class Lazy(Operand):
         settings = {name: value for name, value in keywords.items() if name != "out"}
         function = partial(ufunc, **settings) if settings else ufunc
         outputs = [function] if ufunc.nout == 1 else [partial(_output, function, at) for at in range(ufunc.nout)]
-        results = [elementwise(output, *inputs) for output in outputs]
-        for at, out in enumerate(keywords.get("out", ())):
-            if out is not None and not np.can_cast(results[at].dtype, out.dtype, settings.get("casting", "same_kind")):
-                raise TypeError(f"{ufunc.__name__} gives {results[at].dtype}, but out holds {out.dtype}")
-        for at, out in enumerate(keywords.get("out", ())):
-            if out is not None:
-                results[at] = deliver(results[at], out)
+        results: list[Any] = [elementwise(output, *inputs) for output in outputs]
+        outs = {at: out for at, out in enumerate(keywords.get("out", ())) if out is not None}
+        for at, out in outs.items():
+            _check_conversion(ufunc, results[at], out, settings)
+        if outs and ufunc.nout > 1:  # Writing one may change an operand of the next.
+            results = [np.asarray(result) for result in results]
+        for at, out in outs.items():
+            results[at] = deliver(results[at], out)
         return results[0] if ufunc.nout == 1 else tuple(results)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -154,6 +170,9 @@ class Lazy(Operand):
         if self.size != 1:
             raise ValueError(f"an expression of shape {self.shape} is not one value; reduce it, as with any() or all()")
         return np.asarray(self).item()
+
+    def __contains__(self, value: object) -> bool:
+        return bool((self == value).any())
 
     def __bool__(self) -> bool:
         return bool(self.item())
@@ -177,6 +196,11 @@ class Lazy(Operand):
 
     def __repr__(self) -> str:
         return f"<tstore.Lazy shape={self.shape} dtype={self.dtype}; np.asarray computes it>"
+
+
+def _check_conversion(function: Any, result: Lazy, out: Any, settings: Mapping[str, Any]) -> None:
+    if not np.can_cast(result.dtype, out.dtype, settings.get("casting", "same_kind")):
+        raise TypeError(f"{function.__name__} gives {result.dtype}, but out holds {out.dtype}")
 
 
 def _output(function: Callable[..., Any], number: int, *blocks: Any) -> Any:

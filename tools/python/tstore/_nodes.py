@@ -15,6 +15,10 @@ from ._indexing import Indexing
 
 # A mapped tensor has no chunks, but blocks that cut it into shorter runs would revisit its pages.
 _MAPPED_RUN_BYTES = 16 << 10
+# So few steps on top of each other are computed again however often they are needed, since that takes no room.
+_CHEAP_HEIGHT = 4
+_MOST_ROUTES = 16
+_LONGEST_ROUTE = 32
 
 
 class Resources(NamedTuple):
@@ -121,6 +125,32 @@ class Product(Node):
         stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
         dtype = np.matmul(left.sample(), right.sample()).dtype
         super().__init__((*stack, left.shape[-2], right.shape[-1]), dtype, (left, right))
+
+
+def worth_keeping(nodes: list[Node]) -> set[Node]:
+    """Of an expression's nodes, inputs first, those to compute once and whole.
+
+    Each index, transpose and reduction reads its own blocks of its input. In a loop such as `a = a[1:] - a[:-1]` that
+    would double the work at each turn, and deepen the stack.
+    """
+    heights: dict[Node, int] = {}
+    for node in nodes:
+        streamed = () if isinstance(node, Reduced | Product) else node.inputs
+        heights[node] = max((heights[source] + 1 for source in streamed), default=0)
+    # The ways by which a node's blocks are asked for.
+    routes: dict[Node, set[tuple[Node, ...]]] = {nodes[-1]: {()}}
+    kept = set()
+    for node in reversed(nodes):
+        own = routes.pop(node)
+        if heights[node] > _CHEAP_HEIGHT and (len(own) > _MOST_ROUTES or max(map(len, own)) > _LONGEST_ROUTE):
+            kept.add(node)
+        if node in kept or isinstance(node, Reduced | Product):
+            own = {(node,)}
+        elif not isinstance(node, Elementwise):
+            own = {(*route, node) for route in own}
+        for source in node.inputs:
+            routes.setdefault(source, set()).update(own)
+    return kept
 
 
 def inputs_first(root: Node, descends: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:

@@ -115,9 +115,13 @@ class Operand:
         return self._reduce("all", axis=axis, out=out, keepdims=keepdims, **more)
 
     def _reduce(self, name: str, out: Any = None, where: Any = True, **options: Any) -> Any:
+        if options.get("dtype") is not None and np.dtype(options["dtype"]).char in "OgG":  # The library has none such.
+            function = getattr(np, "nan" * options.pop("skip_nan", False) + name)
+            return function(np.asarray(self), out=out, **({} if where is True else {"where": where}), **options)
         if "correction" in options:
             options["ddof"] = options.pop("correction")
-        options.pop("mean", None)  # It only spares NumPy a pass.
+        if options.get("mean") is not None:
+            options["mean"] = node_of(options["mean"])
         chosen = None if where is True else node_of(where)
         result = self._derive(lambda node: reduced(node, name, where=chosen, **options))
         return result if out is None else deliver(result, out)
@@ -172,6 +176,8 @@ class Operand:
         """Likewise."""
         if method == "reduce" and ufunc in _UFUNC_REDUCTIONS and inputs[0] is self:
             name, skip_nan = _UFUNC_REDUCTIONS[ufunc]
+            if (name != "sum" and keywords.get("dtype")) or (name in ("any", "all") and "initial" in keywords):
+                return NotImplemented
             options = {"axis": 0, **keywords, "out": keywords.get("out", [None])[0]}
             return self._reduce(name, skip_nan=skip_nan, **options)
         if ufunc is np.matmul and method == "__call__" and not keywords:
@@ -200,8 +206,10 @@ class Operand:
             raise TypeError(f"this call of {ufunc.__name__} would change only a copy; assign its result instead")
         if isinstance(keywords.get("where"), Operand):
             keywords["where"] = np.asarray(keywords["where"])
+        # NumPy cannot tell that a mapped tensor's read-only view overlaps a writable one.
+        load = np.array if "out" in keywords or method == "at" else np.asarray
         return getattr(ufunc, method)(
-            *(np.asarray(item) if isinstance(item, Operand) else item for item in inputs), **keywords
+            *(load(item) if isinstance(item, Operand) else item for item in inputs), **keywords
         )
 
 

@@ -32,9 +32,10 @@ def reduced(
     initial: Any = None,
     where: Node | None = None,
     skip_nan: bool = False,
+    mean: Node | None = None,
 ) -> Node:
     rank = len(source.shape)
-    axes = tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
+    axes = tuple(range(rank)) if axis is None or (rank == 0 and axis in (0, -1)) else normalize_axis_tuple(axis, rank)
     with warnings.catch_warnings(action="ignore"):
         typed = {} if dtype is None else {"dtype": dtype}
         result = getattr(np, name)(np.zeros(1, source.dtype), keepdims=True, **typed).dtype
@@ -49,8 +50,8 @@ def reduced(
     if name in ("min", "max") and 0 in (source.shape[at] for at in axes):
         shape = tuple(extent for at, extent in enumerate(source.shape) if at not in axes)
         node: Node = Constant(np.broadcast_to(np.array(initial, result), shape))
-    elif where is not None and name in ("mean", "var", "std"):
-        node = _moments_where(source, name, axes, ddof, where, skip_nan)
+    elif (where is not None or mean is not None) and name in ("mean", "var", "std"):
+        node = _moments_where(source, name, axes, ddof, where or Constant(True), skip_nan, mean)
     else:
         if where is not None:
             neutral = np.array(initial if name in ("min", "max") else name == "all").astype(source.dtype)
@@ -73,14 +74,17 @@ def _with_axes(node: Node, axes: tuple[int, ...]) -> Node:
     return Indexed(node, tuple(None if axis in axes else slice(None) for axis in range(len(node.shape) + len(axes))))
 
 
-def _moments_where(source: Node, name: str, axes: tuple[int, ...], ddof: float, where: Node, skip_nan: bool) -> Node:
-    source = converted(source, np.complex128 if source.dtype.kind == "c" else np.float64)
+def _moments_where(
+    source: Node, name: str, axes: tuple[int, ...], ddof: float, where: Node, skip_nan: bool, center: Node | None
+) -> Node:
+    if source.dtype.kind != "m":
+        source = converted(source, np.complex128 if source.dtype.kind == "c" else np.float64)
     counts = Elementwise(lambda chosen, block: np.logical_and(chosen, (block == block) | (not skip_nan)), where, source)
     count = reduced(counts, "sum", axes)
     mean = Elementwise(np.divide, reduced(source, "sum", axes, where=counts), count)
     if name == "mean":
         return mean
-    squares = Elementwise(lambda block, center: abs(block - center) ** 2, source, _with_axes(mean, axes))
+    squares = Elementwise(lambda block, center: abs(block - center) ** 2, source, center or _with_axes(mean, axes))
     total = reduced(squares, "sum", axes, where=counts)
     variance = Elementwise(lambda total, count: total / np.maximum(count - ddof, 0), total, count)
     return variance if name == "var" else Elementwise(np.sqrt, variance)

@@ -2,10 +2,12 @@
 
 A checkpoint's layout ends with the tags that its prefix was last saved under, its own first. A rank that finds its tag
 taken by other ranks moves it on to its own commit. If one of those has saved again since, that would give the tag the
-wrong shard, so the late rank's goes under a side tag, which loading looks for first.
+wrong shard, so the late rank's goes under a side tag, which loading looks for first. Before the name
+of a removed tag is used again, the layouts that still have it first get an empty name in front of it.
 """
 
 import contextlib
+import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -59,6 +61,18 @@ def _shards(store: Store, tag: str, prefix: str) -> Iterator[tuple[Snapshot, dic
         yield snapshot, shards
 
 
+def disown(transaction: Transaction, tag: str, prefix: str) -> None:
+    """Keeps other prefixes' checkpoints, saved under an earlier tag of this name, from passing as shards of the new."""
+    store = transaction._store
+    if tag in store.tags():
+        return
+    for other, text in _saved_under(store, tag).items():
+        # Another rank's that is newer than the transaction differs from what that sees.
+        if other != prefix and transaction._native.attr(other) == text:
+            start = text.rfind(_TAGS_MARK) + len(_TAGS_MARK) + 1
+            transaction._native.update_attrs({other: f'{text[:start]}"",{text[start:]}'})
+
+
 def check_available(store: Store, tag: str, prefix: str) -> None:
     with _shards(store, tag, prefix) as found:
         if found and prefix in found[1]:
@@ -69,15 +83,13 @@ def join(transaction: Transaction, tag: str, prefix: str) -> None:
     """Makes the tag cover the checkpoint under `prefix` as the transaction has it."""
     store = transaction._store
     with _shards(store, tag, prefix) as found:
-        if found is None:
-            return transaction.tag(tag, mapped="skip")
-        snapshot, shards = found
+        generation, shards = (None, {}) if found is None else (found[0].generation, found[1])
         if prefix in shards:
             return None
         if any(transaction._native.attr(other) != text for other, text in shards.items()):
             return transaction.tag(side_tag(tag, prefix), mapped="skip")
         transaction.tag(tag, mapped="skip", overwrite=True)
-        if store.tags().get(tag) != snapshot.generation:
+        if store.tags().get(tag) != generation:
             raise ConflictError(f"another rank has just moved the tag {tag!r}; run the transaction again")
 
 
@@ -87,12 +99,17 @@ def snapshot_for(store: Store, tag: str, prefix: str) -> Snapshot:
         return store.snapshot(side_tag(tag, prefix))
     snapshot = store.snapshot(tag)
     own = tags_of(snapshot._native.attr(prefix))
-    if own and own[0] is not None and own[0] != tag:
-        shards = _saved_under(snapshot, tag)
-        if shards and (tag in own or any(own[0] in tags_of(text) for text in shards.values())):
-            raise NotFoundError(
-                f"the tag {tag!r} has the shards {sorted(shards)}, but {prefix!r} only as saved under {own[0]!r}"
-            )
+    if not own or own[0] in (None, tag):
+        return snapshot
+    if shards := _saved_under(snapshot, tag):
+        if tag in own or any((own[0] or own[1]) in tags_of(text) for text in shards.values()):
+            when = f"under {own[0]!r}" if own[0] else "under a tag that has been removed"
+            raise NotFoundError(f"the tag {tag!r} has the shards {sorted(shards)}, but {prefix!r} only as saved {when}")
+        return snapshot
+    # One that was put on another, as with `at`, stands for the same shards.
+    for original, generation in store.tags().items():
+        if generation == snapshot.generation and _saved_under(snapshot, original):
+            return snapshot_for(store, original, prefix)
     return snapshot
 
 
@@ -104,26 +121,38 @@ class _Save:
     prefixes: set[str] = field(default_factory=set)
 
 
-def outdated(store: Store, prefix: str, keep_last: int, is_adding: bool) -> list[str]:
-    """The tags that saves under `prefix` made, but for the last few. With `is_adding`, one more is about to be made.
-
-    A shared one stays until each of its ranks has that many newer ones, so that some whole checkpoint is always kept.
-    """
+def _saves(store: Store) -> dict[str, _Save]:
+    """By their tags, oldest first."""
     saves: dict[str, _Save] = {}
     for name, _ in sorted(store.tags().items(), key=lambda item: item[1]):
         with contextlib.suppress(NotFoundError), store.snapshot(name) as snapshot:
             for other, text in snapshot._native.attrs().items():
                 tag = next(iter(tags_of(text)), None)
-                if tag is not None and name in (tag, side_tag(tag, other)):
+                if tag and name in (tag, side_tag(tag, other)):
                     save = saves.setdefault(tag, _Save())
                     save.prefixes.add(other)
                     save.tags += [name] * (name not in save.tags)
-    newer = {prefix: int(is_adding)}
+    return saves
+
+
+def outdated(store: Store, prefix: str, keep_last: int, tag: str, pending: Transaction | None = None) -> list[str]:
+    """The tags that saves under `prefix` made but for the last few, once it has been saved under `tag`.
+
+    Only newer saves that have all of a save's ranks count, so that a whole checkpoint is always kept. The save after
+    a shared one is taken to have the same ranks, so that those who lag behind can still complete one. `pending` may
+    hold more shards of the new save.
+    """
+    saves = _saves(store)
+    newest = saves.setdefault(tag, _Save())
+    newest.prefixes.add(prefix)
+    ours = [save for save in saves.values() if prefix in save.prefixes]
+    if pending is not None:
+        team = set().union(*(save.prefixes for save in ours))
+        newest.prefixes |= {other for other in team if tags_of(pending._native.attr(other))[:1] == [tag]}
     names = []
-    for save in reversed(saves.values()):
-        is_ours = save.prefixes == {prefix} or (prefix in save.prefixes and not is_adding)
-        if is_ours and all(newer.get(other, 0) >= keep_last for other in save.prefixes):
+    for at, save in enumerate(ours):
+        ranks = save.prefixes | ours[max(at - 1, 0)].prefixes
+        whole = (later for later in itertools.islice(ours, at + 1, None) if later.prefixes >= ranks)
+        if save is not newest and len(list(itertools.islice(whole, keep_last))) == keep_last:
             names += save.tags
-        for other in save.prefixes:
-            newer[other] = newer.get(other, 0) + 1
     return names

@@ -19,13 +19,16 @@ from ._attrs import Attributes, FindOwner
 from ._errors import ReadOnlyError
 from ._evaluation import Evaluation
 from ._grid import Key
-from ._lazy import Lazy, elementwise
+from ._lazy import Lazy, elementwise, out_of
 from ._nodes import Elementwise, Home, Node, Stored
 from ._operand import Operand, node_of
+from ._reducing import product
 from ._transform import transform
 from ._values import ShapeLike, as_array, as_dtype, as_seconds, as_shape
 
 _LISTS = (list, tuple)
+# A chunked tensor that is assigned is read whole up to this size, and otherwise in blocks.
+_LARGEST_LOADED_BYTES = 128 << 20
 _DLPACK_CPU = 1
 _DLPACK_READ_ONLY = 1 << 0
 _DLPACK_IS_COPIED = 1 << 1
@@ -165,6 +168,11 @@ class Tensor(Operand):
         loaded = [side[...] if isinstance(side, Tensor) else side for side in (self, *others)]
         return function(*loaded[:: -1 if is_reflected else 1])
 
+    def _call_function(self, function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> Any:
+        if out_of(function, arguments, keywords) is self:
+            return self.lazy._call_function(function, arguments, keywords)
+        return super()._call_function(function, arguments, keywords)
+
     def _call_ufunc(self, ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: Mapping[str, Any]) -> Any:
         if any(out is self for out in keywords.get("out", ())) and method == "__call__":
             return self.lazy._call_ufunc(ufunc, method, inputs, keywords)
@@ -206,6 +214,8 @@ class Tensor(Operand):
     def _write(self, key: Any, value: Any, *, outer: bool, cast: bool, skip_equal: bool = False) -> None:
         if type(key) is Lazy and key.dtype == bool and key.shape == self.shape and np.ndim(value) == 0:
             return self._write_where(key, value, cast)
+        if type(value) is Tensor and value.chunks and self.chunks and value.nbytes > _LARGEST_LOADED_BYTES:
+            value = value.lazy
         if type(value) is Lazy and not outer:
             return transform(self._native, self._source, key, lambda own: value._node(), cast, skip_equal)
         self._native.write(
@@ -287,6 +297,14 @@ class Tensor(Operand):
     __ior__ = _in_place(np.bitwise_or)
     __ixor__ = _in_place(np.bitwise_xor)
 
+    def __imatmul__(self, other: object) -> Tensor:
+        operand, sample = node_of(other), np.empty(0, self.dtype)
+        np.matmul(sample, np.empty(0, operand.dtype), out=np.empty((), self.dtype))
+        if product(self._node(), operand).shape != self.shape:
+            raise ValueError(f"a product with shape {operand.shape} would change the tensor's shape, {self.shape}")
+        transform(self._native, self._source, ..., lambda own: product(own, operand))
+        return self
+
     def __contains__(self, value: object) -> bool:
         return value in self[...] if self._native.is_ragged() else bool((self.lazy == value).any())
 
@@ -353,7 +371,9 @@ class Tensor(Operand):
 def _is_plain(operand: object) -> bool:
     if isinstance(operand, Tensor):
         return not operand._native.is_ragged()
-    return type(operand) is np.ndarray or isinstance(operand, int | float | complex | list | tuple | np.generic)
+    return type(operand) in (np.ndarray, np.memmap) or isinstance(
+        operand, int | float | complex | list | tuple | np.generic
+    )
 
 
 def _batches(follower: _core.Follower) -> Iterator[NDArray[Any]]:

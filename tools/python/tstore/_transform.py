@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._errors import ReadOnlyError, UnsupportedError
+from ._errors import ConflictError, ReadOnlyError, UnsupportedError
 from ._evaluation import LARGEST_UNIT_BYTES, Evaluation
 from ._grid import Box, Key, Shape, block_keys, block_shape, part_of, shape_of, whole, written_keys
 from ._indexing import Indexing
@@ -37,7 +37,10 @@ def transform(
             raise ReadOnlyError(f"cannot write to {info.name!r}: it is constant; copy it to get one that can change")
         before = Stored(tensor, home, info.shape)
         indexing = Indexing(key, info.shape)
-        evaluation = Evaluation(_fitted(make_value(before), indexing.shape), held, home._resources)
+        value = make_value(before)
+        if key is Ellipsis and value.shape != info.shape:
+            check_not_resized(target, [node for node in inputs_first(value) if node.shape == value.shape])
+        evaluation = Evaluation(_fitted(value, indexing.shape), held, home._resources)
         own = [node for node, source in evaluation.tensors.items() if source.is_same(target) and _can_change(source)]
         if own and info.mapped and info.generation != 0:
             raise UnsupportedError(
@@ -62,6 +65,13 @@ def transform(
     home._all_or_nothing(tensor, prepare)
 
 
+def check_not_resized(tensor: _core.Tensor, nodes: Iterable[Node]) -> None:
+    """Before all of it is replaced by what comes from these nodes, which would lack any rows that it has gained."""
+    for node in nodes:
+        if isinstance(node, Stored) and node.tensor.is_same(tensor) and node.shape != tensor.shape():
+            raise ConflictError(f"{tensor.name()!r} has been resized since this expression was made")
+
+
 def _can_change(tensor: _core.Tensor) -> bool:
     """The transaction that creates a constant tensor can still write it."""
     info = tensor.info()
@@ -84,15 +94,14 @@ def _fitted(value: Node, shape: Shape) -> Node:
 def _reads_what_it_wrote(evaluation: Evaluation, own: list[Stored], is_whole: bool) -> bool:
     """A transaction's tensor shows each window as soon as that is written. Only that window may depend on it."""
     changing = {node for node in own if evaluation.tensors[node] is node.tensor}
-    streamed = list(inputs_first(evaluation.root, lambda node: not isinstance(node, Reduced | Product)))
-    moved = (
-        node
-        for start in streamed
-        if not isinstance(start, Elementwise | Stored | Reduced | Product)
-        for node in inputs_first(start, lambda node: not isinstance(node, Reduced | Product))
-    )
     is_aligned = is_whole and all(node.shape == evaluation.root.shape for node in changing)
-    return not changing.isdisjoint(moved if is_aligned else streamed)
+    tainted: set[Node] = set()
+    for node in inputs_first(evaluation.root, lambda node: not isinstance(node, Reduced | Product)):
+        if node in changing or (not isinstance(node, Reduced | Product) and not tainted.isdisjoint(node.inputs)):
+            if not is_aligned or not isinstance(node, Elementwise | Stored):
+                return True
+            tainted.add(node)
+    return False
 
 
 def _write(
@@ -106,13 +115,15 @@ def _write(
     root, written = evaluation.root, indexing.unit(chunks)
     if 0 in root.shape:
         return
-    spanning = tuple(-(-read // step) * step for read, step in zip(root.unit, written, strict=True))
+    spanning = tuple(-(-read // step) * step for read, step in zip(evaluation.unit_of(root), written, strict=True))
     window = block_shape(root.shape, spanning, evaluation.threads * _WINDOW_BYTES_PER_THREAD // root.dtype.itemsize)
     if math.prod(window) * root.dtype.itemsize > LARGEST_UNIT_BYTES:
         window = block_shape(window, written, LARGEST_UNIT_BYTES // root.dtype.itemsize)
     keys: Iterable[Key] | None = None
     if is_whole and not target.mapped() and math.prod(root.shape) // math.prod(chunks) > _LEAST_LISTED_CHUNKS:
         keys = _changed_keys(evaluation, target, block_shape(window, spanning, 0))
+    if keys is None:
+        evaluation.align(root, window)
     # A transaction takes one call at a time, so one that is also read cannot be written meanwhile.
     overlaps = all(tensor is not node.tensor or tensor.mapped() for node, tensor in evaluation.tensors.items())
     buffers = itertools.cycle([np.empty(math.prod(window), root.dtype) for _ in range(2 if overlaps else 1)])

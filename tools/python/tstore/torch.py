@@ -46,35 +46,43 @@ def save_state_dict(
         raise ValueError("keep_last counts tagged checkpoints, so it needs a tag and must be at least 1")
     state = Flattened(state_dict, prefix)
     home = store._store if isinstance(store, Transaction) else store
-    if tag is not None:
-        _state_tags.check_available(home, tag, prefix)
 
-    def drop_outdated(transaction: Transaction, is_adding: bool) -> None:
-        for name in [] if keep_last is None else _state_tags.outdated(home, prefix, keep_last, is_adding):
+    def drop_outdated(transaction: Transaction, tag: str) -> None:
+        pending = transaction if transaction is store else None
+        for name in [] if keep_last is None else _state_tags.outdated(home, prefix, keep_last, tag, pending):
             with contextlib.suppress(NotFoundError):
                 transaction.untag(name)
 
-    if isinstance(store, Transaction):
-        _replace(store, prefix, state, tag)
+    def replace(transaction: Transaction) -> None:
         if tag is not None:
+            _state_tags.check_available(home, tag, prefix)
+        _replace(transaction, prefix, state, tag)
+
+    if isinstance(store, Transaction):
+        replace(store)
+        if tag is not None:
+            _state_tags.disown(store, tag, prefix)
             _state_tags.join(store, tag, prefix)
-        drop_outdated(store, is_adding=True)
+            drop_outdated(store, tag)
         return store.generation
 
     def save(transaction: Transaction) -> int:
-        _replace(transaction, prefix, state, tag)
+        replace(transaction)
         if tag is not None:
             # Another rank may be first, and a commit that failed for that would lose all that was written.
             transaction.tag(tag, mapped="skip", exist_ok=True)
-        if tag not in home.tags():
-            drop_outdated(transaction, is_adding=True)
+            if tag not in home.tags():
+                drop_outdated(transaction, tag)
         return transaction.commit()
 
     home._refuse_inside_transaction()
+    if tag is None:
+        return home.retry(save)
+    # All but the save commit nothing unless other ranks share the tag.
+    home.retry(lambda transaction: _state_tags.disown(transaction, tag, prefix))
     generation = home.retry(save)
-    if tag is not None:  # These commit nothing unless other ranks share the tag.
-        home.retry(lambda transaction: _state_tags.join(transaction, tag, prefix))
-        home.retry(lambda transaction: drop_outdated(transaction, is_adding=False))
+    home.retry(lambda transaction: _state_tags.join(transaction, tag, prefix))
+    home.retry(lambda transaction: drop_outdated(transaction, tag))
     return generation
 
 
