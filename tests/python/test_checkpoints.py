@@ -297,6 +297,18 @@ def test_ranks_use_the_name_of_a_removed_tag_again(store, in_transaction):
         store.untag("best")
 
 
+def test_a_rank_far_behind_is_missing_and_another_model_is_not(store):
+    save_shard(store, "teacher/", "base", -1)
+    save_shard(store, "b/", "step-0", 0)
+    save_shard(store, "a/", "step-0", 0)
+    for rank, last in [("b/", 12), ("a/", 30)]:
+        for step in range(1, last + 1):
+            save_shard(store, rank, f"step-{step}", step)
+    with pytest.raises(tstore.NotFoundError, match="only as saved under"):
+        shards(store, "step-30")
+    assert load_state_dict(store, "step-30", prefix="teacher/") == {"value": -1}
+
+
 def test_a_rank_that_lags_never_costs_the_last_whole_checkpoint(store):
     for rank in ("a/", "b/"):
         save_shard(store, rank, "step-0", 0, keep_last=1)
@@ -315,6 +327,24 @@ def test_keep_last_lets_go_of_shared_tags_in_transactions(store, together):
                 for rank in ranks:
                     save_shard(transaction, rank, f"step-{step}", step, keep_last=1)
     assert (list(store.tags()), shards(store, "step-3")) == (["step-3"], [3, 3])
+
+
+@pytest.mark.parametrize("late_one_commits_first", [False, True])
+def test_a_save_is_not_dropped_while_a_late_rank_completes_it(store, elsewhere, late_one_commits_first):
+    for rank, step in [("a/", 0), ("b/", 0), ("a/", 1), ("a/", 2), ("a/", 3)]:
+        save_shard(store, rank, f"step-{step}", step)
+    saves = [("a/", "step-4", 4), ("b/", "step-2", 2)]
+    slow, quick = saves if late_one_commits_first else saves[::-1]
+    rivals = [quick]
+
+    def save(transaction):
+        save_shard(transaction, *slow, keep_last=1)
+        if rivals:
+            elsewhere(lambda: save_shard(store, *rivals.pop(), keep_last=1))
+
+    store.retry(save)
+    step = 2 if late_one_commits_first else 0
+    assert shards(store, f"step-{step}") == [step, step]
 
 
 def test_a_tag_on_a_shared_one_has_the_late_ranks_shard(store):

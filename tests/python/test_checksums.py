@@ -26,6 +26,7 @@ READERS = {
 @pytest.fixture
 def damaged(store):
     save_state_dict(store, {"w": torch.ones(20, 10)})
+    store.copy("model/w", "model/w", storage="mapped", constant=True, overwrite=True)  # As a large one is.
     (path,) = (store.path / "mapped").iterdir()
     path.chmod(0o600)
     with path.open("r+b") as file:

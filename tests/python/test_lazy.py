@@ -334,7 +334,7 @@ def test_rows_appended_after_an_expression_was_made_are_not_lost(store, storage)
     x = store.create("x", data=[[1, 2]], storage=storage)
     doubled = x.lazy * 2
     x.append([3, 4])
-    for replace in (lambda: x.write(..., doubled), lambda: store.__setitem__("x", doubled)):
+    for replace in (lambda: x.write(slice(None), doubled), lambda: store.__setitem__("x", doubled)):
         with pytest.raises(tstore.ConflictError, match="resized"):
             replace()
     assert (store.keys(), x[...].tolist()) == (["x"], [[1, 2], [3, 4]])

@@ -139,7 +139,7 @@ class Evaluation:
         def compute(number: int) -> None:
             if number == 0:
                 return beside()
-            self._in_context(self.read, node, part_of(box, keys[number - 1]), into[(*keys[number - 1], ...)])
+            self._in_context(self.read, node, part_of(box, keys[number - 1]), _view(into, keys[number - 1]))
 
         _core.call_in_parallel(compute, 1 + len(keys), self.threads if len(keys) > 1 else 1)
 
@@ -149,7 +149,7 @@ class Evaluation:
     def read(self, node: Node, box: Box, into: NDArray[Any] | None = None) -> NDArray[Any]:
         """A box that is not empty. The result may be a view of an operand."""
         if node in self._results:
-            block = self._results[node][(*key_of(box), ...)]
+            block = _view(self._results[node], key_of(box))
         elif isinstance(node, Elementwise):
             block = self._apply(node, box, into)
         elif stored := self._selection(node, box):
@@ -164,7 +164,7 @@ class Evaluation:
             block = self.read(node.inputs[0], tuple(box[at] for at in np.argsort(node.axes))).transpose(node.axes)
         else:
             assert isinstance(node, Constant)
-            block = np.asarray(node.value)[(*key_of(box), ...)]
+            block = _view(np.asarray(node.value), key_of(box))
         if into is not None and block is not into:
             into[...] = block
         return block
@@ -255,6 +255,11 @@ class Evaluation:
         block = np.empty(shape_of(box), node.dtype)
         self.fill(node, box, block)
         return block
+
+
+def _view(array: NDArray[Any], key: Key) -> NDArray[Any]:
+    """An array even if it has no axes."""
+    return array[key or ...]
 
 
 def _decodings(node: Node, block: Shape) -> int:

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +52,7 @@ class Indexing:
 
     def _narrowed(self, box: Box) -> list[Any]:
         spans = iter(box[: self._points.start] + box[self._points.stop :])
-        items = []
+        items: list[Any] = []
         for item in self._items:
             if item is None or isinstance(item, range):
                 part = slice_of(next(spans))
@@ -83,7 +83,7 @@ def _pick(items: list[Any], read_box: Callable[[Box], NDArray[Any]]) -> NDArray[
     count = len(items[axes[0]])
     if math.prod(len(hull[axis]) for axis in axes) <= 4 * count or math.prod(shape_of(hull)) <= _CHEAP_ELEMENTS:
         around = np.moveaxis(read_box(hull), axes, range(len(axes)))
-        return around[tuple(items[axis] - hull[axis].start for axis in axes)]
+        return np.asarray(around[tuple(items[axis] - hull[axis].start for axis in axes)])
     widest = max(axes, key=lambda axis: len(hull[axis]))
     is_low = items[widest] < hull[widest][len(hull[widest]) // 2]
     low, high = (
@@ -106,7 +106,7 @@ def _parsed(item: Any) -> Any:
     return array if array.ndim else operator.index(array)
 
 
-def _is_mask(item: Any) -> bool:
+def _is_mask(item: Any) -> TypeGuard[NDArray[np.bool_]]:
     return isinstance(item, np.ndarray) and item.dtype == bool
 
 

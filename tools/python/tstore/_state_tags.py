@@ -19,6 +19,7 @@ from ._store import Snapshot, Store, Transaction
 
 _REMEMBERED_TAGS = 8
 _TAGS_MARK = ',"tags":'
+_TAG_CHANGED = "another rank has just changed the tag {!r}; run the transaction again"
 
 
 def tags_of(layout: str | None) -> list[str | None]:
@@ -35,7 +36,9 @@ def tags_of(layout: str | None) -> list[str | None]:
 
 
 def next_tags(previous: str | None, tag: str | None) -> list[str | None]:
-    return [tag, *filter(None, tags_of(previous))][:_REMEMBERED_TAGS]
+    """The very first stays, so that ranks are known for such however far apart they drift."""
+    earlier = list(filter(None, tags_of(previous)))
+    return [tag, *earlier[:-1][: _REMEMBERED_TAGS - 2], *earlier[-1:]]
 
 
 def side_tag(tag: str, prefix: str) -> str:
@@ -49,7 +52,7 @@ def _saved_under(catalog: Catalog, tag: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def _shards(store: Store, tag: str, prefix: str) -> Iterator[tuple[Snapshot, dict[str, str]] | None]:
-    """What other ranks have saved under the tag, or None if it is free. Raises ExistsError if it is not to be shared."""
+    """What other ranks have saved under the tag, or None if it is free. Raises ExistsError if it is no save's."""
     tags = store.tags()
     if tag not in tags:
         yield None
@@ -85,12 +88,14 @@ def join(transaction: Transaction, tag: str, prefix: str) -> None:
     with _shards(store, tag, prefix) as found:
         generation, shards = (None, {}) if found is None else (found[0].generation, found[1])
         if prefix in shards:
-            return None
-        if any(transaction._native.attr(other) != text for other, text in shards.items()):
-            return transaction.tag(side_tag(tag, prefix), mapped="skip")
-        transaction.tag(tag, mapped="skip", overwrite=True)
+            return
+        is_late = any(transaction._native.attr(other) != text for other, text in shards.items())
+        if is_late:
+            transaction.tag(side_tag(tag, prefix), mapped="skip")
+        # Even where it stays, the commit must fail if the tag is removed meanwhile.
+        transaction.tag(tag, mapped="skip", at=generation if is_late else None, overwrite=True)
         if store.tags().get(tag) != generation:
-            raise ConflictError(f"another rank has just moved the tag {tag!r}; run the transaction again")
+            raise ConflictError(_TAG_CHANGED.format(tag))
 
 
 def snapshot_for(store: Store, tag: str, prefix: str) -> Snapshot:
@@ -102,7 +107,8 @@ def snapshot_for(store: Store, tag: str, prefix: str) -> Snapshot:
     if not own or own[0] in (None, tag):
         return snapshot
     if shards := _saved_under(snapshot, tag):
-        if tag in own or any((own[0] or own[1]) in tags_of(text) for text in shards.values()):
+        others = (tags_of(text) for other, text in snapshot._native.attrs().items() if other != prefix)
+        if not set(filter(None, own)).isdisjoint(itertools.chain(*others)):
             when = f"under {own[0]!r}" if own[0] else "under a tag that has been removed"
             raise NotFoundError(f"the tag {tag!r} has the shards {sorted(shards)}, but {prefix!r} only as saved {when}")
         return snapshot
@@ -121,10 +127,10 @@ class _Save:
     prefixes: set[str] = field(default_factory=set)
 
 
-def _saves(store: Store) -> dict[str, _Save]:
+def _saves(store: Store, tags: dict[str, int]) -> dict[str, _Save]:
     """By their tags, oldest first."""
     saves: dict[str, _Save] = {}
-    for name, _ in sorted(store.tags().items(), key=lambda item: item[1]):
+    for name, _ in sorted(tags.items(), key=lambda item: item[1]):
         with contextlib.suppress(NotFoundError), store.snapshot(name) as snapshot:
             for other, text in snapshot._native.attrs().items():
                 tag = next(iter(tags_of(text)), None)
@@ -135,24 +141,32 @@ def _saves(store: Store) -> dict[str, _Save]:
     return saves
 
 
-def outdated(store: Store, prefix: str, keep_last: int, tag: str, pending: Transaction | None = None) -> list[str]:
-    """The tags that saves under `prefix` made but for the last few, once it has been saved under `tag`.
+def drop_outdated(transaction: Transaction, prefix: str, tag: str, keep_last: int, has_other_shards: bool) -> None:
+    """Removes the tags of the saves under `prefix` but for the last few, of which the one under `tag` may be pending.
 
     Only newer saves that have all of a save's ranks count, so that a whole checkpoint is always kept. The save after
-    a shared one is taken to have the same ranks, so that those who lag behind can still complete one. `pending` may
-    hold more shards of the new save.
+    a shared one is taken to have the same ranks, so that those who lag behind can still complete one.
     """
-    saves = _saves(store)
-    newest = saves.setdefault(tag, _Save())
-    newest.prefixes.add(prefix)
-    ours = [save for save in saves.values() if prefix in save.prefixes]
-    if pending is not None:
-        team = set().union(*(save.prefixes for save in ours))
-        newest.prefixes |= {other for other in team if tags_of(pending._native.attr(other))[:1] == [tag]}
-    names = []
-    for at, save in enumerate(ours):
-        ranks = save.prefixes | ours[max(at - 1, 0)].prefixes
-        whole = (later for later in itertools.islice(ours, at + 1, None) if later.prefixes >= ranks)
-        if save is not newest and len(list(itertools.islice(whole, keep_last))) == keep_last:
-            names += save.tags
-    return names
+    store = transaction._store
+    before = store.tags()
+    saves = _saves(store, before)
+    saves.setdefault(tag, _Save()).prefixes.add(prefix)
+    names = [name for name, save in saves.items() if prefix in save.prefixes]
+    team = {other for name in names for other in saves[name].prefixes}
+    for other in team if has_other_shards else ():
+        text = transaction._native.attr(other)
+        if tags_of(text)[:1] == [tag] and text != store._native.attr(other):
+            saves[tag].prefixes.add(other)
+    removed = []
+    for at, name in enumerate(names):
+        ranks = saves[name].prefixes | saves[names[max(at - 1, 0)]].prefixes
+        whole = (later for later in names[at + 1 :] if saves[later].prefixes >= ranks)
+        if name != tag and len(list(itertools.islice(whole, keep_last))) == keep_last:
+            # Also those that do not exist, so that the commit fails if a late rank completes the save meanwhile.
+            removed += [*saves[name].tags, *(side_tag(name, other) for other in team - saves[name].prefixes)]
+    for name in removed:
+        with contextlib.suppress(NotFoundError):
+            transaction.untag(name)
+    now = store.tags()
+    if changed := [name for name in removed if now.get(name) != before.get(name)]:
+        raise ConflictError(_TAG_CHANGED.format(changed[0]))

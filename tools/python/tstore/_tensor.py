@@ -46,8 +46,16 @@ class Source(Home, Protocol):
 def _in_place(ufunc: np.ufunc) -> Any:
     def method(self: Tensor, other: object) -> Tensor:
         operand, sample = node_of(other), np.empty(0, self.dtype)
-        ufunc(sample, operand.sample(), out=sample)  # Raises where NumPy would refuse the conversion.
-        transform(self._native, self._source, ..., lambda own: Elementwise(ufunc, own, operand))
+
+        def result(own: Node) -> Node:
+            node = product(own, operand) if ufunc is np.matmul else Elementwise(ufunc, own, operand)
+            if node.shape != own.shape:
+                raise ValueError(f"the result has shape {node.shape}, but the tensor has {own.shape}")
+            return node
+
+        # Raises where NumPy would refuse the conversion.
+        (np.multiply if ufunc is np.matmul else ufunc)(sample, operand.sample(), out=sample)
+        transform(self._native, self._source, ..., result)
         return self
 
     return method
@@ -296,14 +304,7 @@ class Tensor(Operand):
     __iand__ = _in_place(np.bitwise_and)
     __ior__ = _in_place(np.bitwise_or)
     __ixor__ = _in_place(np.bitwise_xor)
-
-    def __imatmul__(self, other: object) -> Tensor:
-        operand, sample = node_of(other), np.empty(0, self.dtype)
-        np.matmul(sample, np.empty(0, operand.dtype), out=np.empty((), self.dtype))
-        if product(self._node(), operand).shape != self.shape:
-            raise ValueError(f"a product with shape {operand.shape} would change the tensor's shape, {self.shape}")
-        transform(self._native, self._source, ..., lambda own: product(own, operand))
-        return self
+    __imatmul__ = _in_place(np.matmul)
 
     def __contains__(self, value: object) -> bool:
         return value in self[...] if self._native.is_ragged() else bool((self.lazy == value).any())

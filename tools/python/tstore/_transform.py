@@ -30,6 +30,8 @@ def transform(
     skip_equal: bool = False,
 ) -> None:
     """`make_value` gets the tensor as an operand. It is called again after a conflict."""
+    if isinstance(key, slice) and key == slice(None) and tensor.ndim():
+        key = ...
 
     def prepare(target: _core.Tensor, held: dict[str, _core.Catalog]) -> Callable[[], None]:
         info = target.info()
@@ -54,7 +56,7 @@ def transform(
         may_fail_half_way = info.mapped and info.generation != 0
         if may_fail_half_way or _reads_what_it_wrote(evaluation, own, is_whole):
             evaluation.keep(evaluation.root)
-        if may_fail_half_way and not cast and math.prod(indexing.shape):
+        if may_fail_half_way and not cast and 0 not in indexing.shape:
             _core.check_cast(evaluation.read(evaluation.root, whole(indexing.shape)), info.dtype)
 
         def write_box(box: Box, elements: NDArray[Any]) -> None:
@@ -126,6 +128,7 @@ def _write(
         evaluation.align(root, window)
     # A transaction takes one call at a time, so one that is also read cannot be written meanwhile.
     overlaps = all(tensor is not node.tensor or tensor.mapped() for node, tensor in evaluation.tensors.items())
+    overlaps = overlaps and 2 * math.prod(window) * root.dtype.itemsize <= LARGEST_UNIT_BYTES
     buffers = itertools.cycle([np.empty(math.prod(window), root.dtype) for _ in range(2 if overlaps else 1)])
     computed: list[tuple[Box, NDArray[Any]]] = []
 

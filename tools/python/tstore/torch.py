@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import operator
 from collections.abc import Iterable, Mapping
@@ -48,10 +47,8 @@ def save_state_dict(
     home = store._store if isinstance(store, Transaction) else store
 
     def drop_outdated(transaction: Transaction, tag: str) -> None:
-        pending = transaction if transaction is store else None
-        for name in [] if keep_last is None else _state_tags.outdated(home, prefix, keep_last, tag, pending):
-            with contextlib.suppress(NotFoundError):
-                transaction.untag(name)
+        if keep_last is not None:
+            _state_tags.drop_outdated(transaction, prefix, tag, keep_last, has_other_shards=transaction is store)
 
     def replace(transaction: Transaction) -> None:
         if tag is not None:
