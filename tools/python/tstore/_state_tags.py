@@ -2,10 +2,12 @@
 
 A checkpoint's layout ends with the tags that its prefix was last saved under, its own first. A rank that finds its tag
 taken by other ranks moves it on to its own commit. If one of those has saved again since, that would give the tag the
-wrong shard, so the late rank's goes under a side tag, which loading looks for first.
+wrong shard, so the late rank's goes under a side tag, which loading looks for first. Before the name
+of a removed tag is used again, the layouts that still have it first get an empty name in front of it.
 """
 
 import contextlib
+import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,6 +19,7 @@ from ._store import Snapshot, Store, Transaction
 
 _REMEMBERED_TAGS = 8
 _TAGS_MARK = ',"tags":'
+_TAG_CHANGED = "another rank has just changed the tag {!r}; run the transaction again"
 
 
 def tags_of(layout: str | None) -> list[str | None]:
@@ -33,7 +36,9 @@ def tags_of(layout: str | None) -> list[str | None]:
 
 
 def next_tags(previous: str | None, tag: str | None) -> list[str | None]:
-    return [tag, *filter(None, tags_of(previous))][:_REMEMBERED_TAGS]
+    """The very first stays, so that ranks are known for such however far apart they drift."""
+    earlier = list(filter(None, tags_of(previous)))
+    return [tag, *earlier[:-1][: _REMEMBERED_TAGS - 2], *earlier[-1:]]
 
 
 def side_tag(tag: str, prefix: str) -> str:
@@ -47,7 +52,7 @@ def _saved_under(catalog: Catalog, tag: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def _shards(store: Store, tag: str, prefix: str) -> Iterator[tuple[Snapshot, dict[str, str]] | None]:
-    """What other ranks have saved under the tag, or None if it is free. Raises ExistsError if it is not to be shared."""
+    """What other ranks have saved under the tag, or None if it is free. Raises ExistsError if it is no save's."""
     tags = store.tags()
     if tag not in tags:
         yield None
@@ -57,6 +62,18 @@ def _shards(store: Store, tag: str, prefix: str) -> Iterator[tuple[Snapshot, dic
         if not shards or side_tag(tag, prefix) in tags:
             raise ExistsError(f"the tag {tag!r} exists; remove it first, or choose another name")
         yield snapshot, shards
+
+
+def disown(transaction: Transaction, tag: str, prefix: str) -> None:
+    """Keeps other prefixes' checkpoints, saved under an earlier tag of this name, from passing as shards of the new."""
+    store = transaction._store
+    if tag in store.tags():
+        return
+    for other, text in _saved_under(store, tag).items():
+        # Another rank's that is newer than the transaction differs from what that sees.
+        if other != prefix and transaction._native.attr(other) == text:
+            start = text.rfind(_TAGS_MARK) + len(_TAGS_MARK) + 1
+            transaction._native.update_attrs({other: f'{text[:start]}"",{text[start:]}'})
 
 
 def check_available(store: Store, tag: str, prefix: str) -> None:
@@ -69,16 +86,16 @@ def join(transaction: Transaction, tag: str, prefix: str) -> None:
     """Makes the tag cover the checkpoint under `prefix` as the transaction has it."""
     store = transaction._store
     with _shards(store, tag, prefix) as found:
-        if found is None:
-            return transaction.tag(tag, mapped="skip")
-        snapshot, shards = found
+        generation, shards = (None, {}) if found is None else (found[0].generation, found[1])
         if prefix in shards:
-            return None
-        if any(transaction._native.attr(other) != text for other, text in shards.items()):
-            return transaction.tag(side_tag(tag, prefix), mapped="skip")
-        transaction.tag(tag, mapped="skip", overwrite=True)
-        if store.tags().get(tag) != snapshot.generation:
-            raise ConflictError(f"another rank has just moved the tag {tag!r}; run the transaction again")
+            return
+        is_late = any(transaction._native.attr(other) != text for other, text in shards.items())
+        if is_late:
+            transaction.tag(side_tag(tag, prefix), mapped="skip")
+        # Even where it stays, the commit must fail if the tag is removed meanwhile.
+        transaction.tag(tag, mapped="skip", at=generation if is_late else None, overwrite=True)
+        if store.tags().get(tag) != generation:
+            raise ConflictError(_TAG_CHANGED.format(tag))
 
 
 def snapshot_for(store: Store, tag: str, prefix: str) -> Snapshot:
@@ -87,12 +104,18 @@ def snapshot_for(store: Store, tag: str, prefix: str) -> Snapshot:
         return store.snapshot(side_tag(tag, prefix))
     snapshot = store.snapshot(tag)
     own = tags_of(snapshot._native.attr(prefix))
-    if own and own[0] is not None and own[0] != tag:
-        shards = _saved_under(snapshot, tag)
-        if shards and (tag in own or any(own[0] in tags_of(text) for text in shards.values())):
-            raise NotFoundError(
-                f"the tag {tag!r} has the shards {sorted(shards)}, but {prefix!r} only as saved under {own[0]!r}"
-            )
+    if not own or own[0] in (None, tag):
+        return snapshot
+    if shards := _saved_under(snapshot, tag):
+        others = (tags_of(text) for other, text in snapshot._native.attrs().items() if other != prefix)
+        if not set(filter(None, own)).isdisjoint(itertools.chain(*others)):
+            when = f"under {own[0]!r}" if own[0] else "under a tag that has been removed"
+            raise NotFoundError(f"the tag {tag!r} has the shards {sorted(shards)}, but {prefix!r} only as saved {when}")
+        return snapshot
+    # One that was put on another, as with `at`, stands for the same shards.
+    for original, generation in store.tags().items():
+        if generation == snapshot.generation and _saved_under(snapshot, original):
+            return snapshot_for(store, original, prefix)
     return snapshot
 
 
@@ -104,26 +127,46 @@ class _Save:
     prefixes: set[str] = field(default_factory=set)
 
 
-def outdated(store: Store, prefix: str, keep_last: int, is_adding: bool) -> list[str]:
-    """The tags that saves under `prefix` made, but for the last few. With `is_adding`, one more is about to be made.
-
-    A shared one stays until each of its ranks has that many newer ones, so that some whole checkpoint is always kept.
-    """
+def _saves(store: Store, tags: dict[str, int]) -> dict[str, _Save]:
+    """By their tags, oldest first."""
     saves: dict[str, _Save] = {}
-    for name, _ in sorted(store.tags().items(), key=lambda item: item[1]):
+    for name, _ in sorted(tags.items(), key=lambda item: item[1]):
         with contextlib.suppress(NotFoundError), store.snapshot(name) as snapshot:
             for other, text in snapshot._native.attrs().items():
                 tag = next(iter(tags_of(text)), None)
-                if tag is not None and name in (tag, side_tag(tag, other)):
+                if tag and name in (tag, side_tag(tag, other)):
                     save = saves.setdefault(tag, _Save())
                     save.prefixes.add(other)
                     save.tags += [name] * (name not in save.tags)
-    newer = {prefix: int(is_adding)}
-    names = []
-    for save in reversed(saves.values()):
-        is_ours = save.prefixes == {prefix} or (prefix in save.prefixes and not is_adding)
-        if is_ours and all(newer.get(other, 0) >= keep_last for other in save.prefixes):
-            names += save.tags
-        for other in save.prefixes:
-            newer[other] = newer.get(other, 0) + 1
-    return names
+    return saves
+
+
+def drop_outdated(transaction: Transaction, prefix: str, tag: str, keep_last: int, has_other_shards: bool) -> None:
+    """Removes the tags of the saves under `prefix` but for the last few, of which the one under `tag` may be pending.
+
+    Only newer saves that have all of a save's ranks count, so that a whole checkpoint is always kept. The save after
+    a shared one is taken to have the same ranks, so that those who lag behind can still complete one.
+    """
+    store = transaction._store
+    before = store.tags()
+    saves = _saves(store, before)
+    saves.setdefault(tag, _Save()).prefixes.add(prefix)
+    names = [name for name, save in saves.items() if prefix in save.prefixes]
+    team = {other for name in names for other in saves[name].prefixes}
+    for other in team if has_other_shards else ():
+        text = transaction._native.attr(other)
+        if tags_of(text)[:1] == [tag] and text != store._native.attr(other):
+            saves[tag].prefixes.add(other)
+    removed = []
+    for at, name in enumerate(names):
+        ranks = saves[name].prefixes | saves[names[max(at - 1, 0)]].prefixes
+        whole = (later for later in names[at + 1 :] if saves[later].prefixes >= ranks)
+        if name != tag and len(list(itertools.islice(whole, keep_last))) == keep_last:
+            # Also those that do not exist, so that the commit fails if a late rank completes the save meanwhile.
+            removed += [*saves[name].tags, *(side_tag(name, other) for other in team - saves[name].prefixes)]
+    for name in removed:
+        with contextlib.suppress(NotFoundError):
+            transaction.untag(name)
+    now = store.tags()
+    if changed := [name for name in removed if now.get(name) != before.get(name)]:
+        raise ConflictError(_TAG_CHANGED.format(changed[0]))
