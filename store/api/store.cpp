@@ -2,6 +2,8 @@
 
 #include "store/api/damage_reports.hpp"
 #include "store/api/error_context.hpp"
+#include "store/api/opening.hpp"
+#include "store/api/remote_impl.hpp"
 #include "store/api/snapshot_impl.hpp"
 #include "store/api/store_impl.hpp"
 #include "store/api/transaction_impl.hpp"
@@ -15,11 +17,9 @@
 #include "store/operations/tags.hpp"
 #include "store/recovery/repair.hpp"
 #include "store/recovery/rescue.hpp"
-#include "store/schema/checks.hpp"
-#include "store/api/opening.hpp"
-#include "store/api/remote_impl.hpp"
 #include "store/replica/push.hpp"
 #include "store/replica/remote_check.hpp"
+#include "store/schema/checks.hpp"
 
 namespace tstore {
 namespace {
@@ -118,6 +118,11 @@ Store Store::open(std::shared_ptr<ObjectStore> remote, const OpenOptions& option
 
 bool Store::is_remote() const { return remote_in(impl()) != nullptr; }
 
+Store Store::remote_at(Generation generation) const {
+  if (!is_remote()) fail<InvalidArgument>("'{}' is not a remote; take a snapshot", path().native());
+  return Store(remote_in(impl())->at(generation));
+}
+
 const std::filesystem::path& Store::path() const { return impl()->parameters->path; }
 
 std::string Store::id() const {
@@ -194,7 +199,8 @@ std::vector<Difference> Store::diff(const Version& from, const std::optional<Ver
 }
 
 Generation Store::restore(std::string_view tag, const RestoreOptions& options) const {
-  return commit_tag_change(changeable(impl()), "restore", tag, [&](Draft& draft) { prepare_restore(draft, tag, options); });
+  return commit_tag_change(changeable(impl()), "restore", tag,
+                           [&](Draft& draft) { prepare_restore(draft, tag, options); });
 }
 
 std::map<std::string, Generation> Store::tags() const {
@@ -223,10 +229,16 @@ std::vector<LogEntry> Store::log() const {
   return entries;
 }
 
-Usage Store::usage() const { return is_remote() ? remote_in(impl())->usage() : measure_usage(*live(impl()).connection()); }
+Usage Store::usage() const {
+  return is_remote() ? remote_in(impl())->usage() : measure_usage(*live(impl()).connection());
+}
 
 std::vector<Damage> Store::verify(const ProgressCallback& progress) const {
-  std::vector<Damage> damage = is_remote() ? verify_remote(Remote(remote_in(impl())->remote().objects, {.check_interrupt = impl()->parameters->options.check_interrupt}), progress) : tstore::verify(*live(impl()).connection(), progress);
+  std::vector<Damage> damage =
+      is_remote() ? verify_remote(Remote(remote_in(impl())->remote().objects,
+                                         {.check_interrupt = impl()->parameters->options.check_interrupt}),
+                                  progress)
+                  : tstore::verify(*live(impl()).connection(), progress);
   restate_in_cells(damage, [&](const auto& tag) { return catalog_at(impl(), tag); });
   return damage;
 }

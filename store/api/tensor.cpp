@@ -141,7 +141,8 @@ void Tensor::rely_on(const Selection& selection) const {
 }
 
 bool Tensor::is_same(const Tensor& other) const {
-  return handle_->id == other.handle_->id &&
+  // A folder that was copied keeps its ID.
+  return handle_->id == other.handle_->id && handle_->impl->parameters->path == other.handle_->impl->parameters->path &&
          handle_->impl->parameters->format.uuid == other.handle_->impl->parameters->format.uuid;
 }
 

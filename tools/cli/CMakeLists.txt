@@ -33,13 +33,14 @@ tstore_module(tstore_cli
   plot/plot.cpp
   plot/text_drawing.cpp
   progress.cpp
+  remotes.cpp
   reports.cpp
   stats.cpp
   stats_along_axes.cpp
   tail.cpp
   terminal.cpp)
 target_compile_options(tstore_cli PRIVATE -Og)
-target_link_libraries(tstore_cli PRIVATE tstore_cli_elements tstore_formats CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tstore_cli PRIVATE tstore_cli_elements tstore_formats tstore_remote CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(tstore_program main.cpp)
 set_target_properties(tstore_program PROPERTIES OUTPUT_NAME tstore TSTORE_STATIC_HDF5 ON)

@@ -15,6 +15,7 @@ struct UsageError : Error {
 /// All that a command line can say. Each command reads the members that its parameters set.
 struct Arguments {
   std::filesystem::path store;
+  std::string url;
   std::optional<std::filesystem::path> file;
   std::vector<std::filesystem::path> files;
   std::optional<std::string> name;
@@ -52,6 +53,7 @@ struct Arguments {
   bool partial = false;
   bool strict = false;
   bool force = false;
+  bool now = false;
   bool remove = false;
   bool by_prefix = false;
   bool salvage = false;
@@ -125,6 +127,11 @@ void run_backup(const Arguments& arguments);
 
 // plot/plot.cpp
 void run_plot(const Arguments& arguments);
+
+// remotes.cpp
+void run_push(const Arguments& arguments);
+void run_pull(const Arguments& arguments);
+void run_gc(const Arguments& arguments);
 
 // stats.cpp
 void run_stats(const Arguments& arguments);

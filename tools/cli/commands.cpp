@@ -139,6 +139,7 @@ std::vector<Command> make_commands() {
   const auto store = positional<&Arguments::store>("STORE", "The store's folder");
   const auto store_or_new = positional<&Arguments::store>("STORE", "The store's folder, created if missing");
   const auto name = positional<&Arguments::name>("NAME", "The tensor");
+  const auto url = positional<&Arguments::url>("URL", "A folder, s3://bucket/prefix, or to read, http(s)://...");
   const auto new_name = positional<&Arguments::new_name>("NEW_NAME", "The name to give");
   const auto mapped = [](const char* help) {
     return Parameter{"--mapped", "skip", help, [](Arguments& to, Text text) {
@@ -410,6 +411,31 @@ std::vector<Command> make_commands() {
        {store, positional<&Arguments::file>("DESTINATION", "The new store's folder"), salvage},
        {"data.tstore /mnt/backup/data.tstore"},
        run_backup},
+      {"push",
+       "Send what a folder or a bucket lacks of the store and its tags",
+       {store,
+        url,
+        {"--tag", "TAG", "Only this tag", set_text<&Arguments::tag>},
+        {"--prefix", "PREFIX", "Only the names that start so", set_text<&Arguments::prefix>},
+        mapped("Leave out the mapped tensors that are not constant"),
+        flag<&Arguments::force>("--force", "Replace what others have pushed"),
+        json},
+       {"data.tstore s3://bucket/data", "data.tstore /mnt/backup/data --tag v1"},
+       run_push},
+      {"pull",
+       "Create or update a store from a remote",
+       {url,
+        store,
+        {"--tag", "TAG", "Only this tag, whose contents become the store's", set_text<&Arguments::tag>},
+        flag<&Arguments::force>("--force", "Discard the store's own changes"),
+        json},
+       {"s3://bucket/data data.tstore", "https://example.org/data data.tstore --tag v1"},
+       run_pull},
+      {"gc",
+       "Remove from a remote what no tag or recent version needs",
+       {url, flag<&Arguments::now>("--now", "Also remove the versions replaced in the last 24 hours"), json},
+       {"s3://bucket/data"},
+       run_gc},
       {"bins",
        "Show a memory allocator's dump, TensorFlow's or tstore's",
        {positional<&Arguments::file>("FILE", "A MemoryDump in protobuf"),

@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include <tstore/connect.hpp>
+
 #include "mmap/base/fail.hpp"
 #include "mmap/file.hpp"
 #include "tools/formats/parse/suggest.hpp"
@@ -34,6 +36,8 @@ std::string suggest_tensor(const Catalog& catalog, const std::string& name) {
 }  // namespace
 
 OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
+  if (mode != Mode::read && is_url(arguments.store.native()))
+    fail<ReadOnly>("a remote changes only by 'tstore push'; 'tstore pull' gives a store to write to");
   if (std::error_code ignored; std::filesystem::is_regular_file(arguments.store, ignored)) {
     fail<InvalidArgument>("'{}' is a file, but a store is a folder; 'tstore import STORE FILE' brings a file in",
                           arguments.store.native());
@@ -47,6 +51,7 @@ OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<vo
 
 Store open_store(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
   const OpenOptions options = open_options(arguments, mode, std::move(heartbeat));
+  if (is_url(arguments.store.native())) return Store::open(connect(arguments.store.native()), options);
   try {
     return Store::open(arguments.store, options);
   } catch (const NotFound& error) {

@@ -13,6 +13,6 @@ nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   native/stream_bindings.cpp
   native/tensor_bindings.cpp)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(_core PRIVATE tstore_cli tstore_formats fmt::fmt Python::NumPy)
+target_link_libraries(_core PRIVATE tstore_cli tstore_formats tstore_remote fmt::fmt Python::NumPy)
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
 install(TARGETS _core LIBRARY DESTINATION tstore COMPONENT python)

@@ -58,6 +58,8 @@ class Store : public Editor {
   [[nodiscard]] static Store open(std::shared_ptr<ObjectStore> remote, const OpenOptions& options = {});
 
   [[nodiscard]] bool is_remote() const;
+  /// The same remote, showing another of the versions that it had when this was opened. Throws Expired.
+  [[nodiscard]] Store remote_at(Generation generation) const;
   /// Absolute, or a remote's location.
   [[nodiscard]] const std::filesystem::path& path() const;
   /// Whether commits survive power loss; see OpenOptions::sync.

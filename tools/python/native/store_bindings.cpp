@@ -3,10 +3,12 @@
 
 #include <nanobind/stl/chrono.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
 
 #include <tstore/formats.hpp>
 
 #include <nanobind/stl/variant.h>
+#include <tstore/connect.hpp>
 #include <tstore/parse.hpp>
 #include <tstore/repair.hpp>
 #include "tools/formats/transfer/dataset_rules.hpp"
@@ -57,7 +59,11 @@ class Options {
   nb::kwargs given_;
 };
 
-Store open(const Path& path, std::string_view mode, const nb::kwargs& keywords) {
+/// From bytes, since a path would lose one of a URL's two slashes on its way through Python.
+Path location_in(const nb::bytes& location) { return std::string(location.c_str(), location.size()); }
+
+Store open(const nb::bytes& location, std::string_view mode, const nb::kwargs& keywords) {
+  const Path path = location_in(location);
   const std::map<std::string_view, Mode> modes{
       {"r", Mode::read}, {"r+", Mode::read_write}, {"a", Mode::create_if_missing}, {"x", Mode::create_new}};
   if (!modes.contains(mode))
@@ -70,7 +76,11 @@ Store open(const Path& path, std::string_view mode, const nb::kwargs& keywords) 
   given.read("cache_bytes", options.cache_bytes);
   given.read("busy_timeout", options.busy_timeout);
   given.read("salvage", options.salvage);
-  return without_gil([&] { return Store::open(path, options); });
+  given.read("cache_dir", options.cache_dir);
+  given.read("cache_dir_bytes", options.cache_dir_bytes);
+  return without_gil([&] {
+    return is_url(path.native()) ? Store::open(connect(path.native()), options) : Store::open(path, options);
+  });
 }
 
 Tensor create(const Editor& editor, std::string_view name, const nb::kwargs& keywords) {
@@ -248,6 +258,29 @@ nb::tuple place(std::string_view name, const std::vector<std::string>& stored_di
 
 Mapped mapped_option(bool skip) { return skip ? Mapped::skip : Mapped::keep; }
 
+using Counts = std::pair<std::uint64_t, std::uint64_t>;
+Counts counts_of(const Traffic& traffic) { return {traffic.bytes, traffic.requests}; }
+
+Counts push_to(const Store& store, const nb::bytes& url, const std::optional<std::string>& tag,
+               const std::string& prefix, bool skip_mapped, bool force) {
+  const Path location = location_in(url);
+  return counts_of(without_gil([&] {
+    return store.push(connect(location.native()), {tag, prefix, mapped_option(skip_mapped), force});
+  }));
+}
+
+Counts pull_from(const nb::bytes& url, const Path& path, const std::optional<std::string>& tag, bool force) {
+  const Path location = location_in(url);
+  return counts_of(without_gil([&] {
+    return pull(connect(location.native()), path, {tag, force}, {.check_interrupt = check_signals});
+  }));
+}
+
+Counts gc_at(const nb::bytes& url, bool now) {
+  const Path location = location_in(url);
+  return counts_of(without_gil([&] { return gc(connect(location.native()), {now, check_signals}); }));
+}
+
 template <class Target>
 auto tag_in(const Target& target, std::string_view name, bool skip_mapped, const std::optional<Version>& at,
             bool overwrite, bool exist_ok) {
@@ -283,7 +316,10 @@ void bind_store(nb::module_& module) {
            without_gil_guard)
       .def("untag", &Transaction::untag, without_gil_guard);
   nb::class_<Store, Editor>(module, "Store")
-      .def("path", &Store::path)
+      .def("location", [](const Store& store) { return nb::bytes(store.path().c_str()); })
+      .def("remote_at", &Store::remote_at, without_gil_guard)
+      .def("is_remote", &Store::is_remote)
+      .def("push", push_to, "url"_a, "tag"_a.none(), "prefix"_a, "skip_mapped"_a, "force"_a)
       .def("id", &Store::id)
       .def("syncs", &Store::syncs)
       .def(
@@ -316,6 +352,8 @@ void bind_store(nb::module_& module) {
           "backup", [](const Store& store, const Path& path) { store.backup(path); }, without_gil_guard)
       .def("export_file", export_from<Store>);
   module.def("open", open);
+  module.def("pull", pull_from, "url"_a, "path"_a, "tag"_a.none(), "force"_a);
+  module.def("gc", gc_at);
   module.def("repair", repair_store);
   module.def("import_files", import_into);
   module.def("place_variable", place);

@@ -22,9 +22,9 @@ from ._errors import (
 from ._files import export_file, import_file
 from ._lazy import Lazy
 from ._ragged import RaggedTensor
-from ._reports import Damage, Difference, Held, LogEntry, Usage
+from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._rows import RaggedArray
-from ._store import Snapshot, Store, Transaction, open, repair
+from ._store import Snapshot, Store, Transaction, gc, open, pull, repair
 from ._tensor import Tensor
 
 __all__ = [
@@ -50,12 +50,15 @@ __all__ = [
     "Snapshot",
     "Store",
     "Tensor",
+    "Traffic",
     "Transaction",
     "UnsupportedError",
     "Usage",
     "__version__",
     "export_file",
+    "gc",
     "import_file",
     "open",
+    "pull",
     "repair",
 ]

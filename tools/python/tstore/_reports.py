@@ -66,3 +66,11 @@ class Damage:
     region: tuple[slice, ...]
     cause: str
     tag: str | None
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What a push sent, a pull fetched, or `gc` removed."""
+
+    bytes: int
+    requests: int

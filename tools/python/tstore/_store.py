@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
+import os
 import random
 import time
 import uuid
@@ -19,7 +21,7 @@ from ._errors import ConflictError, NotFoundError, UnsupportedError
 from ._filling import Filling, fill
 from ._nodes import Prepare, Resources
 from ._ragged import tensor_of
-from ._reports import Damage, Difference, Held, LogEntry, Usage
+from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
 from ._values import PathLike, as_seconds
 
@@ -60,6 +62,23 @@ def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
     return [Damage(*found) for found in _core.repair(path, dry_run)]
 
 
+def pull(url: PathLike, path: PathLike, tag: str | None = None, *, force: bool = False) -> Traffic:
+    """Creates or updates the store at `path` from a remote: its newest version and all its tags, or only `tag`.
+
+    It fetches only what differs, and goes on where an interrupted pull stopped. It raises ConflictError if that would
+    undo the store's own changes, unless `force` discards them.
+    """
+    return Traffic(*_core.pull(os.fsencode(url), path, tag, bool(force)))
+
+
+def gc(url: PathLike, *, now: bool = False) -> Traffic:
+    """Removes what neither a remote's newest version, a tag, nor a version replaced in the last 24 hours needs.
+
+    With `now` those last go too, and their readers get ExpiredError. It is safe beside a push.
+    """
+    return Traffic(*_core.gc(os.fsencode(url), bool(now)))
+
+
 def open(
     path: PathLike,
     mode: Mode = "r",
@@ -69,6 +88,8 @@ def open(
     cache_bytes: int | None = None,
     busy_timeout: float | None = None,
     salvage: bool = False,
+    cache_dir: PathLike | None = None,
+    cache_dir_bytes: int | None = None,
 ) -> Store:
     """Opens a store: "r" to read, "r+" to write too, "a" to create it if it is missing, "x" to create a new one.
 
@@ -76,14 +97,19 @@ def open(
     `threads` bounds the threads of one call, and `cache_bytes` the decoded chunks kept for later reads.
     `busy_timeout` is how many seconds a call waits for another writer that makes no progress; 30 by default.
     `salvage` opens a store without `sync` even though a reboot damaged it.
+
+    A URL, or a folder that was pushed to, is read lazily, as it is now. `cache_dir` then keeps what was fetched, up to
+    `cache_dir_bytes`, which is 10 GiB by default.
     """
     options = {
         "threads": threads,
         "cache_bytes": cache_bytes,
         "busy_timeout": as_seconds(busy_timeout),
         "salvage": salvage,
+        "cache_dir": None if cache_dir is None else os.path.abspath(cache_dir),
+        "cache_dir_bytes": cache_dir_bytes,
     }
-    return Store(_core.open(path, mode, sync=sync, **options), mode != "r", options)
+    return Store(_core.open(os.fsencode(path), mode, sync=sync, **options), mode != "r", options)
 
 
 class Store(Editor):
@@ -96,14 +122,22 @@ class Store(Editor):
 
     def __init__(self, native: _core.Store, writable: bool, options: dict[str, Any]) -> None:
         self._native = native
+        self._location = os.fsdecode(native.location())
         self._writable = writable
         self._options = options
-        self._resources = Resources(native.path(), options["threads"])
+        self._resources = Resources(None if native.is_remote() else self.path, options["threads"])
 
     @property
     def path(self) -> Path:
         """The store's folder, as an absolute path."""
-        return self._native.path()
+        if "://" in self._location and self._native.is_remote():
+            raise UnsupportedError(f"{self._location!r} is not a folder; its URL is `location`")
+        return Path(self._location)
+
+    @property
+    def location(self) -> str:
+        """What opens it again: its folder, or its URL."""
+        return self._location
 
     def transaction(self, tag: str | None = None, *, mapped: Mapped = "keep", message: str = "") -> Transaction:
         """Begins a transaction, for use with `with`. `tag` names the generation that it commits, as `tag()` does.
@@ -204,11 +238,24 @@ class Store(Editor):
         """
         self._native.backup(path)
 
+    def push(
+        self, url: PathLike, tag: str | None = None, *, prefix: str = "", mapped: Mapped = "keep", force: bool = False
+    ) -> Traffic:
+        """Sends what a folder or an S3 bucket lacks of the newest generation and all tags, or only of `tag`.
+
+        It is atomic, and goes on where an interrupted push stopped. `prefix` limits it to the names that start so. A
+        mapped tensor that can change raises UnsupportedError, unless `mapped="skip"`. It raises ConflictError if it
+        would replace what this store has neither pushed nor pulled, unless `force` is set.
+        """
+        return Traffic(*self._native.push(os.fsencode(url), tag, prefix, _skips(mapped), bool(force)))
+
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._native.is_remote():  # Each copy must read the same version, whatever is pushed meanwhile.
+            return (_reopen_remote, (self._location, self._native.id(), self._options, self.generation))
         generation = None
         with contextlib.suppress(ValueError):  # It is closed.
             generation = self.generation
-        return (_reopen, (str(self.path), self._native.id(), self._writable, self._options, generation))
+        return (_reopen, (self._location, self._native.id(), self._writable, self._options, generation))
 
     def __dask_tokenize__(self) -> tuple[object, ...]:
         with self.snapshot() as snapshot:
@@ -217,10 +264,15 @@ class Store(Editor):
             return ("tstore", self._identity(), snapshot.generation)
 
     def __repr__(self) -> str:
-        return f"<tstore.Store {str(self.path)!r} mode={'r+' if self._writable else 'r'!r}>"
+        return f"<tstore.Store {self._location!r} mode={'r+' if self._writable else 'r'!r}>"
 
     def _identity(self) -> object:
-        return (str(self.path), self._native.id(), self._writable)
+        return (self._key(), self._writable)
+
+    def _key(self) -> str:
+        """A folder that was copied keeps its ID, and two openings of a remote can show different versions."""
+        version = self.generation if self._native.is_remote() else ""
+        return f"{self._native.id()} {version} {self._location}"
 
     def _steady(self, tensor: Tensor) -> Tensor:
         snapshot = self.snapshot()
@@ -232,9 +284,9 @@ class Store(Editor):
     def _hold(self, tensor: _core.Tensor, held: dict[str, _core.Catalog]) -> _core.Tensor:
         if tensor.mapped() and not tensor.info().constant:
             return tensor
-        if (store_id := self._native.id()) not in held:
-            held[store_id] = self._native.snapshot()
-        return held[store_id].same_tensor(tensor)
+        if self._key() not in held:
+            held[self._key()] = self._native.snapshot()
+        return held[self._key()].same_tensor(tensor)
 
     def _all_or_nothing(self, tensor: _core.Tensor, prepare: Prepare) -> None:
         self._refuse_inside_transaction()
@@ -242,7 +294,7 @@ class Store(Editor):
             return prepare(tensor, {})()
 
         def write(transaction: Transaction) -> None:
-            held: dict[str, _core.Catalog] = {self._native.id(): self._native.snapshot_at(transaction.generation)}
+            held: dict[str, _core.Catalog] = {self._key(): self._native.snapshot_at(transaction.generation)}
             prepare(transaction._native.same_tensor(tensor), held)()
 
         self._compute(write)
@@ -418,9 +470,13 @@ class Snapshot(Catalog):
         self._tag = tag
         self._generation = native.generation()
         self._resources = store._resources
-        self._origin = (str(store.path), store._native.id(), False, store._options)
+        self._origin = (store._location, store._native.id(), False, store._options)
+        self._is_remote = store._native.is_remote()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._is_remote:
+            url, store_id, _, options = self._origin
+            return (_reopen_remote_snapshot, (url, store_id, options, self._generation, self._tag))
         return (_reopen_snapshot, (self._origin, self._generation, self._tag))
 
     def __repr__(self) -> str:
@@ -443,6 +499,25 @@ def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any], g
     if store._native.id() != store_id:
         raise NotFoundError(f"the store that was at {path!r} has been replaced by another")
     return store
+
+
+def _reopen_remote(url: str, store_id: str, options: dict[str, Any], generation: int) -> Store:
+    shared = _shared_remote(url, store_id, tuple(options.items()), generation)
+    return Store(shared._native.remote_at(generation), False, options)
+
+
+def _reopen_remote_snapshot(
+    url: str, store_id: str, options: dict[str, Any], generation: int, tag: str | None
+) -> Snapshot:
+    store = _reopen_remote(url, store_id, options, generation)
+    return Snapshot(store._native.snapshot(), store, tag)
+
+
+@functools.lru_cache(maxsize=8)
+def _shared_remote(url: str, store_id: str, options: tuple[tuple[str, Any], ...], generation: int) -> Store:
+    """A worker unpickles a tensor for each task, and must not fetch the manifest and the maps each time."""
+    store = _reopen(url, store_id, False, dict(options))
+    return Store(store._native.remote_at(generation), False, store._options)
 
 
 def _reopen_snapshot(origin: tuple[str, str, bool, dict[str, Any]], generation: int, tag: str | None) -> Snapshot:
