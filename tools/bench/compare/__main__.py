@@ -25,6 +25,7 @@ GROUPS = [
     "ragged",
     "compute",
     "checkpoints",
+    "remote",
     "daily",
     "catalog",
     "loader",
