@@ -25,11 +25,10 @@ CurlLibrary load_curl() {
   };
 #define TSTORE_CURL(name) reinterpret_cast<decltype(&curl_##name)>(find("curl_" #name))
   if (TSTORE_CURL(global_init)(CURL_GLOBAL_DEFAULT) != CURLE_OK) fail<IoError>("libcurl could not start");
-  return {TSTORE_CURL(easy_init),           TSTORE_CURL(easy_cleanup),  TSTORE_CURL(easy_reset),
-          TSTORE_CURL(easy_setopt),         TSTORE_CURL(easy_getinfo),  TSTORE_CURL(easy_strerror),
-          TSTORE_CURL(multi_init),          TSTORE_CURL(multi_cleanup), TSTORE_CURL(multi_add_handle),
-          TSTORE_CURL(multi_remove_handle), TSTORE_CURL(multi_perform), TSTORE_CURL(multi_poll),
-          TSTORE_CURL(multi_info_read)};
+  return {TSTORE_CURL(easy_init),     TSTORE_CURL(easy_cleanup),     TSTORE_CURL(easy_setopt),
+          TSTORE_CURL(easy_getinfo),  TSTORE_CURL(easy_strerror),    TSTORE_CURL(multi_init),
+          TSTORE_CURL(multi_cleanup), TSTORE_CURL(multi_add_handle), TSTORE_CURL(multi_remove_handle),
+          TSTORE_CURL(multi_perform), TSTORE_CURL(multi_poll),       TSTORE_CURL(multi_info_read)};
 #undef TSTORE_CURL
 }
 

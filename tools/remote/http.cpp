@@ -37,33 +37,30 @@ int close_socket(void* /*data*/, curl_socket_t descriptor) {
   return close(descriptor);
 }
 
-/// libcurl's handles for one request at a time. The multi handle keeps the connections, and lets us do the waiting.
-struct Channel {
-  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi{curl().multi_init(), curl().multi_cleanup};
-  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy{curl().easy_init(), curl().easy_cleanup};
-};
+/// Keeps the connections of one request at a time, and lets us do the waiting.
+using Channel = std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)>;
 
 class IdleChannels {
  public:
-  std::unique_ptr<Channel> take() {
+  Channel take() {
     if (const std::lock_guard lock(mutex_); !channels_.empty()) {
-      auto channel = std::move(channels_.back());
+      Channel channel = std::move(channels_.back());
       channels_.pop_back();
       return channel;
     }
-    auto channel = std::make_unique<Channel>();
-    if (!channel->multi || !channel->easy) throw std::bad_alloc();
+    Channel channel(curl().multi_init(), curl().multi_cleanup);
+    if (!channel) fail<IoError>("libcurl has run out of memory or of file descriptors");
     return channel;
   }
 
-  void keep(std::unique_ptr<Channel> channel) {
+  void keep(Channel channel) {
     const std::lock_guard lock(mutex_);
     if (channels_.size() < most_connections) channels_.push_back(std::move(channel));
   }
 
  private:
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Channel>> channels_;
+  std::vector<Channel> channels_;
 };
 
 Reply::Fault fault_of(CURLcode code) {
@@ -87,11 +84,14 @@ Reply::Fault fault_of(CURLcode code) {
 
 class Transfer {
  public:
+  // The easy handle is new, because a reset does not clear all that a failed request leaves in one.
   Transfer(Channel& channel, const Request& request, const HttpSettings& settings)
-      : multi_(channel.multi.get()), easy_(channel.easy.get()), request_(request), settings_(settings) {}
+      : multi_(channel.get()), easy_(curl_.easy_init()), request_(request), settings_(settings) {
+    if (easy_ == nullptr) throw std::bad_alloc();
+  }
   ~Transfer() {
     curl_.multi_remove_handle(multi_, easy_);
-    curl_.easy_reset(easy_);
+    curl_.easy_cleanup(easy_);
   }
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
@@ -336,9 +336,9 @@ std::string Reply::header(const std::string& name) const {
 
 Reply send_once(const Request& request, const HttpSettings& settings, const std::stop_token& stop) {
   auto& idle = process_wide<IdleChannels>();
-  auto channel = idle.take();
-  Reply reply = request.url.starts_with("https:") ? send_over_tls(*channel, request, settings, stop)
-                                                  : Transfer(*channel, request, settings).run(stop);
+  Channel channel = idle.take();
+  Reply reply = request.url.starts_with("https:") ? send_over_tls(channel, request, settings, stop)
+                                                  : Transfer(channel, request, settings).run(stop);
   idle.keep(std::move(channel));
   return reply;
 }
