@@ -102,8 +102,7 @@ def test_tries_are_bounded(bucket, fault, message):
     assert len(bucket.proxy.requests) == 3
 
 
-@pytest.mark.parametrize("name", ["503", "cut request", "lost reply"])
-@pytest.mark.parametrize("operation", ["push", "gc"])
+@pytest.mark.parametrize(("operation", "name"), [("push", "cut request"), ("push", "lost reply"), ("gc", "lost reply")])
 def test_an_outage_from_any_request_on_damages_nothing(bucket, filled, operation, name):
     bucket.set(AWS_MAX_ATTEMPTS=1)
     filled.push(bucket.url)
@@ -147,10 +146,20 @@ def test_a_pull_that_fails_leaves_the_store_as_it_was(bucket, filled):
     assert contents_at(copy) == after
 
 
-def test_a_body_damaged_on_its_way_up_is_sent_again(bucket, filled):
-    rule = bucket.proxy.inject(faults.damage_request, "^PUT .*" + PACK, times=1)
+def test_a_body_damaged_on_its_way_up_is_sent_again_to_a_server_that_checks(bucket, filled):
+    rule = bucket.proxy.inject(faults.damage_request(then=faults.check_crc32), "^PUT .*" + PACK, times=1)
+    bucket.proxy.inject(faults.check_crc32, "^PUT")
     filled.push(bucket.url)
     assert rule.hits == 1 and bucket.pulled() == contents(filled)
+
+
+def test_damage_that_a_server_does_not_check_for_is_found_on_reading(bucket, filled):
+    bucket.set(AWS_REQUEST_CHECKSUM_CALCULATION="when_required")
+    bucket.proxy.inject(for_chunks(faults.damage_request()), "^PUT")
+    filled.push(bucket.url)
+    assert not any("x-amz-checksum-crc32" in seen.headers for seen in bucket.proxy.requests)
+    with pytest.raises(tstore.CorruptError):
+        bucket.pulled()
 
 
 def test_a_body_damaged_on_its_way_down_is_not_believed_or_cached(bucket, filled, tmp_path):

@@ -1,5 +1,6 @@
 """A proxy on loopback, in front of an S3Server, that fails as networks and other servers do."""
 
+import base64
 import contextlib
 import re
 import socket
@@ -8,6 +9,7 @@ import struct
 import subprocess
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -157,10 +159,20 @@ def flipped(body):
     return body[:middle] + bytes(byte ^ 1 for byte in body[middle : middle + 1]) + body[middle + 1 :]
 
 
-def damage_request(exchange):
+def damage_request(then=no_fault):
+    def fault(exchange):
+        exchange.receive()
+        exchange.body = flipped(exchange.body)
+        then(exchange)
+
+    return fault
+
+
+def check_crc32(exchange):
+    """As S3 does, and SeaweedFS 4.18 does not."""
     exchange.receive()
-    exchange.body = flipped(exchange.body)
-    no_fault(exchange)
+    given = base64.b64decode(exchange.seen.headers["x-amz-checksum-crc32"])
+    (no_fault if given == zlib.crc32(exchange.body).to_bytes(4, "big") else error(400, "BadDigest"))(exchange)
 
 
 def damage_reply(exchange):
