@@ -22,10 +22,12 @@ from ._errors import (
 from ._files import export_file, import_file
 from ._lazy import Lazy
 from ._ragged import RaggedTensor
+from ._remotes import gc, pull
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._rows import RaggedArray
-from ._store import Snapshot, Store, Transaction, gc, open, pull, repair
+from ._store import Snapshot, Store, open, repair
 from ._tensor import Tensor
+from ._transaction import Transaction
 
 __all__ = [
     "Appender",

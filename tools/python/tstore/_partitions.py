@@ -22,7 +22,8 @@ from numpy.typing import NDArray
 from ._blocks import carries_checksum
 from ._catalog import Catalog
 from ._errors import Error, ExistsError, NotFoundError, UnsupportedError
-from ._store import Transaction, open
+from ._store import open
+from ._transaction import Transaction
 from ._values import PathLike
 
 _MANIFEST_FORMAT = 1

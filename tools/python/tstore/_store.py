@@ -1,15 +1,14 @@
-"""Stores, and their transactions and snapshots."""
+"""Stores and their snapshots, and opening them: by a path, a URL or a pickle."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import operator
 import os
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -23,12 +22,10 @@ from ._nodes import Prepare, Resources
 from ._ragged import tensor_of
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
-from ._values import PathLike, as_seconds
+from ._transaction import STALE_ATTRIBUTE, Transaction, swap_attr
+from ._values import Mapped, PathLike, Version, as_seconds, as_version, skips
 
 Mode = Literal["r", "r+", "a", "x"]
-Mapped = Literal["keep", "skip"]
-# A tag, or a generation.
-Version = str | int
 _Result = TypeVar("_Result")
 
 _FIRST_RETRY_SECONDS = 1e-4
@@ -36,21 +33,6 @@ _LONGEST_RETRY_SECONDS = 0.05
 
 # A long computation that keeps losing gives up, since holding others out for its length would stall them.
 _COMPUTING_TRIES = 3
-_STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; get it again, or change a copy() of it"
-
-
-def _skips(mapped: Mapped) -> bool:
-    if mapped not in ("keep", "skip"):
-        raise ValueError(f"mapped must be 'keep' or 'skip', not {mapped!r}")
-    return mapped == "skip"
-
-
-def _version(version: Version | None) -> Version | None:
-    if version is None or isinstance(version, str):
-        return version
-    if operator.index(version) < 0:
-        raise ValueError(f"a generation cannot be negative, and this is {version}")
-    return operator.index(version)
 
 
 def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
@@ -60,23 +42,6 @@ def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
     With `dry_run` it changes nothing.
     """
     return [Damage(*found) for found in _core.repair(path, dry_run)]
-
-
-def pull(url: PathLike, path: PathLike, tag: str | None = None, *, force: bool = False) -> Traffic:
-    """Creates or updates the store at `path` from a remote: its newest version and all its tags, or only `tag`.
-
-    It fetches only what differs, and goes on where an interrupted pull stopped. It raises ConflictError if that would
-    undo the store's own changes, unless `force` discards them.
-    """
-    return Traffic(*_core.pull(os.fsencode(url), path, tag, bool(force)))
-
-
-def gc(url: PathLike, *, now: bool = False) -> Traffic:
-    """Removes what neither a remote's newest version, a tag, nor a version replaced in the last 24 hours needs.
-
-    With `now` those last go too, and their readers get ExpiredError. It is safe beside a push.
-    """
-    return Traffic(*_core.gc(os.fsencode(url), bool(now)))
 
 
 def open(
@@ -144,7 +109,7 @@ class Store(Editor):
 
         `log()` shows the `message`, of up to 4,096 bytes.
         """
-        return Transaction(self._native.transaction(tag, _skips(mapped), message), self)
+        return Transaction(self._native.transaction(tag, skips(mapped), message), self)
 
     def retry(
         self,
@@ -166,7 +131,7 @@ class Store(Editor):
 
     def snapshot(self, tag: str | int | None = None) -> Snapshot:
         """The store as it is now, at a tag, or at a generation that something still holds; else ExpiredError."""
-        if isinstance(tag := _version(tag), int):
+        if isinstance(tag := as_version(tag), int):
             return Snapshot(self._native.snapshot_at(tag), self, None)
         return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self, tag)
 
@@ -185,7 +150,7 @@ class Store(Editor):
         Tensors that are not persistent are left out. `at` gives another tag, or a generation that something still
         holds, to keep in place of today's. A tag of the same name is moved with `overwrite`, and stays with `exist_ok`.
         """
-        return self._native.tag(name, _skips(mapped), _version(at), bool(overwrite), bool(exist_ok))
+        return self._native.tag(name, skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
 
     def tags(self) -> dict[str, int]:
         """Each tag's generation."""
@@ -201,11 +166,11 @@ class Store(Editor):
         Mapped elements are copied back in place, so views see them. If the tag lacks any, this raises UnsupportedError
         and names them. With `mapped="skip"` it leaves all mapped tensors that are not constant as they are.
         """
-        return self._native.restore(tag, _skips(mapped))
+        return self._native.restore(tag, skips(mapped))
 
     def diff(self, old: Version, new: Version | None = None) -> list[Difference]:
         """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest."""
-        return [Difference(*entry) for entry in self._native.diff(_version(old), _version(new))]
+        return [Difference(*entry) for entry in self._native.diff(as_version(old), as_version(new))]
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
@@ -247,7 +212,7 @@ class Store(Editor):
         mapped tensor that can change raises UnsupportedError, unless `mapped="skip"`. It raises ConflictError if it
         would replace what this store has neither pushed nor pulled, unless `force` is set.
         """
-        return Traffic(*self._native.push(os.fsencode(url), tag, prefix, _skips(mapped), bool(force)))
+        return Traffic(*self._native.push(os.fsencode(url), tag, prefix, skips(mapped), bool(force)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._native.is_remote():  # Each copy must read the same version, whatever is pushed meanwhile.
@@ -319,8 +284,8 @@ class Store(Editor):
 
     def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None:
         self._refuse_inside_transaction()
-        if not self.retry(lambda transaction: _swap_attr(find_owner(transaction._native), key, old, new)):
-            raise ConflictError(_STALE_ATTRIBUTE.format(key))
+        if not self.retry(lambda transaction: swap_attr(find_owner(transaction._native), key, old, new)):
+            raise ConflictError(STALE_ATTRIBUTE.format(key))
 
     def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
         holders = self._commit_filled(create_empty, lambda now: name in now and now._native.info(name).generation)
@@ -366,96 +331,6 @@ class Store(Editor):
         return self.retry(copy)
 
 
-class Transaction(Editor):
-    """Changes that are committed together when the `with` block ends, or not at all if it raises.
-
-    It reads its own writes, and may exceed memory. Its commit raises ConflictError if another commit changed anything
-    that it read. It cannot use the existing elements of a mapped tensor that is not constant.
-    """
-
-    _native: _core.Transaction
-
-    def __init__(self, native: _core.Transaction, store: Store) -> None:
-        self._native = native
-        self._store = store
-        self._resources = store._resources
-        self._ended = False
-        self._committed: int | None = None
-
-    @property
-    def generation(self) -> int:
-        """The generation that it reads, and after its commit the one that it made."""
-        return self._native.generation() if self._committed is None else self._committed
-
-    def commit(self) -> int:
-        """Commits now, and returns the new generation. The transaction and its tensors are then closed."""
-        self._ended = True
-        self._committed = self._native.commit()
-        return self._committed
-
-    def tag(
-        self,
-        name: str,
-        *,
-        mapped: Mapped = "keep",
-        at: Version | None = None,
-        overwrite: bool = False,
-        exist_ok: bool = False,
-    ) -> None:
-        """As the store's, and part of the commit. Without `at`, it names the generation that the commit makes."""
-        self._native.tag(name, _skips(mapped), _version(at), bool(overwrite), bool(exist_ok))
-
-    def untag(self, name: str) -> None:
-        """As the store's, and part of the commit."""
-        self._native.untag(name)
-
-    def close(self) -> None:
-        """Rolls back."""
-        self._ended = True
-        self._native.close()
-
-    def __exit__(self, *exception: object) -> None:
-        if exception[0] is None and not self._ended:
-            self.commit()
-        else:
-            self.close()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError("a transaction and its tensors cannot be pickled: they belong to one process")
-
-    def _identity(self) -> object:
-        return uuid.uuid4().hex
-
-    def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None:
-        if not _swap_attr(find_owner(self._native), key, old, new):
-            raise ValueError(_STALE_ATTRIBUTE.format(key))  # No conflict, since a retry would do the same again.
-
-    def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
-        fillings = create_empty(self)
-        with self._rolled_back_on_failure():
-            fill(fillings, self._resources.folder)
-        return self[name]
-
-    def _create_by(self, create: Creation) -> Tensor:
-        tensor, fill_it = create(self)
-        with self._rolled_back_on_failure():
-            fill_it()
-        return tensor
-
-    def _all_or_nothing(self, tensor: _core.Tensor, prepare: Prepare) -> None:
-        write = prepare(tensor, {})
-        with self._rolled_back_on_failure():
-            write()
-
-    @contextlib.contextmanager
-    def _rolled_back_on_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self._native.close()
-            raise
-
-
 class Snapshot(Catalog):
     """A read-only store as of one generation, whose data it keeps on disk until it is closed or dropped.
 
@@ -484,13 +359,6 @@ class Snapshot(Catalog):
 
     def _identity(self) -> object:
         return (*self._origin[:2], self._generation)
-
-
-def _swap_attr(owner: _core.Editor | _core.Tensor, key: str, old: str, new: str) -> bool:
-    if owner.attr(key) != old:
-        return False
-    owner.update_attrs({key: new})
-    return True
 
 
 def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any], generation: int | None = None) -> Store:

@@ -2,9 +2,10 @@
 
 import math
 import numbers
+import operator
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, SupportsIndex
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -14,10 +15,27 @@ from ._times import TIME_OBJECTS, as_times, in_plain_unit
 
 ShapeLike = SupportsIndex | Iterable[SupportsIndex | None]
 PathLike = str | os.PathLike[str]
+Mapped = Literal["keep", "skip"]
+# A tag, or a generation.
+Version = str | int
 
 _EXACT_IN_FLOAT64 = 2**53
 # Beyond a century a timeout would overflow the library's clock.
 _LONGEST_TIMEOUT_SECONDS = 3e9
+
+
+def skips(mapped: Mapped) -> bool:
+    if mapped not in ("keep", "skip"):
+        raise ValueError(f"mapped must be 'keep' or 'skip', not {mapped!r}")
+    return mapped == "skip"
+
+
+def as_version(version: Version | None) -> Version | None:
+    if version is None or isinstance(version, str):
+        return version
+    if operator.index(version) < 0:
+        raise ValueError(f"a generation cannot be negative, and this is {version}")
+    return operator.index(version)
 
 
 def as_shape(shape: ShapeLike) -> tuple[Any, ...]:
