@@ -26,6 +26,7 @@ tstore_module(tstore_cli
   commands.cpp
   history.cpp
   interrupt.cpp
+  locations.cpp
   lookup.cpp
   maintenance.cpp
   other_stats.cpp

@@ -2,6 +2,7 @@
 #include "tools/formats/transfer/assignment.hpp"
 #include "mmap/base/fail.hpp"
 #include "tools/cli/literals.hpp"
+#include "tools/cli/locations.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 
@@ -9,6 +10,7 @@ namespace tstore::cli {
 
 void run_set(const Arguments& arguments) {
   if (!arguments.value && !arguments.file) fail<UsageError>("--value or --from is required");
+  if (arguments.file) check_local(*arguments.file, LocalUse::file_to_read);
   ProgressBar bar("set");
   const Store store = open_store(arguments, Mode::read_write, arguments.file ? check_interrupt : bar.heartbeat());
   check_tensor(arguments, store, *arguments.name);

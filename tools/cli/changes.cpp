@@ -6,6 +6,7 @@
 
 #include "mmap/base/text.hpp"
 #include "tools/cli/literals.hpp"
+#include "tools/cli/locations.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
@@ -58,6 +59,7 @@ void check_printable(const Tensor& tensor, const Selection& slice) {
 }  // namespace
 
 void run_import(const Arguments& arguments) {
+  for (const auto& file : arguments.files) check_local(file, LocalUse::file_to_read);
   ProgressBar bar("import");
   ImportOptions options{.name = arguments.name,
                         .prefix = arguments.prefix,
@@ -82,6 +84,7 @@ void run_import(const Arguments& arguments) {
 }
 
 void run_export(const Arguments& arguments) {
+  check_local(*arguments.file, LocalUse::file_to_write);
   const bool onto_terminal = arguments.file == "-" && isatty(STDOUT_FILENO) != 0;
   if (onto_terminal && arguments.format != "csv" && arguments.format != "tsv") {
     fail<UsageError>("standard output is a terminal; redirect it, or ask for text with --format csv");

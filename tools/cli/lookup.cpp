@@ -8,6 +8,7 @@
 
 #include "mmap/base/fail.hpp"
 #include "mmap/file.hpp"
+#include "tools/cli/locations.hpp"
 #include "tools/formats/parse/suggest.hpp"
 
 namespace tstore::cli {
@@ -36,8 +37,7 @@ std::string suggest_tensor(const Catalog& catalog, const std::string& name) {
 }  // namespace
 
 OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
-  if (mode != Mode::read && is_url(arguments.store.native()))
-    fail<ReadOnly>("a remote changes only by 'tstore push'; 'tstore pull' gives a store to write to");
+  if (mode != Mode::read) check_local(arguments.store, LocalUse::store_to_change);
   if (std::error_code ignored; std::filesystem::is_regular_file(arguments.store, ignored)) {
     fail<InvalidArgument>("'{}' is a file, but a store is a folder; 'tstore import STORE FILE' brings a file in",
                           arguments.store.native());
@@ -51,7 +51,7 @@ OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<vo
 
 Store open_store(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
   const OpenOptions options = open_options(arguments, mode, std::move(heartbeat));
-  if (is_url(arguments.store.native())) return Store::open(connect(arguments.store.native()), options);
+  if (names_url(arguments.store)) return Store::open(connect(arguments.store.native()), options);
   try {
     return Store::open(arguments.store, options);
   } catch (const NotFound& error) {

@@ -7,6 +7,7 @@
 
 #include "mmap/base/fail.hpp"
 #include "mmap/base/text.hpp"
+#include "tools/cli/locations.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
@@ -80,6 +81,7 @@ void print_damage(const std::vector<Damage>& damages, bool json) {
 
 /// What the user can do about each kind of damage that was found.
 std::string remedies_for(const Store& store, const std::vector<Damage>& damages) {
+  if (store.is_remote()) return "a push does not mend a remote, so push a sound store to a new place";
   std::set<std::string_view> remedies;
   for (const Damage& damage : damages) {
     if (damage.tensor.empty() || damage.cause.ends_with("`tstore repair`")) return "run 'tstore repair' first";
@@ -115,6 +117,7 @@ void run_verify(const Arguments& arguments) {
 }
 
 void run_repair(const Arguments& arguments) {
+  check_local(arguments.store, LocalUse::store_to_repair);
   ProgressBar bar("repair");
   const Repair done = repair(arguments.store, {arguments.dry_run, bar.callback(), check_interrupt});
   bar.clear();
@@ -143,6 +146,7 @@ void run_compact(const Arguments& arguments) {
 }
 
 void run_backup(const Arguments& arguments) {
+  for (const auto& path : {arguments.store, *arguments.file}) check_local(path, LocalUse::backup);
   ProgressBar bar("backup");
   try {
     static_cast<void>(open_store(arguments, Mode::read));  // For its hints about a wrong path.

@@ -1,10 +1,9 @@
 // The commands for remotes: push, pull and gc.
 #include <fmt/format.h>
 
-#include <tstore/connect.hpp>
-
 #include "mmap/base/text.hpp"
 #include "tools/cli/interrupt.hpp"
+#include "tools/cli/locations.hpp"
 #include "tools/cli/lookup.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
@@ -24,7 +23,7 @@ void report_traffic(const Arguments& arguments, std::string_view verb, const Tra
 }  // namespace
 
 void run_push(const Arguments& arguments) {
-  const auto remote = connect(arguments.url);
+  const auto remote = connect_to(arguments.url);
   ProgressBar bar("push");
   const PushOptions options{arguments.tag, arguments.prefix, arguments.mapped, arguments.force, bar.callback()};
   report_traffic(arguments, "sent", open_store(arguments, Mode::read).push(remote, options), bar);
@@ -34,13 +33,13 @@ void run_pull(const Arguments& arguments) {
   const OpenOptions options = open_options(arguments, Mode::create_if_missing);
   ProgressBar bar("pull");
   const Traffic fetched =
-      pull(connect(arguments.url), arguments.store, {arguments.tag, arguments.force, bar.callback()}, options);
+      pull(connect_to(arguments.url), arguments.store, {arguments.tag, arguments.force, bar.callback()}, options);
   report_traffic(arguments, "fetched", fetched, bar);
 }
 
 void run_gc(const Arguments& arguments) {
   ProgressBar bar("gc");
-  report_traffic(arguments, "removed", gc(connect(arguments.url), {arguments.now, bar.heartbeat()}), bar);
+  report_traffic(arguments, "removed", gc(connect_to(arguments.url), {arguments.now, bar.heartbeat()}), bar);
 }
 
 }  // namespace tstore::cli

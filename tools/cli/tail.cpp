@@ -9,6 +9,8 @@ namespace tstore::cli {
 
 void run_tail(const Arguments& arguments) {
   const Store store = open_store(arguments, Mode::read);
+  if (arguments.follow && store.is_remote())
+    fail<Unsupported>("a remote is read as it is now, and cannot be followed; leave out --follow");
   check_tensor(arguments, store, *arguments.name);
   const Tensor tensor = store[*arguments.name];
   const Shape shape = tensor.shape();

@@ -5,6 +5,7 @@
 
 #include "mmap/base/text.hpp"
 #include "tools/cli/interrupt.hpp"
+#include "tools/cli/locations.hpp"
 #include "tools/cli/plot/drawing.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/terminal.hpp"
@@ -14,6 +15,7 @@ namespace tstore::cli {
 namespace {
 
 void check_output(const Arguments& arguments) {
+  check_local(*arguments.file, LocalUse::file_to_write);
   const Path& file = *arguments.file;
   if (file == "-") {
     if (arguments.json) fail<UsageError>("the picture and --json cannot both go to standard output");

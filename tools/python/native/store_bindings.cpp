@@ -4,13 +4,13 @@
 #include <nanobind/stl/chrono.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/variant.h>
 
 #include <tstore/formats.hpp>
-
-#include <nanobind/stl/variant.h>
-#include <tstore/connect.hpp>
 #include <tstore/parse.hpp>
 #include <tstore/repair.hpp>
+
+#include "tools/cli/locations.hpp"
 #include "tools/formats/transfer/dataset_rules.hpp"
 #include "tools/python/native/bindings.hpp"
 #include "tools/python/native/keys.hpp"
@@ -19,6 +19,9 @@ namespace tstore::python {
 namespace {
 
 using namespace nb::literals;
+using cli::check_local;
+using cli::connect_to;
+using cli::LocalUse;
 using Path = std::filesystem::path;
 
 /// Keyword arguments, of which None and absent both leave the library's default.
@@ -78,9 +81,8 @@ Store open(const nb::bytes& location, std::string_view mode, const nb::kwargs& k
   given.read("salvage", options.salvage);
   given.read("cache_dir", options.cache_dir);
   given.read("cache_dir_bytes", options.cache_dir_bytes);
-  return without_gil([&] {
-    return is_url(path.native()) ? Store::open(connect(path.native()), options) : Store::open(path, options);
-  });
+  return without_gil(
+      [&] { return cli::names_url(path) ? Store::open(connect_to(path), options) : Store::open(path, options); });
 }
 
 Tensor create(const Editor& editor, std::string_view name, const nb::kwargs& keywords) {
@@ -154,10 +156,12 @@ nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb
   given.read("partial", options.partial);
   given.read("append_dim", options.append_dim);
   read_file_options(given, options);
+  for (const Path& file : files) check_local(file, LocalUse::file_to_read);
   Transfer done;
   if (nb::isinstance<Store>(store)) {
     done = without_gil([&, open = nb::cast<Store>(store)] { return import_files(open, files, options); });
   } else {
+    check_local(nb::cast<Path>(store), LocalUse::store_to_change);
     done = without_gil([&, path = nb::cast<Path>(store)] {
       return import_files(path, files, options, {.check_interrupt = check_signals});
     });
@@ -168,6 +172,7 @@ nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb
 /// Returns the names exported, and the warnings.
 template <class Source>
 nb::tuple export_from(const Source& source, const Path& file, const nb::kwargs& keywords) {
+  check_local(file, LocalUse::file_to_write);
   std::vector<std::string> warnings;
   ExportOptions options{.progress = check_signals_as_progress,
                         .warn = [&](const std::string& warning) { warnings.push_back(warning); }};
@@ -245,8 +250,14 @@ nb::list verify_store(const Store& store) {
 }
 
 nb::list repair_store(const Path& path, bool dry_run) {
+  check_local(path, LocalUse::store_to_repair);
   return list_damage(
       without_gil([&] { return repair(path, {.dry_run = dry_run, .check_interrupt = check_signals}); }).losses);
+}
+
+void back_up(const Store& store, const Path& path) {
+  check_local(path, LocalUse::backup);
+  store.backup(path);
 }
 
 nb::tuple place(std::string_view name, const std::vector<std::string>& stored_dims, nb::handle stored_shape,
@@ -265,20 +276,21 @@ Counts push_to(const Store& store, const nb::bytes& url, const std::optional<std
                const std::string& prefix, bool skip_mapped, bool force) {
   const Path location = location_in(url);
   return counts_of(without_gil([&] {
-    return store.push(connect(location.native()), {tag, prefix, mapped_option(skip_mapped), force});
+    return store.push(connect_to(location), {tag, prefix, mapped_option(skip_mapped), force});
   }));
 }
 
 Counts pull_from(const nb::bytes& url, const Path& path, const std::optional<std::string>& tag, bool force) {
+  check_local(path, LocalUse::store_to_change);
   const Path location = location_in(url);
   return counts_of(without_gil([&] {
-    return pull(connect(location.native()), path, {tag, force}, {.check_interrupt = check_signals});
+    return pull(connect_to(location), path, {tag, force}, {.check_interrupt = check_signals});
   }));
 }
 
 Counts gc_at(const nb::bytes& url, bool now) {
   const Path location = location_in(url);
-  return counts_of(without_gil([&] { return gc(connect(location.native()), {now, check_signals}); }));
+  return counts_of(without_gil([&] { return gc(connect_to(location), {now, check_signals}); }));
 }
 
 template <class Target>
@@ -348,8 +360,7 @@ void bind_store(nb::module_& module) {
       .def("verify", verify_store)
       .def(
           "compact", [](const Store& store) { store.compact(); }, without_gil_guard)
-      .def(
-          "backup", [](const Store& store, const Path& path) { store.backup(path); }, without_gil_guard)
+      .def("backup", back_up, without_gil_guard)
       .def("export_file", export_from<Store>);
   module.def("open", open);
   module.def("pull", pull_from, "url"_a, "path"_a, "tag"_a.none(), "force"_a);
