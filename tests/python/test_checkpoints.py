@@ -3,6 +3,7 @@
 import argparse
 import collections
 import datetime
+import itertools
 import json
 import multiprocessing
 import os
@@ -172,6 +173,22 @@ def test_ranks_save_their_shards_under_one_tag(store, in_step):
     if in_step:
         assert sorted(store.tags()) == ["step-4", "step-5"]
         assert [store.snapshot("step-4")[f"rank{rank}/w"][0] for rank in range(4)] == [40, 41, 42, 43]
+
+
+@pytest.mark.parametrize("listings", range(1, 9))
+def test_a_save_survives_the_removal_of_its_tag_at_any_moment(store, monkeypatch, elsewhere, listings):
+    save_state_dict(store, {"rank": 0}, "step-1", prefix="a/")
+    tags, count = store.tags, itertools.count(1)
+
+    def list_and_remove():
+        found = tags()
+        if next(count) == listings:
+            elsewhere(store.untag, "step-1")
+        return found
+
+    monkeypatch.setattr(store, "tags", list_and_remove)
+    save_state_dict(store, {"rank": 1}, "step-1", prefix="b/", keep_last=1)
+    assert load_state_dict(store, prefix="b/") == {"rank": 1}
 
 
 def test_a_rank_that_is_late_or_dead_never_gives_another_steps_shard(store):

@@ -265,7 +265,7 @@ def _discard(part: _Part) -> None:
     with open(part.store, "r+") as store:
         if part.draft in store:
             del store[part.draft]
-        if part.tag in store.tags():
+        with contextlib.suppress(NotFoundError):
             store.untag(part.tag)
 
 

@@ -51,14 +51,23 @@ def _saved_under(catalog: Catalog, tag: str) -> dict[str, str]:
     return {key: text for key, text in catalog._native.attrs().items() if tags_of(text)[:1] == [tag]}
 
 
+def _snapshot_if_any(store: Store, tag: str) -> Snapshot | None:
+    """Another rank's `keep_last` can remove a tag at any moment, also just after it was listed."""
+    try:
+        return store.snapshot(tag)
+    except NotFoundError:
+        return None
+
+
 @contextlib.contextmanager
 def _shards(store: Store, tag: str, prefix: str) -> Iterator[tuple[Snapshot, dict[str, str]] | None]:
     """What other ranks have saved under the tag, or None if it is free. Raises ExistsError if it is no save's."""
     tags = store.tags()
-    if tag not in tags:
+    snapshot = _snapshot_if_any(store, tag) if tag in tags else None
+    if snapshot is None:
         yield None
         return
-    with store.snapshot(tag) as snapshot:
+    with snapshot:
         shards = _saved_under(snapshot, tag)
         if not shards or side_tag(tag, prefix) in tags:
             raise ExistsError(f"the tag {tag!r} exists; remove it first, or choose another name")
@@ -116,7 +125,11 @@ def snapshot_for(store: Store, tag: str, prefix: str) -> Snapshot:
     # One that was put on another, as with `at`, stands for the same shards.
     for original, generation in store.tags().items():
         if generation == snapshot.generation and _saved_under(snapshot, original):
-            return snapshot_for(store, original, prefix)
+            try:
+                return snapshot_for(store, original, prefix)
+            except NotFoundError:
+                if original in store.tags():
+                    raise
     return snapshot
 
 
