@@ -369,3 +369,11 @@ def test_a_mapped_operand_may_overlap_the_view_that_is_changed(store):
     x = store.create("x", data=np.arange(10**5), storage="mapped")
     x.view(writable=True)[::-1] += x
     assert (x[...] == 10**5 - 1).all()
+
+
+@pytest.mark.parametrize("options", [{"dtype": "int8"}, {"chunks": (1, 1)}, {"dims": ["a", "b"]}])
+def test_a_failed_replacement_names_the_tensor_and_keeps_it(store, options):
+    x = store.create("x", data=[1, 2, 300])
+    with pytest.raises(ValueError, match="'x'"):
+        store.create("x", data=x.lazy + 1, overwrite=True, **options)
+    assert store.keys() == ["x"] and x[...].tolist() == [1, 2, 300]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ from ._ragged import tensor_of
 from ._tensor import Tensor, changes_in_place
 from ._transform import check_not_resized
 from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
+from ._views import WritableViews
 
 Storage = Literal["chunked", "mapped"]
 
@@ -38,6 +40,7 @@ class Catalog:
 
     _native: _core.Catalog
     _resources: Resources
+    _views: WritableViews
 
     def __getitem__(self, name: str) -> Tensor:
         return tensor_of(self._native.tensor(_checked(name)), self)
@@ -193,11 +196,11 @@ class Editor(Catalog):
         def create(transaction: Editor) -> tuple[Tensor, Callable[[], None]]:
             is_taken = name in transaction
             replaces = is_taken and options["overwrite"] and not options["exist_ok"]
-            tensor = tensor_of(
-                transaction._native.create(f"{name[:80]}.{uuid.uuid4().hex}" if replaces else name, **options),
-                transaction,
-            )
+            first_name = f"{name[:80]}.{uuid.uuid4().hex}" if replaces else name
+            with _known_as(name, first_name):
+                tensor = tensor_of(transaction._native.create(first_name, **options), transaction)
 
+            @_known_as(name, first_name)
             def fill() -> None:
                 if replaces:
                     _rely_on_replaced(transaction._native, name, operands)
@@ -271,6 +274,18 @@ class Editor(Catalog):
     def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
         """Runs `create_empty` in a transaction, fills its tensor there, and returns it as this editor sees it."""
         raise NotImplementedError
+
+
+@contextlib.contextmanager
+def _known_as(name: str, temporary: str) -> Iterator[None]:
+    """Makes errors name the tensor as the user does."""
+    try:
+        yield
+    except Exception as error:
+        error.args = tuple(part.replace(temporary, name) if isinstance(part, str) else part for part in error.args)
+        if isinstance(error, OSError) and error.strerror:
+            error.strerror = error.strerror.replace(temporary, name)
+        raise
 
 
 def _rely_on_replaced(transaction: _core.Editor, name: str, operands: list[Stored]) -> None:

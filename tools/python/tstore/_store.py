@@ -24,6 +24,7 @@ from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
 from ._transaction import STALE_ATTRIBUTE, Transaction, swap_attr
 from ._values import Mapped, PathLike, Version, as_seconds, as_version, skips
+from ._views import WritableViews
 
 Mode = Literal["r", "r+", "a", "x"]
 _Result = TypeVar("_Result")
@@ -91,6 +92,7 @@ class Store(Editor):
         self._writable = writable
         self._options = options
         self._resources = Resources(None if native.is_remote() else self.path, options["threads"])
+        self._views = WritableViews()
 
     @property
     def path(self) -> Path:
@@ -345,6 +347,7 @@ class Snapshot(Catalog):
         self._tag = tag
         self._generation = native.generation()
         self._resources = store._resources
+        self._views = WritableViews()
         self._origin = (store._location, store._native.id(), False, store._options)
         self._is_remote = store._native.is_remote()
 
@@ -390,6 +393,7 @@ def _shared_remote(url: str, store_id: str, options: tuple[tuple[str, Any], ...]
 
 def _reopen_snapshot(origin: tuple[str, str, bool, dict[str, Any]], generation: int, tag: str | None) -> Snapshot:
     store = _reopen(*origin)
-    if tag is not None and store.tags().get(tag) == generation:
-        return store.snapshot(tag)
+    with contextlib.suppress(NotFoundError):
+        if tag is not None and (tagged := store.snapshot(tag)).generation == generation:
+            return tagged
     return Snapshot(store._native.snapshot_at(generation), store)

@@ -25,6 +25,7 @@ from ._operand import Operand, node_of
 from ._reducing import product
 from ._transform import transform
 from ._values import ShapeLike, as_array, as_dtype, as_seconds, as_shape
+from ._views import WritableViews
 
 _LISTS = (list, tuple)
 # A chunked tensor that is assigned is read whole up to this size, and otherwise in blocks.
@@ -36,6 +37,8 @@ _DLPACK_IS_COPIED = 1 << 1
 
 class Source(Home, Protocol):
     """What a tensor needs of the store, transaction or snapshot that it came from."""
+
+    _views: WritableViews
 
     def __getitem__(self, name: str) -> Tensor: ...
     def _identity(self) -> object: ...
@@ -264,7 +267,7 @@ class Tensor(Operand):
 
     def view(self, writable: bool = False) -> NDArray[Any]:
         """A mapped tensor's elements with no copy. The array stays valid after a delete or close."""
-        return self._native.view(bool(writable))
+        return self._source._views.writable(self) if writable else self._native.view(False)
 
     def flush(self) -> None:
         """Syncs what was stored in a mapped tensor, and commits a new generation. A chunked one needs none."""
@@ -315,10 +318,13 @@ class Tensor(Operand):
         return bool(self[...])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        """A mapped tensor gives a read-only view, unless a copy is asked for or another dtype needs one."""
+        """A mapped tensor gives a read-only view, unless a copy is asked for or another dtype needs one.
+
+        While there is a writable view it shares that one's memory, and so keeps `freeze` out too.
+        """
         if self._native.mapped() and not copy:
             self._native.verify_checksum()
-            return np.asarray(self.view(), dtype, copy=copy)
+            return np.asarray(self._source._views.read_only(self), dtype, copy=copy)
         if copy is False:
             raise ValueError(f"{self.name!r} is chunked, so it cannot become an array without a copy")
         return np.asarray(self[...], dtype)

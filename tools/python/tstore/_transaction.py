@@ -14,6 +14,7 @@ from ._filling import Filling, fill
 from ._nodes import Prepare
 from ._tensor import Tensor
 from ._values import Mapped, Version, as_version, skips
+from ._views import WritableViews
 
 if TYPE_CHECKING:
     from ._store import Store
@@ -34,6 +35,7 @@ class Transaction(Editor):
         self._native = native
         self._store = store
         self._resources = store._resources
+        self._views = WritableViews()
         self._ended = False
         self._committed: int | None = None
 

@@ -1,0 +1,56 @@
+"""NumPy sees when a mapped tensor overlaps a writable view of it."""
+
+import numpy as np
+import pytest
+
+import tstore
+
+VALUES = np.arange(10**6)
+
+
+@pytest.mark.parametrize("persistent", [True, False])
+def test_a_tensor_is_assigned_to_its_own_view(store, persistent):
+    m = store.create("m", data=VALUES, storage="mapped", persistent=persistent)
+    m.view(writable=True)[::-1] = m
+    np.testing.assert_array_equal(m[...], VALUES[::-1])
+    first, second = m.view(writable=True)[::-1], m.view(writable=True)
+    first[...] = store["m"]
+    np.testing.assert_array_equal(second, VALUES)
+    store.rename("m", "n")
+    first[...] = m
+    np.testing.assert_array_equal(second, VALUES[::-1])
+
+
+def test_so_it_is_with_handles_that_are_dropped_and_in_a_transaction(store):
+    with store.transaction() as transaction:
+        m = transaction.create("m", data=VALUES, storage="mapped")
+        m.view(writable=True)[::-1] = m
+    np.testing.assert_array_equal(store["m"][...], VALUES[::-1])
+    store["m"].view(writable=True)[::-1] = store["m"]
+    np.testing.assert_array_equal(store["m"][...], VALUES)
+
+
+def test_a_view_never_stands_for_other_elements(store):
+    m = store.create("m", data=[1, 2], storage="mapped")
+    store.tag("v1")
+    view = m.view(writable=True)
+    view[0] = 7
+    assert not np.asarray(m).flags.writeable
+    assert np.asarray(store.snapshot("v1")["m"]).tolist() == [1, 2]
+    m.append([3])
+    view = m.view(writable=True)
+    assert np.asarray(m).tolist() == view.tolist() == [7, 2, 3]
+    other = store.create("m", data=[4, 5, 6], storage="mapped", overwrite=True)
+    assert np.asarray(other).tolist() == other.view(writable=True).tolist() == [4, 5, 6]
+
+
+def test_a_tensor_freezes_once_its_writable_memory_is_dropped(store):
+    m = store.create("m", data=[1, 2], storage="mapped")
+    view = m.view(writable=True)
+    shared, separate = np.asarray(m), m.view()
+    del view
+    with pytest.raises(tstore.BusyError):
+        m.freeze()
+    del shared
+    m.freeze()
+    assert separate.tolist() == [1, 2]
