@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
         ("train_on_documents", "as a guess at random"),
         ("edit_volume", "mean before 1.0000, after 0.9980"),
         ("checkpoint", "the same 20 losses, bit for bit"),
+        ("cluster", "read 8 blocks, and its sums equal the store's"),
     ],
 )
 def test_an_example_runs(tmp_path, name, expected):
