@@ -18,6 +18,7 @@ std::string format_moment(std::chrono::system_clock::time_point time) {
 /// As --slice takes it.
 std::string format_box(const Box& box) {
   std::vector<std::string> ranges;
+  ranges.reserve(box.shape.size());
   for (std::size_t axis = 0; axis < box.shape.size(); ++axis)
     ranges.push_back(fmt::format("{}:{}", box.origin[axis], box.origin[axis] + box.shape[axis]));
   return ranges.empty() ? "[...]" : fmt::format("[{}]", fmt::join(ranges, ", "));
@@ -37,6 +38,7 @@ std::string format_some(std::vector<std::string> parts, std::uint64_t omitted) {
 
 std::string format_changes(const LogEntry& entry) {
   std::vector<std::string> parts;
+  parts.reserve(entry.changes.size());
   for (const auto& [action, name, region] : entry.changes)
     parts.push_back(fmt::format("{}{}{}{}", action, name.empty() ? "" : " ", name, region ? format_box(*region) : ""));
   return (entry.message.empty() ? "" : entry.message + ": ") + format_some(parts, entry.omitted_changes);

@@ -25,9 +25,8 @@ from ._ragged import RaggedTensor
 from ._remotes import gc, pull
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._rows import RaggedArray
-from ._store import Snapshot, Store, open, repair
+from ._store import Snapshot, Store, Transaction, open, repair
 from ._tensor import Tensor
-from ._transaction import Transaction
 
 __all__ = [
     "Appender",

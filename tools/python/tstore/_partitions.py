@@ -22,8 +22,7 @@ from numpy.typing import NDArray
 from ._blocks import carries_checksum
 from ._catalog import Catalog
 from ._errors import Error, ExistsError, NotFoundError, UnsupportedError
-from ._store import open
-from ._transaction import Transaction
+from ._store import Transaction, open
 from ._values import PathLike
 
 _MANIFEST_FORMAT = 1

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from . import _core
 from ._errors import NotFoundError, UnsupportedError
 from ._state_layout import Flattened
+from ._store import Transaction
 from ._torch_arrays import to_numpy
-from ._transaction import Transaction
 
 # A file costs a flush of its own, so smaller arrays are each one plain chunk, and share a segment.
 _LEAST_MAPPED_BYTES = 1 << 20

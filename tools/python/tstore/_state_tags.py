@@ -15,8 +15,7 @@ from dataclasses import dataclass, field
 from ._catalog import Catalog
 from ._errors import ConflictError, ExistsError, NotFoundError
 from ._state_layout import is_layout
-from ._store import Snapshot, Store
-from ._transaction import Transaction
+from ._store import Snapshot, Store, Transaction
 
 _REMEMBERED_TAGS = 8
 _TAGS_MARK = ',"tags":'

@@ -1,14 +1,13 @@
-"""Stores and their snapshots, and opening them: by a path, a URL or a pickle."""
+"""Stores, and their transactions and snapshots."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import random
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -20,9 +19,9 @@ from ._errors import ConflictError, NotFoundError, UnsupportedError
 from ._filling import Filling, fill
 from ._nodes import Prepare, Resources
 from ._ragged import tensor_of
+from ._remotes import reopen_version
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
-from ._transaction import STALE_ATTRIBUTE, Transaction, swap_attr
 from ._values import Mapped, PathLike, Version, as_seconds, as_version, skips
 from ._views import WritableViews
 
@@ -34,6 +33,7 @@ _LONGEST_RETRY_SECONDS = 0.05
 
 # A long computation that keeps losing gives up, since holding others out for its length would stall them.
 _COMPUTING_TRIES = 3
+_STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; get it again, or change a copy() of it"
 
 
 def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
@@ -286,8 +286,8 @@ class Store(Editor):
 
     def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None:
         self._refuse_inside_transaction()
-        if not self.retry(lambda transaction: swap_attr(find_owner(transaction._native), key, old, new)):
-            raise ConflictError(STALE_ATTRIBUTE.format(key))
+        if not self.retry(lambda transaction: _swap_attr(find_owner(transaction._native), key, old, new)):
+            raise ConflictError(_STALE_ATTRIBUTE.format(key))
 
     def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
         holders = self._commit_filled(create_empty, lambda now: name in now and now._native.info(name).generation)
@@ -333,6 +333,97 @@ class Store(Editor):
         return self.retry(copy)
 
 
+class Transaction(Editor):
+    """Changes that are committed together when the `with` block ends, or not at all if it raises.
+
+    It reads its own writes, and may exceed memory. Its commit raises ConflictError if another commit changed anything
+    that it read. It cannot use the existing elements of a mapped tensor that is not constant.
+    """
+
+    _native: _core.Transaction
+
+    def __init__(self, native: _core.Transaction, store: Store) -> None:
+        self._native = native
+        self._store = store
+        self._resources = store._resources
+        self._views = WritableViews()
+        self._ended = False
+        self._committed: int | None = None
+
+    @property
+    def generation(self) -> int:
+        """The generation that it reads, and after its commit the one that it made."""
+        return self._native.generation() if self._committed is None else self._committed
+
+    def commit(self) -> int:
+        """Commits now, and returns the new generation. The transaction and its tensors are then closed."""
+        self._ended = True
+        self._committed = self._native.commit()
+        return self._committed
+
+    def tag(
+        self,
+        name: str,
+        *,
+        mapped: Mapped = "keep",
+        at: Version | None = None,
+        overwrite: bool = False,
+        exist_ok: bool = False,
+    ) -> None:
+        """As the store's, and part of the commit. Without `at`, it names the generation that the commit makes."""
+        self._native.tag(name, skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
+
+    def untag(self, name: str) -> None:
+        """As the store's, and part of the commit."""
+        self._native.untag(name)
+
+    def close(self) -> None:
+        """Rolls back."""
+        self._ended = True
+        self._native.close()
+
+    def __exit__(self, *exception: object) -> None:
+        if exception[0] is None and not self._ended:
+            self.commit()
+        else:
+            self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a transaction and its tensors cannot be pickled: they belong to one process")
+
+    def _identity(self) -> object:
+        return uuid.uuid4().hex
+
+    def _replace_attr(self, find_owner: FindOwner, key: str, old: str, new: str) -> None:
+        if not _swap_attr(find_owner(self._native), key, old, new):
+            raise ValueError(_STALE_ATTRIBUTE.format(key))  # No conflict, since a retry would do the same again.
+
+    def _create_filled(self, name: str, create_empty: Callable[[Editor], list[Filling]]) -> Tensor:
+        fillings = create_empty(self)
+        with self._rolled_back_on_failure():
+            fill(fillings, self._resources.folder)
+        return self[name]
+
+    def _create_by(self, create: Creation) -> Tensor:
+        tensor, fill_it = create(self)
+        with self._rolled_back_on_failure():
+            fill_it()
+        return tensor
+
+    def _all_or_nothing(self, tensor: _core.Tensor, prepare: Prepare) -> None:
+        write = prepare(tensor, {})
+        with self._rolled_back_on_failure():
+            write()
+
+    @contextlib.contextmanager
+    def _rolled_back_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._native.close()
+            raise
+
+
 class Snapshot(Catalog):
     """A read-only store as of one generation, whose data it keeps on disk until it is closed or dropped.
 
@@ -364,6 +455,13 @@ class Snapshot(Catalog):
         return (*self._origin[:2], self._generation)
 
 
+def _swap_attr(owner: _core.Editor | _core.Tensor, key: str, old: str, new: str) -> bool:
+    if owner.attr(key) != old:
+        return False
+    owner.update_attrs({key: new})
+    return True
+
+
 def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any], generation: int | None = None) -> Store:
     """The generation is in the pickle for Dask, which names an object that holds a store by the hash of its pickle."""
     store = open(path, "r+" if writable else "r", **options)
@@ -373,8 +471,7 @@ def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any], g
 
 
 def _reopen_remote(url: str, store_id: str, options: dict[str, Any], generation: int) -> Store:
-    shared = _shared_remote(url, store_id, tuple(options.items()), generation)
-    return Store(shared._native.remote_at(generation), False, options)
+    return Store(reopen_version(url, store_id, options, generation), False, options)
 
 
 def _reopen_remote_snapshot(
@@ -382,13 +479,6 @@ def _reopen_remote_snapshot(
 ) -> Snapshot:
     store = _reopen_remote(url, store_id, options, generation)
     return Snapshot(store._native.snapshot(), store, tag)
-
-
-@functools.lru_cache(maxsize=8)
-def _shared_remote(url: str, store_id: str, options: tuple[tuple[str, Any], ...], generation: int) -> Store:
-    """A worker unpickles a tensor for each task, and must not fetch the manifest and the maps each time."""
-    store = _reopen(url, store_id, False, dict(options))
-    return Store(store._native.remote_at(generation), False, store._options)
 
 
 def _reopen_snapshot(origin: tuple[str, str, bool, dict[str, Any]], generation: int, tag: str | None) -> Snapshot:

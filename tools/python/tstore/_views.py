@@ -3,28 +3,29 @@
 NumPy finds overlap by address. With a mapping for each side, `view[::-1] = tensor` would read what it has just written.
 """
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from . import _core
 
-if TYPE_CHECKING:
-    from ._tensor import Tensor
+
+class _Handle(Protocol):
+    """A Tensor."""
+
+    _native: _core.Tensor
 
 
 class _Mapping:
     """The array from which all of a tensor's writable views derive. It lasts as long as the last of them."""
 
-    def __init__(self, array: NDArray[Any], owner: Tensor, on_end: Callable[[object], object]) -> None:
+    def __init__(self, array: NDArray[Any], owner: _Handle, on_end: Callable[[object], object]) -> None:
         self._array = weakref.ref(array, on_end)
         self._owner = weakref.ref(owner)
         # A handle would keep alive a tensor that is not persistent.
-        self._handle = owner._native if owner.persistent else None
+        self._handle = owner._native if owner._native.info().persistent else None
 
     def array_for(self, tensor: _core.Tensor) -> NDArray[Any] | None:
         array, owner = self._array(), self._owner()
@@ -39,9 +40,9 @@ class WritableViews:
     def __init__(self) -> None:
         self._by_name: dict[str, _Mapping] = {}
 
-    def writable(self, tensor: Tensor) -> NDArray[Any]:
+    def writable(self, tensor: _Handle) -> NDArray[Any]:
         fresh = tensor._native.view(True)  # Raises if it may not be written now.
-        name, owner = tensor.name, weakref.ref(self)
+        name, owner = tensor._native.name(), weakref.ref(self)
         known = self._by_name.get(name)
         if known and (array := known.array_for(tensor._native)) is not None:
             return array.view()
@@ -53,9 +54,9 @@ class WritableViews:
         self._by_name[name] = _Mapping(fresh, tensor, forget)
         return fresh.view()
 
-    def read_only(self, tensor: Tensor) -> NDArray[Any]:
+    def read_only(self, tensor: _Handle) -> NDArray[Any]:
         fresh = tensor._native.view(False)
-        known = self._by_name.get(tensor.name)
+        known = self._by_name.get(tensor._native.name())
         # It may have been renamed since.
         for mapping in [known] if known else list(self._by_name.values()):
             if (array := mapping.array_for(tensor._native)) is not None:

@@ -14,8 +14,7 @@ from ._errors import ExistsError
 from ._filling import Filling
 from ._foreign import unlabelled
 from ._groups import UNLIMITED_DIMS
-from ._store import Snapshot, Store
-from ._transaction import Transaction
+from ._store import Snapshot, Store, Transaction
 
 Mode = Literal["w-", "w", "a", "r+"]
 

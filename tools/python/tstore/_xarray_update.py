@@ -15,9 +15,8 @@ from ._cf_stored import StoredEncoding, are_equal
 from ._grid import Key, block_keys
 from ._groups import UNLIMITED_DIMS, folders_above
 from ._json import plain
-from ._store import Store
+from ._store import Store, Transaction
 from ._tensor import Tensor, changes_in_place
-from ._transaction import Transaction
 from ._xarray_staging import staged
 from ._xarray_variables import TEXT_MARK, dims_of
 

@@ -15,9 +15,8 @@ from ._dataset import Dataset
 from ._errors import ExistsError, NotFoundError
 from ._state_arrays import store_arrays
 from ._state_layout import Flattened, Layout, array_names, is_layout, layout_text, rebuilt
-from ._store import Store
+from ._store import Store, Transaction
 from ._torch_arrays import to_torch
-from ._transaction import Transaction
 
 __all__ = ["Dataset", "load_state_dict", "save_state_dict"]
 
