@@ -1,5 +1,3 @@
-#include <fstream>
-
 #include "tests/cli/program.hpp"
 
 namespace tstore::testing {
@@ -36,15 +34,18 @@ TEST_CASE_FIXTURE(ProgramFixture, "verify tells what mends a remote") {
   ok({"set", "store", "x", "--value", "1"});
   ok({"tag", "store", "v1"});
   ok({"push", "store", "remote"});
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder / "remote/objects")) {
-    if (!entry.is_regular_file()) continue;
-    std::fstream file(entry.path(), std::ios::in | std::ios::out | std::ios::binary);
-    const auto first = static_cast<char>(~file.get());
-    file.seekp(0).put(first);
-  }
-  const Outcome outcome = run({"verify", "remote"});
-  CHECK(outcome.code == 3);
-  CHECK_MESSAGE(outcome.err.ends_with("push a sound store to a new place\n"), outcome.err);
+  const std::filesystem::path objects = folder / "remote/objects";
+  const Names of_the_tag = entries_of(objects);
+  ok({"set", "store", "x", "--value", "2"});
+  ok({"push", "store", "remote"});
+  const auto check_remedy = [&](const Names& lost, const std::string& location) {
+    for (const std::string& name : lost) std::filesystem::remove(objects / name);
+    const Outcome outcome = run({"verify", location});
+    CHECK(outcome.code == 3);
+    CHECK_MESSAGE(outcome.err.ends_with("push a sound store to a new place\n"), outcome.err);
+  };
+  check_remedy(of_the_tag, "remote");
+  check_remedy(entries_of(objects), "file://" + objects.parent_path().native());
 }
 
 }  // namespace tstore::testing

@@ -34,6 +34,12 @@ std::string suggest_tensor(const Catalog& catalog, const std::string& name) {
   return fmt::format("did you mean '{}' --slice '{}'?", stem, name.substr(bracket + 1, name.size() - bracket - 2));
 }
 
+Store open_remote(const Path& url, const OpenOptions& options) try {
+  return Store::open(connect(url.native()), options);
+} catch (const Corrupt& error) {
+  fail<Corrupt>("{}; {}", error.what(), remedy_for_damaged_remote);
+}
+
 }  // namespace
 
 OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
@@ -51,7 +57,7 @@ OpenOptions open_options(const Arguments& arguments, Mode mode, std::function<vo
 
 Store open_store(const Arguments& arguments, Mode mode, std::function<void()> heartbeat) {
   const OpenOptions options = open_options(arguments, mode, std::move(heartbeat));
-  if (names_url(arguments.store)) return Store::open(connect(arguments.store.native()), options);
+  if (names_url(arguments.store)) return open_remote(arguments.store, options);
   try {
     return Store::open(arguments.store, options);
   } catch (const NotFound& error) {

@@ -6,6 +6,8 @@
 
 namespace tstore::cli {
 
+constexpr const char* remedy_for_damaged_remote = "a push does not mend a remote, so push a sound store to a new place";
+
 /// `heartbeat` is called often during long calls, and must throw after Ctrl-C.
 [[nodiscard]] OpenOptions open_options(const Arguments& arguments, Mode mode,
                                        std::function<void()> heartbeat = check_interrupt);

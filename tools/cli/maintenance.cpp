@@ -81,7 +81,7 @@ void print_damage(const std::vector<Damage>& damages, bool json) {
 
 /// What the user can do about each kind of damage that was found.
 std::string remedies_for(const Store& store, const std::vector<Damage>& damages) {
-  if (store.is_remote()) return "a push does not mend a remote, so push a sound store to a new place";
+  if (store.is_remote()) return remedy_for_damaged_remote;
   std::set<std::string_view> remedies;
   for (const Damage& damage : damages) {
     if (damage.tensor.empty() || damage.cause.ends_with("`tstore repair`")) return "run 'tstore repair' first";
