@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import operator
 import os
 import random
 import time
@@ -21,14 +19,13 @@ from ._errors import ConflictError, NotFoundError, UnsupportedError
 from ._filling import Filling, fill
 from ._nodes import Prepare, Resources
 from ._ragged import tensor_of
+from ._remotes import reopen_version
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
-from ._values import PathLike, as_seconds
+from ._values import Mapped, PathLike, Version, as_seconds, as_version, skips
+from ._views import WritableViews
 
 Mode = Literal["r", "r+", "a", "x"]
-Mapped = Literal["keep", "skip"]
-# A tag, or a generation.
-Version = str | int
 _Result = TypeVar("_Result")
 
 _FIRST_RETRY_SECONDS = 1e-4
@@ -39,20 +36,6 @@ _COMPUTING_TRIES = 3
 _STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; get it again, or change a copy() of it"
 
 
-def _skips(mapped: Mapped) -> bool:
-    if mapped not in ("keep", "skip"):
-        raise ValueError(f"mapped must be 'keep' or 'skip', not {mapped!r}")
-    return mapped == "skip"
-
-
-def _version(version: Version | None) -> Version | None:
-    if version is None or isinstance(version, str):
-        return version
-    if operator.index(version) < 0:
-        raise ValueError(f"a generation cannot be negative, and this is {version}")
-    return operator.index(version)
-
-
 def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
     """Rebuilds a store's damaged or missing index. Returns what is lost or uncertain, which is empty if all is back.
 
@@ -60,23 +43,6 @@ def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
     With `dry_run` it changes nothing.
     """
     return [Damage(*found) for found in _core.repair(path, dry_run)]
-
-
-def pull(url: PathLike, path: PathLike, tag: str | None = None, *, force: bool = False) -> Traffic:
-    """Creates or updates the store at `path` from a remote: its newest version and all its tags, or only `tag`.
-
-    It fetches only what differs, and goes on where an interrupted pull stopped. It raises ConflictError if that would
-    undo the store's own changes, unless `force` discards them.
-    """
-    return Traffic(*_core.pull(os.fsencode(url), path, tag, bool(force)))
-
-
-def gc(url: PathLike, *, now: bool = False) -> Traffic:
-    """Removes what neither a remote's newest version, a tag, nor a version replaced in the last 24 hours needs.
-
-    With `now` those last go too, and their readers get ExpiredError. It is safe beside a push.
-    """
-    return Traffic(*_core.gc(os.fsencode(url), bool(now)))
 
 
 def open(
@@ -126,6 +92,7 @@ class Store(Editor):
         self._writable = writable
         self._options = options
         self._resources = Resources(None if native.is_remote() else self.path, options["threads"])
+        self._views = WritableViews()
 
     @property
     def path(self) -> Path:
@@ -144,7 +111,7 @@ class Store(Editor):
 
         `log()` shows the `message`, of up to 4,096 bytes.
         """
-        return Transaction(self._native.transaction(tag, _skips(mapped), message), self)
+        return Transaction(self._native.transaction(tag, skips(mapped), message), self)
 
     def retry(
         self,
@@ -166,7 +133,7 @@ class Store(Editor):
 
     def snapshot(self, tag: str | int | None = None) -> Snapshot:
         """The store as it is now, at a tag, or at a generation that something still holds; else ExpiredError."""
-        if isinstance(tag := _version(tag), int):
+        if isinstance(tag := as_version(tag), int):
             return Snapshot(self._native.snapshot_at(tag), self, None)
         return Snapshot(self._native.snapshot() if tag is None else self._native.snapshot_of_tag(tag), self, tag)
 
@@ -185,7 +152,7 @@ class Store(Editor):
         Tensors that are not persistent are left out. `at` gives another tag, or a generation that something still
         holds, to keep in place of today's. A tag of the same name is moved with `overwrite`, and stays with `exist_ok`.
         """
-        return self._native.tag(name, _skips(mapped), _version(at), bool(overwrite), bool(exist_ok))
+        return self._native.tag(name, skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
 
     def tags(self) -> dict[str, int]:
         """Each tag's generation."""
@@ -201,11 +168,11 @@ class Store(Editor):
         Mapped elements are copied back in place, so views see them. If the tag lacks any, this raises UnsupportedError
         and names them. With `mapped="skip"` it leaves all mapped tensors that are not constant as they are.
         """
-        return self._native.restore(tag, _skips(mapped))
+        return self._native.restore(tag, skips(mapped))
 
     def diff(self, old: Version, new: Version | None = None) -> list[Difference]:
         """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest."""
-        return [Difference(*entry) for entry in self._native.diff(_version(old), _version(new))]
+        return [Difference(*entry) for entry in self._native.diff(as_version(old), as_version(new))]
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
@@ -247,7 +214,7 @@ class Store(Editor):
         mapped tensor that can change raises UnsupportedError, unless `mapped="skip"`. It raises ConflictError if it
         would replace what this store has neither pushed nor pulled, unless `force` is set.
         """
-        return Traffic(*self._native.push(os.fsencode(url), tag, prefix, _skips(mapped), bool(force)))
+        return Traffic(*self._native.push(os.fsencode(url), tag, prefix, skips(mapped), bool(force)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._native.is_remote():  # Each copy must read the same version, whatever is pushed meanwhile.
@@ -379,6 +346,7 @@ class Transaction(Editor):
         self._native = native
         self._store = store
         self._resources = store._resources
+        self._views = WritableViews()
         self._ended = False
         self._committed: int | None = None
 
@@ -403,7 +371,7 @@ class Transaction(Editor):
         exist_ok: bool = False,
     ) -> None:
         """As the store's, and part of the commit. Without `at`, it names the generation that the commit makes."""
-        self._native.tag(name, _skips(mapped), _version(at), bool(overwrite), bool(exist_ok))
+        self._native.tag(name, skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
 
     def untag(self, name: str) -> None:
         """As the store's, and part of the commit."""
@@ -470,6 +438,7 @@ class Snapshot(Catalog):
         self._tag = tag
         self._generation = native.generation()
         self._resources = store._resources
+        self._views = WritableViews()
         self._origin = (store._location, store._native.id(), False, store._options)
         self._is_remote = store._native.is_remote()
 
@@ -502,8 +471,7 @@ def _reopen(path: str, store_id: str, writable: bool, options: dict[str, Any], g
 
 
 def _reopen_remote(url: str, store_id: str, options: dict[str, Any], generation: int) -> Store:
-    shared = _shared_remote(url, store_id, tuple(options.items()), generation)
-    return Store(shared._native.remote_at(generation), False, options)
+    return Store(reopen_version(url, store_id, options, generation), False, options)
 
 
 def _reopen_remote_snapshot(
@@ -513,15 +481,9 @@ def _reopen_remote_snapshot(
     return Snapshot(store._native.snapshot(), store, tag)
 
 
-@functools.lru_cache(maxsize=8)
-def _shared_remote(url: str, store_id: str, options: tuple[tuple[str, Any], ...], generation: int) -> Store:
-    """A worker unpickles a tensor for each task, and must not fetch the manifest and the maps each time."""
-    store = _reopen(url, store_id, False, dict(options))
-    return Store(store._native.remote_at(generation), False, store._options)
-
-
 def _reopen_snapshot(origin: tuple[str, str, bool, dict[str, Any]], generation: int, tag: str | None) -> Snapshot:
     store = _reopen(*origin)
-    if tag is not None and store.tags().get(tag) == generation:
-        return store.snapshot(tag)
+    with contextlib.suppress(NotFoundError):
+        if tag is not None and (tagged := store.snapshot(tag)).generation == generation:
+            return tagged
     return Snapshot(store._native.snapshot_at(generation), store)
