@@ -95,6 +95,7 @@ tstore_module(tstore_store
   reduce/sources.cpp
   replica/collector.cpp
   replica/disk_cache.cpp
+  replica/download.cpp
   replica/extent.cpp
   replica/folder_objects.cpp
   replica/head.cpp
@@ -110,6 +111,7 @@ tstore_module(tstore_store
   replica/requests.cpp
   replica/tensor_sender.cpp
   replica/uploader.cpp
+  replica/version_sender.cpp
   runtime/attribute_cache.cpp
   runtime/background.cpp
   runtime/chunk_cache.cpp

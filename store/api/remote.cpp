@@ -1,16 +1,17 @@
 #include <tstore/remote.hpp>
 
 #include "mmap/base/checksum.hpp"
+#include "mmap/permissions.hpp"
 #include "store/api/error_context.hpp"
 #include "store/api/opening.hpp"
 #include "store/replica/collector.hpp"
 #include "store/replica/pull.hpp"
-#include "mmap/permissions.hpp"
 
 namespace tstore {
 namespace {
 
-void pull_at(const Remote& source, const Path& path, const PullOptions& options, OpenOptions open_options, bool is_being_built) {
+void pull_at(const Remote& source, const Path& path, const PullOptions& options, OpenOptions open_options,
+             bool is_being_built) {
   open_options.mode = Mode::create_if_missing;
   const auto store = open_impl(path, open_options);
   pull_into(*store->writable_connection(), source, options, is_being_built);
@@ -31,7 +32,8 @@ void build(const Remote& source, const Path& destination, const PullOptions& opt
   if (make_folder(unfinished) && status_of(destination)) permit_like(unfinished, destination);
   // Processes that pull to one path take turns, however long that is, and the later ones find the store there.
   const File turn(unfinished, File::Access::read, File::InChild::closed);
-  while (!Patience{.check_interrupt = open_options.check_interrupt}.wait_until([&] { return turn.try_lock_whole(); })) {}
+  while (!Patience{.check_interrupt = open_options.check_interrupt}.wait_until([&] { return turn.try_lock_whole(); })) {
+  }
   if (!list_folder(destination, 1).empty()) {
     std::error_code not_empty;
     std::filesystem::remove(unfinished, not_empty);
@@ -59,14 +61,16 @@ Traffic pull(const std::shared_ptr<ObjectStore>& remote, const std::filesystem::
     }
     traffic = source.traffic();
   };
-  with_error_context("pull from", [&] { return remote->location(); }, work);
+  with_error_context(
+      "pull from", [&] { return remote->location(); }, work);
   return traffic;
 }
 
 Traffic gc(const std::shared_ptr<ObjectStore>& remote, const GcOptions& options) {
   Traffic removed;
   with_error_context(
-      "collect the garbage of", [&] { return remote->location(); }, [&] { removed = collect_garbage(remote, options); });
+      "collect the garbage of", [&] { return remote->location(); },
+      [&] { removed = collect_garbage(remote, options); });
   return removed;
 }
 

@@ -1,6 +1,5 @@
 #include "store/api/remote_impl.hpp"
 
-
 namespace tstore {
 
 std::shared_ptr<RemoteImpl> RemoteImpl::open(std::shared_ptr<ObjectStore> objects, const OpenOptions& options) {
@@ -49,6 +48,8 @@ void RemoteImpl::with_reader(FunctionRef<void(GenerationReader&)> look) {
   look(reader);
 }
 
-void RemoteImpl::fail_read_only() { fail<ReadOnly>("a remote changes only by a push; pull it to get a store to write to"); }
+void RemoteImpl::fail_read_only() {
+  fail<ReadOnly>("a remote changes only by a push; pull it to get a store to write to");
+}
 
 }  // namespace tstore

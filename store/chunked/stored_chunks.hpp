@@ -14,7 +14,8 @@ class StoredChunks {
 
   /// Empty for a chunk that was never written.
   [[nodiscard]] const index::Address& address(std::size_t i) const { return addresses_[i]; }
-  /// The elements of a chunk that a draft has in memory, or that need not be fetched again, or null. Its address then means nothing.
+  /// The elements of a chunk that a draft has in memory, or that need not be fetched again, or null. Its address then
+  /// means nothing.
   [[nodiscard]] const std::byte* in_memory(std::size_t i) const { return in_memory_.empty() ? nullptr : in_memory_[i]; }
   /// Whether the tensor's tail lies in it. Its record then lacks those rows, which only decoding gives.
   [[nodiscard]] bool has_tail(std::size_t i) const { return i == tail_place_; }

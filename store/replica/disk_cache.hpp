@@ -2,9 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include "buffers/memory/scratch.hpp"
 #include "mmap/file.hpp"
 #include "store/replica/extent.hpp"
-#include "buffers/memory/scratch.hpp"
 
 namespace tstore {
 

@@ -24,7 +24,9 @@ std::string PackId::prefix(std::uint64_t epoch) { return fmt::format("{}{:016x}-
 
 std::string PackId::name() const { return fmt::format("{}{:016x}{:016x}", prefix(epoch), high, low); }
 
-void write_pack_id(WireWriter& writer, const PackId& pack) { writer.field(pack.epoch).field(pack.high).field(pack.low); }
+void write_pack_id(WireWriter& writer, const PackId& pack) {
+  writer.field(pack.epoch).field(pack.high).field(pack.low);
+}
 
 PackId read_pack_id(WireReader& reader) {
   const PackId pack{reader.field<std::uint64_t>(), reader.field<std::uint64_t>(), reader.field<std::uint64_t>()};

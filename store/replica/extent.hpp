@@ -30,7 +30,9 @@ struct Extent {
   [[nodiscard]] static Extent read(WireReader& reader, std::size_t max_bytes);
   void write(WireWriter& writer) const;
   [[nodiscard]] std::uint64_t end() const { return std::uint64_t{offset} + size; }
-  [[nodiscard]] bool has_bytes_of(const Extent& other) const { return size == other.size && checksum == other.checksum; }
+  [[nodiscard]] bool has_bytes_of(const Extent& other) const {
+    return size == other.size && checksum == other.checksum;
+  }
   auto operator<=>(const Extent&) const = default;
 
   PackId pack;

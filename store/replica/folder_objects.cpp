@@ -6,6 +6,7 @@
 #include "mmap/base/checksum.hpp"
 #include "mmap/file.hpp"
 #include "store/disk/patience.hpp"
+#include "store/replica/extent.hpp"
 
 namespace tstore {
 namespace {
@@ -59,6 +60,8 @@ class FolderObjects final : public ObjectStore {
       fail<Busy>("another writer of '{}' has not finished", folder_.native());
     const auto found = get(name, SIZE_MAX, stop);
     const bool holds = (found ? std::optional(found->version) : std::nullopt) == version;
+    // It may name packs whose writer was killed between their rename and this sync.
+    if (holds && status_of(folder_ / packs_folder)) sync_folder(folder_ / packs_folder);
     if (holds) put(name, bytes, stop);
     turn.unlock(0);  // A child that was forked meanwhile would keep it.
     return holds;

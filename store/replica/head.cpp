@@ -33,7 +33,8 @@ Head Head::decode(std::string_view bytes) {
     return version;
   };
   head.newest = read_version();
-  for (auto left = reader.field<std::uint32_t>(); left > 0; --left) head.tokens.push_back(reader.field<std::uint64_t>());
+  for (auto left = reader.field<std::uint32_t>(); left > 0; --left)
+    head.tokens.push_back(reader.field<std::uint64_t>());
   for (auto left = reader.field<std::uint32_t>(); left > 0; --left) {
     const std::string_view name = reader.data();
     if (!is_valid_name(name) || !head.tags.emplace(name, read_version()).second)
@@ -46,7 +47,9 @@ Head Head::decode(std::string_view bytes) {
 
 std::string Head::encode() const {
   WireWriter writer;
-  const auto write_version = [&](const PushedVersion& version) { version.manifest.write(writer.field(version.number)); };
+  const auto write_version = [&](const PushedVersion& version) {
+    version.manifest.write(writer.field(version.number));
+  };
   writer.raw(bytes_of(head_magic)).field(remote_format).raw(id).field(epoch).field(last_number);
   write_version(newest);
   writer.field(static_cast<std::uint32_t>(tokens.size())).raw(std::as_bytes(std::span(tokens)));

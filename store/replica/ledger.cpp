@@ -1,5 +1,6 @@
 #include "store/replica/ledger.hpp"
 
+#include "mmap/base/checksum.hpp"
 #include "mmap/base/log.hpp"
 #include "mmap/base/machine.hpp"
 #include "mmap/permissions.hpp"
@@ -27,8 +28,14 @@ File take_turn(Connection& connection) {
   return turn;
 }
 
+/// Tells a commit from another that has had its number. 0 if the log lacks it.
+std::uint64_t stamp_of(const IndexRead& read, Generation generation) {
+  const auto entry = read.transaction.get(index::Table::log, index::number_key(generation));
+  return entry ? checksum(bytes_of(*entry)) : 0;
+}
+
 void write_knowledge(WireWriter& writer, const Knowledge& knowledge) {
-  writer.field(static_cast<std::uint32_t>(knowledge.tags.size()));
+  writer.field(knowledge.last_number).field(static_cast<std::uint32_t>(knowledge.tags.size()));
   for (const auto& [name, tag] : knowledge.tags) {
     tag.manifest.write(writer.data(name).field(tag.generation));
     writer.data(tag.prefix);
@@ -42,7 +49,7 @@ void write_knowledge(WireWriter& writer, const Knowledge& knowledge) {
 }
 
 Knowledge read_knowledge(WireReader& reader) {
-  Knowledge knowledge;
+  Knowledge knowledge{.last_number = reader.field<std::uint64_t>()};
   for (auto left = reader.field<std::uint32_t>(); left > 0; --left) {
     const std::string name(reader.data());
     knowledge.tags[name] = {reader.field<Generation>(), Extent::read(reader, max_manifest_bytes),
@@ -72,6 +79,14 @@ void Ledger::load(const Head& head) {
           fmt::format("{:016x}{:016x}", load_half(head.id, 0), load_half(head.id, 1));
   known = {};
   proposed_.reset();
+  is_certain = true;
+  read_file();
+  if (proposed_) settle_proposal(head);
+  // An older copy has taken the remote's place, and a pull from it would undo what was pushed.
+  if (head.last_number < known.last_number) known = {};
+}
+
+void Ledger::read_file() {
   const auto file = open_if_there(path_, File::Access::read);
   if (!file) return;
   std::string bytes(file->status().size, '\0');
@@ -79,17 +94,25 @@ void Ledger::load(const Head& head) {
   try {
     WireReader reader = without_checksum(bytes, "what the store knows of the remote");
     const auto boot = reader.field<std::uint64_t>();
-    is_certain = connection_.store().format.sync || boot == this_boot();
+    const auto generation = reader.field<Generation>();
+    const auto stamp = reader.field<std::uint64_t>();
+    const IndexRead read(connection_.store());
+    const std::uint64_t found = stamp_of(read, generation);
+    if (read.header.generation < generation || (found != 0 && found != stamp)) return;
+    is_certain = connection_.store().format.sync || boot == this_boot() || (boot != 0 && found != 0);
     token_ = reader.field<std::uint64_t>();
     known = read_knowledge(reader);
     if (!reader.rest().empty()) proposed_ = read_knowledge(reader);
   } catch (const Corrupt& error) {
     log(LogLevel::warn, "{}", error.what());
   }
-  if (!proposed_) return;
+}
+
+void Ledger::settle_proposal(const Head& head) {
   if (head.has_token(token_)) return accept(0);
   IndexRead(connection_.store()).transaction.scan(index::Table::log, {}, [&](const index::Entry& entry) {
-    if (index::decode<index::Commit>(entry.value).message == message_for(token_)) accept(index::leading_number(entry.key));
+    if (index::decode<index::Commit>(entry.value).message == message_for(token_))
+      accept(index::leading_number(entry.key));
     return proposed_.has_value();
   });
 }
@@ -118,7 +141,13 @@ void Ledger::confirm(Generation made) {
 
 void Ledger::save() const {
   WireWriter writer;
-  writer.field(is_certain ? this_boot() : 0).field(token_);
+  {
+    const IndexRead read(connection_.store());
+    writer.field(is_certain ? this_boot() : 0)
+        .field(read.header.generation)
+        .field(stamp_of(read, read.header.generation));
+  }
+  writer.field(token_);
   write_knowledge(writer, known);
   if (proposed_) write_knowledge(writer, *proposed_);
   const Folder& folder = connection_.store().folder;

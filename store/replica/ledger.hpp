@@ -33,6 +33,8 @@ struct Knowledge {
   };
   std::optional<Link> link;
   std::map<std::string, Tag> tags;
+  /// HEAD's, at the last push or pull.
+  std::uint64_t last_number = 0;
 };
 
 /// The file and the remote, or the file and the index, cannot change together. So a change is first proposed here under
@@ -42,7 +44,7 @@ class Ledger {
   /// Has the store's turn to push or pull until it is destroyed. Throws Busy, or ReadOnly.
   explicit Ledger(Connection& connection);
 
-  /// A missing or damaged file knows nothing.
+  /// A missing or damaged file knows nothing. Nor does one from before the store or the remote went back in time.
   void load(const Head& head);
   void propose(const Knowledge& next, std::uint64_t token);
   /// `made` is the commit that the proposal waited for, if any.
@@ -51,10 +53,13 @@ class Ledger {
   [[nodiscard]] static std::string message_for(std::uint64_t token);
 
   Knowledge known;
-  /// Whether generations still mean what they did. Without `sync`, a reboot can undo some, which are then made again.
+  /// Whether generations still mean what they did. Without `sync`, a reboot can undo some, which are then made again,
+  /// and the log may no longer reach back far enough to tell.
   bool is_certain = true;
 
  private:
+  void read_file();
+  void settle_proposal(const Head& head);
   void save() const;
   void accept(Generation made);
 

@@ -1,7 +1,10 @@
 #include "store/replica/manifest.hpp"
 
 #include <set>
+
 #include <tstore/checks.hpp>
+
+#include "buffers/codecs/codec.hpp"
 #include "index/key.hpp"
 #include "mmap/base/checksum.hpp"
 #include "mmap/base/text.hpp"
@@ -54,6 +57,28 @@ void check_description(const ManifestEntry& entry) {
   check_shape(tensor.chunks, tensor.dtype);
   if (byte_count(tensor.chunks, item_size(tensor.dtype)) > max_remote_chunk_bytes)
     fail<InvalidArgument>("{} has chunks of shape {}", quote(tensor.name), to_string(tensor.chunks));
+  for (const std::string& dim : tensor.dims) {
+    if (!dim.empty()) check_name(dim);
+  }
+  check_name(tensor.codec);
+  if (const auto codec = find_stored_codec(tensor.codec); codec->available()) codec->check_type(tensor.dtype);
+  if (std::ranges::any_of(Bytes(tensor.fill_value).subspan(item_size(tensor.dtype)),
+                          [](std::byte byte) { return byte != std::byte{0}; }))
+    fail<InvalidArgument>("{} has a fill value that is too long", quote(tensor.name));
+}
+
+bool can_be_spans(const Descriptor& spans) {
+  const std::size_t rank = spans.shape.size();
+  return spans.dtype == DType::int64 && rank > (is_string(spans.cell_type) ? 0 : 1) && spans.shape[rank - 1] == 2 &&
+         spans.chunks[rank - 1] == 2 && spans.fills_with_zero_bytes();
+}
+
+bool can_be_values(const Descriptor& values, const Descriptor& spans) {
+  if (values.is_ragged() || values.shape.empty() || !same_rows(values.shape, values.chunks) ||
+      (values.dims.empty() != spans.dims.empty() && !is_string(spans.cell_type)))
+    return false;
+  if (is_string(spans.cell_type)) return values.dtype == DType::uint8 && values.shape.size() == 1;
+  return values.dtype == spans.cell_type && spans.shape.size() + values.shape.size() <= max_rank + 1;
 }
 
 ManifestEntry read_entry(WireReader& reader, Generation generation) {
@@ -76,14 +101,9 @@ void check_parts(const Manifest& manifest, const ManifestEntry& entry) {
   bool fits = true;
   if (is_values_name(tensor.name)) {
     const ManifestEntry* spans = manifest.find(shown_name(tensor.name));
-    fits = spans != nullptr && spans->tensor.is_ragged() && !tensor.is_ragged() && !entry.was_mapped &&
-           !tensor.shape.empty() && std::ranges::equal(std::span(tensor.shape).subspan(1), std::span(tensor.chunks).subspan(1),
-                                                       [](auto extent, auto chunk) { return chunk == std::max<std::int64_t>(extent, 1); }) &&
-           (is_string(spans->tensor.cell_type) ? tensor.dtype == DType::uint8 && tensor.shape.size() == 1
-                                               : tensor.dtype == spans->tensor.cell_type);
+    fits = spans != nullptr && spans->tensor.is_ragged() && !entry.was_mapped && can_be_values(tensor, spans->tensor);
   } else if (tensor.is_ragged()) {
-    fits = manifest.find(values_name(tensor.name)) != nullptr && tensor.dtype == DType::int64 && !entry.was_mapped &&
-           !tensor.shape.empty() && tensor.shape[tensor.shape.size() - 1] == 2;
+    fits = manifest.find(values_name(tensor.name)) != nullptr && !entry.was_mapped && can_be_spans(tensor);
   }
   if (!fits) fail<InvalidArgument>("the two parts of {} do not fit", quote(shown_name(tensor.name)));
 }
@@ -157,9 +177,9 @@ ChunkMap decode_map(Bytes bytes) {
     const auto pack = reader.field<std::uint16_t>();
     if (pack >= packs.size() || (!map.empty() && place <= map.back().place))
       fail<Corrupt>("a map of chunks is out of order, or names no object");
-    map.push_back({std::string(place),
-                   {packs[pack], reader.field<std::uint32_t>(), reader.field<std::uint32_t>(),
-                    reader.field<std::uint64_t>()}});
+    map.push_back(
+        {std::string(place),
+         {packs[pack], reader.field<std::uint32_t>(), reader.field<std::uint32_t>(), reader.field<std::uint64_t>()}});
   }
   return map;
 }

@@ -58,9 +58,11 @@ class Pull {
     const bool is_known = known != ledger_.known.tags.end();
     const bool is_as_left = is_known && here == known->second.generation;
     // If only this store has changed it, that stands, unless it is asked for by name.
-    if (is_known && known->second.manifest.has_bytes_of(version.manifest) && (is_as_left || (!may_discard_ && !options_.tag)))
+    if (is_known && known->second.manifest.has_bytes_of(version.manifest) &&
+        (is_as_left || (!may_discard_ && !options_.tag)))
       return false;
-    if (here && !is_as_left && !may_discard_)
+    // Of a tag that was pushed with a prefix, only this store has the rest.
+    if (here && !(is_as_left && known->second.prefix.empty()) && !may_discard_)
       fail<Conflict>("the store has another tag {}; rename it, or force the pull", quote(name));
     return true;
   }
@@ -81,7 +83,7 @@ class Pull {
       const DescriptorPointer tensor = draft.require(name);
       if ((!tensor->persistent || !tensor->versioned()) && manifest.find(name) == nullptr) continue;
       draft.reads.tensors[tensor->id].everything = true;
-      if (!tensor->versioned() || !link.has_unchanged(*tensor) ||
+      if (!ledger_.is_certain || !tensor->versioned() || !link.has_unchanged(*tensor) ||
           (tensor->is_ragged() && !link.has_unchanged(*values_of(draft, *tensor))))
         changed.push_back(name);
     }
@@ -104,7 +106,8 @@ class Pull {
     const std::optional<Link> link = ledger_.known.link;
     std::optional<Received> earlier;
     if (link && earlier_) earlier.emplace(*link, earlier_->manifest);
-    Receiving receiving{*version, earlier ? &*earlier : nullptr, is_being_built_ ? least_step_bytes : UINT64_MAX, on_bytes};
+    Receiving receiving{*version, earlier ? &*earlier : nullptr, is_being_built_ ? least_step_bytes : UINT64_MAX,
+                        on_bytes};
     // Each step looks again at what the earlier ones wrote, so they grow.
     while (!commit_step(step, receiving)) receiving.max_bytes = std::min(4 * receiving.max_bytes, max_step_bytes);
     earlier_ = std::move(version);
@@ -119,7 +122,7 @@ class Pull {
     if (!may_discard_) check_no_changes(*draft, receiving.version.manifest);
     const std::optional<Link> link = receive(*draft, receiving);
     if (link) {
-      Knowledge next{link, ledger_.known.tags};
+      Knowledge next{link, ledger_.known.tags, remote_.head.last_number};
       for (const std::string& name : step.tags) {
         add_tag(*draft, name, {.mapped = Mapped::skip, .overwrite = true});
         next.tags[name] = {.manifest = link->manifest};

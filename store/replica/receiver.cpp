@@ -3,112 +3,24 @@
 #include "index/key.hpp"
 #include "mmap/base/checksum.hpp"
 #include "mmap/base/parallel.hpp"
-#include "mmap/base/text.hpp"
 #include "store/chunked/stored_chunks.hpp"
 #include "store/commit/staging.hpp"
 #include "store/mapped/mapped_file.hpp"
 #include "store/operations/catalog.hpp"
 #include "store/operations/elements.hpp"
 #include "store/operations/ragged.hpp"
+#include "store/replica/download.hpp"
 
 namespace tstore {
 namespace {
 
-constexpr std::uint64_t fetched_batch_bytes = 64 << 20;
-constexpr std::size_t fetched_batch_chunks = 64 << 10;
-
-/// Fetches one batch of chunks while the last is written.
-class Download {
- public:
-  Download(Draft& draft, const Receiving& receiving) : draft_(draft), receiving_(receiving) {}
-
-  void add(const ManifestEntry& entry, Id tensor, const MapEntry& chunk) {
-    Batch& batch = *filling_;
-    if (batch.groups.empty() || batch.groups.back().tensor != tensor) batch.groups.push_back({&entry, tensor});
-    batch.groups.back().keys.push_back(index::number_key(tensor) + chunk.place);
-    batch.extents.push_back(chunk.payload);
-    batch.bytes += chunk.payload.size;
-    bytes += chunk.payload.size;
-    if (batch.bytes >= fetched_batch_bytes || batch.extents.size() >= fetched_batch_chunks) advance();
-  }
-
-  void finish() {
-    advance();
-    advance();
-  }
-
-  std::uint64_t bytes = 0;
-
- private:
-  struct Group {
-    const ManifestEntry* entry;
-    Id tensor;
-    std::vector<std::string> keys;
-  };
-  struct Batch {
-    explicit Batch(const Remote& remote) : requests(remote.requests()) {}
-    std::vector<Group> groups;
-    std::vector<Extent> extents;
-    std::uint64_t bytes = 0;
-    Payloads payloads;
-    Requests requests;
-  };
-
-  void advance() {
-    const Remote& remote = receiving_.version.remote;
-    remote.start_fetching(filling_->extents, filling_->payloads, filling_->requests);
-    const auto batch = std::exchange(arriving_, std::exchange(filling_, std::make_unique<Batch>(remote)));
-    if (!batch) return;
-    batch->requests.wait();
-    std::size_t next = 0;
-    for (const Group& group : batch->groups) {
-      std::vector<Bytes> payloads;
-      for (const std::string& key : group.keys) {
-        const std::optional<Bytes>& payload = batch->payloads.bytes[next++];
-        if (!payload) fail_damaged(group.entry->tensor, key);
-        payloads.push_back(*payload);
-      }
-      group.entry->was_mapped ? write_runs(group, payloads) : write_chunks(group, payloads);
-    }
-    receiving_.on_bytes(batch->bytes);
-  }
-
-  [[noreturn]] static void fail_damaged(const Descriptor& tensor, std::string_view key) {
-    const ChunkFormat format(tensor);
-    fail<Corrupt>("the remote's chunk of {} at {} is missing or fails its checksum", quote(shown_name(tensor.name)),
-                  to_string(format.region(format.coordinates(key)).origin));
-  }
-
-  void write_chunks(const Group& group, std::span<const Bytes> payloads) {
-    std::vector<std::uint32_t> sizes;
-    for (const Bytes payload : payloads) sizes.push_back(payload.size());
-    stage_records(draft_, draft_.edit(*draft_.descriptor(group.tensor), Action::write), group.keys, sizes,
-                  [&](std::size_t i) { return payloads[i]; });
-  }
-
-  void write_runs(const Group& group, std::span<const Bytes> payloads) {
-    const ChunkFormat format(group.entry->tensor);
-    const DescriptorPointer tensor = draft_.descriptor(group.tensor);
-    const View run = View::uninitialized(tensor->dtype, format.tensor.chunks);
-    const MutableBytes elements{run.mutable_data(), format.chunk_bytes};
-    for (std::size_t i = 0; i < payloads.size(); ++i) {
-      format.decode(payloads[i], elements, elements);
-      const Box region = format.region(format.coordinates(group.keys[i]));
-      write_elements(draft_, *tensor, Selection(region), run.crop({Shape::filled(region.shape.size(), 0), region.shape}),
-                     Cast::saturate);
-    }
-  }
-
-  Draft& draft_;
-  const Receiving& receiving_;
-  std::unique_ptr<Batch> filling_ = std::make_unique<Batch>(receiving_.version.remote);
-  std::unique_ptr<Batch> arriving_;
-};
-
 class Receiver {
  public:
   Receiver(Draft& draft, const Receiving& receiving)
-      : draft_(draft), receiving_(receiving), manifest_(receiving.version.manifest), download_(draft, receiving) {}
+      : draft_(draft),
+        receiving_(receiving),
+        manifest_(receiving.version.manifest),
+        download_(draft, receiving.version.remote, receiving.on_bytes) {}
 
   std::optional<Link> run() {
     for (const std::string& name : draft_.keys({})) {
@@ -185,7 +97,8 @@ class Receiver {
   DescriptorPointer make_room(const ManifestEntry& entry) {
     const bool is_ragged = entry.tensor.is_ragged();
     DescriptorPointer tensor = draft_.find(entry.tensor.name);
-    if (tensor && can_become(entry, *tensor) && (!is_ragged || can_become(values_entry(entry), *values_of(draft_, *tensor))))
+    if (tensor && can_become(entry, *tensor) &&
+        (!is_ragged || can_become(values_entry(entry), *values_of(draft_, *tensor))))
       return tensor;
     if (tensor) remove_tensor(draft_, *tensor);
     tensor = add_part(entry, is_ragged ? add_part(values_entry(entry), 0)->id : 0);
@@ -215,7 +128,8 @@ class Receiver {
       if (!entry.was_mapped && download_.bytes > receiving_.max_bytes) return false;
       if (before != nullptr && has_map(*before, entry.maps[n])) continue;
       const auto map = receiving_.version.map(entry, n);
-      const std::vector<char> held = is_new ? std::vector<char>(map->size()) : find_held(*draft_.descriptor(found.id), *map);
+      const std::vector<char> held =
+          is_new ? std::vector<char>(map->size()) : find_held(*draft_.descriptor(found.id), *map);
       for (std::size_t i = 0; i < map->size(); ++i) {
         if (held[i] == 0) download_.add(entry, found.id, (*map)[i]);
       }
@@ -245,7 +159,8 @@ class Receiver {
     const StoredChunks chunks(draft_, format, keys);
     std::vector<char> held(map.size());
     parallel_for(map.size(), draft_.connection.threads, [&](std::size_t i) {
-      if (chunks.address(i).size != ChunkFormat::record_bytes(keys[i], map[i].payload.size) || chunks.has_tail(i)) return;
+      if (chunks.address(i).size != ChunkFormat::record_bytes(keys[i], map[i].payload.size) || chunks.has_tail(i))
+        return;
       try {
         held[i] = static_cast<char>(checksum(chunks.payload(i)) == map[i].payload.checksum);
       } catch (const Corrupt&) {  // NOLINT(bugprone-empty-catch): fetching it mends it.

@@ -116,7 +116,8 @@ void Remote::fetch_range(const Range& range, MutableBytes memory, Payloads& into
     // The object is cut short, and what lies before the cut is sound.
     if (range.parts.size() == 1) return;
     for (const auto& [place, extent] : range.parts)
-      fetch_range({extent, {{place, extent}}}, memory.subspan(extent.offset - range.whole.offset, extent.size), into, stop);
+      fetch_range({extent, {{place, extent}}}, memory.subspan(extent.offset - range.whole.offset, extent.size), into,
+                  stop);
     return;
   }
   for (const auto& [place, extent] : range.parts) {

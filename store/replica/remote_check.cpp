@@ -30,7 +30,8 @@ class RemoteCheck {
   std::uint64_t done = 0;
 
  private:
-  void add_map(const RemoteVersion& version, const ManifestEntry& entry, std::size_t n, const std::optional<std::string>& tag) try {
+  void add_map(const RemoteVersion& version, const ManifestEntry& entry, std::size_t n,
+               const std::optional<std::string>& tag) try {
     constexpr std::uint64_t batch_bytes = 128 << 20;
     constexpr std::size_t batch_chunks = 64 << 10;
     const auto map = version.map(entry, n);
@@ -41,7 +42,8 @@ class RemoteCheck {
       if (bytes_ >= batch_bytes || chunks_.size() >= batch_chunks) check_batch(tag);
     }
   } catch (const Corrupt& error) {
-    damage.push_back({entry.tensor.name, {Shape::filled(entry.tensor.shape.size(), 0), entry.tensor.shape}, error.what(), tag});
+    damage.push_back(
+        {entry.tensor.name, {Shape::filled(entry.tensor.shape.size(), 0), entry.tensor.shape}, error.what(), tag});
   }
 
   void check_batch(const std::optional<std::string>& tag) {
@@ -50,7 +52,8 @@ class RemoteCheck {
       if (payloads.bytes[i] || !reported_.insert(extents_[i]).second) continue;
       const ChunkFormat format(*chunks_[i].first);
       damage.push_back({format.tensor.name, format.region(format.coordinates(index::number_key(0) + chunks_[i].second)),
-                        fmt::format("its bytes in '{}' are missing or fail their checksum", extents_[i].pack.name()), tag});
+                        fmt::format("its bytes in '{}' are missing or fail their checksum", extents_[i].pack.name()),
+                        tag});
     }
     chunks_.clear();
     extents_.clear();

@@ -46,9 +46,10 @@ std::vector<index::Address> RemoteReader::locate(const Descriptor& tensor, std::
   std::vector<index::Address> addresses;
   for (const std::optional<Extent>& payload : version_.find(entry_of(tensor.id), keys)) {
     // With the tensor's ID, since another tensor could decode the same bytes otherwise.
-    addresses.push_back(payload ? index::Address{tensor.id, payload->checksum,
-                                                 static_cast<std::uint32_t>(ChunkFormat::record_bytes({}, payload->size))}
-                                : index::Address{});
+    addresses.push_back(payload
+                            ? index::Address{tensor.id, payload->checksum,
+                                             static_cast<std::uint32_t>(ChunkFormat::record_bytes({}, payload->size))}
+                            : index::Address{});
   }
   return addresses;
 }

@@ -26,7 +26,8 @@ class RemoteReader final : public GenerationReader {
   [[nodiscard]] std::size_t count() override { return keys({}).size(); }
   [[nodiscard]] Attributes attrs(Id owner) override { return attrs_of(owner); }
   [[nodiscard]] std::optional<std::string> attr(Id owner, std::string_view key) override;
-  [[nodiscard]] std::vector<index::Address> locate(const Descriptor& tensor, std::span<const std::string> keys) override;
+  [[nodiscard]] std::vector<index::Address> locate(const Descriptor& tensor,
+                                                   std::span<const std::string> keys) override;
   void for_each_written(const Descriptor& tensor, std::int64_t from, KeyVisitor visit) override;
 
  private:

@@ -33,7 +33,8 @@ std::vector<RemoteVersion::MapPointer> RemoteVersion::maps(const ManifestEntry& 
   std::vector<Extent> wanted;
   for (const std::size_t n : numbers) {
     const auto found = fetched.maps.find(entry.maps[n].extent);
-    if (!maps.emplace_back(found == fetched.maps.end() ? nullptr : found->second)) wanted.push_back(entry.maps[n].extent);
+    if (!maps.emplace_back(found == fetched.maps.end() ? nullptr : found->second))
+      wanted.push_back(entry.maps[n].extent);
   }
   if (!wanted.empty()) {
     guard.unlock();

@@ -131,7 +131,8 @@ void TensorSender::send_batch(const Job& job, std::span<const std::string> keys)
       if (file) read_run(*file, format, read_keys[n], elements);
       if (is_filled_with(elements, format.tensor.fill_bytes())) return;
       chunk.memory = make_scratch(format.max_record());
-      chunk.bytes = Bytes(chunk.memory.get(), format.encoder()->encode(elements, {chunk.memory.get(), format.max_record()}));
+      chunk.bytes =
+          Bytes(chunk.memory.get(), format.encoder()->encode(elements, {chunk.memory.get(), format.max_record()}));
     }
     chunk.checksum = checksum(*chunk.bytes);
     const std::optional<Extent>& before = earlier[places[n]];

@@ -17,23 +17,27 @@ void Uploader::send(const PackId& pack, Scratch bytes, std::size_t size) {
       remote_.objects->list(
           PackId::prefix(epoch()),
           [&](const std::string& name, std::uint64_t found) {
-sizes[name] = found;
-return true; }, stop);
+            sizes[name] = found;
+            return true;
+          },
+          stop);
     });
   }
   const auto [there, is_new] = sizes_there_->emplace(pack.name(), size);
   if (!is_new && std::exchange(there->second, size) == size) return;
   requests_.wait(std::max<std::size_t>(max_sending_bytes / std::max(size, pack_bytes), 1) - 1);
-  requests_.start([this, pack, size, kept = std::shared_ptr<std::byte[]>(std::move(bytes))](const std::stop_token& stop) {
-    remote_.objects->put(pack.name(), {kept.get(), size}, stop);
-    remote_.count(size);
-  });
+  requests_.start(
+      [this, pack, size, kept = std::shared_ptr<std::byte[]>(std::move(bytes))](const std::stop_token& stop) {
+        remote_.objects->put(pack.name(), {kept.get(), size}, stop);
+        remote_.count(size);
+      });
 }
 
 Extent Packer::add(Bytes bytes, std::uint64_t checksum) {
   if (used_ + bytes.size() > pack_bytes) seal();
   if (!bytes_) bytes_ = make_scratch(std::max(pack_bytes, bytes.size()));
-  const Extent extent{{.low = sealed_.size()}, static_cast<std::uint32_t>(used_), static_cast<std::uint32_t>(bytes.size()), checksum};
+  const Extent extent{
+      {.low = sealed_.size()}, static_cast<std::uint32_t>(used_), static_cast<std::uint32_t>(bytes.size()), checksum};
   std::ranges::copy(bytes, bytes_.get() + used_);
   used_ += bytes.size();
   contents_.field(extent.size).field(checksum);

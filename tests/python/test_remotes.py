@@ -285,3 +285,109 @@ def test_a_copied_folder_is_another_store(source, tmp_path):
     other = tstore.open(tmp_path / "copy", "r+")
     other["c"][0] = 9
     assert np.asarray(source["c"] - other["c"]).tolist() == [-8, 0]
+
+
+@pytest.fixture
+def other(source, url, tmp_path):
+    source.push(url)
+    tstore.pull(url, tmp_path / "other")
+    with tstore.open(tmp_path / "other", "r+") as store:
+        yield store
+
+
+def test_forcing_a_prefix_gives_no_right_to_replace_the_rest(source, other, url):
+    other["theirs"] = [1]
+    other.push(url)
+    source["a/y"] = [2]
+    source.push(url, prefix="a/", force=True)
+    with pytest.raises(tstore.ConflictError):
+        source.push(url)
+    tstore.pull(url, source.path, force=True)
+    assert sorted(source) == ["a/y", "theirs", "x"]
+
+
+def test_a_pull_keeps_a_tag_of_which_only_a_prefix_was_pushed(source, other, url):
+    source["a/y"] = [1]
+    source.tag("v1")
+    del source["a/y"]
+    source.push(url, prefix="x")
+    tstore.pull(url, other.path)
+    other["x"][0] = 0
+    other.tag("v1", overwrite=True)
+    other.push(url)
+    with pytest.raises(tstore.ConflictError, match="'v1'"):
+        tstore.pull(url, source.path)
+    assert "a/y" in source.snapshot("v1")
+
+
+def test_an_older_copy_of_the_remote_does_not_undo_the_store(source, url, tmp_path):
+    source.push(url)
+    shutil.copytree(url, tmp_path / "older")
+    source["x"][0] = 5
+    source.push(url)
+    with pytest.raises(tstore.ConflictError):
+        tstore.pull(tmp_path / "older", source.path)
+    assert source["x"][0, 0] == 5
+    shutil.rmtree(url)
+    source.push(url)
+    assert contents(tstore.open(url)) == contents(source)
+
+
+@pytest.mark.parametrize("later_commits", [0, 1, 3])
+def test_a_store_that_lost_commits_neither_undoes_the_remote_nor_is_undone(source, other, url, tmp_path, later_commits):
+    shutil.copytree(other.path, tmp_path / "rebooted")
+    source["x"][0] = 5
+    source.push(url)
+    tstore.pull(url, other.path)
+    shutil.copytree(tmp_path / "other/remotes", tmp_path / "rebooted/remotes", dirs_exist_ok=True)
+    rebooted = tstore.open(tmp_path / "rebooted", "r+")
+    for row in range(later_commits):
+        rebooted["x"][9 + row] = 1
+    with pytest.raises(tstore.ConflictError):
+        rebooted.push(url)
+    with pytest.raises(tstore.ConflictError):
+        tstore.pull(url, rebooted.path)
+    tstore.pull(url, rebooted.path, force=True)
+    assert contents(rebooted) == contents(source)
+
+
+@pytest.mark.parametrize("harm", ["remove", "cut", "change"])
+def test_a_forced_push_mends_a_remote(source, url, tmp_path, harm):
+    source.tag("v1")
+    source["x"][0] = 0
+    source.push(url)
+    assert source.push(url, force=True).bytes < source["x"].nbytes / 10
+    for n in range(len(list((url / "objects").iterdir()))):
+        place = shutil.copytree(url, tmp_path / f"harmed {n}")
+        store = tstore.open(shutil.copytree(source.path, tmp_path / f"store {n}"), "r+")
+        pack = sorted((place / "objects").iterdir())[n]
+        pack.write_bytes(pack.read_bytes()[:-1] if harm == "cut" else bytes(pack.stat().st_size))
+        if harm == "remove":
+            pack.unlink()
+        store.push(place, force=True)
+        if harm == "change" and (damage := tstore.open(place).verify()):
+            assert f"its bytes in 'objects/{pack.name}'" in damage[0].cause  # Only verify reads the chunks.
+            pack.unlink()
+            store.push(place, force=True)
+        tstore.gc(place)
+        remote = tstore.open(place)
+        assert remote.verify() == []
+        assert contents(remote) == contents(source)
+        assert contents(remote.snapshot("v1")) == contents(source.snapshot("v1"))
+
+
+def test_tags_alone_travel_without_false_conflicts(source, other, url):
+    source["x"][0] = 1
+    source.tag("v1")
+    source["x"][0] = 2
+    source.push(url, tag="v1")
+    tstore.pull(url, source.path)
+    tstore.pull(url, other.path)
+    assert (source["x"][0, 0], other["x"][0, 0]) == (2, 1)
+    source.untag("v1")
+    source.push(url)
+    tstore.pull(url, other.path)
+    other.push(url)
+    assert contents(other) == contents(source)
+    assert list(other.tags()) == ["v1"]
+    assert tstore.open(url).tags() == {}

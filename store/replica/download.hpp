@@ -1,0 +1,48 @@
+// Fetching chunks into a draft, one batch while the last is written.
+#pragma once
+
+#include "store/commit/draft.hpp"
+#include "store/replica/remote.hpp"
+
+namespace tstore {
+
+class Download {
+ public:
+  /// `on_bytes` gets the size of what has been written.
+  Download(Draft& draft, const Remote& remote, FunctionRef<void(std::uint64_t)> on_bytes)
+      : draft_(draft), remote_(remote), on_bytes_(on_bytes) {}
+
+  /// Both throw Corrupt if a chunk is missing or damaged.
+  void add(const ManifestEntry& entry, Id tensor, const MapEntry& chunk);
+  void finish();
+
+  /// Of all that was added.
+  std::uint64_t bytes = 0;
+
+ private:
+  struct Group {
+    const ManifestEntry* entry;
+    Id tensor;
+    std::vector<std::string> keys;
+  };
+  struct Batch {
+    explicit Batch(const Remote& remote) : requests(remote.requests()) {}
+    std::vector<Group> groups;
+    std::vector<Extent> extents;
+    std::uint64_t bytes = 0;
+    Payloads payloads;
+    Requests requests;
+  };
+
+  void advance();
+  void write_chunks(const Group& group, std::span<const Bytes> payloads);
+  void write_runs(const Group& group, std::span<const Bytes> payloads);
+
+  Draft& draft_;
+  const Remote& remote_;
+  FunctionRef<void(std::uint64_t)> on_bytes_;
+  std::unique_ptr<Batch> filling_ = std::make_unique<Batch>(remote_);
+  std::unique_ptr<Batch> arriving_;
+};
+
+}  // namespace tstore
