@@ -7,6 +7,8 @@ tstore_test(store
           random_history.cpp space.cpp tag_copies.cpp tails.cpp transactions.cpp
   LIBRARIES tstore_store_test_support PkgConfig::libhwy)
 tstore_test(crashes SOURCES io_errors.cpp kills.cpp power_loss.cpp sharing.cpp LIBRARIES tstore_store_test_support)
+tstore_test(remotes SOURCES remote_faults.cpp remote_parsing.cpp remote_races.cpp LIBRARIES tstore_store_test_support)
+tstore_fuzzer(remote SOURCES fuzz_remote.cpp ../support/scratch_folder.cpp LIBRARIES tstore_store tstore_index)
 tstore_test(recovery SOURCES campaign.cpp repair.cpp LIBRARIES tstore_store_test_support)
 tstore_test(processes SOURCES interrupts.cpp machines.cpp processes.cpp LIBRARIES tstore_store_test_support)
 tstore_test(threads SOURCES group_commit.cpp streams.cpp threads.cpp LIBRARIES tstore_store_test_support LABELS threaded)
