@@ -105,7 +105,7 @@ class Pull {
     };
     const std::optional<Link> link = ledger_.known.link;
     std::optional<Received> earlier;
-    if (link && earlier_) earlier.emplace(*link, earlier_->manifest);
+    if (link && earlier_) earlier.emplace(Received{*link, earlier_->manifest});
     Receiving receiving{*version, earlier ? &*earlier : nullptr, is_being_built_ ? least_step_bytes : UINT64_MAX,
                         on_bytes};
     // Each step looks again at what the earlier ones wrote, so they grow.

@@ -37,18 +37,18 @@ bool disturb(int fault, int call, const std::function<void()>& work) {
 
 using Disturb = std::function<bool(const std::function<void()>& work)>;
 
-/// A quick run tries one of the three faults at each call, and a long one all.
+/// A quick run tries one of the three faults at every fourth call, and a long one all at each.
 void at_each_call(const std::function<bool(const StoreWithRemote&, const Disturb&)>& trial) {
   constexpr std::array faults{kill_instead, ENOSPC, EIO};
   for (int round = 0; round < rounds(1, 3); ++round) {
     int call = 0;
-    for (bool was_disturbed = true; was_disturbed; ++call) {
+    for (bool was_disturbed = true; was_disturbed; call += rounds(4, 1)) {
       const int fault = faults.at((call + round) % faults.size());
       CAPTURE(call);
       CAPTURE(fault);
       was_disturbed = trial(StoreWithRemote(), [&](const auto& work) { return disturb(fault, call, work); });
     }
-    CHECK(call > 5);
+    CHECK(call > 8);
   }
 }
 
