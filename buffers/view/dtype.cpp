@@ -53,7 +53,8 @@ const std::array<Traits, type_numbers>& all_traits() {
     all[static_cast<std::size_t>(DType::bytes)] = {"bytes", 0, bytes};
     const auto add = [&](DType time, std::string_view family, DTypeKind kind) {
       char* name = names[static_cast<std::size_t>(time)].data();
-      char* end = fmt::format_to(name, "{}[{}]", family, symbols[static_cast<std::size_t>(unit_of(time))]);
+      char* end =
+          std::ranges::copy(fmt::format("{}[{}]", family, symbols[static_cast<std::size_t>(unit_of(time))]), name).out;
       all[static_cast<std::size_t>(time)] = {{name, end}, sizeof(std::int64_t), kind};
     };
     for (int unit = 0; unit < time_unit_count; ++unit) {

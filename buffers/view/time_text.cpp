@@ -93,7 +93,7 @@ std::string format_time(std::int64_t count, DType dtype) {
     const std::int64_t value = field.unit == TimeUnit::days ? all - in_unit(in_unit(count, unit, TimeUnit::months),
                                                                             TimeUnit::months, TimeUnit::days)
                                                             : (all % period + period) % period;
-    fmt::format_to(std::back_inserter(text), "{}{:0{}}", field.separator, value + field.first, field.digits);
+    text += fmt::format("{}{:0{}}", field.separator, value + field.first, field.digits);
   }
   return text;
 }

@@ -269,6 +269,8 @@ Traffic Store::push(const std::shared_ptr<ObjectStore>& remote, const PushOption
 }
 
 Repair repair(const std::filesystem::path& store, const RepairOptions& options) {
+  if (is_pushed_folder(store))
+    fail<Unsupported>("cannot repair '{}', which is a remote; push a sound store to it with force", store.native());
   Repair done;
   with_error_context(
       "repair", [&] { return store.native(); }, [&] { done = repair_store(Folder(full_path(store)), options); });

@@ -9,8 +9,9 @@
 namespace tstore {
 namespace {
 
-constexpr std::uint64_t fetched_batch_bytes = 64 << 20;
-constexpr std::size_t fetched_batch_chunks = 64 << 10;
+constexpr std::uint64_t fetched_batch_bytes = 8 << 20;
+constexpr std::size_t fetched_batch_chunks = 8 << 10;
+constexpr std::uint64_t max_arriving_bytes = 128 << 20;
 
 [[noreturn]] void fail_damaged(const Descriptor& tensor, std::string_view key) {
   const ChunkFormat format(tensor);
@@ -32,13 +33,25 @@ void Download::add(const ManifestEntry& entry, Id tensor, const MapEntry& chunk)
 
 void Download::finish() {
   advance();
-  advance();
+  while (!arriving_.empty()) write_oldest();
 }
 
 void Download::advance() {
   remote_.start_fetching(filling_->extents, filling_->payloads, filling_->requests);
-  const auto batch = std::exchange(arriving_, std::exchange(filling_, std::make_unique<Batch>(remote_)));
-  if (!batch) return;
+  arriving_bytes_ += std::max(filling_->bytes, fetched_batch_bytes);
+  arriving_.push_back(std::exchange(filling_, std::make_unique<Batch>(remote_)));
+  if (arriving_bytes_ < window_bytes_) return;
+  // The window opens slowly, since requests that start together end together, and the disk would idle until then.
+  window_bytes_ = std::min(window_bytes_ + fetched_batch_bytes / 2, max_arriving_bytes);
+  do {
+    write_oldest();
+  } while (arriving_bytes_ >= window_bytes_);
+}
+
+void Download::write_oldest() {
+  const std::unique_ptr<Batch> batch = std::move(arriving_.front());
+  arriving_.pop_front();
+  arriving_bytes_ -= std::max(batch->bytes, fetched_batch_bytes);
   batch->requests.wait();
   std::size_t next = 0;
   for (const Group& group : batch->groups) {

@@ -1,5 +1,7 @@
-// Fetching chunks into a draft, one batch while the last is written.
+// Fetching chunks into a draft, some batches while an earlier one is written.
 #pragma once
+
+#include <deque>
 
 #include "store/commit/draft.hpp"
 #include "store/replica/remote.hpp"
@@ -35,6 +37,7 @@ class Download {
   };
 
   void advance();
+  void write_oldest();
   void write_chunks(const Group& group, std::span<const Bytes> payloads);
   void write_runs(const Group& group, std::span<const Bytes> payloads);
 
@@ -42,7 +45,9 @@ class Download {
   const Remote& remote_;
   FunctionRef<void(std::uint64_t)> on_bytes_;
   std::unique_ptr<Batch> filling_ = std::make_unique<Batch>(remote_);
-  std::unique_ptr<Batch> arriving_;
+  std::deque<std::unique_ptr<Batch>> arriving_;
+  std::uint64_t arriving_bytes_ = 0;
+  std::uint64_t window_bytes_ = 16 << 20;
 };
 
 }  // namespace tstore

@@ -1,7 +1,9 @@
 #include "store/replica/head.hpp"
 
 #include <chrono>
+
 #include <tstore/checks.hpp>
+
 #include "mmap/base/machine.hpp"
 
 namespace tstore {
@@ -42,6 +44,9 @@ Head Head::decode(std::string_view bytes) {
   }
   for (auto left = reader.field<std::uint32_t>(); left > 0; --left)
     head.replaced.push_back({read_version(), reader.field<std::int64_t>()});
+  const auto map_count = reader.field<std::uint32_t>();
+  if (map_count > max_first_maps) fail<Corrupt>("the remote's HEAD names {} maps", map_count);
+  while (head.first_maps.size() < map_count) head.first_maps.push_back(Extent::read(reader, max_first_maps_bytes));
   return head;
 }
 
@@ -63,6 +68,8 @@ std::string Head::encode() const {
     write_version(one.version);
     writer.field(one.unix_seconds);
   }
+  writer.field(static_cast<std::uint32_t>(first_maps.size()));
+  for (const Extent& map : first_maps) map.write(writer);
   std::string bytes = finish_with_checksum(writer);
   if (bytes.size() > max_head_bytes)
     fail<Unsupported>("the remote's tags and recent versions would take over {} bytes", max_head_bytes);

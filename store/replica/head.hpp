@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <vector>
+
 #include "store/replica/extent.hpp"
 
 namespace tstore {
@@ -11,6 +12,9 @@ namespace tstore {
 inline constexpr const char* head_name = "HEAD";
 inline constexpr std::size_t max_head_bytes = 32 << 20;
 inline constexpr std::size_t max_manifest_bytes = 64 << 20;
+
+inline constexpr std::size_t max_first_maps = 32;
+inline constexpr std::size_t max_first_maps_bytes = 256 << 10;
 
 struct PushedVersion {
   /// What readers see as its generation.
@@ -43,6 +47,8 @@ struct Head {
   std::map<std::string, PushedVersion> tags;
   /// Oldest first.
   std::vector<Replaced> replaced;
+  /// Some maps of the newest version. Fetching them beside its manifest saves the first read a round trip.
+  std::vector<Extent> first_maps;
 };
 
 [[nodiscard]] std::int64_t unix_seconds_now();

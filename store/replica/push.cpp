@@ -48,6 +48,19 @@ void check_holds_nothing_else(const Remote& remote) {
   });
 }
 
+std::vector<Extent> first_maps_of(const Manifest& manifest) {
+  std::vector<Extent> maps;
+  std::size_t bytes = 0;
+  for (const auto& [name, entry] : manifest.entries) {
+    for (const MapReference& map : entry.maps) {
+      bytes += map.extent.size;
+      if (maps.size() == max_first_maps || bytes > max_first_maps_bytes) return maps;
+      maps.push_back(map.extent);
+    }
+  }
+  return maps;
+}
+
 /// One try, from one reading of HEAD. One that `mends` relies on nothing that the remote has.
 class Push {
  public:
@@ -143,6 +156,7 @@ class Push {
         sender_.send(selected_.newest, options_.tag.has_value(), remote_.exists() ? &remote_.head.newest : nullptr);
     Link link = sent.link;
     head_.newest = sent.version->version;
+    head_.first_maps = first_maps_of(sent.version->manifest);
     if (!options_.prefix.empty() && remote_.exists()) {
       // What was kept of a version that this store has not pulled is still not its own to replace.
       if (!next_.link || !next_.link->manifest.has_bytes_of(remote_.head.newest.manifest)) return;

@@ -37,8 +37,7 @@ const PushedVersion& Remote::tagged(std::string_view tag) const {
   return found->second;
 }
 
-Manifest Remote::manifest(const PushedVersion& version) const {
-  const Payloads fetched = fetch({&version.manifest, 1});
+Manifest Remote::manifest(const PushedVersion& version, const Payloads& fetched) {
   const std::optional<Bytes>& bytes = fetched.bytes[0];
   if (!bytes) fail<Corrupt>("the manifest '{}' is missing or fails its checksum", version.manifest.pack.name());
   return Manifest::decode(text_of(*bytes), version.number);

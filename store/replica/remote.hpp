@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tstore/remote.hpp>
+
 #include "mmap/base/fork.hpp"
 #include "store/generations/generation_reader.hpp"
 #include "store/replica/disk_cache.hpp"
@@ -23,7 +24,11 @@ class Remote {
   /// Throws NotFound.
   [[nodiscard]] const PushedVersion& tagged(std::string_view tag) const;
   /// Throws Corrupt, or Expired.
-  [[nodiscard]] Manifest manifest(const PushedVersion& version) const;
+  [[nodiscard]] Manifest manifest(const PushedVersion& version) const {
+    return manifest(version, fetch({&version.manifest, 1}));
+  }
+  /// The same from the first of `fetched`.
+  [[nodiscard]] static Manifest manifest(const PushedVersion& version, const Payloads& fetched);
 
   /// Neighbours are fetched with one request. Throws Expired if one is missing after a gc.
   [[nodiscard]] Payloads fetch(std::span<const Extent> extents) const;

@@ -9,7 +9,25 @@ constexpr std::uint64_t maps_ahead_bytes = 256 << 10;
 constexpr std::size_t max_kept_chunks = 512 << 10;
 constexpr std::size_t maps_at_once = 512;
 
+Payloads fetch_with_first_maps(const Remote& remote, const PushedVersion& version) {
+  std::vector extents{version.manifest};
+  if (version.manifest == remote.head.newest.manifest)
+    std::ranges::copy(remote.head.first_maps, std::back_inserter(extents));
+  return remote.fetch(extents);
+}
+
 }  // namespace
+
+RemoteVersion::RemoteVersion(const Remote& remote, const PushedVersion& version)
+    : RemoteVersion(remote, version, fetch_with_first_maps(remote, version)) {}
+
+RemoteVersion::RemoteVersion(const Remote& remote, const PushedVersion& version, const Payloads& arrived)
+    : RemoteVersion(remote, version, Remote::manifest(version, arrived)) {
+  for (std::size_t i = 1; i < arrived.bytes.size(); ++i) {
+    if (const std::optional<Bytes>& bytes = arrived.bytes[i])
+      fetched_->maps.emplace(remote.head.first_maps[i - 1], std::make_shared<const ChunkMap>(decode_map(*bytes)));
+  }
+}
 
 RemoteVersion::RemoteVersion(const Remote& remote, const PushedVersion& version, Manifest manifest)
     : remote(remote), version(version), manifest(std::move(manifest)) {

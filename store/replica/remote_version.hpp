@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+
 #include "store/replica/remote.hpp"
 
 namespace tstore {
@@ -11,8 +12,7 @@ class RemoteVersion {
  public:
   /// Borrows the remote.
   RemoteVersion(const Remote& remote, const PushedVersion& version, Manifest manifest);
-  RemoteVersion(const Remote& remote, const PushedVersion& version)
-      : RemoteVersion(remote, version, remote.manifest(version)) {}
+  RemoteVersion(const Remote& remote, const PushedVersion& version);
 
   using MapPointer = std::shared_ptr<const ChunkMap>;
   /// Throws Corrupt.
@@ -26,6 +26,8 @@ class RemoteVersion {
   const Manifest manifest;
 
  private:
+  /// `arrived` has the manifest, and then any of HEAD's first maps.
+  RemoteVersion(const Remote& remote, const PushedVersion& version, const Payloads& arrived);
   [[nodiscard]] std::vector<MapPointer> maps(const ManifestEntry& entry, std::span<const std::size_t> numbers) const;
   /// Adds the maps that follow in the same pack, which a scan, or a visit to many small tensors, wants next.
   void add_following(std::vector<Extent>& extents) const;

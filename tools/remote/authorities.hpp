@@ -1,6 +1,6 @@
 // The few certificate authorities that a server needs, out of all that are trusted.
 //
-// libcurl parses the whole trust store for each connection, and keeps it: some 4 MiB and many milliseconds, 64 times
+// libcurl parses the whole trust store for each connection, and keeps it: some 4 MiB and many milliseconds, 128 times
 // over. So after one connection to a server, the next are given only the trusted certificates that its chain names.
 // Being a subset, that never trusts more.
 #pragma once

@@ -12,7 +12,7 @@
 
 namespace tstore::remote {
 
-constexpr unsigned most_connections = 64;
+constexpr unsigned most_connections = 128;
 
 /// By names in lower case.
 using Headers = std::map<std::string, std::string>;

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import multiprocessing.connection
 import os
 import select
 import socket
@@ -37,7 +38,10 @@ def _relay(client: socket.socket, port: int, seconds: float) -> None:
 
 
 def _serve(listener: socket.socket, port: int, seconds: float) -> None:
-    while True:
+    """Ends with its parent, however that ends."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    while parent.sentinel not in multiprocessing.connection.wait([listener, parent.sentinel]):
         threading.Thread(target=_relay, args=(listener.accept()[0], port, seconds), daemon=True).start()
 
 
