@@ -116,7 +116,7 @@ SegmentWriter::Lease SegmentWriter::create() {
 
 index::Address SegmentWriter::append(Bytes records) {
   // The filesystem lets only one thread extend a file at a time, so nothing is lost by holding this across the write.
-  const std::lock_guard guard(append_mutex_);
+  std::unique_lock guard(append_mutex_);
   Lease& lease = leases_.back();
   const ByteRange range{next_offset_, records.size()};
   next_offset_ = lease.end = range.end();
@@ -125,6 +125,7 @@ index::Address SegmentWriter::append(Bytes records) {
   const bool failed_before = std::exchange(failed_, true);
   lease.file->write(range.offset, records);
   failed_ = failed_before;
+  guard.unlock();
   if (store_.format.sync && range.size >= early_sync_bytes) lease.file->start_sync(range);
   return {lease.id, range.offset, 0};
 }

@@ -9,7 +9,7 @@
 namespace tstore {
 namespace {
 
-constexpr std::uint64_t fetched_batch_bytes = 8 << 20;
+constexpr std::uint64_t fetched_batch_bytes = 16 << 20;
 constexpr std::size_t fetched_batch_chunks = 8 << 10;
 constexpr std::uint64_t max_arriving_bytes = 128 << 20;
 
@@ -22,13 +22,15 @@ constexpr std::uint64_t max_arriving_bytes = 128 << 20;
 }  // namespace
 
 void Download::add(const ManifestEntry& entry, Id tensor, const MapEntry& chunk) {
+  // A server is quickest with a whole pack, so a batch ends where one does.
+  if (filling_->bytes >= fetched_batch_bytes / 2 && filling_->extents.back().pack != chunk.payload.pack) advance();
   Batch& batch = *filling_;
   if (batch.groups.empty() || batch.groups.back().tensor != tensor) batch.groups.push_back({&entry, tensor});
   batch.groups.back().keys.push_back(index::number_key(tensor) + chunk.place);
   batch.extents.push_back(chunk.payload);
   batch.bytes += chunk.payload.size;
   bytes += chunk.payload.size;
-  if (batch.bytes >= fetched_batch_bytes || batch.extents.size() >= fetched_batch_chunks) advance();
+  if (batch.bytes > fetched_batch_bytes || batch.extents.size() >= fetched_batch_chunks) advance();
 }
 
 void Download::finish() {
@@ -37,7 +39,7 @@ void Download::finish() {
 }
 
 void Download::advance() {
-  remote_.start_fetching(filling_->extents, filling_->payloads, filling_->requests);
+  remote_.start_fetching(filling_->extents, fetched_batch_bytes, filling_->payloads, filling_->requests);
   arriving_bytes_ += std::max(filling_->bytes, fetched_batch_bytes);
   arriving_.push_back(std::exchange(filling_, std::make_unique<Batch>(remote_)));
   if (arriving_bytes_ < window_bytes_) return;

@@ -47,7 +47,7 @@ class Download {
   std::unique_ptr<Batch> filling_ = std::make_unique<Batch>(remote_);
   std::deque<std::unique_ptr<Batch>> arriving_;
   std::uint64_t arriving_bytes_ = 0;
-  std::uint64_t window_bytes_ = 16 << 20;
+  std::uint64_t window_bytes_ = 48 << 20;
 };
 
 }  // namespace tstore

@@ -9,7 +9,7 @@ namespace {
 // Fetching a gap of this size costs about what another request does.
 constexpr std::uint64_t max_gap_bytes = 128 << 10;
 constexpr std::uint64_t max_gaps_bytes = 64 << 20;
-constexpr std::uint64_t least_split_bytes = 4 << 20;
+constexpr std::uint64_t least_read_split_bytes = 4 << 20;
 constexpr std::uint64_t max_range_bytes = 16 << 20;
 constexpr const char* probe_name = "PROBE";
 constexpr const char* impossible_version = "\"00000000000000000000000000000000\"";
@@ -57,12 +57,13 @@ void Remote::count(std::uint64_t bytes) const {
 Payloads Remote::fetch(std::span<const Extent> extents) const {
   Payloads payloads;
   Requests running = requests();
-  start_fetching(extents, payloads, running);
+  start_fetching(extents, least_read_split_bytes, payloads, running);
   running.wait();
   return payloads;
 }
 
-void Remote::start_fetching(std::span<const Extent> extents, Payloads& into, Requests& requests) const {
+void Remote::start_fetching(std::span<const Extent> extents, std::uint64_t least_split_bytes, Payloads& into,
+                            Requests& requests) const {
   into = {std::vector<std::optional<Bytes>>(extents.size())};
   std::vector<std::pair<std::size_t, Extent>> wanted;
   for (std::size_t i = 0; i < extents.size(); ++i) {
@@ -74,7 +75,7 @@ void Remote::start_fetching(std::span<const Extent> extents, Payloads& into, Req
       wanted.emplace_back(i, extents[i]);
     }
   }
-  for (Range& range : merge_ranges(std::move(wanted))) {
+  for (Range& range : merge_ranges(std::move(wanted), least_split_bytes)) {
     const MutableBytes memory{into.memory.emplace_back(make_scratch(range.whole.size)).get(), range.whole.size};
     requests.start([this, range = std::move(range), memory, &into](const std::stop_token& stop) {
       fetch_range(range, memory, into, stop);
@@ -82,7 +83,8 @@ void Remote::start_fetching(std::span<const Extent> extents, Payloads& into, Req
   }
 }
 
-std::vector<Remote::Range> Remote::merge_ranges(std::vector<std::pair<std::size_t, Extent>> wanted) const {
+std::vector<Remote::Range> Remote::merge_ranges(std::vector<std::pair<std::size_t, Extent>> wanted,
+                                                std::uint64_t least_split_bytes) const {
   std::ranges::sort(wanted, {}, &std::pair<std::size_t, Extent>::second);
   std::uint64_t total = 0;
   for (const auto& [place, extent] : wanted) total += extent.size;

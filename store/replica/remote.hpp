@@ -33,7 +33,9 @@ class Remote {
   /// Neighbours are fetched with one request. Throws Expired if one is missing after a gc.
   [[nodiscard]] Payloads fetch(std::span<const Extent> extents) const;
   /// The same in two steps: `into` is filled once `requests` have finished, and must outlive them.
-  void start_fetching(std::span<const Extent> extents, Payloads& into, Requests& requests) const;
+  /// A run of neighbours is split to use more connections, but into no parts below `least_split_bytes`.
+  void start_fetching(std::span<const Extent> extents, std::uint64_t least_split_bytes, Payloads& into,
+                      Requests& requests) const;
 
   /// Throws Unsupported unless the service refuses a write whose condition fails.
   void check_conditions() const;
@@ -58,7 +60,8 @@ class Remote {
     Extent whole;
     std::vector<std::pair<std::size_t, Extent>> parts;
   };
-  [[nodiscard]] std::vector<Range> merge_ranges(std::vector<std::pair<std::size_t, Extent>> wanted) const;
+  [[nodiscard]] std::vector<Range> merge_ranges(std::vector<std::pair<std::size_t, Extent>> wanted,
+                                                std::uint64_t least_split_bytes) const;
   void fetch_range(const Range& range, MutableBytes memory, Payloads& into, const std::stop_token& stop) const;
   [[nodiscard]] std::optional<Head> head_now(const std::stop_token& stop) const;
 
