@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uint64_t fetched_batch_bytes = 16 << 20;
 constexpr std::size_t fetched_batch_chunks = 8 << 10;
+constexpr std::uint64_t least_counted_bytes = 32 << 10;
 constexpr std::uint64_t max_arriving_bytes = 128 << 20;
 
 [[noreturn]] void fail_damaged(const Descriptor& tensor, std::string_view key) {
@@ -29,7 +30,7 @@ void Download::add(const ManifestEntry& entry, Id tensor, const MapEntry& chunk)
   batch.groups.back().keys.push_back(index::number_key(tensor) + chunk.place);
   batch.extents.push_back(chunk.payload);
   batch.bytes += chunk.payload.size;
-  bytes += chunk.payload.size;
+  bytes += std::max<std::uint64_t>(chunk.payload.size, least_counted_bytes);
   if (batch.bytes > fetched_batch_bytes || batch.extents.size() >= fetched_batch_chunks) advance();
 }
 

@@ -18,7 +18,7 @@ class Download {
   void add(const ManifestEntry& entry, Id tensor, const MapEntry& chunk);
   void finish();
 
-  /// Of all that was added.
+  /// Of all that was added. A small chunk counts for more, since the draft needs memory for each.
   std::uint64_t bytes = 0;
 
  private:

@@ -106,9 +106,8 @@ def _report_memory(scratch: Path) -> None:
     shutil.rmtree(scratch / "large.tstore")
     pulling = _peak_private_bytes("pull", f"s3://{BUCKET}/large", scratch / "large.tstore")
     shutil.rmtree(scratch / "large.tstore")
-    print(
-        f"remote: for {size / 2**30:.1f} GiB, private memory peaks at {pushing >> 20} MiB to push and {pulling >> 20} to pull"
-    )
+    peaks = f"{pushing >> 20} MiB to push and {pulling >> 20} to pull"
+    print(f"remote: for {size / 2**30:.1f} GiB, private memory peaks at {peaks}")
 
 
 def _tensorstore(server: Any, scratch: Path, data: Array, chunk: int, shard: int | None) -> Reader:
