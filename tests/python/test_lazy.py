@@ -179,6 +179,7 @@ def test_a_killed_or_interrupted_transform_changes_nothing(store, small_blocks, 
     x = store.create("x", data=np.arange(4000), chunks=(8,))
 
     def transform():
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits SIG_IGN.
         x[...] = calling(lambda block: block[0] == 2000 and os.kill(os.getpid(), ending), x.lazy) * 2
 
     child = multiprocessing.get_context("fork").Process(target=transform)
