@@ -9,7 +9,8 @@ namespace tstore {
 class RemoteImpl final : public CatalogImpl {
  public:
   /// Shows the newest version.
-  [[nodiscard]] static std::shared_ptr<RemoteImpl> open(std::shared_ptr<ObjectStore> objects, const OpenOptions& options);
+  [[nodiscard]] static std::shared_ptr<RemoteImpl> open(std::shared_ptr<ObjectStore> objects,
+                                                        const OpenOptions& options);
   RemoteImpl(std::shared_ptr<const OpenParameters> parameters, std::shared_ptr<const Remote> remote,
              std::shared_ptr<const ShownVersion> shown);
 

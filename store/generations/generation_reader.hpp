@@ -1,11 +1,11 @@
 // The store as one call sees it.
 #pragma once
 
+#include "buffers/memory/scratch.hpp"
 #include "store/generations/pin.hpp"
 #include "store/plan/plan.hpp"
 #include "store/runtime/connection.hpp"
 #include "store/schema/descriptor.hpp"
-#include "buffers/memory/scratch.hpp"
 
 namespace tstore {
 
@@ -39,7 +39,9 @@ class GenerationReader {
 
   /// If so it has no store(), its addresses only tell chunks apart, and fetch() gives what they hold.
   [[nodiscard]] virtual bool is_remote() const { return false; }
-  [[nodiscard]] virtual Payloads fetch(const Descriptor& /*tensor*/, std::span<const std::string> /*keys*/) { return {}; }
+  [[nodiscard]] virtual Payloads fetch(const Descriptor& /*tensor*/, std::span<const std::string> /*keys*/) {
+    return {};
+  }
   /// For messages.
   [[nodiscard]] virtual std::string location() const { return store().folder.path().native(); }
 

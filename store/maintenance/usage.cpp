@@ -142,8 +142,8 @@ Usage measure_usage(Connection& connection) {
   }
   usage.dead_bytes = data_bytes - std::min(data_bytes, usage.live_bytes + usage.held_bytes);
   for (const std::string& name : list_folder(folder.path())) usage.index_bytes += disk_bytes(folder.path() / name);
-  usage.index_bytes +=
-      own_bytes_below(connection.store().database.journal.path(), false) + own_bytes_below(folder.lost(), true) + own_bytes_below(folder.remotes(), true);
+  usage.index_bytes += own_bytes_below(connection.store().database.journal.path(), false) +
+                       own_bytes_below(folder.lost(), true) + own_bytes_below(folder.remotes(), true);
   return usage;
 }
 

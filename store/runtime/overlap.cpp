@@ -12,7 +12,8 @@ constexpr std::int64_t max_heap_copy_bytes = 64 << 20;
 View spare_memory(const Connection& connection, DType dtype, const Shape& shape) {
   const std::int64_t bytes = byte_count(shape, item_size(dtype));
   if (bytes <= max_heap_copy_bytes) return View::uninitialized(dtype, shape);
-  const File file = File::temporary(connection.shared_store() ? connection.store().folder.path() : std::filesystem::temp_directory_path());
+  const File file = File::temporary(connection.shared_store() ? connection.store().folder.path()
+                                                              : std::filesystem::temp_directory_path());
   file.allocate({0, static_cast<std::uint64_t>(bytes)});
   auto mapping = std::make_shared<const Mapping>(file, bytes, Mapping::Access::write);
   return View(View::Memory{
