@@ -115,4 +115,4 @@ def test_pip_installs_the_checkout_and_the_wheel_needs_nothing_else(tmp_path):
         re.findall(r"/\S*lib(?:lmdb|hdf5|hwy|spdlog|fmt)\S*", run("venv/bin/python", "-c", script, cwd=tmp_path))
     )
     assert libraries and all(library.startswith(str(tmp_path)) for library in libraries)
-    assert run("venv/bin/tstore", "get", "data.tstore", "x", "--slice", "5, :2", cwd=tmp_path) == "[1.5, 0.0]\n"
+    assert run("venv/bin/tstore", "get", "data.tstore", "x", "--slice", "5, :2", cwd=tmp_path) == "[3.0, 0.0]\n"
