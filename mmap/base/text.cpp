@@ -101,4 +101,6 @@ std::string quote_some(std::span<const std::string> names) {
   return list;
 }
 
+std::string to_hex(std::span<const std::byte> bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+
 }  // namespace tstore

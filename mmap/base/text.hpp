@@ -19,5 +19,7 @@ namespace tstore {
 [[nodiscard]] std::string quote(std::string_view text);
 /// The first ten in quotes, and how many more there are.
 [[nodiscard]] std::string quote_some(std::span<const std::string> names);
+/// Two digits for each byte, in lower case.
+[[nodiscard]] std::string to_hex(std::span<const std::byte> bytes);
 
 }  // namespace tstore

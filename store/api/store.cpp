@@ -1,5 +1,6 @@
 #include <tstore/tstore.hpp>
 
+#include "mmap/base/text.hpp"
 #include "store/api/damage_reports.hpp"
 #include "store/api/error_context.hpp"
 #include "store/api/opening.hpp"
@@ -125,12 +126,7 @@ Store Store::remote_at(Generation generation) const {
 
 const std::filesystem::path& Store::path() const { return impl()->parameters->path; }
 
-std::string Store::id() const {
-  std::string digits;
-  for (const std::byte byte : impl()->parameters->format.uuid)
-    digits += fmt::format("{:02x}", std::to_integer<int>(byte));
-  return digits;
-}
+std::string Store::id() const { return to_hex(impl()->parameters->format.uuid); }
 
 bool Store::syncs() const { return impl()->parameters->format.sync; }
 

@@ -121,11 +121,6 @@ std::vector<CopyPass> passes_for(const Descriptor& source, const Descriptor& cop
       {block_bytes / item_bytes, least_temporary_chunk_bytes / item_bytes, most_temporary_chunk_bytes / item_bytes});
 }
 
-bool is_encoded_alike(const Descriptor& a, const Descriptor& b) {
-  return !a.mapped() &&
-         std::tie(a.dtype, a.chunks, a.codec, a.fill_value) == std::tie(b.dtype, b.chunks, b.codec, b.fill_value);
-}
-
 void copy_records(Draft& draft, GenerationReader& from, const Descriptor& source, const Descriptor& copy,
                   const ProgressCallback& progress) {
   const ChunkFormat format(source);
@@ -160,7 +155,7 @@ void copy_records(Draft& draft, GenerationReader& from, const Descriptor& source
 void copy_elements(Draft& draft, GenerationReader& from, const Descriptor& source, const Descriptor& copy,
                    const CopyOptions& options) {
   if (source.nbytes() == 0) return;
-  if (is_encoded_alike(source, copy)) return copy_records(draft, from, source, copy, options.progress);
+  if (!source.mapped() && decodes_alike(source, copy)) return copy_records(draft, from, source, copy, options.progress);
   const std::vector<CopyPass> passes = passes_for(source, copy);
   std::unique_ptr<Temporary> last;
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {

@@ -3,11 +3,17 @@
 
 #include <compare>
 #include <optional>
+
 #include "mmap/base/wire.hpp"
 
 namespace tstore {
 
 inline constexpr std::string_view packs_folder = "objects/";
+
+/// A folder shows an object's new bytes, but its sync failed, so a power loss could take them back.
+struct NotDurable : IoError {
+  using IoError::IoError;
+};
 
 /// An object that never changes. A remote names one only by these numbers, and so cannot name any other path.
 struct PackId {

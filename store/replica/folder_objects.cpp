@@ -1,9 +1,8 @@
 // Objects as the files of a folder. Each is written under another name, synced, and renamed.
-#include <random>
-
 #include <tstore/object_store.hpp>
 
 #include "mmap/base/checksum.hpp"
+#include "mmap/base/machine.hpp"
 #include "mmap/file.hpp"
 #include "store/disk/patience.hpp"
 #include "store/replica/extent.hpp"
@@ -38,7 +37,7 @@ class FolderObjects final : public ObjectStore {
   void put(const std::string& name, Bytes bytes, std::stop_token /*stop*/) override {
     const Path path = folder_ / name;
     make_durably(path.parent_path());
-    const Path unfinished = fmt::format("{}.{:08x}", path.native(), std::random_device()());
+    const Path unfinished = fmt::format("{}.{:08x}", path.native(), static_cast<std::uint32_t>(random_number()));
     try {
       const File file(unfinished, File::Access::create_new);
       file.write(0, bytes);
@@ -48,7 +47,11 @@ class FolderObjects final : public ObjectStore {
       remove_file(unfinished);
       throw;
     }
-    sync_folder(path.parent_path());
+    try {
+      sync_folder(path.parent_path());
+    } catch (const IoError& error) {
+      throw NotDurable(error.what(), error.code().value());
+    }
   }
 
   bool put_if(const std::string& name, Bytes bytes, const std::optional<std::string>& version,

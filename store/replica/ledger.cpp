@@ -3,15 +3,12 @@
 #include "mmap/base/checksum.hpp"
 #include "mmap/base/log.hpp"
 #include "mmap/base/machine.hpp"
+#include "mmap/base/text.hpp"
 #include "mmap/permissions.hpp"
 #include "store/generations/index_read.hpp"
 
 namespace tstore {
 namespace {
-
-std::uint64_t load_half(const std::array<std::byte, 16>& id, std::size_t half) {
-  return __builtin_bswap64(load<std::uint64_t>(&id[half * sizeof(std::uint64_t)]));
-}
 
 File take_turn(Connection& connection) {
   const Folder& folder = connection.store().folder;
@@ -75,8 +72,7 @@ bool Link::has_unchanged(const Descriptor& tensor) const {
 Ledger::Ledger(Connection& connection) : connection_(connection), turn_(take_turn(connection)) {}
 
 void Ledger::load(const Head& head) {
-  path_ = connection_.store().folder.remotes() /
-          fmt::format("{:016x}{:016x}", load_half(head.id, 0), load_half(head.id, 1));
+  path_ = connection_.store().folder.remotes() / to_hex(head.id);
   known = {};
   proposed_.reset();
   is_certain = true;

@@ -201,10 +201,6 @@ std::string_view place_in(std::string_view chunk_key) {
   return chunk_key;
 }
 
-bool decodes_alike(const Descriptor& a, const Descriptor& b) {
-  return std::tie(a.dtype, a.chunks, a.codec, a.fill_value) == std::tie(b.dtype, b.chunks, b.codec, b.fill_value);
-}
-
 std::uint64_t checksum_of(const Attributes& attrs) {
   WireWriter writer;
   write_attrs(writer, attrs);

@@ -50,8 +50,6 @@ struct Manifest {
 void check_map(const ChunkMap& map, const ManifestEntry& entry, std::size_t n);
 
 [[nodiscard]] std::string_view place_in(std::string_view chunk_key);
-/// Whether a payload of one means the same elements in the other.
-[[nodiscard]] bool decodes_alike(const Descriptor& a, const Descriptor& b);
 [[nodiscard]] std::uint64_t checksum_of(const Attributes& attrs);
 
 }  // namespace tstore

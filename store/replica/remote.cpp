@@ -161,6 +161,8 @@ bool Remote::replace_head(const Head& next) const {
     };
     try {
       is_stored = objects->put_if(head_name, bytes_of(bytes), head_version_, stop) || has_arrived();
+    } catch (const NotDurable&) {
+      throw;
     } catch (const IoError&) {
       is_stored = has_arrived();
       if (!is_stored) throw;

@@ -93,4 +93,8 @@ DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, 
                  : nullptr;
 }
 
+bool decodes_alike(const Descriptor& a, const Descriptor& b) {
+  return std::tie(a.dtype, a.chunks, a.codec, a.fill_value) == std::tie(b.dtype, b.chunks, b.codec, b.fill_value);
+}
+
 }  // namespace tstore

@@ -85,4 +85,7 @@ inline constexpr std::string_view values_prefix = "\x01";
 /// Null if the generation does not see the tensor.
 [[nodiscard]] DescriptorPointer find_descriptor(const index::Transaction& transaction, Id id, Generation generation);
 
+/// Whether a payload of one means the same elements in the other.
+[[nodiscard]] bool decodes_alike(const Descriptor& a, const Descriptor& b);
+
 }  // namespace tstore
