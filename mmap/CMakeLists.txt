@@ -10,7 +10,8 @@ tstore_module(tstore_mmap
   filesystem.cpp
   mapping.cpp
   paging.cpp
-  permissions.cpp)
+  permissions.cpp
+  shared_mapping.cpp)
 target_include_directories(tstore_mmap SYSTEM PRIVATE ${libxxhash_INCLUDE_DIRS})
 target_link_libraries(tstore_mmap PRIVATE $<BUILD_INTERFACE:Boost::headers> spdlog::spdlog Threads::Threads)
 

@@ -1,8 +1,10 @@
 #include "store/mapped/mapped_file.hpp"
 
 #include "mmap/base/checksum.hpp"
+#include "mmap/base/machine.hpp"
 #include "mmap/paging.hpp"
 #include "mmap/permissions.hpp"
+#include "mmap/shared_mapping.hpp"
 
 namespace tstore {
 namespace {
@@ -10,10 +12,15 @@ namespace {
 /// Writers share this byte of the tensor's own file, and a freeze takes it alone.
 constexpr std::uint64_t writers_byte = 0;
 
-struct ViewOwner : Mapping {
-  using Mapping::Mapping;
-  /// Only where the mapping does not keep its lock, since descriptors are scarcer than mappings.
-  std::optional<File> file;
+/// So that views from before and after an append have one address.
+constexpr std::uint64_t least_view_room = 64 << 20;
+
+/// The writers' lock is never unlocked. It lasts, here and in forked children, as long as what holds its file open:
+/// a mapping where that keeps a lock, since descriptors are scarcer. The elements are read-only before it goes.
+struct ViewOwner {
+  std::optional<File> locked_file;
+  std::optional<Mapping> locked_mapping;
+  std::optional<SharedMapping> elements;
 };
 
 std::string npy_type(DType dtype) {
@@ -122,31 +129,45 @@ MappedElements MappedFile::elements(Mapping::Access access) const {
   return {std::move(mapping), bytes};
 }
 
-View MappedFile::view(Mapping::Access access) const {
-  const bool writable = access == Mapping::Access::write;
-  std::optional<WritePermit> permit;
-  if (writable) {
-    permit.emplace(connection_, tensor_);
-    static_cast<void>(elements(access));  // For FileMaps::sync_if_mapped.
-    if (tensor_.persistent) connection_.note_written(tensor_.id);
-  }
-  const FileMaps& maps = connection_.store().maps;
-  std::optional<File> file;
+File MappedFile::open_to_map(Mapping::Access access) const {
   try {
-    file = maps.open(DataFile::mapped, tensor_.file(), access);
+    File file = connection_.store().maps.open(DataFile::mapped, tensor_.file(), access);
+    check_size(file.status().size, tensor_.nbytes());
+    return file;
   } catch (const NotFound&) {
     fail_missing();
   }
-  check_size(file->status().size, tensor_.nbytes());
-  auto owner = std::make_shared<ViewOwner>(*file, mapped_header_bytes + tensor_.nbytes(), access);
-  // Never unlocked: the owner keeps the lock, here and in forked children, until the last of them is gone.
-  if (writable) wait_for_freeze(*file, connection_);
-  if (writable && maps.on_overlay()) owner->file = std::move(file);
-  return View(View::Memory{.data = owner->data() + mapped_header_bytes,
-                           .dtype = tensor_.dtype,
-                           .shape = tensor_.shape,
-                           .writable = access != Mapping::Access::read,
-                           .owner = std::move(owner)});
+}
+
+View MappedFile::view(Mapping::Access access) const {
+  const std::uint64_t size = mapped_header_bytes + tensor_.nbytes();
+  const auto view_at = [&](const std::byte* start, std::shared_ptr<const void> owner) {
+    return View(View::Memory{.data = start + mapped_header_bytes,
+                             .dtype = tensor_.dtype,
+                             .shape = tensor_.shape,
+                             .writable = access != Mapping::Access::read,
+                             .owner = std::move(owner)});
+  };
+  if (access == Mapping::Access::copy_on_write) {
+    const auto own = std::make_shared<const Mapping>(open_to_map(access), size, access);
+    return view_at(own->data(), own);
+  }
+  const bool writes = access == Mapping::Access::write;
+  const auto owner = std::make_shared<ViewOwner>();
+  if (writes) {
+    const WritePermit permit(connection_, tensor_);
+    static_cast<void>(elements(access));  // For FileMaps::sync_if_mapped.
+    if (tensor_.persistent) connection_.note_written(tensor_.id);
+    File locked = open_to_map(access);
+    wait_for_freeze(locked, connection_);
+    if (connection_.store().maps.on_overlay()) {
+      owner->locked_file = std::move(locked);
+    } else {
+      owner->locked_mapping.emplace(locked, 1, Mapping::Access::read);
+    }
+  }
+  const std::uint64_t room = tensor_.constant || address_space_limit() ? 0 : std::max(size, least_view_room);
+  return view_at(owner->elements.emplace(open_to_map(access), size, room, writes).data(), owner);
 }
 
 File MappedFile::lock_for_freezing() const {

@@ -51,7 +51,8 @@ class MappedFile {
 
   /// Through the process's cache of mappings. Writing needs a WritePermit.
   [[nodiscard]] MappedElements elements(Mapping::Access access) const;
-  /// A mapping of its own. A writable one keeps the tensor from being frozen for as long as any process has it.
+  /// At one address for all views in the process, but for copy_on_write. A writable one keeps the tensor from being
+  /// frozen for as long as any process has it.
   [[nodiscard]] View view(Mapping::Access access) const;
 
   /// Keeps writers out until the result is closed. Throws Busy.
@@ -62,6 +63,7 @@ class MappedFile {
   void verify_checksum(std::uint64_t found) const;
 
  private:
+  [[nodiscard]] File open_to_map(Mapping::Access access) const;
   [[noreturn]] void fail_missing() const;
   void check_size(std::uint64_t size, std::uint64_t element_bytes) const;
 

@@ -1,11 +1,22 @@
 """NumPy sees when a mapped tensor overlaps a writable view of it."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import tstore
 
 VALUES = np.arange(10**6)
+
+
+def protection_of(array):
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, protection = line.split()[:2]
+        start, end = (int(address, 16) for address in span.split("-"))
+        if start <= array.ctypes.data < end:
+            return protection
 
 
 @pytest.mark.parametrize("persistent", [True, False])
@@ -30,6 +41,32 @@ def test_so_it_is_with_handles_that_are_dropped_and_in_a_transaction(store):
     np.testing.assert_array_equal(store["m"][...], VALUES)
 
 
+def test_so_is_any_view_of_it_from_before_or_after(store):
+    m = store.create("m", data=VALUES, storage="mapped")
+    with tstore.open(store.path) as reader:
+        earlier = [m.view(), np.asarray(m), reader["m"].view(), np.from_dlpack(m)]
+    m.append(VALUES)
+    writable = m.view(writable=True)[: len(VALUES)]
+    for source in [*earlier, m.view()[: len(VALUES)]]:
+        writable[...] = VALUES
+        writable[::-1] = source
+        np.testing.assert_array_equal(m[: len(VALUES)], VALUES[::-1])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_writes_at_the_address_of_an_inherited_view(store):
+    m = store.create("m", data=VALUES, storage="mapped")
+    inherited = m.view()
+    if (child := os.fork()) == 0:
+        try:
+            m.view(writable=True)[::-1] = inherited
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    np.testing.assert_array_equal(inherited, VALUES[::-1])
+    assert protection_of(inherited) == "r--s"
+
+
 def test_a_view_never_stands_for_other_elements(store):
     m = store.create("m", data=[1, 2], storage="mapped")
     store.tag("v1")
@@ -47,10 +84,10 @@ def test_a_view_never_stands_for_other_elements(store):
 def test_a_tensor_freezes_once_its_writable_memory_is_dropped(store):
     m = store.create("m", data=[1, 2], storage="mapped")
     view = m.view(writable=True)
-    shared, separate = np.asarray(m), m.view()
-    del view
+    earlier = np.asarray(m)
     with pytest.raises(tstore.BusyError):
         m.freeze()
-    del shared
+    del view
     m.freeze()
-    assert separate.tolist() == [1, 2]
+    assert earlier.tolist() == [1, 2]
+    assert protection_of(earlier) == "r--s"

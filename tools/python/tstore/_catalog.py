@@ -24,7 +24,6 @@ from ._ragged import tensor_of
 from ._tensor import Tensor, changes_in_place
 from ._transform import check_not_resized
 from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
-from ._views import WritableViews
 
 Storage = Literal["chunked", "mapped"]
 
@@ -40,7 +39,6 @@ class Catalog:
 
     _native: _core.Catalog
     _resources: Resources
-    _views: WritableViews
 
     def __getitem__(self, name: str) -> Tensor:
         return tensor_of(self._native.tensor(_checked(name)), self)

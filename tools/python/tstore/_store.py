@@ -23,7 +23,6 @@ from ._remotes import reopen_version
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
 from ._values import Mapped, PathLike, Version, as_seconds, as_version, skips
-from ._views import WritableViews
 
 Mode = Literal["r", "r+", "a", "x"]
 _Result = TypeVar("_Result")
@@ -92,7 +91,6 @@ class Store(Editor):
         self._writable = writable
         self._options = options
         self._resources = Resources(None if native.is_remote() else self.path, options["threads"])
-        self._views = WritableViews()
 
     @property
     def path(self) -> Path:
@@ -346,7 +344,6 @@ class Transaction(Editor):
         self._native = native
         self._store = store
         self._resources = store._resources
-        self._views = WritableViews()
         self._ended = False
         self._committed: int | None = None
 
@@ -438,7 +435,6 @@ class Snapshot(Catalog):
         self._tag = tag
         self._generation = native.generation()
         self._resources = store._resources
-        self._views = WritableViews()
         self._origin = (store._location, store._native.id(), False, store._options)
         self._is_remote = store._native.is_remote()
 

@@ -25,7 +25,6 @@ from ._operand import Operand, node_of
 from ._reducing import product
 from ._transform import transform
 from ._values import ShapeLike, as_array, as_dtype, as_seconds, as_shape
-from ._views import WritableViews
 
 _LISTS = (list, tuple)
 # A chunked tensor that is assigned is read whole up to this size, and otherwise in blocks.
@@ -37,8 +36,6 @@ _DLPACK_IS_COPIED = 1 << 1
 
 class Source(Home, Protocol):
     """What a tensor needs of the store, transaction or snapshot that it came from."""
-
-    _views: WritableViews
 
     def __getitem__(self, name: str) -> Tensor: ...
     def _identity(self) -> object: ...
@@ -73,7 +70,7 @@ class Tensor(Operand):
     Snapshot or Transaction it sees what they see. Threads may share it, and it survives fork and pickling.
     """
 
-    __slots__ = ("__weakref__", "_native", "_source")
+    __slots__ = ("_native", "_source")
 
     def __init__(self, native: _core.Tensor, source: Source) -> None:
         self._native = native
@@ -267,7 +264,7 @@ class Tensor(Operand):
 
     def view(self, writable: bool = False) -> NDArray[Any]:
         """A mapped tensor's elements with no copy. The array stays valid after a delete or close."""
-        return self._source._views.writable(self) if writable else self._native.view(False)
+        return self._native.view(writable)
 
     def flush(self) -> None:
         """Syncs what was stored in a mapped tensor, and commits a new generation. A chunked one needs none."""
@@ -318,13 +315,10 @@ class Tensor(Operand):
         return bool(self[...])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        """A mapped tensor gives a read-only view, unless a copy is asked for or another dtype needs one.
-
-        While there is a writable view it shares that one's memory, and so keeps `freeze` out too.
-        """
+        """A mapped tensor gives a read-only view, unless a copy is asked for or another dtype needs one."""
         if self._native.mapped() and not copy:
             self._native.verify_checksum()
-            return np.asarray(self._source._views.read_only(self), dtype, copy=copy)
+            return np.asarray(self._native.view(False), dtype, copy=copy)
         if copy is False:
             raise ValueError(f"{self.name!r} is chunked, so it cannot become an array without a copy")
         return np.asarray(self[...], dtype)
