@@ -70,7 +70,7 @@ class Tensor(Operand):
     Snapshot or Transaction it sees what they see. Threads may share it, and it survives fork and pickling.
     """
 
-    __slots__ = ("_native", "_source")
+    __slots__ = ("__weakref__", "_native", "_source")
 
     def __init__(self, native: _core.Tensor, source: Source) -> None:
         self._native = native
