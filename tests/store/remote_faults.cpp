@@ -52,6 +52,18 @@ void at_each_call(const std::function<bool(const StoreWithRemote&, const Disturb
   }
 }
 
+TEST_CASE("a push to a folder fails if the new head may not survive a power loss") {
+  const StoreWithRemote s;
+  s.store.push(s.remote);
+  s.change();
+  std::atomic<bool> is_replaced = false;
+  const ScopedFileHook hook([&](const FileEvent& event) {
+    if (event.call == FileCall::rename && event.path.filename().native().starts_with("HEAD")) is_replaced = true;
+    return event.call == FileCall::sync_folder && is_replaced.exchange(false) ? EIO : 0;
+  });
+  CHECK_THROWS_AS(s.store.push(s.remote), IoError);
+}
+
 TEST_CASE("a push that fails leaves the old version or the new, and the next sends only the rest") {
   for (const bool is_first : {true, false}) {
     at_each_call([&](const StoreWithRemote& s, const Disturb& disturbed) {
