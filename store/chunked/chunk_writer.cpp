@@ -23,7 +23,7 @@ std::vector<index::Address> ChunkWriter::write(std::span<const std::string> keys
   std::vector<index::Address> addresses(keys.size());
   if (keys.empty()) return addresses;
   connection_.check_interrupt();
-  segments_.prepare();
+  segments_.prepare(connection_.threads);
 
   const std::size_t bytes = keys.size() * format_.chunk_bytes;
   const unsigned threads = bytes >= parallel_bytes ? connection_.threads : 1;
@@ -64,7 +64,7 @@ std::vector<index::Address> ChunkWriter::copy(std::span<const std::string> keys,
   std::vector<index::Address> addresses(keys.size());
   if (keys.empty()) return addresses;
   connection_.check_interrupt();
-  segments_.prepare();
+  segments_.prepare(connection_.threads);
   std::vector<std::size_t> starts;
   std::vector<std::size_t> rooms;
   for (std::size_t i = 0; i < keys.size(); ++i) {

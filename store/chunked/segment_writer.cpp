@@ -1,6 +1,7 @@
 #include "store/chunked/segment_writer.hpp"
 
 #include "mmap/base/log.hpp"
+#include "mmap/base/machine.hpp"
 
 namespace tstore {
 namespace {
@@ -56,11 +57,12 @@ void SegmentWriter::discard_uncommitted(Lease& lease) {
   remove_file(path);
 }
 
-void SegmentWriter::prepare() {
+void SegmentWriter::prepare(unsigned threads) {
   if (leases_.empty()) store_bytes_ = IndexRead(store_).header.live_bytes;
   const std::uint64_t full_size = full_segment_size(store_bytes_ + written_);
   if (!leases_.empty() && next_offset_ < full_size) return;
 
+  if (!leases_.empty() && threads > 1) start_sync(leases_.back());
   if (leases_.size() >= max_open_files) {
     Lease& oldest = leases_[leases_.size() - max_open_files];
     sync(oldest);
@@ -138,10 +140,16 @@ void SegmentWriter::discard(const index::Address& address) {
     File(store_.folder.file(DataFile::segment, address.segment), File::Access::write).punch({first, end - first});
 }
 
+void SegmentWriter::start_sync(Lease& full) const {
+  // If no thread can be started, the call is made when its result is asked for.
+  if (full.unsynced && store_.format.sync && !full.early_sync.valid() && !address_space_limit())
+    full.early_sync = std::async(&File::sync, &*full.file);
+}
+
 void SegmentWriter::sync(Lease& lease) {
   if (!std::exchange(lease.unsynced, false) || !store_.format.sync) return;
   const bool failed_before = std::exchange(failed_, true);
-  lease.file->sync();
+  lease.early_sync.valid() ? lease.early_sync.get() : lease.file->sync();
   failed_ = failed_before;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 
 #include "mmap/paging.hpp"
 #include "store/generations/index_write.hpp"
@@ -24,7 +25,8 @@ class SegmentWriter {
   SegmentWriter& operator=(const SegmentWriter&) = delete;
 
   /// Call before each batch of appends, and outside any IndexWrite. A segment may exceed its size by one batch.
-  void prepare();
+  /// With more than one thread, a full segment is synced while the next are written.
+  void prepare(unsigned threads);
   /// Returns the address of the first byte. Threads may append at once.
   index::Address append(Bytes records);
   /// Gives back most of the space of a record that it appended and that nothing will point to.
@@ -46,11 +48,14 @@ class SegmentWriter {
     std::uint64_t start;
     std::uint64_t end;
     bool unsynced = false;
+    /// After `file`, so that it ends before that closes.
+    std::future<void> early_sync;
   };
   [[nodiscard]] std::optional<Lease> adopt(std::uint64_t full_size);
   [[nodiscard]] std::optional<Lease> try_adopt(Id id, std::optional<std::uint64_t> size_when_left,
                                                std::uint64_t full_size);
   [[nodiscard]] Lease create();
+  void start_sync(Lease& full) const;
   void sync(Lease& lease);
   void discard_uncommitted(Lease& lease);
 

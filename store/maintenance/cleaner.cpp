@@ -110,7 +110,7 @@ class Cleaning {
 
   void flush() {
     if (buffer_.empty()) return;
-    writer_.prepare();
+    writer_.prepare(1);
     const index::Address start = writer_.append(buffer_);
     for (; written_moves_ < moves_.size(); ++written_moves_) {
       moves_[written_moves_].to.segment = start.segment;

@@ -12,7 +12,7 @@ namespace {
 constexpr std::uint64_t fetched_batch_bytes = 16 << 20;
 constexpr std::size_t fetched_batch_chunks = 8 << 10;
 constexpr std::uint64_t least_counted_bytes = 32 << 10;
-constexpr std::uint64_t max_arriving_bytes = 128 << 20;
+constexpr double fast_bytes_per_second = 1e9;
 
 [[noreturn]] void fail_damaged(const Descriptor& tensor, std::string_view key) {
   const ChunkFormat format(tensor);
@@ -40,12 +40,14 @@ void Download::finish() {
 }
 
 void Download::advance() {
+  filling_->start = std::chrono::steady_clock::now();
   remote_.start_fetching(filling_->extents, fetched_batch_bytes, filling_->payloads, filling_->requests);
   arriving_bytes_ += std::max(filling_->bytes, fetched_batch_bytes);
   arriving_.push_back(std::exchange(filling_, std::make_unique<Batch>(remote_)));
   if (arriving_bytes_ < window_bytes_) return;
-  // The window opens slowly, since requests that start together end together, and the disk would idle until then.
-  window_bytes_ = std::min(window_bytes_ + fetched_batch_bytes / 2, max_arriving_bytes);
+  // Requests that run together end together, and the disk idles until then. So the window opens slowly, and no
+  // further than the server needs.
+  window_bytes_ = std::max(std::min(window_bytes_ + fetched_batch_bytes / 2, enough_bytes_), least_window_bytes);
   do {
     write_oldest();
   } while (arriving_bytes_ >= window_bytes_);
@@ -56,6 +58,10 @@ void Download::write_oldest() {
   arriving_.pop_front();
   arriving_bytes_ -= std::max(batch->bytes, fetched_batch_bytes);
   batch->requests.wait();
+  if (batch->bytes >= fetched_batch_bytes / 2) {
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - batch->start;
+    enough_bytes_ = std::min(enough_bytes_, static_cast<std::uint64_t>(taken.count() * fast_bytes_per_second));
+  }
   std::size_t next = 0;
   for (const Group& group : batch->groups) {
     std::vector<Bytes> payloads;

@@ -1,6 +1,7 @@
 // Fetching chunks into a draft, some batches while an earlier one is written.
 #pragma once
 
+#include <chrono>
 #include <deque>
 
 #include "store/commit/draft.hpp"
@@ -22,6 +23,9 @@ class Download {
   std::uint64_t bytes = 0;
 
  private:
+  static constexpr std::uint64_t least_window_bytes = 48 << 20;
+  static constexpr std::uint64_t max_window_bytes = 128 << 20;
+
   struct Group {
     const ManifestEntry* entry;
     Id tensor;
@@ -32,6 +36,7 @@ class Download {
     std::vector<Group> groups;
     std::vector<Extent> extents;
     std::uint64_t bytes = 0;
+    std::chrono::steady_clock::time_point start;
     Payloads payloads;
     Requests requests;
   };
@@ -47,7 +52,9 @@ class Download {
   std::unique_ptr<Batch> filling_ = std::make_unique<Batch>(remote_);
   std::deque<std::unique_ptr<Batch>> arriving_;
   std::uint64_t arriving_bytes_ = 0;
-  std::uint64_t window_bytes_ = 48 << 20;
+  std::uint64_t window_bytes_ = least_window_bytes;
+  /// What would keep a fast network busy, judged by the quickest large batch so far.
+  std::uint64_t enough_bytes_ = max_window_bytes;
 };
 
 }  // namespace tstore

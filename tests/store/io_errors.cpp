@@ -59,6 +59,24 @@ TEST_CASE("a segment whose sync failed is never written again") {
   CHECK(values(x) == Ints{1, 3});
 }
 
+TEST_CASE("a large write fails if the sync of any of its segments does, on whatever thread") {
+  const Ints large = random_ints((40 << 20) / sizeof(Ints::value_type), 1);
+  for (const int syncs_before : {0, 2, 7}) {
+    const NewStore s({.sync = true, .threads = 2});
+    const Tensor x = s.store.create("x", {.data = Ints{1}, .chunks = Shape{1 << 14}});
+    std::atomic<int> left = syncs_before;
+    {
+      const ScopedFileHook hook([&](const FileEvent& event) {
+        return event.call == FileCall::sync && event.path.extension() == ".seg" && left-- == 0 ? EIO : 0;
+      });
+      CHECK_THROWS_AS(x.append(large), IoError);
+    }
+    CHECK(values(x) == Ints{1});
+    x.append(large);
+    CHECK(s.store.verify().empty());
+  }
+}
+
 /// Runs `work` in a child, with a filesystem that only the child sees and that ends with it.
 void with_mount(const char* type, const Path& folder, const std::string& options, const std::function<void()>& work) {
   const auto mounted = shared_counter();
