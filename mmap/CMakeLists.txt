@@ -8,6 +8,7 @@ tstore_module(tstore_mmap
   base/text.cpp
   file.cpp
   filesystem.cpp
+  local_path.cpp
   mapping.cpp
   paging.cpp
   permissions.cpp

@@ -4,6 +4,8 @@
 #include "buffers/view/view_memory.hpp"
 #include "buffers/view/write_watch.hpp"
 #include "mmap/base/fail.hpp"
+#include "mmap/base/out_of_memory.hpp"
+#include "mmap/base/text.hpp"
 #include "mmap/mapping.hpp"
 
 namespace tstore {
@@ -104,9 +106,13 @@ View distinct_part(View view) {
   return view;
 }
 
-View view_of_block(std::shared_ptr<std::byte> block, DType dtype, const Shape& shape) {
+View new_view(std::shared_ptr<std::byte> (&allocate)(std::size_t), DType dtype, const Shape& shape) try {
+  std::shared_ptr<std::byte> block = allocate(byte_count(shape, item_size(dtype)));
   const std::byte* data = block.get();
   return View({.data = data, .dtype = dtype, .shape = shape, .writable = true, .owner = std::move(block)});
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory(fmt::format("there is not enough memory for the {} of {} in shape {}; take a part at a time",
+                                format_bytes(byte_count(shape, item_size(dtype))), to_string(dtype), to_string(shape)));
 }
 
 }  // namespace
@@ -123,13 +129,9 @@ View::View(const Memory& memory)
   if (memory.strides) check_strides(shape_, strides_, item_size(dtype_));
 }
 
-View View::allocate(DType dtype, const Shape& shape) {
-  return view_of_block(zeroed_view_memory(byte_count(shape, item_size(dtype))), dtype, shape);
-}
+View View::allocate(DType dtype, const Shape& shape) { return new_view(zeroed_view_memory, dtype, shape); }
 
-View View::uninitialized(DType dtype, const Shape& shape) {
-  return view_of_block(allocate_view_memory(byte_count(shape, item_size(dtype))), dtype, shape);
-}
+View View::uninitialized(DType dtype, const Shape& shape) { return new_view(allocate_view_memory, dtype, shape); }
 
 bool View::contiguous() const {
   if (size() == 0) return true;

@@ -1,6 +1,7 @@
 // Checking the text that users store, and showing it safely.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ namespace tstore {
 [[nodiscard]] std::string quote(std::string_view text);
 /// The first ten in quotes, and how many more there are.
 [[nodiscard]] std::string quote_some(std::span<const std::string> names);
+/// Such as "1.5 GiB".
+[[nodiscard]] std::string format_bytes(std::uint64_t bytes);
 /// Two digits for each byte, in lower case.
 [[nodiscard]] std::string to_hex(std::span<const std::byte> bytes);
 

@@ -7,7 +7,7 @@
 
 namespace tstore {
 
-/// Runs `work`, and adds "cannot <action> '<name>'" to any tstore error that it throws.
+/// Runs `work`, and adds "cannot <action> '<name>'" to any tstore error or std::bad_alloc that it throws.
 void with_error_context(std::string_view action, FunctionRef<std::string()> name, FunctionRef<void()> work);
 
 }  // namespace tstore

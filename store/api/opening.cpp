@@ -1,5 +1,6 @@
 #include "store/api/opening.hpp"
 
+#include "mmap/local_path.hpp"
 #include "store/maintenance/unsynced_check.hpp"
 #include "store/schema/checks.hpp"
 
@@ -7,6 +8,7 @@ namespace tstore {
 
 Path full_path(const Path& path) {
   if (path.empty()) fail<InvalidArgument>("the path is empty");
+  check_not_url(path);
   std::error_code error;
   const Path full = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
   if (error) fail_system(error.value(), "examine", path.native());

@@ -1,6 +1,7 @@
 #include <tstore/tstore.hpp>
 
 #include "mmap/base/text.hpp"
+#include "mmap/local_path.hpp"
 #include "store/api/damage_reports.hpp"
 #include "store/api/error_context.hpp"
 #include "store/api/opening.hpp"
@@ -33,9 +34,13 @@ constexpr std::chrono::nanoseconds longest_retry_pause = 50ms;
 /// Null for a store in a folder.
 RemoteImpl* remote_in(const std::shared_ptr<CatalogImpl>& impl) { return dynamic_cast<RemoteImpl*>(impl.get()); }
 
-StoreImpl& live(const std::shared_ptr<CatalogImpl>& impl) {
-  if (remote_in(impl) != nullptr) fail<Unsupported>("a remote cannot do that; pull it first");
-  return static_cast<StoreImpl&>(*impl);
+/// For a store that is known not to be a remote.
+StoreImpl& live(const std::shared_ptr<CatalogImpl>& impl) { return static_cast<StoreImpl&>(*impl); }
+
+/// `lack` says why a remote will not do, and what will.
+StoreImpl& local(const std::shared_ptr<CatalogImpl>& impl, std::string_view lack) {
+  if (remote_in(impl) != nullptr) fail<Unsupported>("'{}' is a remote, {}", impl->parameters->path.native(), lack);
+  return live(impl);
 }
 
 StoreImpl& changeable(const std::shared_ptr<CatalogImpl>& impl) {
@@ -113,7 +118,11 @@ Store Store::open(const std::filesystem::path& path, const OpenOptions& options)
 Store Store::open(std::shared_ptr<ObjectStore> remote, const OpenOptions& options) {
   std::shared_ptr<CatalogImpl> impl;
   with_error_context(
-      "open", [&] { return remote->location(); }, [&] { impl = RemoteImpl::open(remote, options); });
+      "open", [&] { return remote->location(); },
+      [&] {
+        check_not_url(options.cache_dir);
+        impl = RemoteImpl::open(remote, options);
+      });
   return Store(std::move(impl));
 }
 
@@ -185,7 +194,8 @@ void Store::untag(std::string_view name) const {
 }
 
 std::vector<Difference> Store::diff(const Version& from, const std::optional<Version>& to) const {
-  const auto connection = live(impl()).connection();
+  const auto connection =
+      local(impl(), "whose versions cannot be compared in place; pull it, and compare the tags there").connection();
   const Pin earlier = Pin::of(connection->store(), from);
   const Pin later = to ? Pin::of(connection->store(), *to) : Pin::newest(connection->store());
   GenerationReader before(*connection, earlier.generation, GenerationReader::Kind::tag);
@@ -211,12 +221,14 @@ std::map<std::string, Generation> Store::tags() const {
 }
 
 std::optional<Generation> Store::wait(Generation after, std::optional<std::chrono::nanoseconds> timeout) const {
-  return live(impl()).wait(after, timeout);
+  return local(impl(), "which stays as it was opened; open it again to see later pushes").wait(after, timeout);
 }
 
 std::vector<LogEntry> Store::log() const {
   std::vector<LogEntry> entries;
-  const auto connection = live(impl()).connection();
+  const auto connection =
+      local(impl(), "which keeps no log; its tags name its versions, and the store that pushed it has the log")
+          .connection();
   IndexRead(connection->store()).transaction.scan(index::Table::log, {}, [&](const index::Entry& stored) {
     entries.push_back(decode_log_entry(stored));
     return true;
@@ -251,16 +263,18 @@ void Store::compact(const ProgressCallback& progress) const {
 }
 
 void Store::backup(const std::filesystem::path& destination, const ProgressCallback& progress) const {
+  StoreImpl& store = local(impl(), "which has no backup; pull it to get a copy");
   with_error_context(
       "back up", [&] { return path().native(); },
-      [&] { back_up_what_is_healthy(*live(impl()).connection(), full_path(destination), progress); });
+      [&] { back_up_what_is_healthy(*store.connection(), full_path(destination), progress); });
 }
 
 Traffic Store::push(const std::shared_ptr<ObjectStore>& remote, const PushOptions& options) const {
+  StoreImpl& store = local(impl(), "which cannot push; pull it, and push that store");
   Traffic traffic;
   with_error_context(
       "push to", [&] { return remote->location(); },
-      [&] { traffic = push_store(*live(impl()).connection(), remote, options); });
+      [&] { traffic = push_store(*store.connection(), remote, options); });
   return traffic;
 }
 

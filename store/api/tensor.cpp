@@ -60,7 +60,20 @@ Storage Tensor::storage() const { return property(*handle_, &Descriptor::storage
 Shape Tensor::chunks() const { return info_relying_on(*handle_, 0).chunks; }
 std::string Tensor::codec() const { return info_relying_on(*handle_, 0).codec; }
 View Tensor::fill_value() const { return info_relying_on(*handle_, 0).fill_value; }
-std::vector<std::string> Tensor::dims() const { return info_relying_on(*handle_, 0).dims; }
+
+std::vector<std::string> Tensor::dims() const {
+  std::vector<std::string> dims;
+  handle_->with_reader("describe", [&](GenerationReader& reader, const Descriptor& tensor) {
+    reader.note_extents(tensor, 0);  // A transaction relies on the dims of each tensor that it has noted.
+    dims = info_of(reader, tensor).dims;
+  });
+  return dims;
+}
+
+void Tensor::set_dims(const std::vector<std::string>& dims) const {
+  handle_->with_draft("change the dims of",
+                      [&](Draft& draft, const Descriptor& tensor) { rename_axes(draft, tensor, dims); });
+}
 
 Attributes Tensor::attrs() const {
   Attributes attrs;

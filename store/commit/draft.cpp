@@ -22,6 +22,7 @@ void TensorEdit::change(FunctionRef<void(Descriptor&)> change) {
 Descriptor TensorEdit::applied_to(const Descriptor& committed) const {
   Descriptor tensor = committed;
   if (did(Action::rename)) tensor.name = current->name;
+  if (did(Action::dims)) tensor.dims = current->dims;
   if (changed_shape()) tensor.shape = current->shape;
   if (did(Action::persist)) tensor.persistent = current->persistent;
   if (did(Action::freeze)) {

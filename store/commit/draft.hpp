@@ -27,7 +27,7 @@ struct StagedChunk {
 };
 
 /// In the order in which the log names them.
-enum class Action { create, append, resize, write, rename, attrs, flush, freeze, persist, remove };
+enum class Action { create, append, resize, write, rename, dims, attrs, flush, freeze, persist, remove };
 inline constexpr std::size_t action_count = static_cast<std::size_t>(Action::remove) + 1;
 
 struct TensorEdit {

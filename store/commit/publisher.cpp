@@ -8,8 +8,8 @@
 namespace tstore {
 namespace {
 
-constexpr std::array<std::string_view, action_count> action_names{"create", "append", "resize", "write",   "rename",
-                                                                  "attrs",  "flush",  "freeze", "persist", "delete"};
+constexpr std::array<std::string_view, action_count> action_names{
+    "create", "append", "resize", "write", "rename", "dims", "attrs", "flush", "freeze", "persist", "delete"};
 
 constexpr std::size_t chunks_per_interrupt_check = 1024;
 

@@ -22,6 +22,7 @@ void check_tensor(const index::Transaction& transaction, Id id, const ReadSet::O
   const DescriptorPointer now = find_descriptor(transaction, id, to);
   if (!before || !now || reads.everything || now->reset != before->reset || now->constant != before->constant)
     fail_conflict("the tensor", (before ? before : now)->name);
+  if (now->dims != before->dims) fail_conflict("the dims of", before->name);
   for (std::size_t axis = 0; axis < before->shape.size(); ++axis) {
     if ((reads.extent_axes >> axis & 1) != 0 && before->shape[axis] != now->shape[axis])
       fail_conflict("the shape of", before->name);

@@ -51,7 +51,7 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
     fail<Exists>("a tensor of that name exists; choose another name, or overwrite it");
   if (options.data) {
     static_cast<void>(options.data->broadcast_to(wanted.shape));
-    check_cast(*options.data, wanted.dtype);
+    if (options.cast == Cast::checked) check_cast(*options.data, wanted.dtype);
   }
 
   if (parts) wanted.values = draft.add(std::move(parts->values)).current->id;
@@ -97,6 +97,20 @@ void rename_tensor(Draft& draft, std::string_view from, std::string_view to) {
   draft.edit(*tensor, Action::rename).change([&](Descriptor& changed) { changed.name = to; });
   draft.bind(from, store_id);
   draft.bind(to, tensor->id);
+}
+
+void rename_axes(Draft& draft, const Descriptor& tensor, const std::vector<std::string>& dims) {
+  const TensorInfo info = info_of(draft, tensor);
+  check_dims(dims, info.shape);
+  // Leaving them as they are is right only while nobody else changes them.
+  if (dims == info.dims) return draft.note_extents(tensor, 0);
+  const auto set = [&](const Descriptor& part, const std::vector<std::string>& names) {
+    draft.edit(part, Action::dims).change([&](Descriptor& changed) { changed.dims = names; });
+  };
+  if (!tensor.is_ragged()) return set(tensor, dims);
+  const auto [of_spans, of_values] = dims_of_parts(dims, tensor.shape.size() - 1);
+  set(*values_of(draft, tensor), of_values);
+  set(tensor, of_spans);
 }
 
 void move_prefix(Draft& draft, std::string_view from, std::optional<std::string_view> to) {

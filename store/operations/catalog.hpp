@@ -13,6 +13,7 @@ DescriptorPointer create_tensor(Draft& draft, std::string_view name, const Creat
                                 FunctionRef<void(const Descriptor&)> fill, const Descriptor* twin = nullptr);
 void remove_tensor(Draft& draft, const Descriptor& tensor);
 void rename_tensor(Draft& draft, std::string_view from, std::string_view to);
+void rename_axes(Draft& draft, const Descriptor& tensor, const std::vector<std::string>& dims);
 /// With no `to`, it removes them.
 void move_prefix(Draft& draft, std::string_view from, std::optional<std::string_view> to);
 

@@ -16,15 +16,6 @@ constexpr std::size_t max_attribute_bytes = 16 << 20;
 // Leaves room to add a chunk's size to any offset without overflow.
 constexpr std::int64_t max_tensor_bytes = std::int64_t{1} << 62;
 
-void check_dims(const std::vector<std::string>& dims, const Shape& shape) {
-  if (!dims.empty() && dims.size() != shape.size()) {
-    fail<InvalidArgument>("there are {} dims for the {} axes of shape {}", dims.size(), shape.size(), to_string(shape));
-  }
-  for (const std::string& dim : dims) {
-    if (!dim.empty()) check_name(dim);
-  }
-}
-
 bool is_json(std::string_view text) {
   // The parser would stop at a zero byte and skip a byte-order mark, and neither could be embedded in a document.
   return text.find('\0') == std::string_view::npos && !text.starts_with('\xEF') && nlohmann::json::accept(text);
@@ -49,6 +40,15 @@ void check_shape(const Shape& shape, DType dtype) {
   std::ranges::replace(nonempty, 0, 1);
   if (byte_count(nonempty, item_size(dtype)) > max_tensor_bytes) {
     fail<InvalidArgument>("shape {} of {} is too large; the limit is 2^62 bytes", to_string(shape), to_string(dtype));
+  }
+}
+
+void check_dims(const std::vector<std::string>& dims, const Shape& shape) {
+  if (!dims.empty() && dims.size() != shape.size()) {
+    fail<InvalidArgument>("there are {} dims for the {} axes of shape {}", dims.size(), shape.size(), to_string(shape));
+  }
+  for (const std::string& dim : dims) {
+    if (!dim.empty()) check_name(dim);
   }
 }
 
@@ -95,7 +95,7 @@ Descriptor describe_new(std::string_view name, const CreateOptions& options) {
     if (options.fill_value->size() != 1)
       fail<InvalidArgument>("the fill value must be one element, not {}", options.fill_value->size());
     View(View::Memory{.data = tensor.fill_value.data(), .dtype = tensor.dtype, .writable = true})
-        .assign(*options.fill_value);
+        .assign(*options.fill_value, options.cast);
   } else if (is_time(tensor.dtype)) {
     store_at(tensor.fill_value.data(), not_a_time);
   }

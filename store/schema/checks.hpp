@@ -8,6 +8,7 @@
 namespace tstore {
 
 /// These throw InvalidArgument.
+void check_dims(const std::vector<std::string>& dims, const Shape& shape);
 void check_attribute_bytes(std::size_t bytes);
 void check_attribute(std::string_view key, std::string_view value);
 void check_message(std::string_view message);

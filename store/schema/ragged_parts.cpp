@@ -25,9 +25,7 @@ void check_ragged_options(const CreateOptions& options) {
     fail<InvalidArgument>("shape {} must have one ragged axis, which is not the first, and no empty axis after it",
                           to_string(shape));
   if (outer_shape(shape).size() == max_rank) fail<InvalidArgument>("text and bytes have at most {} axes", max_rank - 1);
-  if (!options.dims.empty() && options.dims.size() != shape.size())
-    fail<InvalidArgument>("there are {} dims for the {} axes of shape {}", options.dims.size(), shape.size(),
-                          to_string(shape));
+  check_dims(options.dims, shape);
   if (options.storage == Storage::mapped)
     fail<Unsupported>("text, bytes and ragged rows cannot be mapped; use chunked storage");
   if (options.data || options.fill_value)
@@ -37,6 +35,15 @@ void check_ragged_options(const CreateOptions& options) {
 }
 
 }  // namespace
+
+std::pair<std::vector<std::string>, std::vector<std::string>> dims_of_parts(const std::vector<std::string>& dims,
+                                                                            std::size_t outer_rank) {
+  if (dims.empty()) return {};
+  const auto split = dims.begin() + static_cast<std::ptrdiff_t>(outer_rank);
+  std::vector<std::string> of_spans(dims.begin(), split);
+  of_spans.emplace_back();
+  return {of_spans, {split, dims.end()}};
+}
 
 RaggedParts describe_new_ragged(std::string_view name, const CreateOptions& options) {
   check_ragged_options(options);
@@ -54,12 +61,7 @@ RaggedParts describe_new_ragged(std::string_view name, const CreateOptions& opti
                        .constant = options.constant};
   check_shape(*spans.shape, *spans.dtype);
   check_shape(*values.shape, *values.dtype);
-  if (!options.dims.empty()) {
-    const auto split = options.dims.begin() + std::ssize(outer);
-    spans.dims.assign(options.dims.begin(), split);
-    spans.dims.emplace_back();
-    values.dims.assign(split, options.dims.end());
-  }
+  std::tie(spans.dims, values.dims) = dims_of_parts(options.dims, outer.size());
 
   const std::int64_t aim = cell_type == DType::bytes ? 4 * values_chunk_bytes : values_chunk_bytes;
   std::int64_t values_per_chunk = std::max<std::int64_t>(aim / byte_count(inner, item_size(*values.dtype)), 1);

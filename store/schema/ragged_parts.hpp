@@ -21,4 +21,8 @@ struct RaggedParts {
   return Shape(std::span(spans).first(spans.size() - 1));
 }
 
+/// A ragged tensor's dims as those of its spans and those of its values.
+[[nodiscard]] std::pair<std::vector<std::string>, std::vector<std::string>> dims_of_parts(
+    const std::vector<std::string>& dims, std::size_t outer_rank);
+
 }  // namespace tstore

@@ -7,8 +7,8 @@ target_link_libraries(tstore_test_java_files PUBLIC tstore_test_files PRIVATE Pk
 target_compile_options(tstore_test_java_files PRIVATE -Og)
 
 tstore_test(formats
-  SOURCES export_test.cpp import_test.cpp npy_test.cpp npz_test.cpp region_test.cpp safetensors_index_test.cpp
-    safetensors_test.cpp sparse_test.cpp stream_test.cpp
+  SOURCES designated_options.cpp export_test.cpp import_test.cpp npy_test.cpp npz_test.cpp region_test.cpp
+    safetensors_index_test.cpp safetensors_test.cpp sparse_test.cpp stream_test.cpp
   LIBRARIES tstore_test_java_files)
 
 tstore_test(conformance

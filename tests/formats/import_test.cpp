@@ -1,3 +1,5 @@
+#include <tstore/repair.hpp>
+
 #include "tests/formats/files.hpp"
 #include "tools/formats/transfer/assignment.hpp"
 
@@ -12,6 +14,25 @@ void cancel_at_the_end(std::uint64_t done, std::uint64_t total) {
 
 std::string rows(std::string_view shape, const std::vector<std::int32_t>& values) {
   return npy("<i4", shape, raw(values));
+}
+
+TEST_CASE_FIXTURE(FilesFixture, "no call takes a URL for a path") {
+  const std::filesystem::path url = "s3://bucket/x.npy";
+  store.create("x", {.data = View(1)});
+  export_file(store, folder / "x.npy");
+  store.push(folder_of_objects(folder / "remote"));
+  const std::vector<std::function<void()>> calls{
+      [&] { static_cast<void>(Store::open(url)); },
+      [&] { static_cast<void>(Store::open(url, {.mode = Mode::create_new})); },
+      [&] { static_cast<void>(Store::open(folder / "remote", {.cache_dir = url})); },
+      [&] { static_cast<void>(repair(url)); },
+      [&] { store.backup(url); },
+      [&] { backup(url, folder / "backup"); },
+      [&] { pull(folder_of_objects(folder / "remote"), url); },
+      [&] { import_file(store, url); },
+      [&] { import_files(url, {folder / "x.npy"}); },
+      [&] { export_file(store, url); }};
+  for (const auto& call : calls) CHECK_THROWS_WITH_AS(call(), doctest::Contains("s3:// starts a URL"), Unsupported);
 }
 
 }  // namespace

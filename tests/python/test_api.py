@@ -8,6 +8,7 @@ import pickle
 import subprocess
 import sys
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import ml_dtypes
@@ -304,3 +305,87 @@ def test_an_append_waits_for_another_only_until_the_busy_timeout(store):
         with pytest.raises(tstore.BusyError):
             pool.submit(impatient.append, [3]).result(timeout=20)
     assert impatient.append([3]) == 2
+
+
+def test_a_store_is_used_as_a_dict_is(store):
+    store["a/x"], store["b"] = np.arange(3), ["text"]
+    store["a/x"] = [0.5]
+    with store.transaction() as transaction:
+        for catalog in (store, store.snapshot(), transaction):
+            assert {name: tensor[0] for name, tensor in catalog.items()} == {"a/x": 0.5, "b": "text"}
+            assert [tensor.name for tensor in catalog.values("a/")] == ["a/x"]
+            assert (catalog.get("b")[0], catalog.get("c"), catalog.get("c", 7)) == ("text", None, 7)
+            with pytest.raises(TypeError, match="name is a str"):
+                catalog.get(0)
+
+
+def test_one_row_is_appended(store, storage):
+    table, column = store.create("table", (0, 2), storage=storage), store.create("column", (0,), storage=storage)
+    assert (table.append([1, 2]), table.append([[3, 4]]), column.append(5), column.append([6])) == (0, 1, 0, 1)
+    assert (table[...].tolist(), column[...].tolist()) == ([[1, 2], [3, 4]], [5, 6])
+
+
+def test_a_read_saturates_if_asked(store, storage):
+    x, rows = store.create("x", data=[300, -1], storage=storage), store.create("rows", (1, None), data=[[300, -1]])
+    for read in (
+        partial(x.read, dtype="u1"),
+        partial(x.read, out=np.zeros(2, "u1")),
+        partial(rows.read, 0, dtype="u1"),
+    ):
+        with pytest.raises(ValueError, match="ask for a cast"):
+            read()
+        assert read(cast=True).tolist() == [255, 0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options"),
+    [
+        ((2, 3), "f4", {}),
+        ((2, 3), "f4", {"storage": "mapped"}),
+        ((2, 3), "f4", {"storage": "mapped", "constant": True}),
+        ((2, 3), str, {}),
+        ((2, None), "i2", {}),
+    ],
+)
+def test_dims_change_in_a_commit_that_tags_and_remotes_keep(store, tmp_path, shape, dtype, options):
+    x = store.create("x", shape, dtype, **options)
+    store.tag("bare")
+    x.dims = ("time", "y")
+    assert (tstore.open(store.path)["x"].dims, store.log()[-1].changes) == (("time", "y"), [("dims", "x")])
+    assert store.snapshot("bare")["x"].dims is None
+    assert [(entry.name, entry.boxes) for entry in store.diff("bare")] == [("x", [])]
+    generation = store.tag("named")
+    x.dims = ["time", "y"]
+    for wrong, error in [(["time"], ValueError), (["a", "\n"], ValueError), ([1, 2], TypeError)]:
+        with pytest.raises(error):
+            x.dims = wrong
+    assert store.generation == generation
+    for tag, dims in [("bare", None), ("named", ("time", "y"))]:
+        store.push(tmp_path / "remote", tag)
+        tstore.pull(tmp_path / "remote", tmp_path / "pulled", tag)
+        assert tstore.open(tmp_path / "pulled")["x"].dims == dims
+    x.dims = None
+    assert x.dims is None
+    store.restore("named")
+    assert (x.dims, store.verify()) == (("time", "y"), [])
+
+
+def test_a_transaction_relies_on_the_dims_that_it_read(store, elsewhere):
+    x = store.create("x", (0, 2), dims=["a", "b"])
+    x.append([1, 2])
+    with pytest.raises(tstore.ConflictError, match="the dims of 'x'"), store.transaction() as transaction:
+        transaction.attrs["first"] = transaction["x"].dims[0]
+        elsewhere(setattr, x, "dims", ["b", "a"])
+    with store.transaction() as transaction:
+        transaction["x"].dims = ["c", "d"]
+        elsewhere(x.append, [3, 4])
+    assert (x.dims, x[...].tolist()) == (("c", "d"), [[1, 2], [3, 4]])
+
+
+def test_a_result_too_large_for_memory_names_its_size(store):
+    x = store.create("x", (2**30, 2**28), "f4")
+    for read in (x.read, partial(np.asarray, x), lambda: x[:, ::1]):
+        with pytest.raises(MemoryError, match=r"cannot read 'x'.* 1\.0 EiB of float32 in shape"):
+            read()
+    with pytest.raises(MemoryError, match=r"cannot read 'words'.* memory"):
+        store.create("words", (2**55,), str)[...]

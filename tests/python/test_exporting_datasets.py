@@ -1,6 +1,7 @@
 """Exports of datasets that other tools accept."""
 
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
@@ -204,3 +205,14 @@ def test_shards_of_each_sort_with_edges_and_gaps(store, tmp_path, codec):
         found = zarr.open_group(tmp_path / "a.zarr")[name]
         assert found.shards == (4, 6)
         np.testing.assert_array_equal(found[...], values, strict=True)
+
+
+def test_minus_one_in_chunks_or_shards_is_the_whole_axis(store, tmp_path):
+    values = np.arange(35.0).reshape(5, 7)
+    assert store.create("x", data=values, chunks=(-1, 4), dims=["a", "b"]).chunks == (5, 4)
+    tstore.export_file(store, tmp_path / "x.zarr", chunks=(-1, 2), shards=(5, -1))
+    tstore.export_file(store, tmp_path / "x.nc", chunks=(2, -1))
+    array = zarr.open(tmp_path / "x.zarr")["x"]
+    assert (array.chunks, array.shards, array[...].tolist()) == ((5, 2), (5, 8), values.tolist())
+    with netCDF4.Dataset(tmp_path / "x.nc") as file:
+        assert file["x"].chunking() == [2, 7]

@@ -130,3 +130,22 @@ def test_a_dash_is_standard_input_and_output(store):
     piped = subprocess.run([*run, script.format("export", "'x'"), store.path], capture_output=True, check=True)
     subprocess.run([*run, script.format("import", "name='y'"), store.path], input=piped.stdout, check=True)
     assert store["y"][...].tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("shape", [-1, (-1, 4), (2, -1, 3)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_raw_files_size_gives_one_extent(store, tmp_path, shape, order):
+    path, values = tmp_path / "x.raw", np.arange(24, dtype="i2")
+    path.write_bytes(b"abc" + values.tobytes())
+    tstore.import_file(store, path, dtype="i2", shape=shape, offset=3, order=order)
+    np.testing.assert_array_equal(store["x"][...], values.reshape(shape, order=order), strict=True)
+    for wrong, cause in [((-1, 5), "multiple of 10 bytes"), ((-1, -1), "cannot tell"), ((-1, 0), "cannot tell")]:
+        with pytest.raises(ValueError, match=cause):
+            tstore.import_file(store, path, name="y", dtype="i2", shape=wrong, offset=3)
+
+
+def test_an_expected_shape_may_leave_extents_open(store, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((5, 2)))
+    with pytest.raises(ValueError, match=r"has shape \(5, 2\), not \(-1, 3\)"):
+        tstore.import_file(store, tmp_path / "x.npy", shape=(-1, 3))
+    assert tstore.import_file(store, tmp_path / "x.npy", shape=(-1, 2)) == ["x"]

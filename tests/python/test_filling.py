@@ -7,6 +7,7 @@ import tracemalloc
 import dask
 import dask.array as da
 import distributed
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -166,3 +167,30 @@ def test_calls_that_commit_cannot_escape_an_open_transaction(store, tmp_path):
             with pytest.raises(ValueError, match="transaction open"):
                 call()
     assert store.generation == 0
+
+
+@pytest.mark.parametrize("kind", ["list", "ndarray", "tensor", "lazy", "dask", "xarray", "hdf5"])
+def test_create_saturates_only_if_asked(store, storage, tmp_path, kind):
+    values = np.array([[300, -2, 7]])
+    source = store.create("source", data=values)
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        data = {
+            "list": values.tolist(),
+            "ndarray": values,
+            "tensor": source,
+            "lazy": source.lazy * 1,
+            "dask": da.from_array(values, 2),
+            "xarray": xr.DataArray(values),
+            "hdf5": file.create_dataset("x", data=values),
+        }[kind]
+        with pytest.raises(ValueError, match="cast"):
+            store.create("x", dtype="u1", data=data, storage=storage)
+        x = store.create("x", dtype="u1", data=data, storage=storage, fill_value=1000, cast=True)
+    assert (x[...].tolist(), x.fill_value) == ([[255, 0, 7]], 255)
+
+
+def test_ragged_rows_and_datasets_saturate_if_asked(store):
+    rows = store.create("rows", (2, None), "u1", data=[[300], [-2, 7]], cast=True)
+    assert [row.tolist() for row in rows] == [[255], [0, 7]]
+    write_dataset(xr.Dataset({"v": ("x", [300, 7])}), store, group="g", dtype="u1", cast=True)
+    assert store["g/v"][...].tolist() == [255, 7]

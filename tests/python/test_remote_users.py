@@ -126,6 +126,8 @@ def test_commands_that_need_a_store_say_so(url):
         done = run(command, url, *rest)
         assert done.returncode == 1 and re.search("a remote|pull", done.stderr), (command, done.stderr)
     assert os.listdir() == ["x.npy"]
+    assert "is a remote, which keeps no log" in run("log", url).stderr
+    assert "pull it, and compare the tags there" in run("diff", url, "v1").stderr
 
 
 def test_a_url_is_never_taken_for_a_local_path(pushed, web_url):
@@ -147,6 +149,20 @@ def test_a_url_is_never_taken_for_a_local_path(pushed, web_url):
         for call in (store.push, tstore.gc, tstore.open, lambda url: tstore.pull(url, "new")):
             with pytest.raises(ValueError, match="one slash"):
                 call(Path(web_url))
+    with pytest.raises(tstore.UnsupportedError, match="URL"):
+        tstore.open(pushed, cache_dir=web_url)
+    source = pushed.parent / "source.tstore"
+    for words in [
+        ["bins", web_url],
+        ["repair", web_url],
+        ["backup", source, web_url],
+        ["import", "new", web_url],
+        ["export", source, web_url, "x", "--format", "npy"],
+        ["plot", source, "x", "--output", web_url],
+        ["set", source, "x", "--from", web_url],
+        ["pull", pushed, web_url],
+    ]:
+        assert re.search("a remote|a URL", run(*words).stderr), words
     assert os.listdir() == []
 
 

@@ -245,3 +245,47 @@ def test_the_command_line(store):
     assert store["h/y"].chunks == (2, 1)
     run("rm", "--prefix", "h/")
     assert store.keys() == []
+    (raw := store.path.with_name("x.raw")).write_bytes(bytes(range(6)))
+    run("import", raw, "--dtype", "uint8", "--shape", "-1,2")
+    run("attrs", "x", "--dims", "a,b", "--set", "unit=1")
+    assert (store["x"].shape, store["x"].dims, store.log()[-1].changes) == (
+        (3, 2),
+        ("a", "b"),
+        [("dims", "x"), ("attrs", "x")],
+    )
+    run("attrs", "x", "--dims", "")
+    run("create", "y", "--shape", "1", "--dtype", "int8", "--fill-value", "300", "--cast")
+    assert (store["x"].dims, store["y"][0]) == (None, 127)
+    for held in (generation, store.generation):
+        assert run("verify", "--at", str(held)) == "no damage found\n"
+    with pytest.raises(subprocess.CalledProcessError):
+        run("verify", "--at", str(generation + 1))
+    store.tag("v2")
+    store.attrs["title"] = "new"
+    assert run("diff", "v2").split()[3:] == ["changed", "(the", "store)", "attribute", "title"]
+
+
+def test_a_diff_has_the_stores_own_attributes(store):
+    store.attrs.update(same=1, changed=2, removed=3)
+    store.tag("a")
+    store.attrs.update(changed=4, added=5)
+    del store.attrs["removed"]
+    assert store.diff("a") == [tstore.Difference("", "changed", [], ["added", "changed", "removed"])]
+    store.restore("a")
+    assert store.diff("a") == []
+
+
+def test_a_version_that_cannot_be_had_says_why(store):
+    for value in range(4):
+        store["x"] = [value]
+    for version, error, cause in [
+        (1, tstore.ExpiredError, "generation 1"),
+        (50, tstore.Error, "generation 50"),
+        (-1, ValueError, "negative"),
+        (2**64, ValueError, "64 bits"),
+        (1.0, TypeError, "a tag's name or a generation's number"),
+        (True, TypeError, "a tag's name or a generation's number"),
+    ]:
+        for call in (store.snapshot, store.diff, lambda at: store.tag("t", at=at)):
+            with pytest.raises(error, match=cause):
+                call(version)

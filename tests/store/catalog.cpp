@@ -201,5 +201,24 @@ TEST_CASE("copying and shrinking a sparse tensor visit only what was written") {
   CHECK(values(y, {Indices{5, side / 2, -1}, Indices{-1, 3, 9}}) == Ints{0, 2, 0});
 }
 
+TEST_CASE_FIXTURE(NewStore, "create saturates its data and fill value only if asked") {
+  CHECK_THROWS_AS(store.create("x", {.dtype = DType::int8, .data = Ints{300, 1}}), InvalidArgument);
+  const Tensor x =
+      store.create("x", {.dtype = DType::int8, .data = Ints{300, 1}, .cast = Cast::saturate, .fill_value = -300});
+  x.resize({3});
+  CHECK(x.read({}, {.dtype = DType::int32}).to_vector<std::int32_t>() == Ints{127, 1, -128});
+}
+
+TEST_CASE_FIXTURE(NewStore, "dims can be given, changed and removed between appends of single rows") {
+  const Tensor x = store.create("x", {.shape = {0, 2}, .dtype = DType::int32, .chunks = {4, -1}});
+  for (const Names& dims : {Names{"time", "y"}, Names{"step", ""}, Names{}}) {
+    x.append(Ints{1, 2});
+    x.set_dims(dims);
+    CHECK(reopen()["x"].dims() == dims);
+  }
+  CHECK_THROWS_AS(x.set_dims({"time"}), InvalidArgument);
+  CHECK(values(x) == Ints{1, 2, 1, 2, 1, 2});
+}
+
 }  // namespace
 }  // namespace tstore::testing

@@ -14,6 +14,7 @@ namespace {
 
 void change_attrs(const Arguments& arguments) {
   if (arguments.tag) throw UsageError("a tag's attributes cannot be changed");
+  if (arguments.new_dims && !arguments.name) throw UsageError("--dims needs a NAME");
   const Store store = open_store(arguments, Mode::read_write);
   if (arguments.name) check_tensor(arguments, store, *arguments.name);
   const auto change = [&](const auto& owner) {
@@ -22,7 +23,12 @@ void change_attrs(const Arguments& arguments) {
     }
     owner.update_attrs(arguments.attr_changes);
   };
-  arguments.name ? change(store[*arguments.name]) : change(store);
+  store.retry([&](const Transaction& transaction) {
+    if (!arguments.name) return change(transaction);
+    const Tensor tensor = transaction[*arguments.name];
+    change(tensor);
+    if (arguments.new_dims) tensor.set_dims(*arguments.new_dims);
+  });
 }
 
 }  // namespace
@@ -51,7 +57,7 @@ std::string describe_attr(const std::string& json) {
 }
 
 void run_attrs(const Arguments& arguments) {
-  if (!arguments.attr_changes.empty()) return change_attrs(arguments);
+  if (!arguments.attr_changes.empty() || arguments.new_dims) return change_attrs(arguments);
   const Store store = open_store(arguments, Mode::read);
   const Snapshot snapshot = snapshot_at(arguments, store);
   if (arguments.name) check_tensor(arguments, snapshot, *arguments.name);

@@ -7,6 +7,7 @@
 #include "mmap/base/text.hpp"
 #include "mmap/mapping.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/locations.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/cli/values.hpp"
 
@@ -135,6 +136,7 @@ Json json_of(const MemoryDump& dump) {
 }  // namespace
 
 void run_bins(const Arguments& arguments) {
+  check_local(*arguments.file, LocalUse::file_to_read);
   const std::vector<MemoryDump> dumps = read_dumps(*arguments.file, arguments.delimited);
   Json json = Json::array();
   for (const MemoryDump& dump : dumps) {

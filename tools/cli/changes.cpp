@@ -126,7 +126,7 @@ void run_create(const Arguments& arguments) {
   apply_storage_options(arguments, options);
   if (arguments.value && is_ragged(*arguments.dtype, *arguments.shape))
     fail<UsageError>("text, bytes and ragged rows have no --fill-value");
-  if (arguments.value) options.fill_value = parse_values(*arguments.value, *arguments.dtype, Cast::checked);
+  if (arguments.value) options.fill_value = parse_values(*arguments.value, *arguments.dtype, arguments.cast);
   formats::change_or_create_store(arguments.store, open_options(arguments, Mode::create_if_missing),
                                   [&](const Store& store) { store.create(*arguments.name, options); });
 }

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "mmap/base/out_of_memory.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/interrupt.hpp"
 #include "tools/cli/terminal.hpp"
@@ -149,6 +150,9 @@ int run_cli(int argc, const char* const* argv) {
   } catch (const cli::Interrupted& interrupted) {
     cli::print_message(interrupted.what());
     std::raise(interrupted.signal);
+    return cli::failed;
+  } catch (const std::bad_alloc& error) {
+    cli::print_message(cause_of(error));
     return cli::failed;
   } catch (const std::exception& error) {
     cli::print_message(cli::with_our_remedy(error.what()));

@@ -35,6 +35,7 @@ struct Arguments {
   Cast cast = Cast::checked;
   OptionalShape shape;
   std::vector<std::string> dims;
+  std::optional<std::vector<std::string>> new_dims;
   std::optional<Storage> storage;
   std::optional<Chunks> chunks;
   std::optional<std::string> codec;

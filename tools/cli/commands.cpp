@@ -54,7 +54,7 @@ Parameter excluding(Text other, Parameter parameter) {
 
 Parameter dtype(Text help) { return {"--dtype", "TYPE", help, set_parsed<&Arguments::dtype, parse_type>}; }
 
-Parameter shape(Text help) { return {"--shape", "SHAPE", help, set_parsed<&Arguments::shape, parse_shape>}; }
+Parameter shape(Text help) { return {"--shape", "SHAPE", help, set_parsed<&Arguments::shape, parse_open_shape>}; }
 
 std::vector<std::string> format_names() {
   return {"npy",   "npz",   "safetensors", "zarr", "hdf5",   "netcdf", "csv",  "tsv",        "parquet",   "arrow",
@@ -191,7 +191,7 @@ std::vector<Command> make_commands() {
             format,
             dtype("Convert to this type; for a raw file, the type that it holds"),
             cast,
-            shape("Refuse arrays of any other shape; for a raw file, its shape"),
+            shape("Refuse arrays of any other shape; for a raw file, its shape; -1 is any extent"),
             storage,
             chunks,
             codec,
@@ -219,13 +219,13 @@ std::vector<Command> make_commands() {
         slice,
         excluding("--slice", {"--isel", "DIM=INDEX", "Cut the axes of that name, such as time=0:31; may be repeated",
                               add_isel, Count::any}),
-        {"--chunks", "CHUNKS", "For Zarr and NetCDF: keep, or a shape for the tensors of its rank",
+        {"--chunks", "CHUNKS", "For Zarr and NetCDF: keep, or a shape for the tensors of its rank; -1 is a whole axis",
          [](Arguments& to, Text text) {
            to.layout.keeps_chunks = text == "keep";
-           if (!to.layout.keeps_chunks) to.layout.chunks = parse_shape(text);
+           if (!to.layout.keeps_chunks) to.layout.chunks = parse_open_shape(text);
          }},
         {"--shards", "SHAPE", "For Zarr 3: put chunks together in files of this shape",
-         [](Arguments& to, Text text) { to.layout.shards = parse_shape(text); }},
+         [](Arguments& to, Text text) { to.layout.shards = parse_open_shape(text); }},
         {"--codec", "CODEC", "For Zarr and NetCDF: zstd, gzip, blosc or none, as in zstd:9",
          [](Arguments& to, Text text) { to.layout.codec = text; }},
         {"--zarr-format", "2|3", "Zarr's version",
@@ -247,9 +247,11 @@ std::vector<Command> make_commands() {
        "Make a tensor that holds its fill value",
        {store_or_new,
         name,
-        required(shape("The extents, such as 1000,64; 0,None for ragged rows; () for one value")),
+        required({"--shape", "SHAPE", "The extents, such as 1000,64; 0,None for ragged rows; () for one value",
+                  set_parsed<&Arguments::shape, parse_shape>}),
         required(dtype("The element type, such as float32, str or datetime64[s]")),
         {"--fill-value", "VALUE", "What unwritten elements read as, in place of 0", set_text<&Arguments::value>},
+        cast,
         {"--dims", "NAMES", "A name for each axis, such as time,y,x", set_parsed<&Arguments::dims, parse_names>},
         storage,
         chunks,
@@ -290,7 +292,7 @@ std::vector<Command> make_commands() {
                        set_text<&Arguments::file>}),
             excluding("--value", format),
             excluding("--value", dtype("The type that a raw file holds")),
-            excluding("--value", shape("The shape of a raw file")),
+            excluding("--value", shape("The shape of a raw file, in which one extent may be -1")),
             cast,
             message,
             salvage}),
@@ -314,6 +316,8 @@ std::vector<Command> make_commands() {
         {"--set", "KEY=JSON", "Set one, such as count=3 or 'units=\"K\"'; may be repeated", add_attr, Count::any},
         {"--delete", "KEY", "Delete one; may be repeated",
          [](Arguments& to, Text text) { to.attr_changes[text] = std::nullopt; }, Count::any},
+        {"--dims", "NAMES", "Give the tensor's axes these names, such as time,y,x; '' for none",
+         [](Arguments& to, Text text) { to.new_dims = text.empty() ? std::vector<std::string>() : parse_names(text); }},
         at,
         message,
         salvage,
@@ -398,7 +402,10 @@ std::vector<Command> make_commands() {
        run_restore},
       {"verify",
        "Check all data, tags included, and name what is damaged",
-       {source, {"--at", "TAG", "Name only the damage that this tag has", set_text<&Arguments::tag>}, json},
+       {source,
+        {"--at", "TAG", "Name only the damage that this tag, or tagged or newest generation, has",
+         set_text<&Arguments::tag>},
+        json},
        {"data.tstore"},
        run_verify},
       {"repair",

@@ -43,6 +43,19 @@ std::optional<Box> damaged_chunk(const Snapshot& snapshot, const std::string& na
   }
 }
 
+/// The tag that --at stands for, or nothing for the newest generation. A verify reads no others.
+std::optional<std::string> tag_to_verify(const Store& store, const std::string& word) {
+  const Version version = version_called(store, word);
+  const auto* generation = std::get_if<Generation>(&version);
+  if (generation == nullptr) return word;
+  for (const auto& [tag, tagged] : store.tags()) {
+    if (tagged == *generation) return tag;
+  }
+  if (*generation != store.generation())
+    fail<NotFound>("generation {} is neither tagged nor the newest, and only those can be verified", *generation);
+  return std::nullopt;
+}
+
 /// Store::verify names a chunk once, by the newest generation that has it. A tag may have it too, under any name but
 /// in the same place. Other damage cannot be traced so, and is kept.
 std::vector<Damage> damage_at(const Store& store, const std::string& tag, const std::vector<Damage>& all) {
@@ -104,10 +117,11 @@ void run_verify(const Arguments& arguments) {
   Arguments salvaging = arguments;
   salvaging.salvage = true;
   const Store store = open_store(salvaging, Mode::read, check_interrupt);
-  if (arguments.tag) check_tag(store, *arguments.tag);
+  const auto tag = arguments.tag ? tag_to_verify(store, *arguments.tag) : std::nullopt;
   std::vector<Damage> damages = store.verify(bar.callback());
-  if (arguments.tag && std::ranges::none_of(damages, &std::string::empty, &Damage::tensor))
-    damages = damage_at(store, *arguments.tag, damages);
+  if (tag && std::ranges::none_of(damages, &std::string::empty, &Damage::tensor))
+    damages = damage_at(store, *tag, damages);
+  if (arguments.tag && !tag) std::erase_if(damages, [](const Damage& damage) { return damage.tag.has_value(); });
   bar.clear();
   print_damage(damages, arguments.json);
   if (damages.empty() && !arguments.json) fmt::print("no damage found\n");

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "mmap/base/text.hpp"
 #include "tools/cli/interrupt.hpp"
 #include "tools/cli/terminal.hpp"
 

@@ -12,8 +12,6 @@ namespace tstore::cli {
 void print_message(std::string_view message);
 /// A message that only a person at a terminal needs.
 void print_hint(std::string_view message);
-/// Such as "512 B" or "1.5 GiB".
-[[nodiscard]] std::string format_bytes(std::uint64_t bytes);
 /// Such as "1 tensor" or "3 tensors".
 [[nodiscard]] std::string format_count(std::uint64_t count, std::string_view noun);
 [[nodiscard]] std::string repeat(std::string_view text, std::size_t times);

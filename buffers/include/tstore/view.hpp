@@ -30,11 +30,11 @@ class View {
   struct Memory {
     const void* data = nullptr;  ///< The element at position (0, 0, ...).
     DType dtype = DType::uint8;
-    Shape shape;
-    std::optional<Shape> strides;  ///< In bytes, of any sign. C order if absent.
+    Shape shape{};
+    std::optional<Shape> strides = std::nullopt;  ///< In bytes, of any sign. C order if absent.
     bool writable = false;
     std::endian byte_order = std::endian::native;
-    std::shared_ptr<const void> owner;
+    std::shared_ptr<const void> owner{};
   };
   /// Throws InvalidArgument for a shape and strides that no memory can have.
   explicit View(const Memory& memory);

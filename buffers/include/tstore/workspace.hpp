@@ -12,10 +12,10 @@ struct WorkspaceOptions {
   /// For dumps and messages.
   std::string name = "workspace";
   /// If set, the memory is nameless files in this folder: it may exceed RAM, and vanishes with the process.
-  std::optional<std::filesystem::path> folder;
+  std::optional<std::filesystem::path> folder = std::nullopt;
   /// The most bytes that it takes from the system. All of them can be used, but for the rest of each page that holds
   /// part of a buffer.
-  std::optional<std::size_t> limit;
+  std::optional<std::size_t> limit = std::nullopt;
   /// The bytes that it takes at once, in one region.
   std::size_t initial_size = 0;
 };

@@ -1,4 +1,5 @@
-// The options of calls. Fill them with designated initializers.
+// The options of calls. Fill them with designated initializers. Every member has a default, or -Wextra would warn of
+// those that are left out.
 #pragma once
 
 #include <chrono>
@@ -36,7 +37,7 @@ struct OpenOptions {
   Mode mode = Mode::read;
   /// Whether commits survive power loss (the default), or only a killed process. It is fixed when the store is
   /// created; asking an existing store for the other setting is InvalidArgument.
-  std::optional<bool> sync;
+  std::optional<bool> sync = std::nullopt;
   /// The most threads that one call uses. 0 means one per core that the process may use.
   unsigned threads = 0;
   /// The bound on decoded chunks kept for later reads.
@@ -44,13 +45,13 @@ struct OpenOptions {
   /// How long a call waits for another writer that makes no progress, before it throws Busy.
   std::chrono::milliseconds busy_timeout{30'000};
   /// Called often during long calls, on the calling thread. It cancels the call by throwing, and nothing is committed.
-  std::function<void()> check_interrupt;
+  std::function<void()> check_interrupt{};
   /// Opens a store without `sync` even though a reboot damaged it, to inspect and repair it.
   bool salvage = false;
   /// What the log says of each commit made through this Store, unless its transaction has a message of its own.
-  std::string message;
+  std::string message{};
   /// For a remote: a folder that keeps what was fetched, which processes may share, and the bound on its size.
-  std::filesystem::path cache_dir;
+  std::filesystem::path cache_dir{};
   std::uint64_t cache_dir_bytes = std::uint64_t{10} << 30;
 };
 
@@ -84,19 +85,21 @@ struct OptionalShape : std::optional<Shape> {
 struct CreateOptions {
   /// Both default to those of `data`. With DType::text, DType::bytes, or `ragged` as one extent after the first, the
   /// tensor is chunked, with a lossless codec, and starts with empty cells.
-  OptionalShape shape;
-  std::optional<DType> dtype;
-  /// The first contents, broadcast to the shape and converted as by Cast::checked.
-  std::optional<View> data;
+  OptionalShape shape = std::nullopt;
+  std::optional<DType> dtype = std::nullopt;
+  /// The first contents, broadcast to the shape.
+  std::optional<View> data = std::nullopt;
+  /// For `data` and `fill_value`.
+  Cast cast = Cast::checked;
   Storage storage = Storage::chunked;
   /// `chunks` and `codec` apply to chunked storage only.
   Chunks chunks = Chunking::automatic;
   std::string codec = "zstd";
   /// One element: what unwritten elements read as. If absent, 0, not_a_time, or the least float8_e8m0fnu.
-  std::optional<View> fill_value;
+  std::optional<View> fill_value = std::nullopt;
   /// A name for each axis, or none.
-  std::vector<std::string> dims;
-  Attributes attrs;
+  std::vector<std::string> dims{};
+  Attributes attrs{};
   /// If false, the tensor lasts only while some process has a handle to it.
   bool persistent = true;
   /// If true, the tensor cannot change once the commit that creates it is made.
@@ -109,7 +112,7 @@ struct CreateOptions {
 
 struct ReadOptions {
   /// The type of the result. The tensor's if absent.
-  std::optional<DType> dtype;
+  std::optional<DType> dtype = std::nullopt;
   Cast cast = Cast::checked;
 };
 
@@ -122,15 +125,15 @@ struct WriteOptions {
 
 /// What is absent is taken from the source.
 struct CopyOptions {
-  std::optional<DType> dtype;
+  std::optional<DType> dtype = std::nullopt;
   Cast cast = Cast::checked;
-  std::optional<Storage> storage;
-  std::optional<Chunks> chunks;
-  std::optional<std::string> codec;
+  std::optional<Storage> storage = std::nullopt;
+  std::optional<Chunks> chunks = std::nullopt;
+  std::optional<std::string> codec = std::nullopt;
   bool persistent = true;
   bool constant = false;
   bool overwrite = false;
-  ProgressCallback progress;
+  ProgressCallback progress{};
 };
 
 /// What to do about the elements of mapped tensors that are not constant, which a tag must copy to keep.
@@ -140,7 +143,7 @@ struct TagOptions {
   Mapped mapped = Mapped::keep;
   /// Tags this in place of today's data. A generation must still be held, as for Store::snapshot. If it has mapped
   /// tensors that can change and no tag copied them then, that is Unsupported unless they are skipped.
-  std::optional<Version> at;
+  std::optional<Version> at = std::nullopt;
   /// Moves a tag of the same name.
   bool overwrite = false;
   /// Leaves a tag of the same name as it is.
@@ -154,11 +157,11 @@ struct RestoreOptions {
 
 struct TransactionOptions {
   /// Names the generation that the commit makes. A name that is taken fails the commit with Exists.
-  std::optional<std::string> tag;
+  std::optional<std::string> tag = std::nullopt;
   /// For that tag.
   Mapped mapped = Mapped::keep;
   /// For the log: up to 4,096 bytes of UTF-8.
-  std::string message;
+  std::string message{};
 };
 
 }  // namespace tstore

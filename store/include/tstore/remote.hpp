@@ -14,22 +14,22 @@ struct Traffic {
 
 struct PushOptions {
   /// Only this tag. It also becomes the remote's newest version, unless that is later.
-  std::optional<std::string> tag;
+  std::optional<std::string> tag = std::nullopt;
   /// Only the names, and the store's attributes, that start so. The remote keeps its others.
-  std::string prefix;
+  std::string prefix{};
   /// With `keep`, a mapped tensor that can change is Unsupported, since only a tag holds one still.
   Mapped mapped = Mapped::keep;
   /// Replaces what others have pushed.
   bool force = false;
-  ProgressCallback progress;
+  ProgressCallback progress{};
 };
 
 struct PullOptions {
   /// Only this tag, whose contents become the store's.
-  std::optional<std::string> tag;
+  std::optional<std::string> tag = std::nullopt;
   /// Discards the store's changes since its last push or pull.
   bool force = false;
-  ProgressCallback progress;
+  ProgressCallback progress{};
 };
 
 /// Makes the store at `path` equal to the remote's newest version, and gives it the remote's tags. A new store appears
@@ -41,7 +41,7 @@ Traffic pull(const std::shared_ptr<ObjectStore>& remote, const std::filesystem::
 struct GcOptions {
   /// Also removes the versions that were replaced in the last 24 hours, whose readers then get Expired.
   bool now = false;
-  std::function<void()> check_interrupt;
+  std::function<void()> check_interrupt{};
 };
 
 /// Removes the objects that no version needs. A push that runs meanwhile starts again.

@@ -11,9 +11,9 @@ namespace tstore {
 struct RepairOptions {
   /// Only reports, and needs no write permission.
   bool dry_run = false;
-  ProgressCallback progress;
+  ProgressCallback progress{};
   /// As in OpenOptions.
-  std::function<void()> check_interrupt;
+  std::function<void()> check_interrupt{};
 };
 
 struct Repair {

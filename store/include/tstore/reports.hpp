@@ -26,7 +26,7 @@ struct TensorInfo {
 
 struct LogEntry {
   struct Change {
-    /// create, write, append, resize, rename, delete, attrs, flush, freeze, persist, tag, untag or restore.
+    /// create, write, append, resize, rename, delete, dims, attrs, flush, freeze, persist, tag, untag or restore.
     std::string action;
     /// The tensor or tag; empty for the store's own attributes.
     std::string name;
@@ -46,6 +46,7 @@ struct LogEntry {
 struct Difference {
   enum class Kind { added, removed, changed };
 
+  /// Empty for the store itself, of which only `attrs` can differ.
   std::string name;
   Kind kind = Kind::changed;
   /// They hold every element that differs or that only one side has, and do not overlap. They are made of the chunks

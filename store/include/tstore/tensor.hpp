@@ -45,6 +45,9 @@ class Tensor {
   [[nodiscard]] bool persistent() const { return info().persistent; }
   [[nodiscard]] bool constant() const { return info().constant; }
 
+  /// Gives each axis a name, or with none removes them. One commit, or part of the handle's transaction.
+  void set_dims(const std::vector<std::string>& dims) const;
+
   [[nodiscard]] Attributes attrs() const;
   /// One attribute, or nothing. A transaction then relies on that one alone.
   [[nodiscard]] std::optional<std::string> attr(std::string_view key) const;
@@ -54,8 +57,8 @@ class Tensor {
   [[nodiscard]] std::optional<AttributeValue> attr_value(std::string_view key) const;
   void set_attr(const std::string& key, const AttributeValue& value) const { update_attrs({{key, value.json()}}); }
 
-  /// Returns new memory in C order. Throws InvalidIndex, or Corrupt if a chunk that it needs is damaged, or if it reads
-  /// all of a constant mapped tensor that is.
+  /// Returns new memory in C order. Throws InvalidIndex, std::bad_alloc with the size in its message, or Corrupt if a
+  /// chunk that it needs is damaged, or if it reads all of a constant mapped tensor that is.
   [[nodiscard]] View read(const Selection& selection = {}, const ReadOptions& options = {}) const;
   /// Converts to the type of `destination`, which has the result's shape. A failure may leave it partly written.
   void read_into(const Selection& selection, const View& destination, Cast cast = Cast::checked) const;

@@ -214,8 +214,7 @@ class VariableWriter final : public Writer {
 
   void define_chunks(const Member& member, Defined& defined) const {
     const auto [group, id] = defined.owner;
-    const Shape* asked = contents_.layout.chunks_for(member.shape.size());
-    defined.chunks = asked != nullptr ? *asked : member.chunks;
+    defined.chunks = contents_.layout.chunks_for(member.shape).value_or(member.chunks);
     for (std::size_t i = 0; i < defined.chunks.size(); ++i)
       defined.chunks[i] = std::clamp<std::int64_t>(member.shape[i], 1, defined.chunks[i]);
     check_status(

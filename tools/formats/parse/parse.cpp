@@ -51,6 +51,8 @@ Shape parse_extents(std::string_view text, std::int64_t least) {
 
 Shape parse_shape(std::string_view text) { return parse_extents(text, 0); }
 
+Shape parse_open_shape(std::string_view text) { return parse_extents(text, -1); }
+
 Chunks parse_chunks(std::string_view text) {
   if (text == "auto") return Chunking::automatic;
   if (text == "rows") return Chunking::rows;
@@ -58,7 +60,7 @@ Chunks parse_chunks(std::string_view text) {
   if (const std::string hint = suggest(text, {"auto", "rows", "blocks"}, ""); !hint.empty()) {
     fail<InvalidArgument>("'{}' is not a shape; {}", text, hint);
   }
-  return parse_extents(text, -1);
+  return parse_open_shape(text);
 }
 
 Storage parse_storage(std::string_view text) {

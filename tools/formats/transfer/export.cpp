@@ -3,6 +3,7 @@
 
 #include <tstore/checks.hpp>
 
+#include "mmap/local_path.hpp"
 #include "tools/formats/base/conventions.hpp"
 #include "tools/formats/base/stored.hpp"
 #include "tools/formats/transfer/conversion.hpp"
@@ -106,7 +107,7 @@ void check_layout(const FileLayout& layout, const Format& format, const std::vec
         format.name);
   for (const auto& shape : {layout.chunks, layout.shards}) {
     if (!shape) continue;
-    if (std::ranges::any_of(*shape, [](std::int64_t extent) { return extent < 1; }) ||
+    if (std::ranges::any_of(*shape, [](std::int64_t extent) { return extent < 1 && extent != -1; }) ||
         std::ranges::none_of(members, [&](const Member& member) { return member.shape.size() == shape->size(); }))
       fail<InvalidArgument>("chunks or shards of shape {} fit none of the tensors", to_string(*shape));
   }
@@ -126,6 +127,7 @@ void check_table(const std::vector<Exported>& columns, const Format& format) {
 }
 
 Transfer export_tensors(const Snapshot& snapshot, OpenTensor open, const Path& file, const ExportOptions& options) try {
+  check_not_url(file);
   const Format& format = format_to_write(file, options.format);
   const auto output = prepare_output(file, format, options);
   Transfer transfer{.names = names_to_export(snapshot, format, options)};

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "mmap/local_path.hpp"
 #include "tools/formats/transfer/conversion.hpp"
 #include "tools/formats/transfer/import_room.hpp"
 #include "tools/formats/transfer/member_copy.hpp"
@@ -103,6 +104,7 @@ Transfer import_files(const Store& store, const std::vector<Path>& files, const 
 
 Transfer import_files(const Path& store, const std::vector<Path>& files, const ImportOptions& options,
                       const OpenOptions& open_options) {
+  check_not_url(store);
   formats::ImportPlan plan(store, options.append || options.append_dim ? formats::open_if_any(store) : std::nullopt,
                            files, options);
   Transfer transfer;

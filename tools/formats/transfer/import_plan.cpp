@@ -104,7 +104,9 @@ void ImportPlan::choose_arrays(Source& source, Choice& choice) {
 void ImportPlan::admit(const Source& source, const Array& array, bool is_alone) {
   const Member& member = array.member;
   is_type_used_ = is_type_used_ || asked_type(member, source.format(), options);
-  if (options.shape && *options.shape != member.shape && (is_alone || is_numeric(member, source.format()))) {
+  const auto fits = [](std::int64_t asked, std::int64_t extent) { return asked == -1 || asked == extent; };
+  if (options.shape && !std::ranges::equal(*options.shape, member.shape, fits) &&
+      (is_alone || is_numeric(member, source.format()))) {
     fail<InvalidArgument>("'{}' has shape {}, not {}", array.name, to_string(member.shape), to_string(*options.shape));
   }
   const auto [found, is_first] = targets.emplace(array.name, Target{&source, member.dtype});

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "mmap/local_path.hpp"
 #include "tools/formats/archive/zip.hpp"
 #include "tools/formats/base/packed.hpp"
 #include "tools/formats/transfer/registry.hpp"
@@ -87,6 +88,7 @@ std::string describe_input(const Path& given) {
 }
 
 Input::Input(const Path& given, const Path& store, const ImportOptions& options, Naming naming) : path_(given) {
+  check_not_url(given);
   if (!is_standard_stream(given) && !status_of(given)) fail<NotFound>("there is no such file");
   if (is_standard_stream(given) || fs::is_fifo(given)) {
     spool(given, store, options, naming);

@@ -138,7 +138,7 @@ ArrayPlan::ArrayPlan(const Member& member, const Contents& contents, int version
   const std::size_t rank = member.shape.size();
   const bool is_image = is_in_ome_image(contents.attrs, member.name);
   has_shards = asked.shards && asked.shards->size() == rank;
-  chunks = asked.chunks_for(rank) != nullptr              ? *asked.chunks_for(rank)
+  chunks = asked.chunks_for(member.shape)                 ? *asked.chunks_for(member.shape)
            : asked.keeps_chunks || is_image || has_shards ? member.chunks
                                                           : choose_chunks(member);
   // Keys without slashes need no folder for each row of chunks, but OME-Zarr asks for them.
@@ -146,6 +146,8 @@ ArrayPlan::ArrayPlan(const Member& member, const Contents& contents, int version
            .has_key_prefix = version == 3,
            .separator = is_image ? '/' : '.'};
   for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (files.chunk_shape[axis] == -1)
+      files.chunk_shape[axis] = (std::max<std::int64_t>(member.shape[axis] - 1, 0) / chunks[axis] + 1) * chunks[axis];
     if (files.chunk_shape[axis] % chunks[axis] != 0)
       fail<InvalidArgument>("shards of {} are no whole number of chunks of {}, for '{}'; give --chunks too",
                             to_string(files.chunk_shape), to_string(chunks), member.name);

@@ -17,9 +17,9 @@ struct TypedRagged {
 };
 
 /// One cell is a str, bytes, an ndarray or None.
-nb::object read_ragged(const TypedRagged& tensor, nb::handle key_object, bool outer, nb::handle dtype) {
+nb::object read_ragged(const TypedRagged& tensor, nb::handle key_object, bool outer, nb::handle dtype, bool cast) {
   const Key key(key_object, outer);
-  const ReadOptions options{.dtype = optional_dtype_from(dtype)};
+  const ReadOptions options{.dtype = optional_dtype_from(dtype), .cast = cast_from(cast)};
   const RaggedArray cells = without_gil([&] { return tensor.cells.read(key.selection(), options); });
   if (!cells.shape.empty() || (is_string(tensor.dtype) && !key.gives_scalar())) return to_python(cells, tensor.dtype);
   if (cells.is_missing(0)) return nb::none();
@@ -61,7 +61,7 @@ void bind_ragged(nb::module_& module) {
       .def(nb::init<const Tensor&>())
       .def(
           "outer_rank", [](const TypedRagged& tensor) { return tensor.cells.rank(); }, without_gil_guard)
-      .def("read", read_ragged, "key"_a.none(), "outer"_a, "dtype"_a.none())
+      .def("read", read_ragged, "key"_a.none(), "outer"_a, "dtype"_a.none(), "cast"_a = false)
       .def(
           "lengths",
           [](const TypedRagged& tensor, nb::handle key_object) {

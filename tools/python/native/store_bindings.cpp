@@ -24,6 +24,19 @@ using cli::connect_to;
 using cli::LocalUse;
 using Path = std::filesystem::path;
 
+/// Tells `callable`, which must outlive the result, unless it is None. It also lets Ctrl-C through while a file is
+/// scanned or a pipe is waited for.
+ProgressCallback progress_to(nb::handle callable) {
+  if (!callable.is_none() && PyCallable_Check(callable.ptr()) == 0)
+    throw InvalidType("progress must be a function of the bytes done and the bytes in all");
+  return [callable](std::uint64_t done, std::uint64_t total) {
+    check_signals();
+    if (callable.is_none()) return;
+    const nb::gil_scoped_acquire gil;
+    callable(done, total);
+  };
+}
+
 /// Keyword arguments, of which None and absent both leave the library's default.
 class Options {
  public:
@@ -91,6 +104,7 @@ Tensor create(const Editor& editor, std::string_view name, const nb::kwargs& key
   given.read_layout(options);
   given.read("shape", options.shape, shape_from);
   given.read("data", options.data, view_of);
+  given.read_cast(options.cast);
   given.read("fill_value", options.fill_value, view_of);
   given.read("dims", options.dims);
   given.read("attrs", options.attrs);
@@ -105,11 +119,9 @@ Tensor copy(const Editor& editor, const Tensor& source, std::string_view name, c
   given.read_layout(options);
   given.read_cast(options.cast);
   given.read("persistent", options.persistent);
+  given.read("progress", options.progress, progress_to);
   return without_gil([&] { return editor.copy(source, name, options); });
 }
-
-/// Lets Ctrl-C through while a file is scanned or a pipe is waited for.
-void check_signals_as_progress(std::uint64_t /*done*/, std::uint64_t /*total*/) { check_signals(); }
 
 /// Converts one of two words, which Python has checked.
 template <class Choice>
@@ -141,7 +153,7 @@ void read_file_options(const Options& given, ImportOptions& options) {
 /// Returns the names imported, and the warnings.
 nb::tuple import_into(nb::handle store, const std::vector<Path>& files, const nb::kwargs& keywords) {
   std::vector<std::string> warnings;
-  ImportOptions options{.progress = check_signals_as_progress,
+  ImportOptions options{.progress = progress_to(keywords["progress"]),
                         .warn = [&](const std::string& warning) { warnings.push_back(warning); }};
   const Options given(keywords);
   given.read_layout(options);
@@ -174,7 +186,7 @@ template <class Source>
 nb::tuple export_from(const Source& source, const Path& file, const nb::kwargs& keywords) {
   check_local(file, LocalUse::file_to_write);
   std::vector<std::string> warnings;
-  ExportOptions options{.progress = check_signals_as_progress,
+  ExportOptions options{.progress = progress_to(keywords["progress"]),
                         .warn = [&](const std::string& warning) { warnings.push_back(warning); }};
   std::optional<Key> key;
   const Options given(keywords);
@@ -245,19 +257,23 @@ nb::list list_damage(const std::vector<Damage>& damages) {
   return found;
 }
 
-nb::list verify_store(const Store& store) {
-  return list_damage(without_gil([&] { return store.verify(); }));
+nb::list verify_store(const Store& store, nb::handle progress) {
+  return list_damage(without_gil([&, tell = progress_to(progress)] { return store.verify(tell); }));
 }
 
-nb::list repair_store(const Path& path, bool dry_run) {
+void compact_store(const Store& store, nb::handle progress) {
+  without_gil([&, tell = progress_to(progress)] { store.compact(tell); });
+}
+
+nb::list repair_store(const Path& path, bool dry_run, nb::handle progress) {
   check_local(path, LocalUse::store_to_repair);
-  return list_damage(
-      without_gil([&] { return repair(path, {.dry_run = dry_run, .check_interrupt = check_signals}); }).losses);
+  const RepairOptions options{dry_run, progress_to(progress), check_signals};
+  return list_damage(without_gil([&] { return repair(path, options); }).losses);
 }
 
-void back_up(const Store& store, const Path& path) {
+void back_up(const Store& store, const Path& path, nb::handle progress) {
   check_local(path, LocalUse::backup);
-  store.backup(path);
+  without_gil([&, tell = progress_to(progress)] { store.backup(path, tell); });
 }
 
 nb::tuple place(std::string_view name, const std::vector<std::string>& stored_dims, nb::handle stored_shape,
@@ -273,19 +289,19 @@ using Counts = std::pair<std::uint64_t, std::uint64_t>;
 Counts counts_of(const Traffic& traffic) { return {traffic.bytes, traffic.requests}; }
 
 Counts push_to(const Store& store, const nb::bytes& url, const std::optional<std::string>& tag,
-               const std::string& prefix, bool skip_mapped, bool force) {
+               const std::string& prefix, bool skip_mapped, bool force, nb::handle progress) {
   const Path location = location_in(url);
-  return counts_of(without_gil([&] {
-    return store.push(connect_to(location), {tag, prefix, mapped_option(skip_mapped), force});
-  }));
+  const PushOptions options{tag, prefix, mapped_option(skip_mapped), force, progress_to(progress)};
+  return counts_of(without_gil([&] { return store.push(connect_to(location), options); }));
 }
 
-Counts pull_from(const nb::bytes& url, const Path& path, const std::optional<std::string>& tag, bool force) {
+Counts pull_from(const nb::bytes& url, const Path& path, const std::optional<std::string>& tag, bool force,
+                 nb::handle progress) {
   check_local(path, LocalUse::store_to_change);
   const Path location = location_in(url);
-  return counts_of(without_gil([&] {
-    return pull(connect_to(location), path, {tag, force}, {.check_interrupt = check_signals});
-  }));
+  const PullOptions options{tag, force, progress_to(progress)};
+  return counts_of(
+      without_gil([&] { return pull(connect_to(location), path, options, {.check_interrupt = check_signals}); }));
 }
 
 Counts gc_at(const nb::bytes& url, bool now) {
@@ -331,7 +347,7 @@ void bind_store(nb::module_& module) {
       .def("location", [](const Store& store) { return nb::bytes(store.path().c_str()); })
       .def("remote_at", &Store::remote_at, without_gil_guard)
       .def("is_remote", &Store::is_remote)
-      .def("push", push_to, "url"_a, "tag"_a.none(), "prefix"_a, "skip_mapped"_a, "force"_a)
+      .def("push", push_to, "url"_a, "tag"_a.none(), "prefix"_a, "skip_mapped"_a, "force"_a, "progress"_a.none())
       .def("id", &Store::id)
       .def("syncs", &Store::syncs)
       .def(
@@ -357,15 +373,14 @@ void bind_store(nb::module_& module) {
       .def("wait", &Store::wait, "after"_a, "timeout"_a.none(), without_gil_guard)
       .def("log", log_of)
       .def("usage", usage_of)
-      .def("verify", verify_store)
-      .def(
-          "compact", [](const Store& store) { store.compact(); }, without_gil_guard)
-      .def("backup", back_up, without_gil_guard)
+      .def("verify", verify_store, "progress"_a.none())
+      .def("compact", compact_store, "progress"_a.none())
+      .def("backup", back_up, "path"_a, "progress"_a.none())
       .def("export_file", export_from<Store>);
   module.def("open", open);
-  module.def("pull", pull_from, "url"_a, "path"_a, "tag"_a.none(), "force"_a);
+  module.def("pull", pull_from, "url"_a, "path"_a, "tag"_a.none(), "force"_a, "progress"_a.none());
   module.def("gc", gc_at);
-  module.def("repair", repair_store);
+  module.def("repair", repair_store, "path"_a, "dry_run"_a, "progress"_a.none());
   module.def("import_files", import_into);
   module.def("place_variable", place);
 }

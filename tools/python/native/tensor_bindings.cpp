@@ -7,18 +7,18 @@ namespace {
 
 using namespace nb::literals;
 
-nb::object read(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle dtype) {
+nb::object read(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle dtype, bool cast) {
   const Key key(key_object, outer);
-  const ReadOptions options{.dtype = optional_dtype_from(dtype)};
+  const ReadOptions options{.dtype = optional_dtype_from(dtype), .cast = cast_from(cast)};
   const View result = without_gil([&] { return tensor.read(key.selection(), options); });
   return result.ndim() == 0 && key.gives_scalar() ? to_scalar(result) : to_python(result);
 }
 
-void read_into(const Tensor& tensor, nb::handle key_object, nb::handle out) {
+void read_into(const Tensor& tensor, nb::handle key_object, nb::handle out, bool cast) {
   const Key key(key_object, false);
   const View destination = view_of(out);
   if (!destination.writable()) throw InvalidArgument("the output array is read-only");
-  without_gil([&] { tensor.read_into(key.selection(), destination); });
+  without_gil([&] { tensor.read_into(key.selection(), destination, cast_from(cast)); });
 }
 
 void write(const Tensor& tensor, nb::handle key_object, bool outer, nb::handle value, bool value_was_list, bool cast,
@@ -78,11 +78,12 @@ void bind_tensor(nb::module_& module) {
       .def("codec", &Tensor::codec, without_gil_guard)
       .def("fill_value", converted<&Tensor::fill_value>)
       .def("dims", &Tensor::dims, without_gil_guard)
+      .def("set_dims", &Tensor::set_dims, without_gil_guard)
       .def("attrs", &Tensor::attrs, without_gil_guard)
       .def("attr", &Tensor::attr, without_gil_guard)
       .def("update_attrs", &Tensor::update_attrs, without_gil_guard)
-      .def("read", read, "key"_a.none(), "outer"_a, "dtype"_a.none())
-      .def("read_into", read_into, "key"_a.none(), "out"_a)
+      .def("read", read, "key"_a.none(), "outer"_a, "dtype"_a.none(), "cast"_a = false)
+      .def("read_into", read_into, "key"_a.none(), "out"_a, "cast"_a = false)
       .def("rely_on",
            [](const Tensor& tensor, nb::handle key_object) {
              const Key key(key_object, false);

@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._attrs import Attributes, FindOwner, encode_attrs
-from ._errors import ConflictError, ReadOnlyError
-from ._filling import Filling, dtype_of, is_lazy
+from ._errors import ConflictError, NotFoundError, ReadOnlyError
+from ._filling import Filling, Saturated, dtype_of, is_lazy
 from ._foreign import is_dask_array, unlabelled
 from ._layout import cell_layout
 from ._lazy import Lazy
@@ -23,7 +23,7 @@ from ._nodes import Prepare, Resources, Stored, inputs_first
 from ._ragged import tensor_of
 from ._tensor import Tensor, changes_in_place
 from ._transform import check_not_resized
-from ._values import ShapeLike, as_array, as_chunks, as_dtype, as_shape
+from ._values import Progress, ShapeLike, as_array, as_chunks, as_dims, as_dtype, as_shape
 
 Storage = Literal["chunked", "mapped"]
 
@@ -58,6 +58,23 @@ class Catalog:
     def keys(self, prefix: str = "") -> list[str]:
         """The names that start with `prefix`."""
         return self._native.keys(prefix)
+
+    def get(self, name: str, default: Any = None) -> Tensor | Any:
+        """The tensor of that name, or `default` if there is none."""
+        try:
+            return self[name]
+        except NotFoundError:
+            if name in self:  # It has just been created, or the error is about something else.
+                return self[name]
+            return default
+
+    def items(self, prefix: str = "") -> list[tuple[str, Tensor]]:
+        """The names that start with `prefix`, with their tensors. One that is deleted meanwhile is left out."""
+        return [(name, tensor) for name in self.keys(prefix) if (tensor := self.get(name)) is not None]
+
+    def values(self, prefix: str = "") -> list[Tensor]:
+        """The tensors of `items`."""
+        return [tensor for _, tensor in self.items(prefix)]
 
     @property
     def attrs(self) -> Attributes:
@@ -118,6 +135,7 @@ class Editor(Catalog):
         dtype: DTypeLike | None = None,
         *,
         data: Any = None,
+        cast: bool = False,
         storage: Storage = "chunked",
         chunks: ShapeLike | Literal["rows", "blocks"] | None = None,
         codec: str = "zstd",
@@ -132,7 +150,8 @@ class Editor(Catalog):
         """Makes a tensor from a shape and dtype, or from `data`, which may be any sliceable array larger than memory.
 
         The dtype may be `str` or `bytes`, and one extent after the first may be None, for rows of any length. Unwritten
-        elements read as `fill_value`: by default 0, NaT, or an empty string or row.
+        elements read as `fill_value`: by default 0, NaT, or an empty string or row. A value that the dtype cannot hold
+        is a ValueError, or with `cast` saturates.
 
         With `exist_ok`, a tensor of that name is returned as it is if its dtype and all extents after the first agree.
         """
@@ -158,12 +177,13 @@ class Editor(Catalog):
         options = {
             "shape": wanted_shape,
             "dtype": wanted_dtype,
-            "data": None if data is None or is_streamed else as_array(data, lambda: wanted_dtype),
+            "data": None if data is None or is_streamed else as_array(data, lambda: wanted_dtype, cast),
+            "cast": bool(cast),
             "storage": storage,
             "chunks": as_chunks(chunks),
             "codec": codec,
-            "fill_value": None if fill_value is None else as_array(fill_value, lambda: wanted_dtype),
-            "dims": None if dims is None else [dims] if isinstance(dims, str) else list(dims),
+            "fill_value": None if fill_value is None else as_array(fill_value, lambda: wanted_dtype, cast),
+            "dims": as_dims(dims),
             "attrs": encode_attrs(attrs or {}),
             "persistent": bool(persistent),
             "constant": bool(constant),
@@ -179,7 +199,7 @@ class Editor(Catalog):
         def create_empty(transaction: Editor) -> list[Filling]:
             is_kept = exist_ok and name in transaction
             tensor = tensor_of(transaction._native.create(_checked(name), **options), transaction)
-            return [] if is_kept else [(tensor, data)]
+            return [] if is_kept else [(tensor, Saturated(data) if cast else data)]
 
         return self._create_filled(name, create_empty)
 
@@ -203,7 +223,7 @@ class Editor(Catalog):
                 if replaces:
                     _rely_on_replaced(transaction._native, name, operands)
                 if replaces or not is_taken:
-                    tensor[...] = data
+                    tensor.write(..., data, cast=options["cast"])
                 if replaces:
                     del transaction[name]
                     transaction.rename(tensor.name, name)
@@ -230,6 +250,7 @@ class Editor(Catalog):
         persistent: bool = True,
         constant: bool = False,
         overwrite: bool = False,
+        progress: Progress = None,
     ) -> Tensor:
         """Copies a tensor of any store or snapshot, or one named here, in bounded memory. None keeps the source's."""
         original = source if isinstance(source, Tensor) else self[source]
@@ -244,6 +265,7 @@ class Editor(Catalog):
             persistent=bool(persistent),
             constant=bool(constant),
             overwrite=bool(overwrite),
+            progress=progress,
         )
         return tensor_of(native, self)
 

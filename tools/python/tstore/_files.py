@@ -12,7 +12,7 @@ from . import _core
 from ._catalog import Storage
 from ._store import Snapshot, Store, open
 from ._tensor import Tensor
-from ._values import PathLike, ShapeLike, as_chunks, as_dtype, as_shape
+from ._values import PathLike, Progress, ShapeLike, as_chunks, as_dtype, as_shape
 
 
 def _check_choice(keyword: str, value: object, choices: tuple[object, ...]) -> None:
@@ -58,13 +58,14 @@ def import_file(
     offset: int = 0,
     byte_order: Literal["little", "big"] | None = None,
     order: Literal["C", "F"] = "C",
+    progress: Progress = None,
 ) -> list[str]:
     """Imports one file or several as one commit, with the options of `tstore import`. Returns the tensors' names.
 
     `only` chooses arrays, groups or columns. One that cannot be stored raises UnsupportedError, or with `partial` is
     left out with a warning. `strict` makes each warning an error. The keywords from `columns`
     to `encoding` describe CSV; `dtype`, `shape`, `offset`, `byte_order` and `order` describe raw binary,
-    which is little-endian unless `byte_order` or `dtype` says otherwise.
+    which is little-endian unless `byte_order` or `dtype` says otherwise. One extent of its shape may be -1.
     """
     if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter.isascii()):
         raise ValueError(f"delimiter must be one ASCII character, not {delimiter!r}")
@@ -118,6 +119,7 @@ def import_file(
         offset=offset,
         byte_order=byte_order,
         order=order,
+        progress=progress,
     )
     for warning in skipped:
         warnings.warn(warning, stacklevel=2)
@@ -140,6 +142,7 @@ def export_file(
     shards: ShapeLike | None = None,
     codec: str | None = None,
     zarr_format: Literal[2, 3] | None = None,
+    progress: Progress = None,
 ) -> list[str]:
     """Writes a tensor, the named ones, or all, with the options of `tstore export`. Returns their names.
 
@@ -177,6 +180,7 @@ def export_file(
         shards=None if shards is None else as_shape(shards),
         codec=codec,
         zarr_format=zarr_format,
+        progress=progress,
     )
     for warning in left_out:
         warnings.warn(warning, stacklevel=2)

@@ -84,12 +84,12 @@ class RaggedTensor(Tensor):
         taken = sum(np.ndim(item) if np.asarray(item).dtype == bool else item is not None for item in key) - 1
         return (*key[:dots], *[slice(None)] * (self._rank + 1 + len(self._inner) - taken), *key[dots + 1 :])
 
-    def _read(self, key: Any, *, outer: bool, dtype: np.dtype[Any] | None = None) -> Any:
+    def _read(self, key: Any, *, outer: bool, dtype: np.dtype[Any] | None = None, cast: bool = False) -> Any:
         key = self._spelled_out(key)
         is_long = type(key) is tuple and len(key) > self._rank and not is_string_type(self._dtype)
         if not is_long or any(item is None or item is Ellipsis for item in key[: self._rank + 1]):
-            return _wrapped(self._cells.read(key, outer, dtype))
-        rows, within = _wrapped(self._cells.read(key[: self._rank], outer, dtype)), key[self._rank :]
+            return _wrapped(self._cells.read(key, outer, dtype, cast))
+        rows, within = _wrapped(self._cells.read(key[: self._rank], outer, dtype, cast)), key[self._rank :]
         if not isinstance(rows, RaggedArray):
             return None if rows is None else rows[within]
         if not isinstance(within[0], slice):
@@ -99,12 +99,18 @@ class RaggedTensor(Tensor):
         return RaggedArray._of((rows._outer, *cut[1:])) if rows.offsets.size > 1 else rows
 
     def read(
-        self, key: Any = ..., *, out: NDArray[Any] | None = None, dtype: DTypeLike | None = None, pad: Any = None
+        self,
+        key: Any = ...,
+        *,
+        out: NDArray[Any] | None = None,
+        dtype: DTypeLike | None = None,
+        cast: bool = False,
+        pad: Any = None,
     ) -> Any:
         """`self[key]`, with its values converted to `dtype`. With `pad`, as one ndarray that has it after each row."""
         if out is not None or (pad is not None and is_string_type(self._dtype)):
             raise TypeError("out is for elements of one size" if pad is None else "pad is for ragged rows")
-        cells = self._read(key, outer=False, dtype=as_dtype(dtype))
+        cells = self._read(key, outer=False, dtype=as_dtype(dtype), cast=bool(cast))
         return cells.pad(pad) if pad is not None and isinstance(cells, RaggedArray) else cells
 
     def _converted(self, value: Any, cast: bool) -> Any:

@@ -7,16 +7,18 @@ from typing import Any
 from . import _core
 from ._errors import NotFoundError
 from ._reports import Traffic
-from ._values import PathLike
+from ._values import PathLike, Progress
 
 
-def pull(url: PathLike, path: PathLike, tag: str | None = None, *, force: bool = False) -> Traffic:
+def pull(
+    url: PathLike, path: PathLike, tag: str | None = None, *, force: bool = False, progress: Progress = None
+) -> Traffic:
     """Creates or updates the store at `path` from a remote: its newest version and all its tags, or only `tag`.
 
     It fetches only what differs, and goes on where an interrupted pull stopped. It raises ConflictError if that would
     undo the store's own changes, unless `force` discards them.
     """
-    return Traffic(*_core.pull(os.fsencode(url), path, tag, bool(force)))
+    return Traffic(*_core.pull(os.fsencode(url), path, tag, bool(force), progress))
 
 
 def gc(url: PathLike, *, now: bool = False) -> Traffic:

@@ -22,7 +22,7 @@ from ._ragged import tensor_of
 from ._remotes import reopen_version
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
-from ._values import Mapped, PathLike, Version, as_seconds, as_version, skips
+from ._values import Mapped, PathLike, Progress, Version, as_seconds, as_version, skips
 
 Mode = Literal["r", "r+", "a", "x"]
 _Result = TypeVar("_Result")
@@ -35,13 +35,13 @@ _COMPUTING_TRIES = 3
 _STALE_ATTRIBUTE = "the attribute {!r} has changed since this value was read; get it again, or change a copy() of it"
 
 
-def repair(path: PathLike, dry_run: bool = False) -> list[Damage]:
+def repair(path: PathLike, dry_run: bool = False, *, progress: Progress = None) -> list[Damage]:
     """Rebuilds a store's damaged or missing index. Returns what is lost or uncertain, which is empty if all is back.
 
     It deletes nothing, and can be interrupted and run again. It raises BusyError while a writer has the store open.
     With `dry_run` it changes nothing.
     """
-    return [Damage(*found) for found in _core.repair(path, dry_run)]
+    return [Damage(*found) for found in _core.repair(path, dry_run, progress)]
 
 
 def open(
@@ -66,6 +66,8 @@ def open(
     A URL, or a folder that was pushed to, is read lazily, as it is now. `cache_dir` then keeps what was fetched, up to
     `cache_dir_bytes`, which is 10 GiB by default.
     """
+    if cache_dir is not None and "://" in os.fsdecode(cache_dir):
+        raise UnsupportedError("cache_dir is a local folder, and cannot be a URL")
     options = {
         "threads": threads,
         "cache_bytes": cache_bytes,
@@ -169,7 +171,10 @@ class Store(Editor):
         return self._native.restore(tag, skips(mapped))
 
     def diff(self, old: Version, new: Version | None = None) -> list[Difference]:
-        """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest."""
+        """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest.
+
+        If the store's own attributes differ, an entry with the empty name comes first.
+        """
         return [Difference(*entry) for entry in self._native.diff(as_version(old), as_version(new))]
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
@@ -188,23 +193,33 @@ class Store(Editor):
         live, held, dead, index, holders = self._native.usage()
         return Usage(live, held, dead, index, [Held(*holder) for holder in holders])
 
-    def verify(self) -> list[Damage]:
-        """Checks the index, and all data of the newest generation and of every tag."""
-        return [Damage(*found) for found in self._native.verify()]
+    def verify(self, *, progress: Progress = None) -> list[Damage]:
+        """Checks the index, and all data of the newest generation and of every tag.
 
-    def compact(self) -> None:
+        Here and in other long calls, `progress` gets the bytes done and the bytes in all. Raising from it cancels.
+        """
+        return [Damage(*found) for found in self._native.verify(progress)]
+
+    def compact(self, *, progress: Progress = None) -> None:
         """Gives back all dead space now. Writers do most of this as they go."""
-        self._native.compact()
+        self._native.compact(progress)
 
-    def backup(self, path: PathLike) -> None:
+    def backup(self, path: PathLike, *, progress: Progress = None) -> None:
         """Copies the newest generation and the tags to a new folder, even while the store is in use.
 
         From a damaged store it saves all that is healthy, and then raises CorruptError, naming the rest.
         """
-        self._native.backup(path)
+        self._native.backup(path, progress)
 
     def push(
-        self, url: PathLike, tag: str | None = None, *, prefix: str = "", mapped: Mapped = "keep", force: bool = False
+        self,
+        url: PathLike,
+        tag: str | None = None,
+        *,
+        prefix: str = "",
+        mapped: Mapped = "keep",
+        force: bool = False,
+        progress: Progress = None,
     ) -> Traffic:
         """Sends what a folder or an S3 bucket lacks of the newest generation and all tags, or only of `tag`.
 
@@ -212,7 +227,7 @@ class Store(Editor):
         mapped tensor that can change raises UnsupportedError, unless `mapped="skip"`. It raises ConflictError if it
         would replace what this store has neither pushed nor pulled, unless `force` is set.
         """
-        return Traffic(*self._native.push(os.fsencode(url), tag, prefix, skips(mapped), bool(force)))
+        return Traffic(*self._native.push(os.fsencode(url), tag, prefix, skips(mapped), bool(force), progress))
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._native.is_remote():  # Each copy must read the same version, whatever is pushed meanwhile.

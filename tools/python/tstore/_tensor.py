@@ -6,7 +6,7 @@ import contextlib
 import math
 import operator
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Protocol
 
@@ -24,7 +24,7 @@ from ._nodes import Elementwise, Home, Node, Stored
 from ._operand import Operand, node_of
 from ._reducing import product
 from ._transform import transform
-from ._values import ShapeLike, as_array, as_dtype, as_seconds, as_shape
+from ._values import ShapeLike, as_array, as_dims, as_dtype, as_seconds, as_shape
 
 _LISTS = (list, tuple)
 # A chunked tensor that is assigned is read whole up to this size, and otherwise in blocks.
@@ -126,6 +126,10 @@ class Tensor(Operand):
         """The names of the axes, if it has any."""
         return tuple(self._native.dims()) or None
 
+    @dims.setter
+    def dims(self, dims: Sequence[str] | None) -> None:
+        self._native.set_dims(as_dims(dims))
+
     @property
     def attrs(self) -> Attributes:
         replace = partial(self._source._replace_attr, lambda editor: editor.tensor(self.name))
@@ -199,15 +203,20 @@ class Tensor(Operand):
     def __setitem__(self, key: Any, value: Any) -> None:
         self._write(key, value, outer=False, cast=False)
 
-    def read(self, key: Any = ..., *, out: NDArray[Any] | None = None, dtype: DTypeLike | None = None) -> Any:
-        """`self[key]`, converted to `dtype`, or written into `out`, which has the result's shape, and returned."""
+    def read(
+        self, key: Any = ..., *, out: NDArray[Any] | None = None, dtype: DTypeLike | None = None, cast: bool = False
+    ) -> Any:
+        """`self[key]`, converted to `dtype`, or written into `out`, which has the result's shape, and returned.
+
+        A value that the type cannot hold is a ValueError, or with `cast` saturates.
+        """
         if out is None:
-            return self._native.read(key, False, as_dtype(dtype))
+            return self._native.read(key, False, as_dtype(dtype), bool(cast))
         if dtype is not None and as_dtype(dtype) != out.dtype:
             raise TypeError(f"dtype is {as_dtype(dtype)}, but out holds {out.dtype}")
         if np.ma.is_masked(out):
             raise ValueError("out has masked elements, which would hide those that are read")
-        self._native.read_into(key, out)
+        self._native.read_into(key, out, bool(cast))
         return out
 
     def write(self, key: Any, value: Any, *, cast: bool = False, skip_equal: bool = False) -> None:

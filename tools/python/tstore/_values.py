@@ -18,6 +18,8 @@ PathLike = str | os.PathLike[str]
 Mapped = Literal["keep", "skip"]
 # A tag, or a generation.
 Version = str | int
+# Called now and then with the bytes done and the bytes in all, which is 0 while unknown. Raising cancels the call.
+Progress = Callable[[int, int], object] | None
 
 _EXACT_IN_FLOAT64 = 2**53
 # Beyond a century a timeout would overflow the library's clock.
@@ -33,9 +35,20 @@ def skips(mapped: Mapped) -> bool:
 def as_version(version: Version | None) -> Version | None:
     if version is None or isinstance(version, str):
         return version
+    if isinstance(version, bool) or not isinstance(version, SupportsIndex):
+        raise TypeError(f"a version is a tag's name or a generation's number, not {version!r}")
     if operator.index(version) < 0:
         raise ValueError(f"a generation cannot be negative, and this is {version}")
+    if operator.index(version) >= 2**64:
+        raise ValueError(f"a generation has at most 64 bits, and this is {version}")
     return operator.index(version)
+
+
+def as_dims(dims: str | Iterable[str] | None) -> list[str]:
+    names = [] if dims is None else [dims] if isinstance(dims, str) else list(dims)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"dims has a str for each axis, and cannot be {dims!r}")
+    return names
 
 
 def as_shape(shape: ShapeLike) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from . import _core
 from ._cf import bounds_of, encode_variables, missing_mark
 from ._cf_strings import string_type
 from ._errors import ExistsError
-from ._filling import Filling
+from ._filling import Filling, Saturated
 from ._foreign import unlabelled
 from ._groups import UNLIMITED_DIMS
 from ._store import Snapshot, Store, Transaction
@@ -55,7 +55,8 @@ def create(
             given = _options_for(variable, options, encoding.get(name, {}), is_exact=name in exact)
             tensor = transaction.create(prefix + name, variable.shape, **given)
             if not (keeps_existing and name in existing):
-                fillings[name] = (tensor, unlabelled(variable) if string_type(variable) is None else variable.data)
+                source = unlabelled(variable) if string_type(variable) is None else variable.data
+                fillings[name] = (tensor, Saturated(source) if given.get("cast") else source)
                 sizes |= {str(dim): size for dim, size in variable.sizes.items()}
         kept = existing - fillings.keys()
         _check_sizes(transaction, prefix, kept, sizes)

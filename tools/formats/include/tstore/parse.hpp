@@ -8,6 +8,8 @@ namespace tstore {
 
 /// "1000,64", "(3,)" or "()".
 [[nodiscard]] Shape parse_shape(std::string_view text);
+/// The same, where an extent may be -1.
+[[nodiscard]] Shape parse_open_shape(std::string_view text);
 /// A shape, "rows", "blocks" or "auto".
 [[nodiscard]] Chunks parse_chunks(std::string_view text);
 /// "chunked" or "mapped".
