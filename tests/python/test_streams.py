@@ -67,3 +67,25 @@ def test_tail_prints_the_last_rows_and_follows_until_a_freeze(log, tmp_path):
         assert tail.stdout.readline() == "[7,8]\n"
         log.freeze()
     assert tail.returncode == 0
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_a_worker_of_multiprocessing_commits_its_rows_when_it_ends(store, tmp_path, method):
+    numbers = store.create("numbers", (0,), "i8")
+    script = tmp_path / "workers.py"
+    script.write_text(f"""
+import multiprocessing, tstore
+def begin(): return tstore.open({str(store.path)!r}, "r+")["numbers"].appender(None)
+at_import = begin()
+def work():
+    global own
+    own = begin()
+    own.append(1)
+    ({"own" if method == "fork" else "at_import"}).append(2)
+if __name__ == "__main__":
+    worker = multiprocessing.get_context({method!r}).Process(target=work)
+    worker.start()
+    worker.join()
+""")
+    subprocess.run([sys.executable, script], check=True)
+    assert sorted(numbers[:]) == [1, 2]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
+import multiprocessing.util
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +31,12 @@ class Appender:
         self._dtype = tensor.dtype
         self._cast = cast
         self._as_cells = as_cells
-        weakref.finalize(self, self._native.close)
+        self._close_at_end()
+        multiprocessing.util.register_after_fork(self, Appender._close_at_end)
+
+    def _close_at_end(self) -> None:
+        """Unlike `atexit`, this also runs in a worker of `multiprocessing`, which at its start forgets earlier ones."""
+        multiprocessing.util.Finalize(self, self._native.close, exitpriority=0)
 
     def append(self, row: Any) -> None:
         """Copies one row, whose shape is the tensor's without the first axis. If it raises, the row was not taken."""
