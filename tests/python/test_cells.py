@@ -190,3 +190,23 @@ def test_a_time_never_wraps_around(store, shape, dtype, value):
 def test_a_follower_cuts_its_batches_by_their_bytes(store):
     blobs = store.create("blobs", data=[b""] * 5000 + [bytes(1 << 20)] * 20)
     assert [len(batch) for batch in blobs.follow(timeout=0)] == [5016, 4]
+
+
+def test_lengths_compute_as_an_array_does(store):
+    docs = store.create("docs", (3, None), data=[[1], [], [2, 3]])
+    assert (len(docs.lengths), docs.lengths.max(), list(docs.lengths + 1)) == (3, 2, [2, 1, 3])
+    assert docs[docs.lengths > 1].tolist() == [[2, 3]]
+    docs[docs.lengths != 0] = [0]
+    assert docs[:].tolist() == [[0], [], [0]]
+    for rows in (docs, docs[:]):
+        with pytest.raises(TypeError, match="do not compare"):
+            assert rows == docs[:]
+
+
+def test_an_empty_list_is_never_taken_for_no_rows_where_it_may_be_one(store):
+    docs, names = store.create("docs", (0, None), "i4"), store.create("names", (0,), str)
+    with pytest.raises(ValueError, match="no rows or one empty row"):
+        docs.append([])
+    docs.append([[]])
+    names.append([])
+    assert (docs[:].tolist(), len(names)) == ([[]], 0)

@@ -48,7 +48,7 @@ class RaggedTensor(Tensor):
     @property
     def lengths(self) -> Lengths:
         """Indexing it gives the cells' lengths without reading them: in bytes for text, and -1 for a missing one."""
-        return Lengths(self._cells)
+        return Lengths(self._cells, self._native)
 
     @property
     def size(self) -> int:
@@ -124,6 +124,11 @@ class RaggedTensor(Tensor):
     def append(self, data: Any, *, cast: bool = False) -> int:
         """Adds a list, array or Arrow array of cells, or one row of them. Returns the index of the first."""
         if isinstance(data, list | tuple) and not data:
+            if self._rank == 1 and not is_string_type(self._dtype):
+                raise ValueError(
+                    f"cannot append to {self.name!r}: an empty list may mean no rows or one empty row; give [[]] for"
+                    " the one, and skip the call for none"
+                )
             data = np.zeros(
                 (0, *self.shape[1 : self._rank], *([] if is_string_type(self._dtype) else [0, *self._inner])),
                 self._dtype,
@@ -150,14 +155,38 @@ class RaggedTensor(Tensor):
         return np.asarray(self[...], dtype)
 
 
-class Lengths:
-    """What `RaggedTensor.lengths` gives."""
+class Lengths(np.lib.mixins.NDArrayOperatorsMixin):
+    """What `RaggedTensor.lengths` gives. An index reads some, and an operator or an ndarray's method all."""
 
-    def __init__(self, cells: _core.Ragged) -> None:
+    def __init__(self, cells: _core.Ragged, tensor: _core.Tensor) -> None:
         self._cells = cells
+        self._tensor = tensor
 
     def __getitem__(self, key: Any) -> Any:
         return self._cells.lengths(key)
+
+    def __len__(self) -> int:
+        if self._cells.outer_rank() == 0:
+            raise TypeError("len() of the length of one cell")
+        return self._tensor.shape()[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(np.asarray(self))
+
+    def __bool__(self) -> bool:
+        return bool(self[...])
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        if any(isinstance(out, Lengths) for out in keywords.get("out", ())):
+            raise TypeError("lengths cannot be assigned; assign the cells")
+        return getattr(ufunc, method)(*(one[...] if isinstance(one, Lengths) else one for one in inputs), **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"a tensor's lengths have no attribute {name!r}")
+        lengths = np.asarray(self)
+        lengths.flags.writeable = False
+        return getattr(lengths, name)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[...], dtype)

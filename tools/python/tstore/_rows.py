@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -64,6 +64,9 @@ class RaggedArray:
 
     def tolist(self) -> list[Any]:
         return [None if row is None else row.tolist() for row in self]
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("ragged rows do not compare as a whole; compare their values, lengths or tolist()")
 
     def __len__(self) -> int:
         return self._outer[0]
