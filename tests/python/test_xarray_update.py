@@ -159,8 +159,8 @@ def test_a_region_replaces_only_its_part(store, region, lazy):
         (days(0, 2), {"time": slice(0, 4, 2)}, "adjacent"),
         (days(0, 2), {"time": 1}, "must be a slice"),
         (days(0, 2), {"z": slice(2)}, "no dimension"),
-        (days(4, 2), "auto", "in 0 places"),
-        (days(0, 3).isel(time=[0, 2]), "auto", "in 0 places"),
+        (days(4, 2), "auto", "does not have these values side by side"),
+        (days(0, 3).isel(time=[0, 2]), "auto", "does not have these values side by side"),
         (days(0, 2).isel(x=[1]), "auto", "'x' has no coordinate"),
     ],
 )
@@ -278,3 +278,24 @@ def test_dates_that_xarray_cannot_count(store):
     write_dataset(xr.Dataset(coords={"time": ("time", [0], attrs)}), store)
     with pytest.raises(ValueError, match="cannot count"):
         write_dataset(reopened(store), store, append_dim="time")
+
+
+@pytest.mark.parametrize("options", [{"mode": "a"}, {"overwrite": True}, {"exist_ok": True}])
+@pytest.mark.parametrize(
+    "labels", [np.array([10, 20]), np.array(["a", "b"]), np.array([1, 2], "M8[D]").astype("M8[ns]")]
+)
+def test_a_new_variable_never_shares_a_coordinate_that_differs(store, options, labels):
+    write_dataset(xr.Dataset({"t": ("x", [1.0, 2.0])}, {"x": labels}), store)
+    added = xr.Dataset({"u": ("x", [100.0, 200.0])}, {"x": labels})
+    with pytest.raises(ValueError, match="wrong labels"):
+        write_dataset(added.isel(x=[1, 0]), store, **options)
+    write_dataset(added, store, **options)
+    first = xr.open_dataset(store, engine="tstore").sel(x=labels[0])
+    assert (first["t"], first["u"]) == (1, 100)
+
+
+def test_a_coordinate_is_replaced_alone_or_with_all_that_it_labels(store):
+    write_dataset(xr.Dataset({"t": ("x", [1.0, 2.0])}, {"x": [10, 20]}), store)
+    for replacement in (xr.Dataset(coords={"x": [1, 2]}), xr.Dataset({"t": ("x", [3.0, 4.0])}, {"x": [5, 6]})):
+        write_dataset(replacement, store, mode="a")
+        assert store["x"][:].tolist() == replacement["x"].values.tolist()

@@ -8,13 +8,17 @@ import numpy as np
 import xarray as xr
 
 from . import _core
-from ._cf import bounds_of, encode_variables, missing_mark
+from ._cf import bounds_of, encode_variables, in_numpy_type, missing_mark
+from ._cf_stored import StoredEncoding, are_equal
 from ._cf_strings import string_type
 from ._errors import ExistsError
 from ._filling import Filling, Saturated
 from ._foreign import unlabelled
 from ._groups import UNLIMITED_DIMS
+from ._json import plain
 from ._store import Snapshot, Store, Transaction
+from ._tensor import Tensor, changes_in_place
+from ._xarray_variables import TEXT_MARK
 
 Mode = Literal["w-", "w", "a", "r+"]
 
@@ -49,6 +53,8 @@ def create(
         existing = {name.removeprefix(prefix) for name in transaction.keys(prefix)}
         if mode == "a":
             _check_sizes(transaction, prefix, existing, {str(dim): size for dim, size in dataset.sizes.items()})
+        if keeps_existing or options.get("overwrite"):
+            _check_labels(store, transaction, prefix, dataset, existing, keeps_existing)
         fillings = {}
         sizes: dict[Any, int] = {}
         for name, variable in encoded.items():
@@ -142,6 +148,38 @@ def _check_sizes(transaction: Transaction, prefix: str, names: set[str], sizes: 
                     f"Unable to update size for existing dimension: the dimension {dim!r} has size {sizes[dim]}, but"
                     f" {size} in the tensor {prefix + name!r}; delete that, or use append_dim or another group"
                 )
+
+
+def _check_labels(
+    store: Store, transaction: Transaction, prefix: str, dataset: xr.Dataset, existing: set[str], keeps_existing: bool
+) -> None:
+    """New and old variables that come to share a coordinate must agree on it. One alone may be replaced."""
+    written = {name: item for name, item in dataset.variables.items() if not (keeps_existing and name in existing)}
+    kept = [name for name in sorted(existing - written.keys()) if "/" not in name]
+    for dim in map(str, dataset.dims):
+        if dim not in existing or dim not in dataset.variables or dataset.variables[dim].dims != (dim,):
+            continue
+        new = [name for name, item in written.items() if name != dim and dim in item.dims]
+        old = [name for name in kept if name != dim and dim in transaction._native.tensor(prefix + name).dims()]
+        stored = transaction[prefix + dim]
+        if changes_in_place(stored._native.info()):
+            stored = store[prefix + dim]
+        if new and (old or keeps_existing) and not _has_labels(stored, dataset.variables[dim], dim):
+            raise ValueError(
+                f"the coordinate {dim!r} differs from the stored one, so {(new if keeps_existing else old)[0]!r} would"
+                " get the wrong labels; reindex the dataset like the stored one, or use another group"
+            )
+
+
+def _has_labels(stored: Tensor, labels: xr.Variable, dim: str) -> bool:
+    if stored.shape != labels.shape or TEXT_MARK in stored.attrs:
+        return True  # Other sizes have a message of their own, and such text cannot be encoded.
+    try:
+        encoding = StoredEncoding(dim, stored.dtype, plain(dict(stored.attrs.items())))
+        new = encoding.encode(in_numpy_type(labels.to_base_variable()))
+    except ValueError:
+        return False
+    return are_equal(np.asarray(stored[...], object if new.dtype == object else None), new)
 
 
 def _write_attrs(

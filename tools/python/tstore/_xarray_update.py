@@ -163,11 +163,13 @@ class _Update:
             return 0
         candidates = np.flatnonzero(stored == labels[0])
         starts = [int(at) for at in candidates if are_equal(stored[at : at + labels.size], labels)]
-        if len(starts) != 1:
+        if not starts:
             raise ValueError(
-                f"the values of {dim!r} lie side by side in {len(starts)} places of the stored coordinate, and must in"
-                " one; give a slice, or use append_dim for new values"
+                f"the stored coordinate {dim!r} does not have these values side by side; give a slice, or use"
+                " append_dim for new values"
             )
+        if len(starts) > 1:
+            raise ValueError(f"the stored coordinate {dim!r} has these values in {len(starts)} places; give a slice")
         return starts[0]
 
     def _readable(self, name: str) -> Tensor:
