@@ -25,7 +25,7 @@ DescriptorPointer TensorHandle::describe(GenerationReader& reader) const {
     if (local.seen_at == reader.generation()) return local.last_seen;
   }
   DescriptorPointer tensor = reader.descriptor(id);
-  if (!tensor) fail<NotFound>("it has been deleted");
+  if (!tensor) fail<NotFound>("it has been deleted, or replaced by another of its name");
   remember(reader, tensor);
   return tensor;
 }

@@ -112,6 +112,7 @@ Folder::Content Folder::content() const {
 
 // Built in place, since the folder may be a mount point, and under the commit lock, since creators may race.
 bool Folder::create(const OpenOptions& options) const {
+  if (!status_of(path_.parent_path())) fail<NotFound>("there is no folder '{}'", path_.parent_path().native());
   refuse_network(status_of(path_) ? path_ : path_.parent_path());
   make_folder(path_);
   static_cast<void>(File::open_or_create(locks()));

@@ -270,6 +270,8 @@ std::vector<std::string> fill(Connection& connection, const Folder& source, cons
 std::vector<std::string> back_up(Connection& connection, const Folder& model, const Path& destination,
                                  const ProgressCallback& progress) {
   if (status_of(destination)) fail<Exists>("'{}' exists; choose a new path", destination.native());
+  if (!status_of(destination.parent_path()))
+    fail<NotFound>("there is no folder '{}'", destination.parent_path().native());
   connection.store().look_again();
   Path unfinished;
   int attempt = 0;

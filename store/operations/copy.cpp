@@ -37,7 +37,12 @@ CreateOptions options_for(GenerationReader& from, const Descriptor& tensor, cons
                        .persistent = options.persistent,
                        .constant = options.constant,
                        .overwrite = options.overwrite};
-  if (!tensor.is_ragged()) create.fill_value = source.fill_value.copy(dtype, options.cast);
+  try {
+    if (!tensor.is_ragged()) create.fill_value = source.fill_value.copy(dtype, options.cast);
+  } catch (InvalidArgument& error) {
+    error.add_context("its fill value does not convert");
+    throw;
+  }
   if (!tensor.mapped() && storage == Storage::chunked) {
     create.chunks = source.chunks;
     create.codec = source.codec;

@@ -91,8 +91,9 @@ class Pull {
       if (!is_values_name(name) && !draft.find(name)) changed.push_back(name);
     }
     if (changed.empty() && checksum_of(draft.attrs(store_id)) == link.attrs_checksum) return;
-    fail<Conflict>("that would undo the store's own changes to {}; push them, pull to a new path, or force the pull",
-                   changed.empty() ? "its attributes" : quote_some(changed));
+    fail<Conflict>(
+        "that would undo the store's own changes to {}; pull to a new path, or force the pull to discard them",
+        changed.empty() ? "its attributes" : quote_some(changed));
   }
 
   void take(const Step& step) {

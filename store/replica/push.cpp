@@ -61,6 +61,21 @@ std::vector<Extent> first_maps_of(const Manifest& manifest) {
   return maps;
 }
 
+/// A prefix that matches only in the remote removes what is there.
+void check_prefix_matches(Connection& connection, const Remote& remote, const Selected& selected,
+                          std::string_view prefix) {
+  const auto has_match = [&](const auto& by_name) {
+    const auto first = by_name.lower_bound(std::string(prefix));
+    return first != by_name.end() && first->first.starts_with(prefix);
+  };
+  for (const auto& [generation, pin] : selected.pins) {
+    GenerationReader reader(connection, generation, GenerationReader::Kind::tag);
+    if (!reader.keys(prefix).empty() || has_match(reader.attrs(store_id))) return;
+  }
+  const Manifest there = remote.exists() ? remote.manifest(remote.head.newest) : Manifest();
+  if (!has_match(there.entries) && !has_match(there.attrs)) fail<NotFound>("no name starts with {}", quote(prefix));
+}
+
 /// One try, from one reading of HEAD. One that `mends` relies on nothing that the remote has.
 class Push {
  public:
@@ -105,10 +120,12 @@ class Push {
                     (is_up_to_date && link && link->generation <= selected_.newest);
     if (!options_.force && remote_.exists() && !link)
       fail<Conflict>(
-          "it holds a version that this store has neither pushed nor pulled; pull that, push elsewhere, or force the "
-          "push");
+          "it holds a version that this store has neither pushed nor pulled; push elsewhere, or force the push to "
+          "replace that");
     if (!options_.force && moves_newest_ && !is_up_to_date)
-      fail<Conflict>("it has a version that this store has not pulled; pull that, push only a tag, or force the push");
+      fail<Conflict>(
+          "it has a version that this store has not pulled; pull that to a new path and make your changes there, push "
+          "only a tag, or force the push");
     for (const auto& [name, generation] : selected_.tags) plan_tag(name, generation);
     if (!options_.tag && options_.prefix.empty()) drop_removed_tags();
     for (const auto& [generation, names] : tags_to_send_) sender_.expect(generation, true);
@@ -208,6 +225,7 @@ Traffic push_store(Connection& connection, const std::shared_ptr<ObjectStore>& o
     ledger.load(remote.head);
     bool is_done = false;
     try {
+      if (!options.prefix.empty()) check_prefix_matches(connection, remote, selected, options.prefix);
       if (!mends && options.force && !options.tag && options.prefix.empty() && remote.exists() &&
           is_incomplete(remote)) {
         // In a new epoch no pack has the name of a damaged one.

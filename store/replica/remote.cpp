@@ -28,7 +28,7 @@ Remote::Remote(std::shared_ptr<ObjectStore> objects, const OpenOptions& options)
 }
 
 void Remote::check_exists() const {
-  if (!exists()) fail<NotFound>("nothing has been pushed there");
+  if (!exists()) fail<NotFound>("nothing has been pushed there; a remote is made by a push, and a store is not one");
 }
 
 const PushedVersion& Remote::tagged(std::string_view tag) const {

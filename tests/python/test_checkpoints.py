@@ -143,7 +143,7 @@ def test_keep_last_removes_only_this_prefixs_own_tags(store):
 
 
 def test_a_save_in_a_transaction_is_part_of_it(store):
-    save_state_dict(store, {"w": torch.zeros(1)}, "old")
+    save_state_dict(store, {"w": torch.zeros(1)}, "old", keep_last=1)
     with pytest.raises(KeyboardInterrupt), store.transaction() as transaction:
         save_state_dict(transaction, {"w": torch.ones(1)}, "new", keep_last=1)
         raise KeyboardInterrupt
@@ -372,3 +372,12 @@ def test_a_tag_on_a_shared_one_has_the_late_ranks_shard(store):
         save_shard(store, rank, f"step-{step}", step)
     store.tag("best", at="step-1")
     assert shards(store, "best") == [1, 1]
+
+
+def test_keep_last_spares_a_save_of_another_series_that_had_none(store):
+    for tag in ("best", "step-1", "epoch-1"):
+        save_state_dict(store, {"tag": tag}, tag)
+    for tag in ("warm-up", "step-20", "step-300"):
+        save_state_dict(store, {"tag": tag}, tag, keep_last=2)
+    assert sorted(store.tags()) == ["best", "epoch-1", "step-20", "step-300"]
+    assert load_state_dict(store, "best") == {"tag": "best"}

@@ -87,7 +87,7 @@ TEST_CASE("a live handle follows a rename and fails after a delete") {
   CHECK(values(s.store["y"]) == Ints{3});
   s.store.remove("y");
   s.store.create("y", {.data = Ints{4}});
-  CHECK_THROWS_WITH_AS(values(x), "cannot read 'y': it has been deleted", NotFound);
+  CHECK_THROWS_WITH_AS(values(x), "cannot read 'y': it has been deleted, or replaced by another of its name", NotFound);
   CHECK_THROWS_AS(x.write({}, 1), NotFound);
 }
 

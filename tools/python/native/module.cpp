@@ -39,12 +39,26 @@ nb::object class_of(const Error& error) {
   return errors.attr(is(std::type_identity<IoError>()) ? "IoError" : "Error");
 }
 
+/// The library words a remedy for any language. This adds how Python spells it.
+std::string with_keyword(std::string message) {
+  constexpr auto keywords = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"ask for a cast, which would saturate it", " (cast=True)"},
+       {"choose another name, or overwrite it", " (overwrite=True)"},
+       {"set the option mapped to skip", " (mapped='skip')"},
+       {"the store is open for reading only", "; open it with the mode 'r+'"}});
+  for (const auto& [general, ours] : keywords) {
+    if (message.ends_with(general)) return message.append(ours);
+  }
+  return message;
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     // A path in the message need not be UTF-8.
-    const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+    const nb::object message =
+        nb::bytes(with_keyword(error.what()).c_str()).attr("decode")("utf-8", "backslashreplace");
     const auto* io_error = dynamic_cast<const IoError*>(&error);
     const nb::object arguments =
         io_error != nullptr ? nb::make_tuple(io_error->code().value(), message) : nb::make_tuple(message);

@@ -23,7 +23,7 @@ from ._nodes import Prepare, Resources, Stored, inputs_first
 from ._ragged import tensor_of
 from ._tensor import Tensor, changes_in_place
 from ._transform import check_not_resized
-from ._values import Progress, ShapeLike, as_array, as_chunks, as_dims, as_dtype, as_shape
+from ._values import Progress, ShapeLike, as_array, as_chunks, as_dims, as_dtype, as_shape, as_text
 
 Storage = Literal["chunked", "mapped"]
 
@@ -253,6 +253,8 @@ class Editor(Catalog):
         progress: Progress = None,
     ) -> Tensor:
         """Copies a tensor of any store or snapshot, or one named here, in bounded memory. None keeps the source's."""
+        if not isinstance(source, Tensor | str):
+            raise TypeError(f"copy takes a stored tensor, not {type(source).__name__}; use create(name, data=...)")
         original = source if isinstance(source, Tensor) else self[source]
         native = self._native.copy(
             original._native,
@@ -324,7 +326,4 @@ def _rely_on_replaced(transaction: _core.Editor, name: str, operands: list[Store
 
 
 def _checked(name: str) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"a tensor's name is a str, not {type(name).__name__}")
-    name.encode()  # Raises a ValueError that points at a lone surrogate.
-    return name
+    return as_text(name, "a tensor's name")

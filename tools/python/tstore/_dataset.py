@@ -10,9 +10,10 @@ import torch
 
 from ._cells import is_string_type
 from ._ragged import RaggedTensor
-from ._store import Snapshot, Store
+from ._store import Snapshot, Store, Transaction
 from ._tensor import Tensor, changes_in_place
 from ._torch_arrays import to_torch
+from ._values import as_text
 
 
 class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
@@ -31,16 +32,22 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
 
     def __init__(
         self,
-        source: Store | Snapshot,
+        source: Store | Snapshot | Transaction,
         names: str | Sequence[str] | Mapping[Any, str],
         transform: Callable[[Any], Any] | None = None,
     ) -> None:
+        if not isinstance(source, Store | Snapshot | Transaction):
+            raise TypeError(f"a Dataset takes an open store or a snapshot, and then names; not {type(source).__name__}")
+        if isinstance(names, set | frozenset):
+            raise TypeError("a set has no order; give the names as a list or a dict")
+        if transform is not None and not callable(transform):
+            raise TypeError(f"transform is a function, not {transform!r}; give several names as one list")
         snapshot = source.snapshot() if isinstance(source, Store) else source
         self.transform = transform
         self._single = isinstance(names, str)
         self._keys = list(names) if isinstance(names, Mapping) else None
         listed = [names] if isinstance(names, str) else list(names.values() if isinstance(names, Mapping) else names)
-        infos = [snapshot._native.info(name) for name in listed]
+        infos = [snapshot._native.info(as_text(name, "a tensor's name")) for name in listed]
         self._tensors = [(source if changes_in_place(info) else snapshot)[info.name] for info in infos]
         self._has_live = any(map(changes_in_place, infos))
         lengths = {info.name: info.shape[0] if info.shape else None for info in infos}

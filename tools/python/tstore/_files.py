@@ -1,18 +1,21 @@
 """Moving tensors between a store and array files, in bounded memory."""
 
+import contextlib
+import io
 import os
+import re
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._catalog import Storage
-from ._store import Snapshot, Store, open
+from ._catalog import Catalog, Storage
+from ._store import Snapshot, Store, Transaction, open
 from ._tensor import Tensor
-from ._values import PathLike, Progress, ShapeLike, as_chunks, as_dtype, as_shape
+from ._values import PathLike, Progress, ShapeLike, as_chunks, as_dtype, as_path, as_shape
 
 
 def _check_choice(keyword: str, value: object, choices: tuple[object, ...]) -> None:
@@ -24,6 +27,18 @@ def _as_list(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+@contextlib.contextmanager
+def _explaining_options() -> Iterator[None]:
+    """The library's messages name the options as the command line has them."""
+    try:
+        yield
+    except Exception as error:
+        if found := re.search(r" --([a-z]+(?:-[a-z]+)*)", str(error)):
+            error.add_note(f"In Python, options are keywords: --{found[1]} is {found[1].replace('-', '_')}=.")
+        raise
+
+
+@_explaining_options()
 def import_file(
     store: Store | PathLike,
     path: PathLike | Iterable[PathLike],
@@ -84,11 +99,19 @@ def import_file(
         if byte_order == "little":
             raise ValueError(f"byte_order is 'little', but the dtype {stored_dtype} is big-endian")
         stored_dtype, byte_order = stored_dtype.newbyteorder("="), "big"
+    if columns not in (True, False):
+        raise TypeError(f"columns says whether each column becomes a tensor; to choose some, give only={columns!r}")
+    if isinstance(store, Transaction):
+        raise TypeError("an import is a commit of its own, so it takes the store and not a transaction")
+    if isinstance(path, Catalog):
+        raise TypeError("import_file takes the store first and then a path, which may be another store's")
+    is_several = isinstance(path, Iterable) and not isinstance(path, str | bytes | io.IOBase)
+    paths = [as_path(one, "a file to import") for one in (path if is_several else [path])]  # type: ignore[union-attr]
     if isinstance(store, Store):
         store._refuse_inside_transaction()
     names, skipped = _core.import_files(
         store._native if isinstance(store, Store) else os.fspath(store),
-        [path] if isinstance(path, str | os.PathLike) else list(path),
+        paths,
         name=name,
         prefix=prefix,
         format=format,
@@ -122,10 +145,11 @@ def import_file(
         progress=progress,
     )
     for warning in skipped:
-        warnings.warn(warning, stacklevel=2)
+        warnings.warn(warning, stacklevel=3)
     return names
 
 
+@_explaining_options()
 def export_file(
     source: Store | Snapshot | Tensor | PathLike,
     path: PathLike,
@@ -163,7 +187,7 @@ def export_file(
         raise ValueError("names is empty; leave it out to export every tensor")
     if isinstance(chunks, str):
         _check_choice("chunks", chunks, ("keep",))
-    if os.fspath(path) == "-":
+    if as_path(path, "an export's file") == "-":
         sys.stdout.flush()
     exported, left_out = origin._native.export_file(
         path,
@@ -183,5 +207,5 @@ def export_file(
         progress=progress,
     )
     for warning in left_out:
-        warnings.warn(warning, stacklevel=2)
+        warnings.warn(warning, stacklevel=3)
     return exported

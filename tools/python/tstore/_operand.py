@@ -115,6 +115,8 @@ class Operand:
         return self._reduce("all", axis=axis, out=out, keepdims=keepdims, **more)
 
     def _reduce(self, name: str, out: Any = None, where: Any = True, **options: Any) -> Any:
+        if "dim" in options or isinstance(options.get("axis"), str):
+            raise TypeError(f"{name} takes an `axis` by its number, such as x.dims.index('time')")
         if options.get("dtype") is not None and np.dtype(options["dtype"]).char in "OgG":  # The library has none such.
             function = getattr(np, "nan" * options.pop("skip_nan", False) + name)
             return function(np.asarray(self), out=out, **({} if where is True else {"where": where}), **options)

@@ -9,6 +9,7 @@ of a removed tag is used again, the layouts that still have it first get an empt
 import contextlib
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ from ._store import Snapshot, Store, Transaction
 
 _REMEMBERED_TAGS = 8
 _TAGS_MARK = ',"tags":'
+_EXPIRES_MARK = ',"expires":true'
 _TAG_CHANGED = "another rank has just changed the tag {!r}; run the transaction again"
 
 
@@ -35,10 +37,19 @@ def tags_of(layout: str | None) -> list[str | None]:
     return found if isinstance(found, list) else []
 
 
-def next_tags(previous: str | None, tag: str | None) -> list[str | None]:
-    """The very first stays, so that ranks are known for such however far apart they drift."""
+def last_keys(previous: str | None, tag: str | None, expires: bool) -> dict[str, object]:
+    """What ends a layout. The very first tag stays, so that ranks are known for such however far apart they drift."""
     earlier = list(filter(None, tags_of(previous)))
-    return [tag, *earlier[:-1][: _REMEMBERED_TAGS - 2], *earlier[-1:]]
+    tags = [tag, *earlier[:-1][: _REMEMBERED_TAGS - 2], *earlier[-1:]]
+    return {"expires": True, "tags": tags} if expires else {"tags": tags}
+
+
+def _expires(layout: str) -> bool:
+    return layout.endswith(_EXPIRES_MARK, 0, layout.rfind(_TAGS_MARK))
+
+
+def _series_of(tag: str) -> str:
+    return re.sub(r"\d+", "0", tag)
 
 
 def side_tag(tag: str, prefix: str) -> str:
@@ -138,6 +149,7 @@ class _Save:
 
     tags: list[str] = field(default_factory=list)
     prefixes: set[str] = field(default_factory=set)
+    expires: bool = False
 
 
 def _saves(store: Store, tags: dict[str, int]) -> dict[str, _Save]:
@@ -150,6 +162,7 @@ def _saves(store: Store, tags: dict[str, int]) -> dict[str, _Save]:
                 if tag and name in (tag, side_tag(tag, other)):
                     save = saves.setdefault(tag, _Save())
                     save.prefixes.add(other)
+                    save.expires |= _expires(text)
                     save.tags += [name] * (name not in save.tags)
     return saves
 
@@ -162,7 +175,11 @@ def drop_outdated(transaction: Transaction, prefix: str, tag: str, keep_last: in
     """
     store = transaction._store
     before = store.tags()
-    saves = _saves(store, before)
+    saves = {
+        name: save
+        for name, save in _saves(store, before).items()
+        if save.expires or _series_of(name) == _series_of(tag)
+    }
     saves.setdefault(tag, _Save()).prefixes.add(prefix)
     names = [name for name, save in saves.items() if prefix in save.prefixes]
     team = {other for name in names for other in saves[name].prefixes}

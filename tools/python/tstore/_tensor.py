@@ -273,7 +273,9 @@ class Tensor(Operand):
 
     def view(self, writable: bool = False) -> NDArray[Any]:
         """A mapped tensor's elements with no copy. The array stays valid after a delete or close."""
-        return self._native.view(writable)
+        if writable not in (True, False):
+            raise TypeError(f"view takes only `writable`, not {writable!r}; for another type, use the array's own view")
+        return self._native.view(bool(writable))
 
     def flush(self) -> None:
         """Syncs what was stored in a mapped tensor, and commits a new generation. A chunked one needs none."""
@@ -322,6 +324,17 @@ class Tensor(Operand):
         if self.size != 1:
             raise ValueError(f"the truth value of a tensor of shape {self.shape} is ambiguous; use `is not None`")
         return bool(self[...])
+
+    def __float__(self) -> float:
+        return float(self._only_element())
+
+    def __int__(self) -> int:
+        return int(self._only_element())
+
+    def _only_element(self) -> Any:
+        if self.shape:
+            raise TypeError(f"only a tensor with no axes is a number, and this has shape {self.shape}")
+        return self[()]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         """A mapped tensor gives a read-only view, unless a copy is asked for or another dtype needs one."""

@@ -4,7 +4,8 @@ import math
 import numbers
 import operator
 import os
-from collections.abc import Callable, Iterable
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, SupportsIndex
 
 import numpy as np
@@ -32,6 +33,27 @@ def skips(mapped: Mapped) -> bool:
     return mapped == "skip"
 
 
+def as_text(text: object, role: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{role} is a str, not {type(text).__name__}")
+    text.encode()  # Raises a ValueError that points at a lone surrogate.
+    return text
+
+
+def as_tag(tag: object) -> str:
+    return as_text(tag, "a tag's name")
+
+
+def as_optional_tag(tag: object) -> str | None:
+    return None if tag is None else as_tag(tag)
+
+
+def as_path(path: object, role: str) -> str:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"{role} is a path, not {type(path).__name__}")
+    return os.fsdecode(path)
+
+
 def as_version(version: Version | None) -> Version | None:
     if version is None or isinstance(version, str):
         return version
@@ -52,6 +74,10 @@ def as_dims(dims: str | Iterable[str] | None) -> list[str]:
 
 
 def as_shape(shape: ShapeLike) -> tuple[Any, ...]:
+    if isinstance(shape, Mapping):
+        raise TypeError(f"give an extent for each axis, in order, and not by name as in {shape}")
+    if hasattr(shape, "__array__") and ((array := np.asarray(shape)).ndim > 1 or array.dtype.kind not in "iuO"):
+        raise TypeError("a shape is a few integers; to store an array, give it as data=")
     return tuple(shape) if isinstance(shape, Iterable) else (shape,)
 
 
@@ -93,6 +119,8 @@ def as_array(value: object, target: Callable[[], np.dtype[Any] | None], cast: bo
         return as_times(np.asarray(value, object) if kind in "OUT" else _as_objects(value, array.shape), target())
     # NumPy makes objects of integers beyond 64 bits, and floats of a list that mixes large integers with others.
     may_be_rounded = kind in "dD" and isinstance(value, list | tuple) and bool((abs(array) >= _EXACT_IN_FLOAT64).any())
+    if kind in "SUT" and array.size and target() is not None:
+        _as_number(array.item(0))
     if kind not in "OgG" and not may_be_rounded:
         return array
     dtype = target()
@@ -132,7 +160,7 @@ def _as_objects(nested: Any, shape: tuple[int, ...]) -> NDArray[Any]:
 def _as_number(item: Any) -> Any:
     number = item[()] if isinstance(item, np.ndarray) else item
     if not isinstance(number, numbers.Number | np.bool_):
-        raise TypeError(f"a tensor holds numbers, not {type(item).__name__}")
+        raise TypeError(f"a tensor of numbers cannot hold the {type(item).__name__} {reprlib.repr(item)}")
     return number
 
 

@@ -80,6 +80,8 @@ class _Opening:
         self._version = str(self._snapshot._identity())
         self._names = [name.removeprefix(prefix) for name in self._snapshot.keys(prefix)]
         self._keys = [key.removeprefix(prefix) for key in self._snapshot.attrs if key.startswith(prefix)]
+        if prefix and not self._names and not self._keys:
+            raise NotFoundError(f"nothing in the store has a name that starts with {prefix!r}")
         self._groups: dict[str, tuple[list[str], list[str]]] = {
             folder: ([], []) for folder in sorted(all_folders(self._names, self._keys))
         }

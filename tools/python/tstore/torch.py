@@ -17,6 +17,7 @@ from ._state_arrays import store_arrays
 from ._state_layout import Flattened, Layout, array_names, is_layout, layout_text, rebuilt
 from ._store import Store, Transaction
 from ._torch_arrays import to_torch
+from ._values import as_optional_tag
 
 __all__ = ["Dataset", "load_state_dict", "save_state_dict"]
 
@@ -34,11 +35,15 @@ def save_state_dict(
     It takes a whole training state, and names the key of anything in it that would need pickle. Its tensors become
     constant ones, of which only those that changed are written, and the rest goes into the store's attribute `prefix`.
     The tag does not copy the store's other mapped tensors. `keep_last` removes the tags of all earlier saves under
-    this prefix but so many, this one included.
+    this prefix but so many, this one included. It spares one such as "best", which was saved without `keep_last` and
+    whose tag differs from this one in more than its numbers.
 
     Ranks that save under prefixes of their own may give the same tag. In a transaction the save is part of its commit,
     and the result is the generation that it reads.
     """
+    if not isinstance(store, Store | Transaction):
+        raise TypeError(f"a checkpoint is saved to an open store or a transaction, not to {type(store).__name__}")
+    tag = as_optional_tag(tag)
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}")
     if keep_last is not None and (operator.index(keep_last) < 1 or tag is None):
@@ -53,7 +58,7 @@ def save_state_dict(
     def replace(transaction: Transaction) -> None:
         if tag is not None:
             _state_tags.check_available(home, tag, prefix)
-        _replace(transaction, prefix, state, tag)
+        _replace(transaction, prefix, state, tag, expires=keep_last is not None)
 
     if isinstance(store, Transaction):
         replace(store)
@@ -83,7 +88,7 @@ def save_state_dict(
     return generation
 
 
-def _replace(transaction: Transaction, prefix: str, state: Flattened, tag: str | None) -> None:
+def _replace(transaction: Transaction, prefix: str, state: Flattened, tag: str | None, expires: bool) -> None:
     editor = transaction._native
     previous = editor.attr(prefix)
     if previous is not None and not is_layout(previous):
@@ -92,7 +97,7 @@ def _replace(transaction: Transaction, prefix: str, state: Flattened, tag: str |
     taken = [name for name in state.arrays if name not in owned and editor.contains(prefix + name)]
     if taken and editor.attr(prefix + "format") != '"pt"':  # Or they are an imported model's.
         raise ExistsError(f"the tensor {prefix + taken[0]!r} is of no checkpoint; delete it, or use another prefix")
-    text = layout_text({**state.layout, "tags": _state_tags.next_tags(previous, tag)})
+    text = layout_text({**state.layout, **_state_tags.last_keys(previous, tag, expires)})
     with transaction._rolled_back_on_failure(), transaction._store.snapshot() as snapshot:
         editor.update_attrs({prefix: text})
         for name in owned.difference(state.arrays):
@@ -130,6 +135,8 @@ def load_state_dict(
     function of a tensor and that device. With `zero_copy` the large ones map the store's files. Changing one copies the
     pages that it touches, and never changes the checkpoint. Raises CorruptError if one is damaged.
     """
+    if not isinstance(source, Catalog):
+        raise TypeError(f"a checkpoint is loaded from an open store or a snapshot, not from {type(source).__name__}")
     catalog = source
     if isinstance(source, Store):
         catalog = source.snapshot() if tag is None else _state_tags.snapshot_for(source, tag, prefix)
@@ -173,6 +180,8 @@ def _layout_in(catalog: Catalog, prefix: str) -> Layout:
     if not names:
         hint = "; give the prefix of its tensors' names, which may be ''" if len(catalog) else ""
         raise NotFoundError(f"there is no checkpoint under {prefix!r}{hint}")
+    if all(name.startswith(f"{prefix}/") for name in names) and prefix and not prefix.endswith("/"):
+        raise NotFoundError(f"there is no checkpoint under {prefix!r}; give the prefix {prefix + '/'!r}")
     return _nested([name.removeprefix(prefix) for name in names], "")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -21,6 +22,7 @@ from ._xarray_variables import UNNAMED
 
 __all__ = ["Backend", "write_dataset"]
 
+_CREATE_KEYS = inspect.signature(Store.create).parameters.keys() - {"self", "name", "shape", "data", "dims", "attrs"}
 _ENCODING_KEYS = STORAGE_KEYS | {
     *("dtype", "_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"),
     *("units", "calendar", "_Encoding", "char_dim_name"),
@@ -58,6 +60,8 @@ def write_dataset(
     """
     if not isinstance(dataset, xr.Dataset):
         raise TypeError(f"write_dataset takes a Dataset, not a {type(dataset).__name__}; try its to_dataset()")
+    if unknown := sorted(options.keys() - _CREATE_KEYS):
+        raise TypeError(f"write_dataset has no option {unknown[0]!r}")
     _check_names_differ(dataset.variables)
     _check_names_differ(dataset.dims)
     _check_names_are_text(dataset.variables)
