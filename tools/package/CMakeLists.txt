@@ -1,4 +1,4 @@
-# What cmake --install installs: the libraries, their headers, the command line and the CMake package.
+# What cmake --install installs: the libraries, their headers, the command line, and the CMake and pkg-config packages.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -17,6 +17,18 @@ endfunction()
 
 set_target_properties(tstore_store PROPERTIES EXPORT_NAME tstore)
 install_modules(tstore-core tstore_mmap tstore_buffers tstore_index tstore_store)
+
+set_target_properties(tstore_c PROPERTIES EXPORT_NAME c)
+install_modules(tstore-c tstore_c)
+install(FILES ${tstore_FORTRAN_SOURCE} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tstore)
+
+# Its paths start from its own folder, so the installed tree can move.
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+  OUTPUT_VARIABLE prefix_from_pc)
+file(RELATIVE_PATH libdir_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH includedir_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(tstore.pc.in tstore.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tstore.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(TSTORE_BUILD_TOOLS)
   set_target_properties(tstore_formats PROPERTIES EXPORT_NAME formats)

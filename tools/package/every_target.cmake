@@ -15,7 +15,7 @@ endfunction()
 # ThreadSanitizer must see every access, or it would miss what orders them.
 function(sanitize target)
   if(TSTORE_FUZZ OR TSTORE_SANITIZE STREQUAL "thread" OR target MATCHES
-     "^(tstore_(mmap|buffers|index|store|formats|remote)|test_(buffer|buffers|memory|processes))$")
+     "^(tstore_(mmap|buffers|index|store|c|formats|remote)|test_(buffer|buffers|c|memory|processes))$")
     target_compile_options(${target} PRIVATE
       -fsanitize=${TSTORE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -Og -g1 -UNDEBUG)
   endif()

@@ -1,0 +1,18 @@
+// What surrounds each call from C: its exceptions become a status and a message.
+#pragma once
+
+#include "mmap/base/function_ref.hpp"
+
+#include <tstore/error.hpp>
+
+namespace tstore::c {
+
+/// Becomes TSTORE_TIMEOUT.
+struct TimedOut : Error {
+  using Error::Error;
+};
+
+/// Runs `work` in the default floating-point environment, and returns its status.
+int guarded(FunctionRef<void()> work) noexcept;
+
+}  // namespace tstore::c

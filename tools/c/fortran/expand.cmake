@@ -1,0 +1,32 @@
+# Fortran has no templates, so this repeats kind.f90.in for each type of array. Users get one file of plain Fortran.
+function(expand_fortran_module output)
+  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  foreach(part bindings conversions kind)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${part}.f90.in)
+    file(READ ${folder}/${part}.f90.in ${part})
+  endforeach()
+
+  set(dtypes bool int8 int16 int32 int64 float32 float64 complex64 complex128)
+  set(types "logical(c_bool)" "integer(c_int8_t)" "integer(c_int16_t)" "integer(c_int32_t)" "integer(c_int64_t)"
+    "real(c_float)" "real(c_double)" "complex(c_float_complex)" "complex(c_double_complex)")
+  set(rank_cases "")
+  foreach(rank RANGE 1 15)
+    string(APPEND rank_cases "\n    rank (${rank}); call c_f_pointer(data, array, extents(:${rank}))")
+  endforeach()
+
+  foreach(each store_generics tensor_generics fill_cases kind_procedures)
+    set(${each} "")
+  endforeach()
+  foreach(dtype type IN ZIP_LISTS dtypes types)
+    string(CONFIGURE "${kind}" procedures @ONLY)
+    string(APPEND kind_procedures "\n${procedures}")
+    string(APPEND fill_cases "\n      type is (${type}); call point_at(fill_value, tstore_${dtype})")
+    set(owners store store tensor tensor tensor tensor)
+    set(names attr set_attr read write append map)
+    foreach(owner name IN ZIP_LISTS owners names)
+      string(APPEND ${owner}_generics
+        "\n    procedure, private :: ${name}_${dtype}\n    generic :: ${name} => ${name}_${dtype}")
+    endforeach()
+  endforeach()
+  configure_file(${folder}/module.f90.in ${output} @ONLY)
+endfunction()
