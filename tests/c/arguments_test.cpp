@@ -54,10 +54,10 @@ TEST_CASE_FIXTURE(Arguments, "a null handle is named") {
   NAMES(tstore_attr_json(nullptr, nullptr, "k", &text), "store");
   NAMES(tstore_attr_text(nullptr, nullptr, "k", &text), "store");
   NAMES(tstore_attr_size(nullptr, nullptr, "k", data.data()), "store");
-  NAMES(tstore_attr_numbers(nullptr, nullptr, "k", 1, TSTORE_INT64, &data), "store");
+  NAMES(tstore_attr_numbers(nullptr, nullptr, "k", 0, nullptr, TSTORE_INT64, nullptr, &data), "store");
   NAMES(tstore_set_attr_json(nullptr, nullptr, "k", "1"), "store");
   NAMES(tstore_set_attr_text(nullptr, nullptr, "k", "1"), "store");
-  NAMES(tstore_set_attr_numbers(nullptr, nullptr, "k", 1, &two, TSTORE_INT64, &data), "store");
+  NAMES(tstore_set_attr_numbers(nullptr, nullptr, "k", 1, &two, TSTORE_INT64, nullptr, &data), "store");
   NAMES(tstore_remove_attr(nullptr, nullptr, "k"), "store");
 }
 
@@ -108,15 +108,15 @@ TEST_CASE_FIXTURE(Arguments, "any other null pointer is named, and nothing is co
   NAMES(tstore_attr_text(store, nullptr, "k", nullptr), "text");
   NAMES(tstore_attr_size(store, nullptr, nullptr, data.data()), "key");
   NAMES(tstore_attr_size(store, nullptr, "k", nullptr), "size");
-  NAMES(tstore_attr_numbers(store, nullptr, nullptr, 1, TSTORE_INT64, &data), "key");
-  NAMES(tstore_attr_numbers(store, nullptr, "k", 1, TSTORE_INT64, nullptr), "data");
+  NAMES(tstore_attr_numbers(store, nullptr, nullptr, 0, nullptr, TSTORE_INT64, nullptr, &data), "key");
+  NAMES(tstore_attr_numbers(store, nullptr, "k", 0, nullptr, TSTORE_INT64, nullptr, nullptr), "data");
   NAMES(tstore_set_attr_json(store, nullptr, nullptr, "1"), "key");
   NAMES(tstore_set_attr_json(store, nullptr, "k", nullptr), "json");
   NAMES(tstore_set_attr_text(store, nullptr, nullptr, "1"), "key");
   NAMES(tstore_set_attr_text(store, nullptr, "k", nullptr), "text");
-  NAMES(tstore_set_attr_numbers(store, nullptr, nullptr, 1, &two, TSTORE_INT64, &data), "key");
-  NAMES(tstore_set_attr_numbers(store, nullptr, "k", 1, nullptr, TSTORE_INT64, &data), "shape");
-  NAMES(tstore_set_attr_numbers(store, nullptr, "k", 1, &two, TSTORE_INT64, nullptr), "data");
+  NAMES(tstore_set_attr_numbers(store, nullptr, nullptr, 1, &two, TSTORE_INT64, nullptr, &data), "key");
+  NAMES(tstore_set_attr_numbers(store, nullptr, "k", 1, nullptr, TSTORE_INT64, nullptr, &data), "shape");
+  NAMES(tstore_set_attr_numbers(store, nullptr, "k", 1, &two, TSTORE_INT64, nullptr, nullptr), "data");
   NAMES(tstore_remove_attr(store, nullptr, nullptr), "key");
   CHECK(witness().generation() == before);
 }
@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(Arguments, "a number out of range is named") {
   for (const int ndim : {-1, TSTORE_MAX_NDIM + 1}) {
     NAMES(tstore_create(store, "y", TSTORE_INT8, ndim, &two, 0, nullptr, nullptr), "ndim");
     NAMES(tstore_append(x, ndim, &two, TSTORE_INT64, nullptr, &data, nullptr), "ndim");
-    NAMES(tstore_set_attr_numbers(store, nullptr, "k", ndim, &two, TSTORE_INT64, &data), "ndim");
+    NAMES(tstore_set_attr_numbers(store, nullptr, "k", ndim, &two, TSTORE_INT64, nullptr, &data), "ndim");
   }
   for (const int ndim : {-1, 0, 2}) {
     NAMES(tstore_shape(x, ndim, data.data()), "ndim");
@@ -138,8 +138,8 @@ TEST_CASE_FIXTURE(Arguments, "a number out of range is named") {
     FAILS(tstore_read(x, 1, nullptr, &two, nullptr, dtype, nullptr, &data), TSTORE_INVALID_TYPE, "'dtype'");
     FAILS(tstore_write(x, 1, nullptr, &two, nullptr, dtype, nullptr, &data), TSTORE_INVALID_TYPE, "'dtype'");
     FAILS(tstore_append(x, 1, &two, dtype, nullptr, &data, nullptr), TSTORE_INVALID_TYPE, "'dtype'");
-    FAILS(tstore_attr_numbers(store, nullptr, "k", 1, dtype, &data), TSTORE_INVALID_TYPE, "'dtype'");
-    FAILS(tstore_set_attr_numbers(store, nullptr, "k", 1, &two, dtype, &data), TSTORE_INVALID_TYPE, "'dtype'");
+    FAILS(tstore_attr_numbers(store, nullptr, "k", 0, nullptr, dtype, nullptr, &data), TSTORE_INVALID_TYPE, "'dtype'");
+    FAILS(tstore_set_attr_numbers(store, nullptr, "k", 1, &two, dtype, nullptr, &data), TSTORE_INVALID_TYPE, "'dtype'");
   }
   NAMES(tstore_create(store, "y", TSTORE_INT8, 2, Numbers{1, ragged}.data(), 0, nullptr, nullptr), "shape");
   NAMES(tstore_resize(x, 1, &negative), "shape");
@@ -149,7 +149,7 @@ TEST_CASE_FIXTURE(Arguments, "a number out of range is named") {
   FAILS(tstore_read(x, 1, nullptr, &two, nullptr, TSTORE_INT64, Numbers{INT64_MAX}.data(), &data),
         TSTORE_INVALID_ARGUMENT, "strides");
   NAMES(tstore_wait(store, 0, NAN, nullptr), "timeout");
-  NAMES(tstore_attr_numbers(store, nullptr, "k", 2, TSTORE_INT64, &data), "size");
+  NAMES(tstore_attr_numbers(store, nullptr, "k", 1, &two, TSTORE_INT64, nullptr, &data), "shape");
 }
 
 TEST_CASE_FIXTURE(Arguments, "a flag of another call is refused") {

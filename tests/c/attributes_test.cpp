@@ -35,18 +35,24 @@ TEST_CASE_FIXTURE(CStore, "a store and a tensor each have their own attributes")
 
 TEST_CASE_FIXTURE(CStore, "numbers keep their type and shape, and convert when read") {
   const std::array<float, 4> values{1, 2, 3, 4};
-  OK(tstore_set_attr_numbers(store, nullptr, "k", 2, Numbers{2, 2}.data(), TSTORE_FLOAT32, &values));
+  OK(tstore_set_attr_numbers(store, nullptr, "k", 2, Numbers{2, 2}.data(), TSTORE_FLOAT32, nullptr, &values));
   CHECK(witness().attr("k") == R"({"_dtype":"float32","_value":[[1.0,2.0],[3.0,4.0]]})");
   std::int64_t size = 0;
   OK(tstore_attr_size(store, nullptr, "k", &size));
   Numbers numbers(size);
-  OK(tstore_attr_numbers(store, nullptr, "k", size, TSTORE_INT64, numbers.data()));
+  OK(tstore_attr_numbers(store, nullptr, "k", 1, &size, TSTORE_INT64, nullptr, numbers.data()));
   CHECK(numbers == Numbers{1, 2, 3, 4});
+  const Numbers strides{8, 16};
+  OK(tstore_attr_numbers(store, nullptr, "k", 2, Numbers{2, 2}.data(), TSTORE_INT64, strides.data(), numbers.data()));
+  CHECK(numbers == Numbers{1, 3, 2, 4});
+  FAILS(tstore_attr_numbers(store, nullptr, "k", 2, Numbers{4, 1}.data(), TSTORE_INT64, nullptr, numbers.data()),
+        TSTORE_INVALID_ARGUMENT, "has shape (2, 2)");
 
   const double half = 0.5;
-  OK(tstore_set_attr_numbers(store, nullptr, "k", 0, nullptr, TSTORE_FLOAT64, &half));
+  OK(tstore_set_attr_numbers(store, nullptr, "k", 0, nullptr, TSTORE_FLOAT64, nullptr, &half));
   CHECK(witness().attr("k") == "0.5");
-  FAILS(tstore_attr_numbers(store, nullptr, "k", 1, TSTORE_INT64, &size), TSTORE_INVALID_ARGUMENT, "0.5");
+  FAILS(tstore_attr_numbers(store, nullptr, "k", 0, nullptr, TSTORE_INT64, nullptr, &size), TSTORE_INVALID_ARGUMENT,
+        "0.5");
 }
 
 TEST_CASE_FIXTURE(CStore, "a value of the wrong kind is refused") {

@@ -48,7 +48,8 @@ TEST_CASE_FIXTURE(CStore, "a selection moves exactly its positions, or is refuse
         CHECK(values[i] == element);
         values[i] = element += 100;
       }
-      CHECK(tstore_write(x, 2, start.data(), count.data(), step.data(), TSTORE_INT64, nullptr, values.data()) == status);
+      CHECK(tstore_write(x, 2, start.data(), count.data(), step.data(), TSTORE_INT64, nullptr, values.data()) ==
+            status);
       CHECK(seen.read().to_vector<std::int64_t>() == model);
     };
     for (const Run run : runs_around(4)) {

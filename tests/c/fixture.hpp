@@ -14,11 +14,11 @@
 
 #define OK(call) REQUIRE_MESSAGE((call) == TSTORE_OK, std::string(tstore_last_error()))
 /// The call gives that status, and a message that has those words.
-#define FAILS(call, status, words)                                           \
-  do {                                                                       \
-    CHECK((call) == (status));                                               \
-    const std::string message = tstore_last_error();                         \
-    CHECK_MESSAGE(message.find(words) != std::string::npos, message);        \
+#define FAILS(call, status, words)                                    \
+  do {                                                                \
+    CHECK((call) == (status));                                        \
+    const std::string message = tstore_last_error();                  \
+    CHECK_MESSAGE(message.find(words) != std::string::npos, message); \
   } while (false)
 
 namespace tstore::testing {

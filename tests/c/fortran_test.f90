@@ -114,7 +114,7 @@ contains
     end type
     type(particle), target :: particles(3)
     integer, pointer :: ids(:)
-    integer :: halo(0:3, 0:4), expected(0:3, 0:4), got(2, 3), row(3)
+    integer :: halo(0:3, 0:4), expected(0:3, 0:4), got(2, 3), row(3), shifted(-1:0, 5:7)
     complex :: waves(3)
     call store%create("sections", tstore_int64, [2, 3], x)
     call x%write(cube(2:1:-1, 2, 1:3))
@@ -125,6 +125,18 @@ contains
     expected(1:2, 0:4:2) = got
     call x%read(halo(1:2, 0:4:2))
     call expect(all(halo == expected), "reading into a section leaves the rest")
+    associate (section => cube(:, 3, 4:2:-1))
+      call x%write(section)
+    end associate
+    call x%read(got)
+    call expect(all(got == cube(:, 3, 4:2:-1)), "an associate name")
+    shifted = cube(:, :, 3)
+    call x%write(shifted)
+    call x%read(got)
+    call expect(all(got == cube(:, :, 3)), "other lower bounds")
+    call write_any_rank(cube(:, 1, 1:3))
+    call x%read(got)
+    call expect(all(got == cube(:, 1, 1:3)), "a dummy of any rank")
     call write_through_dummy(cube(:, :, 2:4:2))
     call x%read(got)
     call expect(all(got == cube(:, :, 4)), "a section of a dummy")
@@ -152,6 +164,11 @@ contains
     call x%read(row)
     call expect(all(row == [2, 4, 6]), "an expression")
     call x%close()
+  end subroutine
+
+  subroutine write_any_rank(array)
+    integer, intent(in) :: array(..)
+    call x%write(array)
   end subroutine
 
   subroutine write_through_dummy(array)
@@ -283,7 +300,7 @@ contains
     call store%attr_keys(keys)
     call expect(size(keys) == 2 .and. all(keys == ["dt ", "run"]), "the store's keys")
     call store%attr("levels", dt, "cube", stat, errmsg)
-    call expect_failure(tstore_invalid_argument, "3 numbers")
+    call expect_failure(tstore_invalid_argument, "has shape (3,)")
     call store%attr("units", text, stat=stat, errmsg=errmsg)
     call expect_failure(tstore_not_found, "the store has no attribute 'units'")
     call store%set_attr(repeat("k", tstore_max_name + 1), 1)

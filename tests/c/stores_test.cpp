@@ -82,7 +82,8 @@ TEST_CASE_FIXTURE(CStore, "a tensor is described as it was created") {
   OK(tstore_tensor_info(x, &info));
   CHECK(Texts{info->name, info->dtype_name, info->codec, info->dims[0], info->dims[1]} ==
         Texts{"x", "int16", "zstd:5", "time", "x"});
-  CHECK(Numbers{info->dtype, info->item_size, info->storage, info->ndim} == Numbers{TSTORE_INT16, 2, TSTORE_CHUNKED, 2});
+  CHECK(Numbers{info->dtype, info->item_size, info->storage, info->ndim} ==
+        Numbers{TSTORE_INT16, 2, TSTORE_CHUNKED, 2});
   CHECK(Numbers{info->shape[0], info->shape[1], info->chunks[0], info->chunks[1]} == Numbers{3, 3, 2, 3});
   CHECK(*static_cast<const std::int16_t*>(info->fill_value) == -9);
   CHECK(info->generation == 3);
@@ -148,7 +149,9 @@ TEST_CASE_FIXTURE(CStore, "an append is busy after its timeout, while a transact
   const Store holder = witness();
   const Transaction transaction = holder.transaction();
   transaction["x"].append(1);
-  std::thread([&] { FAILS(tstore_append(x, 0, nullptr, TSTORE_INT8, nullptr, "", nullptr), TSTORE_BUSY, "'x'"); }).join();
+  std::thread([&] {
+    FAILS(tstore_append(x, 0, nullptr, TSTORE_INT8, nullptr, "", nullptr), TSTORE_BUSY, "'x'");
+  }).join();
   OK(tstore_close(impatient));
 }
 

@@ -94,7 +94,8 @@ TEST_CASE_FIXTURE(CStore, "a call for the store itself refuses the other handles
   OK(tstore_snapshot(store, nullptr, &snapshot));
   OK(tstore_transaction(store, nullptr, &transaction));
   FAILS(tstore_commit(store, nullptr), TSTORE_INVALID_ARGUMENT, "'transaction'");
-  for (const auto& [handle, kind] : {std::pair(snapshot, "is a snapshot"), std::pair(transaction, "is a transaction")}) {
+  for (const auto& [handle, kind] :
+       {std::pair(snapshot, "is a snapshot"), std::pair(transaction, "is a transaction")}) {
     FAILS(tstore_wait(handle, 0, 0, nullptr), TSTORE_INVALID_ARGUMENT, kind);
     FAILS(tstore_transaction(handle, nullptr, &result), TSTORE_INVALID_ARGUMENT, kind);
     FAILS(tstore_snapshot(handle, nullptr, &result), TSTORE_INVALID_ARGUMENT, kind);

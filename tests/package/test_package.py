@@ -3,26 +3,14 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
-import pytest
+from commands import run, run_in_checkout
 from snippets import ROOT, snippets
 
-FIND_PACKAGE, FETCH_CONTENT = snippets("cmake")
-DEMO_AND_TEST, INSTALL, PIP_AND_WHEEL = snippets("setup")
-
-
-def run(*command, cwd=None, **variables):
-    environment = os.environ | {name: str(value) for name, value in variables.items()}
-    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def run_in_checkout(code, **variables):
-    return run("bash", "-e", "-c", code, cwd=ROOT, **variables)
+FIND_PACKAGE, FETCH_CONTENT = (snippet for snippet in snippets("cmake") if snippet.page != "c.md")
+DEMO_AND_TEST, _, PIP_AND_WHEEL = snippets("setup")
 
 
 def build_project(folder, cmake_code, source, *options):
@@ -45,13 +33,6 @@ def readme_program():
     return f"{includes}int main() {{\n{body}return batch.take(0, 0).take(0, 0).item<float>() == 1.5 ? 0 : 1;\n}}\n"
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    run_in_checkout(INSTALL.code, HOME=home)
-    return (home / ".local").rename(home / "moved")
-
-
 def test_the_demo_runs():
     demo, test = DEMO_AND_TEST.code.splitlines()
     assert test.startswith("./run test ")  # CI runs it just before these tests.
@@ -65,7 +46,7 @@ def test_find_package(prefix, tmp_path):
 
 
 def test_each_installed_header_compiles_alone(prefix):
-    headers = list(prefix.glob("include/tstore/*"))
+    headers = list(prefix.glob("include/tstore/*.h*"))
     assert prefix / "include/tstore/formats.hpp" in headers
     run("c++", "-std=c++20", "-fsyntax-only", f"-I{prefix}/include", "-x", "c++", *headers)
 

@@ -22,7 +22,7 @@ LAYERS = [
     ["store/operations"],
     ["store/replica"],
     ["store/api"],
-    ["tools/remote"],
+    ["tools/c", "tools/remote"],
     ["tools/formats/base"],
     ["tools/formats/archive", "tools/formats/parse"],
     [f"tools/formats/{name}" for name in FORMATS],
@@ -38,12 +38,13 @@ PUBLIC_HOMES = {"mmap": "mmap/base", "buffers": "buffers", "store": "store/plan"
 LENT_TO_TOOLS = {"buffers/view/copy.hpp"}
 LENT_TO_BENCHMARKS = {"buffers/codecs/codec.hpp", "buffers/codecs/zstd_frame.hpp", "buffers/kernels/shuffle.hpp"}
 
-SOURCES = [path for top in ("mmap", "buffers", "index", "store", "tools") for path in (ROOT / top).rglob("*.[ch]pp")]
+TOPS = ("mmap", "buffers", "index", "store", "tools")
+SOURCES = [path for top in TOPS for path in (ROOT / top).rglob("*") if path.suffix in (".cpp", ".hpp", ".h")]
 PUBLIC = {f"tstore/{path.name}": path for path in SOURCES if path.parent.match("include/tstore")}
 
 
 def folder_of(path):
-    if path in PUBLIC.values() and not path.is_relative_to(ROOT / "tools/remote"):
+    if path in PUBLIC.values() and not any(path.is_relative_to(ROOT / "tools" / own) for own in ("c", "remote")):
         return PUBLIC_HOMES[path.relative_to(ROOT).parts[0]]
     return max((folder for folder in LEVELS if path.is_relative_to(ROOT / folder)), key=len)
 
@@ -75,7 +76,9 @@ def test_tools_use_the_store_through_its_public_headers():
 def test_public_headers_include_only_public_and_standard_ones():
     for header in PUBLIC.values():
         for included in re.findall(r"^#include (.*)", header.read_text(), re.MULTILINE):
-            assert re.fullmatch(r"<(\w+|tstore/\w+\.hpp)>", included), header
+            assert re.fullmatch(r"<std\w+\.h>" if header.suffix == ".h" else r"<(\w+|tstore/\w+\.hpp)>", included), (
+                header
+            )
 
 
 def test_the_python_modules_import_in_no_circle():

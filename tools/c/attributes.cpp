@@ -67,14 +67,16 @@ int tstore_attr_size(tstore_store* store, const char* name, const char* key, int
       [&] { required(size, "size") = attribute_as(store, name, key, &AttributeValue::elements, "numbers").size(); });
 }
 
-int tstore_attr_numbers(tstore_store* store, const char* name, const char* key, int64_t size, int dtype, void* data) {
+int tstore_attr_numbers(tstore_store* store, const char* name, const char* key, int ndim, const int64_t* shape,
+                        int dtype, const int64_t* strides, void* data) {
   return guarded([&] {
+    const View array = array_from(extents_from(ndim, shape, "shape"), dtype, strides, data);
     const View numbers = attribute_as(store, name, key, &AttributeValue::elements, "numbers");
-    if (numbers.size() != size) {
-      fail<InvalidArgument>("the argument 'size' is {}, but the attribute {} of {} has {} numbers", size, quote(key),
-                            owner_called(name), numbers.size());
+    if (ndim > 1 ? array.shape() != numbers.shape() : array.size() != numbers.size()) {
+      fail<InvalidArgument>("the argument 'shape' is {}, but the attribute {} of {} has shape {}",
+                            to_string(array.shape()), quote(key), owner_called(name), to_string(numbers.shape()));
     }
-    array_from(numbers.shape(), dtype, nullptr, data).assign(numbers);
+    array.assign(numbers.reshape(array.shape()));
   });
 }
 
@@ -87,9 +89,9 @@ int tstore_set_attr_text(tstore_store* store, const char* name, const char* key,
 }
 
 int tstore_set_attr_numbers(tstore_store* store, const char* name, const char* key, int ndim, const int64_t* shape,
-                            int dtype, const void* data) {
+                            int dtype, const int64_t* strides, const void* data) {
   return guarded([&] {
-    const AttributeValue value(array_from(extents_from(ndim, shape, "shape"), dtype, nullptr, data));
+    const AttributeValue value(array_from(extents_from(ndim, shape, "shape"), dtype, strides, data));
     change_attribute(store, name, key, value.json());
   });
 }

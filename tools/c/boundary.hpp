@@ -1,9 +1,9 @@
 // What surrounds each call from C: its exceptions become a status and a message.
 #pragma once
 
-#include "mmap/base/function_ref.hpp"
-
 #include <tstore/error.hpp>
+
+#include "mmap/base/function_ref.hpp"
 
 namespace tstore::c {
 

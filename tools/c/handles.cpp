@@ -11,7 +11,8 @@ const Catalog& catalog_of(tstore_store* store) {
 
 const Editor& editor_of(tstore_store* store) {
   const auto& object = required(store, "store").object;
-  if (std::holds_alternative<Snapshot>(object)) fail<ReadOnly>("the argument 'store' is a snapshot, which cannot change");
+  if (std::holds_alternative<Snapshot>(object))
+    fail<ReadOnly>("the argument 'store' is a snapshot, which cannot change");
   if (const auto* transaction = std::get_if<Transaction>(&object)) return *transaction;
   return std::get<Store>(object);
 }

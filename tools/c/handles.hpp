@@ -3,8 +3,8 @@
 
 #include <variant>
 
-#include <tstore/store.hpp>
 #include <tstore/tstore.h>
+#include <tstore/store.hpp>
 
 struct tstore_store {
   std::variant<tstore::Store, tstore::Transaction, tstore::Snapshot> object;

@@ -9,7 +9,8 @@ Hyperslab::Hyperslab(int ndim, const std::int64_t* start, const std::int64_t* co
     : count_(extents_from(ndim, count, "count")),
       start_(start == nullptr ? Shape::filled(count_.size(), 0) : shape_from(ndim, start, "start")),
       step_(step == nullptr ? Shape::filled(count_.size(), 1) : shape_from(ndim, step, "step")) {
-  if (std::ranges::count(step_, 0) > 0) fail<InvalidArgument>("the argument 'step' is {}, and cannot have 0", to_string(step_));
+  if (std::ranges::count(step_, 0) > 0)
+    fail<InvalidArgument>("the argument 'step' is {}, and cannot have 0", to_string(step_));
 }
 
 // Comparing with the shape first would race with a resize, and make a transaction conflict with every append. So the
@@ -33,8 +34,8 @@ void Hyperslab::transfer(const Tensor& tensor, const View& array,
 
 std::int64_t Hyperslab::last_on(std::size_t axis) const {
   std::int64_t last = 0;
-  const bool overflows = __builtin_mul_overflow(count_[axis] - 1, step_[axis], &last) ||
-                         __builtin_add_overflow(last, start_[axis], &last);
+  const bool overflows =
+      __builtin_mul_overflow(count_[axis] - 1, step_[axis], &last) || __builtin_add_overflow(last, start_[axis], &last);
   return overflows ? -1 : last;
 }
 

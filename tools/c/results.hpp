@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <tstore/reports.hpp>
 #include <tstore/tstore.h>
+#include <tstore/reports.hpp>
 
 namespace tstore::c {
 

@@ -24,7 +24,7 @@ endfunction()
 # So the private names of one folder's files must differ. A file with options of its own stays apart.
 function(unite_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   get_target_property(home ${target} SOURCE_DIR)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})

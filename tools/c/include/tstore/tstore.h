@@ -33,27 +33,27 @@ typedef struct tstore_tensor tstore_tensor;
 /// Statuses.
 enum {
   TSTORE_OK = 0,
-  TSTORE_ERROR = 1,             ///< Of no other kind.
-  TSTORE_NOT_FOUND = 2,         ///< No such store, tensor, tag or attribute.
-  TSTORE_EXISTS = 3,            ///< The name or path is taken.
-  TSTORE_READ_ONLY = 4,         ///< The store, snapshot or tensor does not accept writes.
-  TSTORE_CONFLICT = 5,          ///< Another commit changed what a transaction relied on. Run it again.
-  TSTORE_BUSY = 6,              ///< Another writer holds what the call needs.
-  TSTORE_EXPIRED = 7,           ///< That generation has been reclaimed.
-  TSTORE_CORRUPT = 8,           ///< Stored bytes are damaged.
-  TSTORE_UNSUPPORTED = 9,       ///< This version, kind of storage or filesystem cannot serve the request.
-  TSTORE_INVALID_ARGUMENT = 10, ///< A wrong pointer, shape, value or option, or a handle whose source has ended.
-  TSTORE_INVALID_INDEX = 11,    ///< A selection that does not fit the tensor.
-  TSTORE_INVALID_TYPE = 12,     ///< A type that the call does not accept.
-  TSTORE_IO_ERROR = 13,         ///< Any other failure of the operating system.
-  TSTORE_NO_SPACE = 14,         ///< The disk or a quota is full.
+  TSTORE_ERROR = 1,              ///< Of no other kind.
+  TSTORE_NOT_FOUND = 2,          ///< No such store, tensor, tag or attribute.
+  TSTORE_EXISTS = 3,             ///< The name or path is taken.
+  TSTORE_READ_ONLY = 4,          ///< The store, snapshot or tensor does not accept writes.
+  TSTORE_CONFLICT = 5,           ///< Another commit changed what a transaction relied on. Run it again.
+  TSTORE_BUSY = 6,               ///< Another writer holds what the call needs.
+  TSTORE_EXPIRED = 7,            ///< That generation has been reclaimed.
+  TSTORE_CORRUPT = 8,            ///< Stored bytes are damaged.
+  TSTORE_UNSUPPORTED = 9,        ///< This version, kind of storage or filesystem cannot serve the request.
+  TSTORE_INVALID_ARGUMENT = 10,  ///< A wrong pointer, shape, value or option, or a handle whose source has ended.
+  TSTORE_INVALID_INDEX = 11,     ///< A selection that does not fit the tensor.
+  TSTORE_INVALID_TYPE = 12,      ///< A type that the call does not accept.
+  TSTORE_IO_ERROR = 13,          ///< Any other failure of the operating system.
+  TSTORE_NO_SPACE = 14,          ///< The disk or a quota is full.
   TSTORE_NO_MEMORY = 15,
-  TSTORE_TIMEOUT = 16 ///< tstore_wait() saw no commit in time.
+  TSTORE_TIMEOUT = 16  ///< tstore_wait() saw no commit in time.
 };
 
 /// The common element types. tstore_dtype() gives the others, such as dates and 8-bit floats.
 enum {
-  TSTORE_BOOL = 1, ///< One byte.
+  TSTORE_BOOL = 1,  ///< One byte.
   TSTORE_INT8 = 2,
   TSTORE_INT16 = 3,
   TSTORE_INT32 = 4,
@@ -72,8 +72,8 @@ enum {
 
 /// Kinds of storage.
 enum {
-  TSTORE_CHUNKED = 1, ///< Compressed, checksummed and transactional.
-  TSTORE_MAPPED = 2   ///< One flat file that behaves like shared memory.
+  TSTORE_CHUNKED = 1,  ///< Compressed, checksummed and transactional.
+  TSTORE_MAPPED = 2    ///< One flat file that behaves like shared memory.
 };
 
 /// Flags, to join with |. Each call lists those that it takes, and refuses the rest.
@@ -106,9 +106,9 @@ int tstore_dtype(const char* name, int* dtype);
 /// Set `size` to the struct's sizeof. Any other field that is zero has its default.
 typedef struct tstore_open_options {
   size_t size;
-  int64_t threads;     ///< The most that one call uses. By default, one for each core that the process may use.
-  int64_t cache_bytes; ///< The bound on decoded chunks kept for later reads: 32 MiB.
-  double busy_timeout; ///< Seconds to wait for another writer that makes no progress: 30.
+  int64_t threads;      ///< The most that one call uses. By default, one for each core that the process may use.
+  int64_t cache_bytes;  ///< The bound on decoded chunks kept for later reads: 32 MiB.
+  double busy_timeout;  ///< Seconds to wait for another writer that makes no progress: 30.
 } tstore_open_options;
 
 /// Opens the folder at `path`, which any number of processes may do at once. `options` may be NULL.
@@ -162,12 +162,12 @@ int tstore_restore(tstore_store* store, const char* tag, int flags);
 /// Set `size` to the struct's sizeof. Any other field that is zero has its default.
 typedef struct tstore_create_options {
   size_t size;
-  int storage;             ///< TSTORE_CHUNKED by default.
-  int fill_dtype;          ///< The type at `fill_value`. By default, the tensor's.
-  const void* fill_value;  ///< What unwritten elements read as: 0, or for dates NaT.
-  const int64_t* chunks;   ///< An extent for each axis, where -1 is all of it. By default it is chosen from the shape.
-  const char* codec;       ///< "zstd" by default.
-  const char* const* dims; ///< A name for each axis.
+  int storage;              ///< TSTORE_CHUNKED by default.
+  int fill_dtype;           ///< The type at `fill_value`. By default, the tensor's.
+  const void* fill_value;   ///< What unwritten elements read as: 0, or for dates NaT.
+  const int64_t* chunks;    ///< An extent for each axis, where -1 is all of it. By default it is chosen from the shape.
+  const char* codec;        ///< "zstd" by default.
+  const char* const* dims;  ///< A name for each axis.
 } tstore_create_options;
 
 /// `options` may be NULL, and so may `tensor` if no handle is wanted. TSTORE_OVERWRITE replaces a tensor of that name.
@@ -183,16 +183,16 @@ typedef struct tstore_info {
   const char* name;
   const char* dtype_name;  ///< As for tstore_dtype(), or "str" or "bytes".
   int dtype;
-  int item_size;           ///< 0 for "str" and "bytes".
+  int item_size;  ///< 0 for "str" and "bytes".
   int storage;
   int ndim;
-  const int64_t* shape;    ///< -1 for a ragged axis.
-  const int64_t* chunks;   ///< NULL for a mapped tensor.
-  const char* codec;       ///< NULL for a mapped tensor.
-  const char* const* dims; ///< NULL if the axes have no names.
-  const void* fill_value;  ///< One element of `dtype`. NULL for text, bytes and ragged rows.
-  uint64_t generation;     ///< The last commit that changed it.
-  uint64_t stored_bytes;   ///< On disk, after compression.
+  const int64_t* shape;     ///< -1 for a ragged axis.
+  const int64_t* chunks;    ///< NULL for a mapped tensor.
+  const char* codec;        ///< NULL for a mapped tensor.
+  const char* const* dims;  ///< NULL if the axes have no names.
+  const void* fill_value;   ///< One element of `dtype`. NULL for text, bytes and ragged rows.
+  uint64_t generation;      ///< The last commit that changed it.
+  uint64_t stored_bytes;    ///< On disk, after compression.
 } tstore_info;
 
 /// Allocated. Text, bytes and ragged rows can be described, but reading or writing them is TSTORE_INVALID_TYPE.
@@ -248,14 +248,15 @@ int tstore_attr_json(tstore_store* store, const char* name, const char* key, cha
 int tstore_attr_text(tstore_store* store, const char* name, const char* key, char** text);
 /// How many numbers the value has.
 int tstore_attr_size(tstore_store* store, const char* name, const char* key, int64_t* size);
-/// Fills `data` with all the numbers, in C order. There must be exactly `size` of them.
-int tstore_attr_numbers(tstore_store* store, const char* name, const char* key, int64_t size, int dtype, void* data);
+/// The array has the value's shape, or else as many elements on at most one axis, which it gets in C order.
+int tstore_attr_numbers(tstore_store* store, const char* name, const char* key, int ndim, const int64_t* shape,
+                        int dtype, const int64_t* strides, void* data);
 
 int tstore_set_attr_json(tstore_store* store, const char* name, const char* key, const char* json);
 int tstore_set_attr_text(tstore_store* store, const char* name, const char* key, const char* text);
-/// Keeps the type and shape of packed elements. With `ndim` 0 that is one number.
+/// Keeps the array's type and shape. With `ndim` 0 that is one number.
 int tstore_set_attr_numbers(tstore_store* store, const char* name, const char* key, int ndim, const int64_t* shape,
-                            int dtype, const void* data);
+                            int dtype, const int64_t* strides, const void* data);
 /// Succeeds too if there is no such key.
 int tstore_remove_attr(tstore_store* store, const char* name, const char* key);
 
