@@ -62,7 +62,8 @@ def shell(code):
 
 
 def test_every_snippet_is_of_a_kind_that_a_test_runs():
-    assert {snippet.language for snippet in ALL} == {"sh", "console", "python", "setup", "cpp", "cmake", ""}
+    languages = {snippet.language for snippet in ALL if snippet.page != "c.md"}  # tests/package/test_c.py has those.
+    assert languages == {"sh", "console", "python", "setup", "cpp", "cmake", ""}
     assert {snippet.page for snippet in snippets("")} == {"format.md", "format-payload.md"}  # Bytes, not code.
 
 
