@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
   tstore_tensor* heat;
   check(tstore_open(argv[1], TSTORE_CREATE, NULL, &store));
   create_output(store);
-  check(tstore_tensor_open(store, "heat", &heat));
+  check(tstore_tensor_open(store, "heat", 0, &heat));
 
   const int64_t inside[] = {NY, NX};
   const int64_t strides[] = {sizeof plate[0], sizeof plate[0][0]};

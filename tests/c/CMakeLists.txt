@@ -21,14 +21,18 @@ if(NOT TSTORE_GFORTRAN)
   return()
 endif()
 set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/test_fortran)
+set(options -std=f2018 -Wall -Wextra -Wno-compare-reals -pedantic -fcheck=all -ffpe-trap=invalid,zero,overflow)
+if(TSTORE_WERROR)
+  list(APPEND options -Werror)
+endif()
+if(TSTORE_SANITIZE)
+  list(APPEND options -fsanitize=${TSTORE_SANITIZE})
+endif()
 add_custom_command(OUTPUT ${program}
-  COMMAND ${TSTORE_GFORTRAN} -std=f2018 -Wall -Wextra -Wno-compare-reals -pedantic -fcheck=all
-    -ffpe-trap=invalid,zero,overflow "$<$<BOOL:${TSTORE_WERROR}>:-Werror>"
-    "$<$<BOOL:${TSTORE_SANITIZE}>:-fsanitize=${TSTORE_SANITIZE}>"
-    ${tstore_FORTRAN_SOURCE} ${CMAKE_CURRENT_SOURCE_DIR}/fortran_test.f90
+  COMMAND ${TSTORE_GFORTRAN} ${options} ${tstore_FORTRAN_SOURCE} ${CMAKE_CURRENT_SOURCE_DIR}/fortran_test.f90
     $<TARGET_LINKER_FILE:tstore_c> -Wl,-rpath,$<TARGET_FILE_DIR:tstore_c> -o ${program}
   DEPENDS tstore_c ${tstore_FORTRAN_SOURCE} fortran_test.f90
-  COMMAND_EXPAND_LISTS VERBATIM)
+  VERBATIM)
 add_custom_target(fortran_tests ALL DEPENDS ${program})
 add_dependencies(c_tests fortran_tests)
 

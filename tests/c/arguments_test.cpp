@@ -40,7 +40,7 @@ TEST_CASE_FIXTURE(Arguments, "a null handle is named") {
   NAMES(tstore_tags(nullptr, &list), "store");
   NAMES(tstore_restore(nullptr, "t", 0), "store");
   NAMES(tstore_create(nullptr, "y", TSTORE_INT8, 1, &two, 0, nullptr, nullptr), "store");
-  NAMES(tstore_tensor_open(nullptr, "x", &tensor), "store");
+  NAMES(tstore_tensor_open(nullptr, "x", 0, &tensor), "store");
   NAMES(tstore_tensor_info(nullptr, &info), "tensor");
   NAMES(tstore_ndim(nullptr, &number), "tensor");
   NAMES(tstore_shape(nullptr, 1, data.data()), "tensor");
@@ -88,8 +88,8 @@ TEST_CASE_FIXTURE(Arguments, "any other null pointer is named, and nothing is co
   NAMES(tstore_restore(store, nullptr, 0), "tag");
   NAMES(tstore_create(store, nullptr, TSTORE_INT8, 1, &two, 0, nullptr, nullptr), "name");
   NAMES(tstore_create(store, "y", TSTORE_INT8, 1, nullptr, 0, nullptr, nullptr), "shape");
-  NAMES(tstore_tensor_open(store, nullptr, &tensor), "name");
-  NAMES(tstore_tensor_open(store, "x", nullptr), "tensor");
+  NAMES(tstore_tensor_open(store, nullptr, 0, &tensor), "name");
+  NAMES(tstore_tensor_open(store, "x", 0, nullptr), "tensor");
   NAMES(tstore_tensor_info(x, nullptr), "info");
   NAMES(tstore_ndim(x, nullptr), "ndim");
   NAMES(tstore_shape(x, 1, nullptr), "shape");
@@ -155,6 +155,7 @@ TEST_CASE_FIXTURE(Arguments, "a number out of range is named") {
 TEST_CASE_FIXTURE(Arguments, "a flag of another call is refused") {
   NAMES(tstore_open(path.c_str(), TSTORE_OVERWRITE, nullptr, &other), "flags");
   NAMES(tstore_create(store, "y", TSTORE_INT8, 1, &two, TSTORE_MAPPED, nullptr, nullptr), "flags");
+  NAMES(tstore_tensor_open(store, "x", TSTORE_WRITE, &tensor), "flags");
   NAMES(tstore_tag(store, "t", TSTORE_WRITE), "flags");
   NAMES(tstore_restore(store, "t", TSTORE_OVERWRITE), "flags");
   NAMES(tstore_map(x, -1, &view), "flags");

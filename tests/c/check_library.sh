@@ -18,5 +18,7 @@ dynamic=$(readelf -d "$library")
 [[ $dynamic == *'[libtstore.so.1]'* && ! $dynamic =~ lib(curl|crypto|hdf5|blosc|zip|netcdf) ]]
 
 echo 'The Fortran module has the same constants.'
-constants() { grep -oiP '\btstore_\w+ = \d+( << \d+)?' "$1" | while read -r name _ value; do echo "${name,,} $((value))"; done; }
+constants() {
+  grep -oiP '\btstore_\w+ = \d+( << \d+)?' "$1" | while read -r name _ value; do echo "${name,,} $((value))"; done
+}
 diff <(constants "$header") <(constants "$module")

@@ -91,6 +91,19 @@ TEST_CASE_FIXTURE(CStore, "a value that the type cannot hold changes nothing") {
   CHECK(stored("x") == Numbers{0, 1});
 }
 
+TEST_CASE_FIXTURE(CStore, "a handle that saturates casts such values") {
+  const std::int64_t two = 2;
+  const std::array values{-1e9, 1.5};
+  OK(tstore_create(store, "x", TSTORE_INT16, 1, &two, TSTORE_SATURATE, nullptr, &tensors.emplace_back()));
+  OK(tstore_write(tensors.back(), 1, nullptr, &two, nullptr, TSTORE_FLOAT64, nullptr, &values));
+  OK(tstore_tensor_open(store, "x", TSTORE_SATURATE, &tensors.emplace_back()));
+  OK(tstore_append(tensors.back(), 1, &two, TSTORE_FLOAT64, nullptr, &values, nullptr));
+  CHECK(stored("x") == Numbers{-32768, 1, -32768, 1});
+  std::array<std::int8_t, 2> bytes{};
+  OK(tstore_read(tensors.back(), 1, nullptr, &two, nullptr, TSTORE_INT8, nullptr, &bytes));
+  CHECK(Numbers(bytes.begin(), bytes.end()) == Numbers{-128, 1});
+}
+
 TEST_CASE_FIXTURE(CStore, "a date without axes is written and read as its count") {
   int seconds = 0;
   OK(tstore_dtype("datetime64[s]", &seconds));

@@ -59,7 +59,7 @@ struct CStore {
     return tensors.back();
   }
   tstore_tensor* open(tstore_store* source, const char* name) {
-    OK(tstore_tensor_open(source, name, &tensors.emplace_back()));
+    OK(tstore_tensor_open(source, name, 0, &tensors.emplace_back()));
     return tensors.back();
   }
   static Texts keys(tstore_store* source, const char* prefix = nullptr) {

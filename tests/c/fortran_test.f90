@@ -9,7 +9,6 @@ program fortran_test
   type(tstore_tensor) :: x
   integer :: stat, failures = 0, i
   character(300) :: errmsg
-  character(tstore_max_name), allocatable :: keys(:), tags(:), names(:)
   integer :: cube(2, 3, 4) = reshape([(i, i=1, 24)], [2, 3, 4])
 
   call store%open("data.tstore  ", ior(tstore_create_new, tstore_no_sync), threads=1, cache_bytes=1000_int64, &
@@ -159,11 +158,20 @@ contains
     call x%write(ids)
     call x%read(row)
     call expect(all(row == [9, 8, 7]), "a pointer to a component")
+    call write_pointer(ids)
+    call x%read(row)
+    call expect(all(row == [9, 8, 7]), "a dummy pointer to a component")
     waves = [(1, 2), (3, 4), (5, 6)]
     call x%write(aimag(waves))
     call x%read(row)
     call expect(all(row == [2, 4, 6]), "an expression")
     call x%close()
+  end subroutine
+
+  subroutine write_pointer(array)
+    integer, pointer :: array(:)
+    call x%write([0, 0, 0])
+    call x%write(array)
   end subroutine
 
   subroutine write_any_rank(array)
@@ -204,11 +212,16 @@ contains
     call x%read(pair, [13])
     call x%read(double_pair, [15])
     call expect(logical(truths(1) .and. .not. truths(2)), "logical")
-    call expect(all(tiny == [-2, 3]) .and. all(short == [-300, 301]) .and. all(long == [2_int64**40, -1_int64]), "integer")
+    call expect(all(tiny == [-2, 3]) .and. all(short == [-300, 301]) .and. all(long == [2_int64**40, -1_int64]), &
+                "integer")
     call expect(all(single == [0.5, 1.5]) .and. all(double == [0.1_real64, 0.2_real64]), "real")
     call expect(pair(2) == (3.0, 4.0) .and. double_pair(2) == (0.3_real64, 0.4_real64), "complex")
     call x%read(tiny, [5], stat=stat, errmsg=errmsg)
     call expect_failure(tstore_invalid_argument, "-300")
+    call x%close()
+    call store%tensor("kinds", x, tstore_saturate)
+    call x%read(tiny, [5])
+    call expect(all(tiny == [-128, 127]), "saturating")
     call x%close()
 
     call store%create("deep", tstore_float32, shape(deep), x)
@@ -220,7 +233,7 @@ contains
     call expect_failure(tstore_invalid_argument, "float32")
     call x%close()
 
-    call store%create("scalar", tstore_float64, [integer ::], x)
+    call store%create("scalar", tstore_float64, shape(2.5), x)
     call x%write(2.5)
     call x%read(double(1))
     call expect(double(1) == 2.5 .and. size(x%shape()) == 0, "rank 0")
@@ -283,6 +296,7 @@ contains
 
   subroutine attributes_come_back()
     character(:), allocatable :: text
+    character(tstore_max_name), allocatable :: keys(:)
     real(real64) :: dt, levels(3)
     call store%set_attr("units", "°C  ", tensor="cube")
     call store%set_attr("levels", cube(1, :, 1), tensor="cube")
@@ -320,6 +334,7 @@ contains
 
   subroutine versions_are_kept()
     type(tstore_store) :: transaction, snapshot
+    character(tstore_max_name), allocatable :: tags(:)
     integer(int64) :: seen, committed
     call store%tag("before")
     seen = store%generation()
@@ -353,6 +368,7 @@ contains
 
   subroutine names_are_listed()
     type(tstore_store) :: other
+    character(tstore_max_name), allocatable :: names(:)
     call store%create("run/a", tstore_int8, [1])
     call store%rename("scalar", "run/près")
     call store%keys(names, "run/")

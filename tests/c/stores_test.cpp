@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(CStore, "tensors are listed, renamed and removed") {
   OK(tstore_remove(store, "c"));
   FAILS(tstore_shape(x, 1, &extent), TSTORE_NOT_FOUND, "deleted");
   FAILS(tstore_remove(store, "c"), TSTORE_NOT_FOUND, "'c'");
-  FAILS(tstore_tensor_open(store, "c", &x), TSTORE_NOT_FOUND, "'c'");
+  FAILS(tstore_tensor_open(store, "c", 0, &x), TSTORE_NOT_FOUND, "'c'");
 }
 
 TEST_CASE_FIXTURE(CStore, "a tensor is described as it was created") {

@@ -90,9 +90,9 @@ def test_ctypes_shares_a_store_with_the_python_package_in_one_process(prefix, tm
     with tstore.open(tmp_path / "data.tstore", "x") as store:
         x = store.create("x", (0, 3), "int16")
         assert library.tstore_open(bytes(tmp_path / "data.tstore"), write, None, ctypes.byref(handle)) == 0
-        assert library.tstore_tensor_open(handle, b"y", ctypes.byref(tensor)) != 0
+        assert library.tstore_tensor_open(handle, b"y", 0, ctypes.byref(tensor)) != 0
         assert b"'y'" in library.tstore_last_error()
-        assert library.tstore_tensor_open(handle, b"x", ctypes.byref(tensor)) == 0
+        assert library.tstore_tensor_open(handle, b"x", 0, ctypes.byref(tensor)) == 0
         assert library.tstore_dtype(rows.dtype.name.encode(), ctypes.byref(dtype)) == 0
         for _ in range(2):
             array = rows.ctypes

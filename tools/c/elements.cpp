@@ -28,8 +28,9 @@ int tstore_read(tstore_tensor* tensor, int ndim, const int64_t* start, const int
   return guarded([&] {
     const Tensor& source = tensor_of(tensor, ndim);
     const Hyperslab slab(ndim, start, count, step);
-    slab.transfer(source, array_from(slab.count(), dtype, strides, data),
-                  [&](const Selection& selection, const View& array) { source.read_into(selection, array); });
+    slab.transfer(
+        source, array_from(slab.count(), dtype, strides, data),
+        [&](const Selection& selection, const View& array) { source.read_into(selection, array, tensor->cast); });
   });
 }
 
@@ -39,15 +40,16 @@ int tstore_write(tstore_tensor* tensor, int ndim, const int64_t* start, const in
     const Tensor& target = tensor_of(tensor, ndim);
     const Hyperslab slab(ndim, start, count, step);
     slab.transfer(target, array_from(slab.count(), dtype, strides, data),
-                  [&](const Selection& selection, const View& array) { target.write(selection, array); });
+                  [&](const Selection& selection, const View& array) { target.write(selection, array, tensor->cast); });
   });
 }
 
 int tstore_append(tstore_tensor* tensor, int ndim, const int64_t* shape, int dtype, const int64_t* strides,
                   const void* data, int64_t* first) {
   return guarded([&] {
+    const Tensor& target = tensor_of(tensor);
     const View rows = array_from(extents_from(ndim, shape, "shape"), dtype, strides, data);
-    set_if_wanted(first, tensor_of(tensor).append(rows));
+    set_if_wanted(first, target.append(rows, tensor->cast));
   });
 }
 

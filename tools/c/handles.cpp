@@ -6,7 +6,7 @@
 namespace tstore::c {
 
 const Catalog& catalog_of(tstore_store* store) {
-  return std::visit([](const Catalog& catalog) -> const Catalog& { return catalog; }, required(store, "store").object);
+  return *std::visit([](const Catalog& catalog) { return &catalog; }, required(store, "store").object);
 }
 
 const Editor& editor_of(tstore_store* store) {

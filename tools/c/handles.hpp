@@ -12,6 +12,7 @@ struct tstore_store {
 
 struct tstore_tensor {
   tstore::Tensor object;
+  tstore::Cast cast;
   /// It never changes, and asking for it would cost each read a look at the index.
   std::size_t ndim = object.ndim();
 };

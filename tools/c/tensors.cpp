@@ -11,6 +11,8 @@ using namespace tstore::c;
 
 namespace {
 
+Cast cast_from(int flags) { return (flags & TSTORE_SATURATE) != 0 ? Cast::saturate : Cast::checked; }
+
 Storage storage_from(int storage) {
   if (storage == 0 || storage == TSTORE_CHUNKED) return Storage::chunked;
   if (storage == TSTORE_MAPPED) return Storage::mapped;
@@ -18,7 +20,7 @@ Storage storage_from(int storage) {
 }
 
 CreateOptions create_options_from(DType dtype, const Shape& shape, int flags, const tstore_create_options* pointer) {
-  check_flags(flags, TSTORE_OVERWRITE | TSTORE_EXIST_OK);
+  check_flags(flags, TSTORE_OVERWRITE | TSTORE_EXIST_OK | TSTORE_SATURATE);
   const auto given = options_from(pointer, offsetof(tstore_create_options, dims) + sizeof(void*));
   CreateOptions options{.shape = shape,
                         .dtype = dtype,
@@ -49,14 +51,15 @@ int tstore_create(tstore_store* store, const char* name, int dtype, int ndim, co
     const Shape extents = extents_from(ndim, shape, "shape");
     Tensor created = editor_of(store).create(text_from(name, "name"),
                                              create_options_from(dtype_from(dtype), extents, flags, options));
-    if (tensor != nullptr) *tensor = new tstore_tensor{std::move(created), extents.size()};
+    if (tensor != nullptr) *tensor = new tstore_tensor{std::move(created), cast_from(flags), extents.size()};
   });
 }
 
-int tstore_tensor_open(tstore_store* store, const char* name, tstore_tensor** tensor) {
+int tstore_tensor_open(tstore_store* store, const char* name, int flags, tstore_tensor** tensor) {
   return guarded([&] {
     auto& result = cleared(tensor, "tensor");
-    result = new tstore_tensor{catalog_of(store).tensor(text_from(name, "name"))};
+    check_flags(flags, TSTORE_SATURATE);
+    result = new tstore_tensor{catalog_of(store).tensor(text_from(name, "name")), cast_from(flags)};
   });
 }
 

@@ -84,7 +84,8 @@ enum {
   TSTORE_NO_SYNC = 1 << 3,
   TSTORE_OVERWRITE = 1 << 4,
   TSTORE_EXIST_OK = 1 << 5,
-  TSTORE_SKIP_MAPPED = 1 << 6
+  TSTORE_SKIP_MAPPED = 1 << 6,
+  TSTORE_SATURATE = 1 << 7
 };
 
 /// The most axes of a tensor, and bytes in the name of a tensor, axis or tag.
@@ -172,10 +173,14 @@ typedef struct tstore_create_options {
 
 /// `options` may be NULL, and so may `tensor` if no handle is wanted. TSTORE_OVERWRITE replaces a tensor of that name.
 /// TSTORE_EXIST_OK opens it as it is, if its type and all extents after the first agree.
+/// TSTORE_SATURATE is as below.
 int tstore_create(tstore_store* store, const char* name, int dtype, int ndim, const int64_t* shape, int flags,
                   const tstore_create_options* options, tstore_tensor** tensor);
 /// From a store the handle is live: each call sees the newest commit, and it follows a rename.
-int tstore_tensor_open(tstore_store* store, const char* name, tstore_tensor** tensor);
+///
+/// With TSTORE_SATURATE, reads and writes through it cast a value that does not fit, instead of failing. That drops a
+/// fraction or imaginary part, clamps to the finite range, and makes NaN 0 in integers.
+int tstore_tensor_open(tstore_store* store, const char* name, int flags, tstore_tensor** tensor);
 int tstore_tensor_close(tstore_tensor* tensor);
 
 /// A tensor's description as of one generation. Only the library makes these.
