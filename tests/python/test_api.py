@@ -389,3 +389,31 @@ def test_a_result_too_large_for_memory_names_its_size(store):
             read()
     with pytest.raises(MemoryError, match=r"cannot read 'words'.* memory"):
         store.create("words", (2**55,), str)[...]
+
+
+@pytest.mark.parametrize("wrong", [5, 1.5, "\ud800", ["a"]])
+def test_an_argument_of_the_wrong_type_is_refused_in_our_own_words(store, tmp_path, wrong):
+    remote = tmp_path / "remote"
+    store.push(remote)
+    with store.transaction() as transaction:
+        calls = [
+            store.tag,
+            store.untag,
+            store.restore,
+            store.keys,
+            store.transaction,
+            transaction.tag,
+            transaction.untag,
+        ]
+        calls += [
+            partial(store.push, remote),
+            partial(tstore.pull, remote, tmp_path / "new"),
+            partial(tstore.open, remote),
+        ]
+        calls += [lambda value: store.transaction(message=value), lambda value: store.push(remote, prefix=value)]
+        calls += [store.backup, tstore.repair, partial(tstore.pull, remote)] if not isinstance(wrong, str) else []
+        calls += [store.wait, store.snapshot] if wrong != 5 else []
+        for call in calls:
+            with pytest.raises((TypeError, ValueError)) as raised:
+                call(wrong)
+            assert "incompatible function arguments" not in str(raised.value)

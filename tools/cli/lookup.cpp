@@ -90,7 +90,7 @@ Version version_called(const Store& store, const std::string& word) {
 void check_tensor(const Arguments& arguments, const Catalog& catalog, const std::string& name) {
   if (catalog.contains(name)) return;
   fail<NotFound>("there is no tensor '{}' in '{}'{}; {}", name, arguments.store.native(),
-                 arguments.tag ? fmt::format(" at tag '{}'", *arguments.tag) : "", suggest_tensor(catalog, name));
+                 arguments.tag ? fmt::format(" at '{}'", *arguments.tag) : "", suggest_tensor(catalog, name));
 }
 
 Snapshot snapshot_at(const Arguments& arguments, const Store& store) {

@@ -23,7 +23,7 @@ from ._nodes import Prepare, Resources, Stored, inputs_first
 from ._ragged import tensor_of
 from ._tensor import Tensor, changes_in_place
 from ._transform import check_not_resized
-from ._values import Progress, ShapeLike, as_array, as_chunks, as_dims, as_dtype, as_shape
+from ._values import Progress, ShapeLike, as_array, as_chunks, as_dims, as_dtype, as_shape, as_text
 
 Storage = Literal["chunked", "mapped"]
 
@@ -57,7 +57,7 @@ class Catalog:
 
     def keys(self, prefix: str = "") -> list[str]:
         """The names that start with `prefix`."""
-        return self._native.keys(prefix)
+        return self._native.keys(as_text(prefix, "a prefix"))
 
     def get(self, name: str, default: Any = None) -> Tensor | Any:
         """The tensor of that name, or `default` if there is none."""
@@ -324,7 +324,4 @@ def _rely_on_replaced(transaction: _core.Editor, name: str, operands: list[Store
 
 
 def _checked(name: str) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"a tensor's name is a str, not {type(name).__name__}")
-    name.encode()  # Raises a ValueError that points at a lone surrogate.
-    return name
+    return as_text(name, "a tensor's name")

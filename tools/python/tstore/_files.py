@@ -88,7 +88,7 @@ def import_file(
         store._refuse_inside_transaction()
     names, skipped = _core.import_files(
         store._native if isinstance(store, Store) else os.fspath(store),
-        [path] if isinstance(path, str | os.PathLike) else list(path),
+        [path] if isinstance(path, str | os.PathLike) else [os.fspath(one) for one in path],
         name=name,
         prefix=prefix,
         format=format,
@@ -166,7 +166,7 @@ def export_file(
     if os.fspath(path) == "-":
         sys.stdout.flush()
     exported, left_out = origin._native.export_file(
-        path,
+        os.fspath(path),
         names=chosen,
         slice=slice,
         dtype=as_dtype(dtype),

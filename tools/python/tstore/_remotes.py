@@ -7,7 +7,7 @@ from typing import Any
 from . import _core
 from ._errors import NotFoundError
 from ._reports import Traffic
-from ._values import PathLike, Progress
+from ._values import PathLike, Progress, as_optional_tag
 
 
 def pull(
@@ -18,7 +18,7 @@ def pull(
     It fetches only what differs, and goes on where an interrupted pull stopped. It raises ConflictError if that would
     undo the store's own changes, unless `force` discards them.
     """
-    return Traffic(*_core.pull(os.fsencode(url), path, tag, bool(force), progress))
+    return Traffic(*_core.pull(os.fsencode(url), os.fspath(path), as_optional_tag(tag), bool(force), progress))
 
 
 def gc(url: PathLike, *, now: bool = False) -> Traffic:

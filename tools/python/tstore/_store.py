@@ -22,7 +22,19 @@ from ._ragged import tensor_of
 from ._remotes import reopen_version
 from ._reports import Damage, Difference, Held, LogEntry, Traffic, Usage
 from ._tensor import Tensor, changes_in_place
-from ._values import Mapped, PathLike, Progress, Version, as_seconds, as_version, skips
+from ._values import (
+    Mapped,
+    PathLike,
+    Progress,
+    Version,
+    as_generation,
+    as_optional_tag,
+    as_seconds,
+    as_tag,
+    as_text,
+    as_version,
+    skips,
+)
 
 Mode = Literal["r", "r+", "a", "x"]
 _Result = TypeVar("_Result")
@@ -41,7 +53,7 @@ def repair(path: PathLike, dry_run: bool = False, *, progress: Progress = None) 
     It deletes nothing, and can be interrupted and run again. It raises BusyError while a writer has the store open.
     With `dry_run` it changes nothing.
     """
-    return [Damage(*found) for found in _core.repair(path, dry_run, progress)]
+    return [Damage(*found) for found in _core.repair(os.fspath(path), bool(dry_run), progress)]
 
 
 def open(
@@ -76,7 +88,7 @@ def open(
         "cache_dir": None if cache_dir is None else os.path.abspath(cache_dir),
         "cache_dir_bytes": cache_dir_bytes,
     }
-    return Store(_core.open(os.fsencode(path), mode, sync=sync, **options), mode != "r", options)
+    return Store(_core.open(os.fsencode(path), as_text(mode, "the mode"), sync=sync, **options), mode != "r", options)
 
 
 class Store(Editor):
@@ -111,7 +123,8 @@ class Store(Editor):
 
         `log()` shows the `message`, of up to 4,096 bytes.
         """
-        return Transaction(self._native.transaction(tag, skips(mapped), message), self)
+        native = self._native.transaction(as_optional_tag(tag), skips(mapped), as_text(message, "a message"))
+        return Transaction(native, self)
 
     def retry(
         self,
@@ -152,7 +165,7 @@ class Store(Editor):
         Tensors that are not persistent are left out. `at` gives another tag, or a generation that something still
         holds, to keep in place of today's. A tag of the same name is moved with `overwrite`, and stays with `exist_ok`.
         """
-        return self._native.tag(name, skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
+        return self._native.tag(as_tag(name), skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
 
     def tags(self) -> dict[str, int]:
         """Each tag's generation."""
@@ -160,7 +173,7 @@ class Store(Editor):
 
     def untag(self, name: str) -> None:
         """Removes a tag, and lets go of the data that only it kept. Raises NotFoundError."""
-        self._native.untag(name)
+        self._native.untag(as_tag(name))
 
     def restore(self, tag: str, *, mapped: Mapped = "keep") -> int:
         """Commits a generation equal to the tag's, and returns it. A constant tensor stays constant.
@@ -168,7 +181,7 @@ class Store(Editor):
         Mapped elements are copied back in place, so views see them. If the tag lacks any, this raises UnsupportedError
         and names them. With `mapped="skip"` it leaves all mapped tensors that are not constant as they are.
         """
-        return self._native.restore(tag, skips(mapped))
+        return self._native.restore(as_tag(tag), skips(mapped))
 
     def diff(self, old: Version, new: Version | None = None) -> list[Difference]:
         """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest.
@@ -179,7 +192,7 @@ class Store(Editor):
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
-        return self._native.wait(after, as_seconds(timeout))
+        return self._native.wait(as_generation(after), as_seconds(timeout))
 
     def log(self) -> list[LogEntry]:
         """The last 1,000 commits, oldest first."""
@@ -209,7 +222,7 @@ class Store(Editor):
 
         From a damaged store it saves all that is healthy, and then raises CorruptError, naming the rest.
         """
-        self._native.backup(path, progress)
+        self._native.backup(os.fspath(path), progress)
 
     def push(
         self,
@@ -227,6 +240,7 @@ class Store(Editor):
         mapped tensor that can change raises UnsupportedError, unless `mapped="skip"`. It raises ConflictError if it
         would replace what this store has neither pushed nor pulled, unless `force` is set.
         """
+        tag, prefix = as_optional_tag(tag), as_text(prefix, "a prefix")
         return Traffic(*self._native.push(os.fsencode(url), tag, prefix, skips(mapped), bool(force), progress))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -383,11 +397,11 @@ class Transaction(Editor):
         exist_ok: bool = False,
     ) -> None:
         """As the store's, and part of the commit. Without `at`, it names the generation that the commit makes."""
-        self._native.tag(name, skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
+        self._native.tag(as_tag(name), skips(mapped), as_version(at), bool(overwrite), bool(exist_ok))
 
     def untag(self, name: str) -> None:
         """As the store's, and part of the commit."""
-        self._native.untag(name)
+        self._native.untag(as_tag(name))
 
     def close(self) -> None:
         """Rolls back."""

@@ -273,7 +273,7 @@ class Tensor(Operand):
 
     def view(self, writable: bool = False) -> NDArray[Any]:
         """A mapped tensor's elements with no copy. The array stays valid after a delete or close."""
-        return self._native.view(writable)
+        return self._native.view(bool(writable))
 
     def flush(self) -> None:
         """Syncs what was stored in a mapped tensor, and commits a new generation. A chunked one needs none."""

@@ -32,11 +32,30 @@ def skips(mapped: Mapped) -> bool:
     return mapped == "skip"
 
 
+def as_text(text: str, what: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{what} is a str, not {type(text).__name__}")
+    text.encode()  # Raises a ValueError that points at a lone surrogate.
+    return text
+
+
+def as_tag(tag: str) -> str:
+    return as_text(tag, "a tag's name")
+
+
+def as_optional_tag(tag: str | None) -> str | None:
+    return None if tag is None else as_tag(tag)
+
+
 def as_version(version: Version | None) -> Version | None:
     if version is None or isinstance(version, str):
-        return version
+        return as_optional_tag(version)
     if isinstance(version, bool) or not isinstance(version, SupportsIndex):
         raise TypeError(f"a version is a tag's name or a generation's number, not {version!r}")
+    return as_generation(version)
+
+
+def as_generation(version: SupportsIndex) -> int:
     if operator.index(version) < 0:
         raise ValueError(f"a generation cannot be negative, and this is {version}")
     if operator.index(version) >= 2**64:
@@ -46,9 +65,7 @@ def as_version(version: Version | None) -> Version | None:
 
 def as_dims(dims: str | Iterable[str] | None) -> list[str]:
     names = [] if dims is None else [dims] if isinstance(dims, str) else list(dims)
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"dims has a str for each axis, and cannot be {dims!r}")
-    return names
+    return [as_text(name, "an axis's name") for name in names]
 
 
 def as_shape(shape: ShapeLike) -> tuple[Any, ...]:
