@@ -7,6 +7,7 @@
 
 #include <tstore/tstore.hpp>
 
+#include "tests/compatibility/inverted_codec.hpp"
 #include "tests/store/child.hpp"
 #include "tests/store/helpers.hpp"
 
@@ -16,18 +17,6 @@ using namespace tstore;
 namespace fs = std::filesystem;
 using Ints = std::vector<std::int32_t>;
 using Samples = std::map<std::string, CreateOptions>;
-
-struct Inverted : CustomCodec {
-  [[nodiscard]] std::size_t max_payload(const Format&, std::size_t element_bytes) const override {
-    return element_bytes;
-  }
-  std::size_t encode(const Format&, std::span<const std::byte> from, std::span<std::byte> to) const override {
-    return std::ranges::transform(from, to.begin(), [](std::byte byte) { return ~byte; }).out - to.begin();
-  }
-  std::size_t decode(const Format& format, std::span<const std::byte> from, std::span<std::byte> to) const override {
-    return from.size() == to.size() ? encode(format, from, to) : 0;
-  }
-};
 
 template <class T>
 View generated(const Shape& shape, const std::function<T(int)>& element) {
@@ -77,7 +66,7 @@ void add_codecs(Samples& samples) {
 
 /// The tensors that never change after their creation.
 Samples make_samples() {
-  register_codec("inverted", std::make_shared<Inverted>());
+  testing::register_inverted_codec();
   Samples samples;
   const View table = generated<double>({3, 5}, [](int i) { return 1.25 * i * i - 20; });
   for (int number = 1; number <= 17; ++number) {

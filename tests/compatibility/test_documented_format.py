@@ -1,243 +1,169 @@
-"""A reader that follows docs/format.md and docs/format-payload.md alone agrees with tstore, in both formats."""
+"""Readers that follow the docs alone find in the kept stores what was put there, and every feature of their format."""
 
-import gzip
-import io
+import json
 import struct
 import tarfile
 from pathlib import Path
 
-import lmdb
-import ml_dtypes
-import numcodecs
+import format_2_contents as contents
 import numpy as np
 import pytest
+from documented_format import BYTES, TABLES, TEXT, TYPES, RemoteReader, StoreReader, read_ledger, replay_journal
+from documented_payload import CUSTOM, Input, checked
+from sameness import assert_same
 from xxhash import xxh3_64_intdigest as checksum
 
 import tstore
 
-TYPES = [None, "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", ml_dtypes.bfloat16, "f4", "f8"]
-TYPES += [ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, "c8", "c16"]
-TABLES = ["names", "tensors", "attrs", "chunks", "header", "segments", "retired", "held", "kept", "released"]
-TABLES += ["dropped", "scratch", "tags", "tagged", "log", "attributes", "copies"]
-CUSTOM = 255
-
-
-class Input(io.BytesIO):
-    def one(self, code):
-        return struct.unpack(f"<{code}", self.read(struct.calcsize(code)))[0]
-
-    def array(self, count):
-        return np.frombuffer(self.read(count), np.uint8)
-
-    def data(self):
-        return self.read(self.one("I"))
-
-    def block(self, codes, version=0):
-        length = self.one("H")
-        assert self.one("H") == version
-        return struct.unpack_from(f"<{codes}", self.read(length))
-
-    def number(self):
-        return int.from_bytes(self.read(self.one("B")), "big")
-
-    def bits(self, count, width):
-        groups = -(-count // 256)
-        columns = self.array(groups * 32 * width).reshape(groups, width, 32).astype(np.uint64)
-        integers = (columns << 8 * np.arange(width, dtype=np.uint64)[:, None]).sum(1, keepdims=True)
-        fields = integers >> width * np.arange(8, dtype=np.uint64)[:, None] & (1 << width) - 1
-        return fields.ravel()[:count].astype(np.uint8)
-
-
-def checked(stored, seed=0):
-    assert stored[-8:] == checksum(stored[:-8], seed).to_bytes(8, "little")
-    return stored[:-8]
-
-
-class Reader:
-    def __init__(self, path):
-        self.path = path
-        self.seen = set()
-        assert checked((path / "FORMAT").read_bytes())[:8] == b"\x89TST\r\n\x1a\n"
-        with lmdb.open(str(path / "index.mdb"), subdir=False, readonly=True, lock=False, max_dbs=17) as index:
-            with index.begin() as main:
-                names = [name for name in TABLES if main.get(name.encode()) is not None]
-            self.tables = {name: self.table(index, name) for name in names}
-        self.generation = Input(self.tables["header"][b"store"]).block("Q", int(names == TABLES))[0]
-        self.tags = {name.decode(): Input(value).block("Q")[0] for name, value in self.tables["tags"].items()}
-
-    @staticmethod
-    def table(index, name):
-        table = index.open_db(name.encode(), create=False)
-        with index.begin(table) as transaction:
-            return {key: checked(value, checksum(key, TABLES.index(name))) for key, value in transaction.cursor()}
-
-    def visible(self, table, generation):
-        for key, value in self.tables[table].items():
-            birth, record = ~int.from_bytes(key[-8:], "big") % 2**64, Input(value)
-            if birth <= generation < record.one("Q"):
-                yield key[:-8], record
-
-    def tensors(self, generation):
-        """Each tensor's name, and boxes of it with their elements."""
-        for key, record in self.visible("tensors", generation):
-            number, storage, persistent, constant, _, fill, _, _, digest = record.block("5B16s3Q")
-            length, rank = record.one("H"), record.one("I")
-            axes = [(*struct.unpack_from("<qq", record.read(length)), record.data()) for _ in range(rank)]
-            name, dtype = record.data().decode(), np.dtype(TYPES[number])
-            shape, chunks = [axis[0] for axis in axes], [axis[1] for axis in axes]
-            self.seen.add(f"storage {storage} of type {number}")
-            if persistent and storage == 1:
-                yield name, self.chunks(key, generation, chunks, np.frombuffer(fill, dtype)[0])
-            elif persistent and (constant or generation == self.generation):
-                elements = (self.path / f"mapped/{Input(key).number()}.npy").read_bytes()[4096:]
-                assert digest == (checksum(elements) if constant else 0)
-                yield name, [([0] * rank, np.frombuffer(elements, dtype).reshape(shape))]
-
-    def chunks(self, tensor, generation, shape, fill):
-        for key, address in self.visible("chunks", generation):
-            if key.startswith(tensor):
-                segment, offset, size = address.block("QQI")
-                record = Input(checked((self.path / f"data/{segment}.seg").read_bytes()[offset : offset + size]))
-                marker, codec, key_size, record_size = map(record.one, "BBHI")
-                assert (marker, record_size, record.read(key_size)) == (0xC5, size, key)
-                self.seen.add(f"codec {codec}")
-                if codec != CUSTOM:
-                    coordinates = Input(key[len(tensor) :])
-                    elements = self.decode(codec, record, int(np.prod(shape)), fill)
-                    assert record.read() == b""
-                    yield [coordinates.number() * extent for extent in shape], elements.reshape(shape)
-
-    def decode(self, codec, payload, count, fill):
-        if codec in (0, 2):
-            return np.frombuffer(gzip.decompress(payload.read()) if codec else payload.read(), fill.dtype)
-        if codec == 1:
-            run = 2**20 // fill.itemsize
-            return np.concatenate(
-                [self.block(payload, min(run, count - at), fill.dtype) for at in range(0, count, run)]
-            )
-        if codec == 3:
-            halves = payload.array(2 * count).view("f2")
-            return np.where(halves.view("u2") == 0xFFFF, fill, halves)
-        return self.scaled(codec, payload, fill)
-
-    def scaled(self, codec, payload, fill):
-        reserved, exponent, offset = map(payload.one, "Bhq")
-        self.seen.add(f"{reserved} reserved")
-        codes = np.frombuffer(payload.read(), {5: "i2", 6: "i1"}.get(codec, "u1"))
-        if codec == 4:
-            levels, specials = codes.view(ml_dtypes.float8_e4m3fn).astype(float), [0xFF, 0x7F, 0x7E, 0xFE]
-        else:
-            levels, specials = codes.astype(float) - np.iinfo(codes.dtype).min, np.iinfo(codes.dtype).max - np.arange(4)
-        values = ((offset + levels) * 2.0**exponent).astype(fill.dtype)
-        for code, value in zip(specials[:reserved], [fill, np.nan, np.inf, -np.inf], strict=False):
-            values[codes == code] = value
-        return values
-
-    def block(self, payload, count, dtype):
-        lag, base = (payload.one("I"), payload.array(dtype.itemsize)) if payload.one("B") else (0, None)
-        self.seen.add(f"lag {min(lag, 2)}")
-        elements = np.stack([self.plane(payload, count) for _ in range(dtype.itemsize)], axis=1)
-        if lag:
-            word = f"u{dtype.itemsize // (2 if dtype.kind == 'c' else 1)}"
-            elements = elements.view(word) >> 1 ^ -(elements.view(word) & 1)
-            for i in range(count):
-                elements[i] += elements[i - lag] if i >= lag else elements[i - 1] if i else base.view(word)
-        return elements.view(dtype).ravel()
-
-    def plane(self, payload, count):
-        method = payload.one("B")
-        self.seen.add(f"method {method}")
-        if method < 2:
-            return np.broadcast_to(payload.array(1 if method else count), count)
-        if method == 2:
-            return np.frombuffer(numcodecs.Zstd().decode(payload.data()), np.uint8)
-        low, top = map(payload.one, "BB")
-        plain = payload.bits(count, low) | payload.bits(count, top) << 7
-        tiers = payload.one("B")
-        self.seen |= {f"low bits {low > 0}", f"top bit {top}", f"tiers {min(tiers, 2)}"}
-        return plain | (self.symbols(payload, count, tiers) if tiers else payload.one("B"))
-
-    def symbols(self, payload, count, tiers):
-        if tiers == 0:
-            return payload.array(count)
-        width = payload.one("B")
-        table, codes = payload.array(2**width - 1), payload.bits(count, width)
-        symbols = table.take(codes, mode="clip")
-        symbols[codes == len(table)] = self.symbols(payload, payload.one("I"), tiers - 1)
-        return symbols
+PAYLOADS_OF_FORMAT_1 = {
+    *(f"codec {number}" for number in [*range(8), CUSTOM]),
+    *(f"method {number}" for number in range(4)),
+    *(f"{feature} {number}" for feature in ("lag", "tiers") for number in range(3)),
+    *("1 reserved", "4 reserved", "low bits False", "low bits True", "top bit 0", "top bit 1"),
+}
+PAYLOADS = PAYLOADS_OF_FORMAT_1 | {"method 4", "differences in rows"}
 
 
 @pytest.fixture
-def path(tmp_path):
-    with tarfile.open(Path(__file__).parent / "format_1.tar.gz") as archive:
-        archive.extractall(tmp_path)
-    return tmp_path / "format_1.tstore"
+def unpacked(tmp_path):
+    for name in ("format_1.tar.gz", "format_2.tar.xz"):
+        with tarfile.open(Path(__file__).parent / name) as archive:
+            archive.extractall(tmp_path)
+    return tmp_path
 
 
-def test_the_documented_bytes_hold_what_tstore_reads_and_use_every_feature(path):
-    reader, store = Reader(path), tstore.open(path)
+def check_against_tstore(path):
+    reader, store = StoreReader(path), tstore.open(path)
     assert reader.tags == store.tags()
     for tag, generation in [(None, reader.generation), *reader.tags.items()]:
         source = store.snapshot(tag) if tag else store
-        for name, boxes in reader.tensors(generation):
-            for origin, elements in boxes:
+        assert {key: json.loads(text) for key, text in reader.attrs(generation).items()} == dict(source.attrs)
+        for name, tensor in reader.tensors(generation).items():
+            for origin, elements in tensor.boxes if tensor.codec_number != CUSTOM or not tensor.codec else []:
                 key = tuple(slice(at, at + extent) for at, extent in zip(origin, elements.shape, strict=True))
                 expected = source[name][key]
                 assert elements[tuple(map(slice, expected.shape))].tobytes() == expected.tobytes(), name
-    assert reader.seen == {
-        *(f"storage {storage} of type {number}" for storage in (1, 2) for number in range(1, 18)),
-        *(f"codec {number}" for number in [*range(8), CUSTOM]),
-        *(f"method {number}" for number in range(4)),
-        *(f"{feature} {number}" for feature in ("lag", "tiers") for number in range(3)),
-        *("1 reserved", "4 reserved", "low bits False", "low bits True", "top bit 0", "top bit 1"),
-    }
+    return reader
 
 
-def replay_journal(folder):
-    """The tables that the newest checkpoint and its log give."""
-    tables = {name: {} for name in TABLES}
-    checkpoint = max(folder.glob("*.checkpoint"), key=lambda file: int(file.stem))
-    for file in (checkpoint, checkpoint.with_suffix(".log")):
-        blocks, at, link = file.read_bytes(), 0, None
-        while len(blocks) - at > 8:
-            previous, size, flags = struct.unpack_from("<QII", blocks, at)
-            assert link in (None, previous)
-            end = at + 40 + size + 8
-            changes = Input(checked(blocks[at:end])[40:])
-            while changes.tell() < size:
-                table, key_size, value_size = map(changes.one, "BHI")
-                entries, key = tables[TABLES[table]], changes.read(key_size)
-                if value_size == 0xFFFFFFFF:
-                    entries.pop(key, None)
-                else:
-                    entries[key] = changes.read(value_size)
-            link = int.from_bytes(blocks[end - 8 : end], "little")
-            at = -(-end // 4096) * 4096 if flags & 2 else end
-        assert blocks[at:] == (link.to_bytes(8, "little") if file.suffix == ".log" else b"")
-    return tables
+def test_format_1_holds_what_tstore_reads_and_uses_every_feature(unpacked):
+    types = {f"storage {storage} of type {number}" for storage in (1, 2) for number in range(1, 18)}
+    assert check_against_tstore(unpacked / "format_1.tstore").seen == types | PAYLOADS_OF_FORMAT_1
 
 
-def test_the_documented_bytes_of_format_2(path):
+def test_a_migrated_store_is_as_documented(unpacked):
+    path = unpacked / "format_1.tstore"
     with tstore.open(path, "r+") as store:
         store.attrs["ü"] = [1]
         store["grown"][0] = 5
-        generation = store.tag("third")
+        store.tag("third")
         del store["grown"]
-    reader = Reader(path)
-    store_id, *_ = Input(reader.tables["header"].pop(b"journal")).block("7QB")
-    assert store_id == checksum((path / "FORMAT").read_bytes()[-24:-8]) | 1
-    assert replay_journal(path / "journal") == reader.tables
+    reader = check_against_tstore(path)
+    assert reader.tensors(reader.tags["third"])["grown"].elements().tolist() == [5, 2]
+    assert (reader.version, Input(reader.tables["header"].pop(b"journal")).block("7QB")[0]) == (1, reader.short_id)
+    assert replay_journal(path / "journal")[0] == reader.tables
 
-    attributes = {key: record for key, record in reader.visible("attributes", generation)}
-    assert list(attributes) == [b"\0\1\2" + "ü".encode(), b"\0\1\5stage"]
-    assert [(record.block(""), record.data(), record.data()) for record in attributes.values()][1] == (
-        (),
-        b"stage",
-        b"2",
-    )
-    assert dict(reader.visible("attrs", generation))[b"\0"].block("QQ", 1) == (2, 11)
 
-    copies = {record.block("QQ") for _, record in reader.visible("copies", generation)}
-    elements = [(path / f"mapped/{file}.npy").read_bytes()[4096:] for file, _ in copies]
-    assert [checksum(data) for data in elements] == [digest for _, digest in copies]
-    assert np.array([5, 2], "i4").tobytes() in elements
+def check_tensors(found, wanted):
+    wanted = wanted | {"custom": contents.CUSTOM}
+    assert {name for name in found if not name.startswith(("\1", *contents.PREFIXES))} == set(wanted)
+    for name, expected in wanted.items():
+        tensor = found[name]
+        first_row = expected.length - len(expected.values) if expected.length else 0
+        values = tensor.cells(found["\1" + name]) if tensor.values else tensor.elements(first_row)
+        assert_same(values, expected.values, name)
+        assert tensor.attrs.keys() == expected.attrs.keys()
+        assert tensor.values or (tensor.shape, tensor.dims) == (expected.full_shape, expected.dims)
+
+
+def test_format_2_holds_its_contents_and_uses_every_type_and_payload(unpacked):
+    reader = StoreReader(unpacked / "format_2.tstore")
+    assert (reader.version, reader.syncs) == (2, 1)
+    check_tensors(reader.tensors(reader.tags["first"]), contents.FIRST)
+    check_tensors(reader.tensors(reader.tags["second"]), contents.SECOND)
+    check_tensors(last := reader.tensors(reader.generation), contents.LAST)
+    assert {tensor.cell_type for tensor in last.values()} >= {TEXT, BYTES, 7, 12}
+    assert reader.seen == PAYLOADS | {
+        *(f"storage 1 of type {number}" for number in TYPES),
+        *(f"storage 2 of type {number}" for number in [*range(1, 21), 38]),
+    }
+    attrs = {key: json.loads(text) for key, text in reader.attrs(reader.tags["first"]).items()}
+    assert attrs == {
+        "json": contents.ATTRS["json"],
+        "floats": [{"_float": "nan"}, {"_float": "inf"}, {"_float": "-inf"}],
+        "float32": {"_dtype": "float32", "_value": pytest.approx(0.1)},
+        "array": {"_dtype": "int16", "_value": [[1, -2], [3, 4]]},
+        "specials": {"_dtype": "float32", "_value": ["nan", "inf", "-inf"]},
+        "no elements": {"_dtype": "uint8", "_value": [[], []], "_shape": [2, 0]},
+        "complex": {"_dtype": "complex64", "_value": {"re": 1, "im": -2}},
+        "dates": {"_dtype": "datetime64[s]", "_value": ["2031-03-01T12:00:00", "NaT"]},
+        "duration": {"_dtype": "timedelta64[m]", "_value": 90},
+        "bytes": {"_dtype": "bytes", "_value": "AP8="},
+        "long key " * 30: 1,
+        "stage": 1,
+    }
+
+
+def test_format_2_uses_every_table_and_file(unpacked):
+    path = unpacked / "format_2.tstore"
+    reader = StoreReader(path)
+    tables, log = reader.tables, reader.log()
+    assert [name for name in TABLES if not tables[name]] == []
+    for key in [*tables["retired"], *tables["held"]]:
+        queued = Input(key)
+        _, table = queued.number(), queued.number()
+        assert queued.read() in tables[TABLES[table]]
+    assert {(key.number(), key.read().decode()) for key in map(Input, tables["tagged"])} == {
+        (generation, name) for name, generation in reader.tags.items()
+    }
+    assert [Input(key).number() for key in tables["kept"]] == [reader.tags["first"]]
+    assert [(Input(value).block("Q"), value[12:]) for value in tables["dropped"].values()] == [
+        ((reader.generation,), bytes(4))
+    ]
+    segments = np.array([Input(value).block("QQ") for value in tables["segments"].values()])
+    assert segments.sum(0).tolist() == list(reader.header[3:5])
+
+    assert {action for changes, *_ in log.values() for action, *_ in changes} == {
+        *("create", "append", "resize", "write", "rename", "dims", "attrs", "flush", "freeze", "persist", "delete"),
+        *("tag", "untag", "restore"),
+    }
+    assert (len(log[2][0]), log[2][1] > 0, log[2][2]) == (32, True, "all at once, ü")
+    assert ([("append", "steps", [3, 0, 1, 2])], 0, "") in log.values()
+
+    assert Input(tables["header"].pop(b"journal")).block("7QB")[0] == reader.short_id
+    assert replay_journal(path / "journal") == (tables, {0, 1, 3})
+    assert [file.stat().st_size > 4096 for file in (path / "journal").glob("*.checkpoint")] == [True]
+    assert Input(checked((path / "index.mdb-length").read_bytes())).one("Q") <= (path / "index.mdb").stat().st_size
+    assert (path / "writers").stat().st_size == 4096
+    assert [file.stat().st_nlink for file in (path / "mapped").iterdir()].count(2) == 2
+
+
+def test_the_remote_of_format_2_holds_its_contents_and_uses_every_field(unpacked):
+    remote = RemoteReader(unpacked / "format_2.remote")
+    check_tensors(remote.manifest(remote.tags["first"])[1], contents.FIRST)
+    check_tensors(remote.manifest(remote.tags["second"])[1], contents.SECOND)
+    attrs, tensors = remote.manifest(remote.newest)
+    check_tensors(tensors, contents.without_unfrozen(contents.PUSHED))
+    assert attrs["stage"] == "2"
+    assert remote.seen == PAYLOADS | {"0 maps", "1 maps", "2 maps"}
+    assert (remote.epoch, len(remote.tokens), len(remote.replaced)) == (2, 3, 1)
+    assert remote.first_maps and all(map(remote.fetch, remote.first_maps))
+
+    for version in [*remote.tags.values(), remote.replaced[0][0]]:
+        remote.manifest(version)
+    assert {file.name for file in (remote.path / "objects").iterdir()} == set(remote.parts)
+    assert {int(name[:16], 16) for name in remote.parts} == {1, 2}
+    for name, parts in remote.parts.items():
+        listed = b"".join(parts[offset] for offset in sorted(parts))
+        assert name[17:] == f"{checksum(listed, 1):016x}{checksum(listed, 2):016x}"
+    assert (remote.path / "PROBE").read_bytes() == b"PROBE"
+
+
+def test_the_ledger_of_format_2_agrees_with_the_store_and_the_remote(unpacked):
+    store, remote = StoreReader(unpacked / "format_2.tstore"), RemoteReader(unpacked / "format_2.remote")
+    (generation, stamp), [(last_number, tags, link)] = read_ledger(store.path / "remotes" / remote.id.hex())
+    assert stamp == checksum(store.tables["log"][struct.pack("BB", 1, generation)])
+    assert last_number == remote.last_number
+    assert tags == {name: (store.tags[name], extent, "") for name, (_, extent) in remote.tags.items()}
+    assert link[:2] == (remote.newest[1], generation)
+    assert link[3].keys() == remote.manifest(remote.newest)[1].keys()
