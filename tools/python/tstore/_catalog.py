@@ -57,7 +57,7 @@ class Catalog:
 
     def keys(self, prefix: str = "") -> list[str]:
         """The names that start with `prefix`."""
-        return self._native.keys(prefix)
+        return self._native.keys(as_text(prefix, "a prefix"))
 
     def get(self, name: str, default: Any = None) -> Tensor | Any:
         """The tensor of that name, or `default` if there is none."""

@@ -190,7 +190,7 @@ def export_file(
     if as_path(path, "an export's file") == "-":
         sys.stdout.flush()
     exported, left_out = origin._native.export_file(
-        path,
+        os.fspath(path),
         names=chosen,
         slice=slice,
         dtype=as_dtype(dtype),

@@ -27,6 +27,7 @@ from ._values import (
     PathLike,
     Progress,
     Version,
+    as_generation,
     as_optional_tag,
     as_path,
     as_seconds,
@@ -53,7 +54,7 @@ def repair(path: PathLike, dry_run: bool = False, *, progress: Progress = None) 
     It deletes nothing, and can be interrupted and run again. It raises BusyError while a writer has the store open.
     With `dry_run` it changes nothing.
     """
-    return [Damage(*found) for found in _core.repair(as_path(path, "the store to repair"), dry_run, progress)]
+    return [Damage(*found) for found in _core.repair(as_path(path, "the store to repair"), bool(dry_run), progress)]
 
 
 def open(
@@ -88,7 +89,7 @@ def open(
         "cache_dir": None if cache_dir is None else os.path.abspath(cache_dir),
         "cache_dir_bytes": cache_dir_bytes,
     }
-    return Store(_core.open(os.fsencode(path), mode, sync=sync, **options), mode != "r", options)
+    return Store(_core.open(os.fsencode(path), as_text(mode, "the mode"), sync=sync, **options), mode != "r", options)
 
 
 class Store(Editor):
@@ -193,7 +194,7 @@ class Store(Editor):
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
         """Returns the newest generation as soon as it is later than `after`, or None after `timeout` seconds."""
-        return self._native.wait(after, as_seconds(timeout))
+        return self._native.wait(as_generation(after), as_seconds(timeout))
 
     def log(self) -> list[LogEntry]:
         """The last 1,000 commits, oldest first."""
