@@ -87,8 +87,8 @@ def test_the_store_is_read_without_being_changed(path):
         assert {"steps": np.s_[3:4, 0:2]} in [entry.regions for entry in log]
         changed = [entry.name for entry in store.diff("first", "second")]
         assert changed == ["deleted", "grown", "history", "steps", "tokens"]
-    assert tstore.repair(path) == []
     assert files_in(path) == before
+    assert tstore.repair(path) == []
 
 
 def test_the_store_is_written_compacted_backed_up_and_restored(path, tmp_path):
