@@ -55,7 +55,7 @@ def main(path: str) -> None:
             losses.append(run.train_one_step())
             if run.step % STEPS_PER_SAVE == 0:
                 save_state_dict(store, run.state_dict(), f"step-{run.step}", prefix="run/", keep_last=2)
-        changed = [entry.name for entry in store.diff("step-40", "step-60") if entry.name]
+        changed = [entry.name for entry in store.diff("step-40", "step-60")]
         print(f"the loss fell from {losses[0]:.2f} to {losses[-1]:.2f}; the last save wrote {len(changed)} tensors")
 
     with tstore.open(path) as store:

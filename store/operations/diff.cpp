@@ -141,8 +141,6 @@ std::vector<Difference> compare_generations(GenerationReader& before, Generation
     return tensor && tensor->persistent ? tensor : nullptr;
   };
   std::vector<Difference> differences;
-  if (auto keys = changed_keys(before.attrs(store_id), after.attrs(store_id)); !keys.empty())
-    differences.push_back({.attrs = std::move(keys)});
   for (const std::string& name : names) {
     before.connection.check_interrupt();
     const DescriptorPointer old = find(before, name);

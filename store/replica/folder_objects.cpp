@@ -4,6 +4,7 @@
 #include "mmap/base/checksum.hpp"
 #include "mmap/base/machine.hpp"
 #include "mmap/file.hpp"
+#include "mmap/local_path.hpp"
 #include "store/disk/patience.hpp"
 #include "store/replica/extent.hpp"
 
@@ -99,6 +100,7 @@ class FolderObjects final : public ObjectStore {
 
 std::shared_ptr<ObjectStore> folder_of_objects(const std::filesystem::path& folder) {
   if (folder.empty()) fail<InvalidArgument>("the path is empty");
+  check_not_url(folder);
   return std::make_shared<FolderObjects>(folder);
 }
 

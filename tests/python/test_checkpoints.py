@@ -101,10 +101,7 @@ def test_a_save_costs_what_changed_and_deleting_one_harms_no_other(store, own_pr
         save_state_dict(store, states[-1], f"step-{step}", prefix=prefix)
     assert disk_mebibytes(store) == 5
     if not own_prefixes:
-        assert [(entry.name, entry.attrs) for entry in store.diff("step-0", "step-3")] == [
-            ("", ["model/"]),
-            ("model/trained", []),
-        ]
+        assert [entry.name for entry in store.diff("step-0", "step-3")] == ["model/trained"]
     for step in (0, 3, 1):
         store.untag(f"step-{step}")
         if own_prefixes:

@@ -260,19 +260,6 @@ def test_the_command_line(store):
         assert run("verify", "--at", str(held)) == "no damage found\n"
     with pytest.raises(subprocess.CalledProcessError):
         run("verify", "--at", str(generation + 1))
-    store.tag("v2")
-    store.attrs["title"] = "new"
-    assert run("diff", "v2").split()[3:] == ["changed", "(the", "store)", "attribute", "title"]
-
-
-def test_a_diff_has_the_stores_own_attributes(store):
-    store.attrs.update(same=1, changed=2, removed=3)
-    store.tag("a")
-    store.attrs.update(changed=4, added=5)
-    del store.attrs["removed"]
-    assert store.diff("a") == [tstore.Difference("", "changed", [], ["added", "changed", "removed"])]
-    store.restore("a")
-    assert store.diff("a") == []
 
 
 def test_a_version_that_cannot_be_had_says_why(store):

@@ -97,10 +97,10 @@ void run_diff(const Arguments& arguments) {
     std::ranges::transform(boxes, std::back_inserter(parts), format_box);
     for (const std::string& key : attrs) parts.push_back("attribute " + key);
     if (parts.empty() && kind == Difference::Kind::changed) parts.emplace_back("its shape, type or dims");
-    rows.push_back({name_of_kind(kind), name.empty() ? "(the store)" : name, format_some(parts, 0)});
+    rows.push_back({name_of_kind(kind), name, format_some(parts, 0)});
   }
   if (arguments.json) return print_json(list);
-  list.empty() ? print_hint("nothing differs") : print_table(rows, "<<<");
+  list.empty() ? print_hint("no tensor differs") : print_table(rows, "<<<");
 }
 
 }  // namespace tstore::cli

@@ -46,7 +46,6 @@ struct LogEntry {
 struct Difference {
   enum class Kind { added, removed, changed };
 
-  /// Empty for the store itself, of which only `attrs` can differ.
   std::string name;
   Kind kind = Kind::changed;
   /// They hold every element that differs or that only one side has, and do not overlap. They are made of the chunks

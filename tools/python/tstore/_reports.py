@@ -23,7 +23,7 @@ class LogEntry:
 
 @dataclass(frozen=True)
 class Difference:
-    """What became of one name between two generations. The empty name stands for the store's own attributes.
+    """What became of one name between two generations.
 
     `boxes` hold every element that differs or that only one side has. They are made of the chunks that were written,
     and of a mapped tensor's rows. `attrs` has the keys of the attributes that differ.

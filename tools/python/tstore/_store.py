@@ -186,10 +186,7 @@ class Store(Editor):
         return self._native.restore(as_tag(tag), skips(mapped))
 
     def diff(self, old: Version, new: Version | None = None) -> list[Difference]:
-        """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest.
-
-        If the store's own attributes differ, an entry with the empty name comes first.
-        """
+        """One entry for each tensor that was added, removed or changed, by name. `new` is by default the newest."""
         return [Difference(*entry) for entry in self._native.diff(as_version(old), as_version(new))]
 
     def wait(self, after: int, timeout: float | None = None) -> int | None:
