@@ -10,11 +10,13 @@ namespace tstore {
 namespace {
 
 using Place = SharedMapping::Place;
+/// With whether it may become writable.
+using PlaceKey = std::pair<FileIdentity, bool>;
 
 /// Children inherit the mappings, so this is guarded by hold_off_fork() and never freed.
-std::map<FileIdentity, std::weak_ptr<Place>>& places() {
-  static constinit std::map<FileIdentity, std::weak_ptr<Place>>* by_file = nullptr;
-  if (by_file == nullptr) by_file = new std::map<FileIdentity, std::weak_ptr<Place>>;
+std::map<PlaceKey, std::weak_ptr<Place>>& places() {
+  static constinit std::map<PlaceKey, std::weak_ptr<Place>>* by_file = nullptr;
+  if (by_file == nullptr) by_file = new std::map<PlaceKey, std::weak_ptr<Place>>;
   return *by_file;
 }
 
@@ -22,15 +24,14 @@ std::map<FileIdentity, std::weak_ptr<Place>>& places() {
 
 /// Its destructor takes hold_off_fork(), so no pointer to one may be dropped under that.
 struct SharedMapping::Place {
-  Place(const File& file, FileIdentity identity, std::uint64_t size)
-      : identity(identity), mapping(file, size, Mapping::Access::read) {}
+  Place(const File& file, PlaceKey key, std::uint64_t size) : key(key), mapping(file, size, Mapping::Access::read) {}
   ~Place() {
     const auto no_fork = hold_off_fork();
-    if (const auto found = places().find(identity); found != places().end() && found->second.expired())
+    if (const auto found = places().find(key); found != places().end() && found->second.expired())
       places().erase(found);
   }
 
-  const FileIdentity identity;
+  const PlaceKey key;
   const Mapping mapping;
   /// Guarded by hold_off_fork().
   std::size_t writers = 0;
@@ -38,24 +39,24 @@ struct SharedMapping::Place {
 
 namespace {
 
-std::shared_ptr<Place> place_for(const File& file, std::uint64_t size, std::uint64_t room) {
-  const FileIdentity identity = file.status().identity;
-  for (std::shared_ptr<Place> fresh;; fresh = std::make_shared<Place>(file, identity, size + room)) {
+std::shared_ptr<Place> place_for(const File& file, std::uint64_t size, std::uint64_t room, bool may_write) {
+  const PlaceKey key{file.status().identity, may_write};
+  for (std::shared_ptr<Place> fresh;; fresh = std::make_shared<Place>(file, key, size + room)) {
     std::shared_ptr<Place> known;
     const auto no_fork = hold_off_fork();
-    if (const auto found = places().find(identity); found != places().end()) known = found->second.lock();
+    if (const auto found = places().find(key); found != places().end()) known = found->second.lock();
     if (known && known->mapping.bytes().size() >= size) return known;
     if (!fresh) continue;
-    places()[identity] = fresh;
+    places()[key] = fresh;
     return fresh;
   }
 }
 
 }  // namespace
 
-SharedMapping::SharedMapping(const File& file, std::uint64_t size, std::uint64_t room, bool writes)
-    : place_(place_for(file, size, room)), writes_(writes) {
-  if (!writes) return;
+SharedMapping::SharedMapping(const File& file, std::uint64_t size, std::uint64_t room, Use use)
+    : place_(place_for(file, size, room, use != Use::never_writes)), writes_(use == Use::writes) {
+  if (!writes_) return;
   const MutableBytes all = place_->mapping.bytes();
   const auto no_fork = hold_off_fork();
   // Not mprotect, since the first mapping may have come from a descriptor that cannot write.

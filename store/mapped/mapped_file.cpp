@@ -12,7 +12,7 @@ namespace {
 /// Writers share this byte of the tensor's own file, and a freeze takes it alone.
 constexpr std::uint64_t writers_byte = 0;
 
-/// So that views from before and after an append have one address.
+/// So that views from before and after an append mostly have one address.
 constexpr std::uint64_t least_view_room = 64 << 20;
 
 /// The writers' lock is never unlocked. It lasts, here and in forked children, as long as what holds its file open:
@@ -167,7 +167,9 @@ View MappedFile::view(Mapping::Access access) const {
     }
   }
   const std::uint64_t room = tensor_.constant || address_space_limit() ? 0 : std::max(size, least_view_room);
-  return view_at(owner->elements.emplace(open_to_map(access), size, room, writes).data(), owner);
+  using Use = SharedMapping::Use;
+  const Use use = writes ? Use::writes : connection_.options.mode == Mode::read ? Use::never_writes : Use::reads;
+  return view_at(owner->elements.emplace(open_to_map(access), size, room, use).data(), owner);
 }
 
 File MappedFile::lock_for_freezing() const {

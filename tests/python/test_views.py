@@ -43,14 +43,20 @@ def test_so_it_is_with_handles_that_are_dropped_and_in_a_transaction(store):
 
 def test_so_is_any_view_of_it_from_before_or_after(store):
     m = store.create("m", data=VALUES, storage="mapped")
-    with tstore.open(store.path) as reader:
-        earlier = [m.view(), np.asarray(m), reader["m"].view(), np.from_dlpack(m)]
+    with tstore.open(store.path, "r+") as other:
+        earlier = [m.view(), np.asarray(m), other["m"].view(), np.from_dlpack(m)]
     m.append(VALUES)
     writable = m.view(writable=True)[: len(VALUES)]
     for source in [*earlier, m.view()[: len(VALUES)]]:
         writable[...] = VALUES
         writable[::-1] = source
         np.testing.assert_array_equal(m[: len(VALUES)], VALUES[::-1])
+
+
+def test_a_view_of_a_store_that_is_open_for_reading_never_accepts_stores(store):
+    writable = store.create("m", data=VALUES, storage="mapped").view(writable=True)
+    read_only = tstore.open(store.path)["m"].view()
+    assert (protection_of(writable), protection_of(read_only)) == ("rw-s", "r--s")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -208,7 +208,7 @@ class Operand:
             raise TypeError(f"this call of {ufunc.__name__} would change only a copy; assign its result instead")
         if isinstance(keywords.get("where"), Operand):
             keywords["where"] = np.asarray(keywords["where"])
-        # NumPy cannot tell that a mapped tensor's read-only view overlaps a writable one.
+        # A writable view of a mapped tensor may lie at another address, where NumPy sees no overlap.
         load = np.array if "out" in keywords or method == "at" else np.asarray
         return getattr(ufunc, method)(
             *(load(item) if isinstance(item, Operand) else item for item in inputs), **keywords
