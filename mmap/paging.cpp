@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "mmap/base/machine.hpp"
+#include "mmap/base/signals.hpp"
 
 namespace tstore {
 namespace {
@@ -54,6 +55,7 @@ ParallelLoad::ParallelLoad(Bytes range) noexcept {
   constexpr int populate_read = 22;  // MADV_POPULATE_READ, which a kernel before 5.14 refuses.
   if (address_space_limit()) return;
   const std::size_t share = std::max(range.size() / threads_.size() + 1, 2 * huge_page_bytes);
+  const SignalsBlocked blocked;
   try {
     for (std::size_t i = 0; i * share < range.size(); ++i) {
       const Bytes part = range.subspan(i * share, std::min(share, range.size() - i * share));

@@ -12,6 +12,7 @@
 #include "mmap/base/fork.hpp"
 #include "mmap/base/log.hpp"
 #include "mmap/base/machine.hpp"
+#include "mmap/base/signals.hpp"
 
 namespace tstore {
 namespace {
@@ -40,6 +41,7 @@ class Pool {
 
  private:
   void start() {
+    const SignalsBlocked blocked;
     try {
       for (; threads_ + 1 < available_threads(); ++threads_) std::thread([this] { tasks_.run(); }).detach();
     } catch (const std::system_error& error) {

@@ -3,6 +3,7 @@
 #include "buffers/view/copy.hpp"
 #include "mmap/base/log.hpp"
 #include "mmap/base/parallel.hpp"
+#include "mmap/base/signals.hpp"
 #include "store/operations/elements.hpp"
 #include "store/operations/ragged.hpp"
 
@@ -48,6 +49,7 @@ RowBuffer::RowBuffer(std::shared_ptr<const TensorHandle> handle, const TensorInf
       inner_shape_(inner_shape(tensor.shape)),
       capacity_(static_cast<std::int64_t>(
           std::clamp<std::size_t>(options.buffer_bytes / std::max<std::size_t>(row_bytes_, 1), 1, INT64_MAX))) {
+  const SignalsBlocked blocked;
   if (options.flush_every) timer_ = std::thread([this] { flush_on_time(); });
 }
 

@@ -2,6 +2,7 @@
 
 #include "mmap/base/log.hpp"
 #include "mmap/base/machine.hpp"
+#include "mmap/base/signals.hpp"
 
 namespace tstore {
 namespace {
@@ -141,9 +142,10 @@ void SegmentWriter::discard(const index::Address& address) {
 }
 
 void SegmentWriter::start_sync(Lease& full) const {
+  if (!full.unsynced || !store_.format.sync || full.early_sync.valid() || address_space_limit()) return;
+  const SignalsBlocked blocked;
   // If no thread can be started, the call is made when its result is asked for.
-  if (full.unsynced && store_.format.sync && !full.early_sync.valid() && !address_space_limit())
-    full.early_sync = std::async(&File::sync, &*full.file);
+  full.early_sync = std::async(&File::sync, &*full.file);
 }
 
 void SegmentWriter::sync(Lease& lease) {

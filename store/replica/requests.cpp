@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "mmap/base/signals.hpp"
+
 namespace tstore {
 
 Requests::Requests(unsigned concurrency, std::function<void()> check_interrupt)
@@ -15,7 +17,9 @@ void Requests::start(Task task) {
   const std::size_t wanted = std::min<std::size_t>(++unfinished_, concurrency_);
   guard.unlock();
   queued_.notify_one();
-  if (threads_.size() < wanted) threads_.emplace_back([this] { work(); });
+  if (threads_.size() >= wanted) return;
+  const SignalsBlocked blocked;
+  threads_.emplace_back([this] { work(); });
 }
 
 void Requests::wait(std::size_t unfinished) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mmap/base/signals.hpp"
+
 namespace tstore {
 namespace {
 
@@ -19,6 +21,7 @@ void Background::start(std::function<void()> job) {
   try {
     if (jobs_.empty()) {
       if (thread_.joinable()) thread_.join();
+      const SignalsBlocked blocked;
       thread_ = std::thread([this] { run_jobs(); });
     }
   } catch (const std::system_error&) {

@@ -1,6 +1,7 @@
 // Many processes on one store.
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <thread>
 
@@ -14,6 +15,21 @@ namespace {
 
 namespace fs = std::filesystem;
 using End = Child::End;
+
+TEST_CASE("our threads leave a signal that the program has blocked for it to take") {
+  const NewStore s({.sync = true});
+  CHECK(run_children(1, [&](int) {
+    const Tensor x = s.store.create("x", {.data = random_ints(4 << 20, 1)});
+    const Appender appender = x.appender();
+    sigset_t terminate;
+    sigemptyset(&terminate);
+    sigaddset(&terminate, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &terminate, nullptr);
+    kill(getpid(), SIGTERM);
+    int taken = 0;
+    expect(sigwait(&terminate, &taken) == 0 && taken == SIGTERM, "the signal did not arrive");
+  }));
+}
 
 TEST_CASE("processes that write different elements of one chunk lose nothing") {
   const NewStore s;

@@ -34,12 +34,20 @@ class RunningCommand {
     const auto lock = hold_off_fork();  // A child with the pipe's other end would keep it from ending.
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_system(errno, "run", "credential_process");
+    // Our threads block signals, and the command must not inherit that.
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    const int error =
-        posix_spawn(&id_, "/bin/sh", &actions, nullptr, const_cast<char* const*>(arguments.data()), variables.data());
+    const int error = posix_spawn(&id_, "/bin/sh", &actions, &attributes, const_cast<char* const*>(arguments.data()),
+                                  variables.data());
     posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
     close(ends[1]);
     output_ = ends[0];
     if (error == 0) return;

@@ -103,9 +103,9 @@ class Store : public Editor {
   /// the tag needs, this throws Exists.
   Generation restore(std::string_view tag, const RestoreOptions& options = {}) const;
 
-  /// The names that differ, in order; without `to`, from the newest generation. The empty name stands for the store's
-  /// own attributes. It takes time in proportion to what tags and snapshots hold of earlier generations and to what
-  /// changed, and reads the mapped tensors that can change. Throws as snapshot() does.
+  /// The names that differ, in order; without `to`, from the newest generation. The store's own attributes are left
+  /// out. It takes time in proportion to what tags and snapshots hold of earlier generations and to what changed, and
+  /// reads the mapped tensors that can change. Throws as snapshot() does.
   [[nodiscard]] std::vector<Difference> diff(const Version& from, const std::optional<Version>& to = {}) const;
 
   /// Returns the newest generation as soon as it is later than `after`, or nothing once the timeout has passed.
