@@ -24,6 +24,10 @@ program fortran_test
   call attributes_come_back()
   call versions_are_kept()
   call names_are_listed()
+  call indices_may_be_components()
+  call reversed_bounds_are_empty()
+  call numbers_may_be_of_either_kind()
+  call open_handles_are_refused()
   call store%close()
   call store%remove("cube", stat, errmsg)
   call expect_failure(tstore_invalid_argument, "'store' is NULL")
@@ -58,7 +62,7 @@ contains
     integer(int64), parameter :: ones(3) = 1
     integer, target :: element
     type(tstore_info) :: info
-    call store%create("cube", tstore_int32, shape(cube), x, chunks=[1_int64, -1_int64, 2_int64], codec="zstd:5 ", &
+    call store%create("cube", tstore_int32, shape(cube), x, chunks=[1, -1, 2], codec="zstd:5 ", &
                       fill_value=-1.0, dims=[character(8) :: "x", "y", "time"])
     call x%write(cube)
     stat = c_read(x%handle, 3, [3_int64, 1_int64, 0_int64], ones, ones, tstore_int32, c_null_ptr, c_loc(element))
@@ -84,7 +88,8 @@ contains
     call expect(all(plane == cube(:, :, 3)), "a plane")
     call x%read(series, start=[2, 3, 1], count=[1, 1, 4])
     call expect(all(series == cube(2, 3, :)), "a series")
-    call x%read(corners, start=[1_int64, 3_int64, 1_int64], count=[1, 2, 2], step=[1, -2, 3])
+    call x%read(corners, start=[integer(int64) :: 1, 3, 1], count=[integer(int64) :: 1, 2, 2], &
+                step=[integer(int64) :: 1, -2, 3])
     call expect(all(corners == cube(1, 3:1:-2, 1:4:3)), "steps")
     call x%read(plane, start=corners(1, 1:0), stat=stat, errmsg=errmsg)
     call expect_failure(tstore_invalid_argument, "'start' has 0 values, for 3 axes")
@@ -251,8 +256,6 @@ contains
     call expect_failure(tstore_invalid_index, "'start' (1, 1, 0), 'count' (2, 3, 1) and 'step' (1, 1, 1) reach outside")
     call x%write(cube(:, :, 1), start=[1, 1, 5], stat=stat, errmsg=errmsg)
     call expect_failure(tstore_invalid_index, "'start' (1, 1, 5)")
-    call x%read(plane, start=[1.0, 1.0, 1.0], stat=stat, errmsg=errmsg)
-    call expect_failure(tstore_invalid_type, "'start' must be integers")
     call x%append(cube(1, :, :), stat=stat, errmsg=errmsg)
     call expect_failure(tstore_invalid_argument, "an array of shape (3, 4) cannot extend")
     call x%append(cube + 0.5, stat=stat, errmsg=errmsg)
@@ -382,5 +385,116 @@ contains
     errmsg = "kept"
     call store%keys(names, stat=stat, errmsg=errmsg)
     call expect(stat == tstore_ok .and. errmsg == "kept" .and. size(names) == 8, "a success leaves errmsg")
+  end subroutine
+
+  subroutine indices_may_be_components()
+    type :: axis
+      integer :: lo, n, step
+      character(4) :: name
+      integer(int64) :: wide_lo, wide_n, wide_step
+    end type
+    type(axis) :: ax(2)
+    type(tstore_info) :: info
+    integer :: got(5, 7), expected(5, 7), part(2, 3)
+    ax = [axis(2, 5, 3, "x", 2, 5, 3), axis(3, 7, 2, "y", 3, 7, 2)]
+    expected = 0
+    expected(2:5:3, 3:7:2) = cube(:, :, 1)
+
+    call store%create("narrow", tstore_int32, ax%n, x, chunks=ax%lo, dims=ax%name)
+    call x%info(info)
+    call expect(all(info%shape == [5, 7]) .and. all(info%chunks == [2, 3]), "creating from components")
+    call expect(all(info%dims == ["x", "y"]), "dims from components")
+    call x%write(cube(:, :, 1), start=ax%lo, count=ax%lo, step=ax%step)
+    call x%read(got)
+    call x%read(part, start=ax%lo, count=ax%lo, step=ax%step)
+    call expect(all(got == expected) .and. all(part == cube(:, :, 1)), "selecting by components")
+    call x%resize(ax%lo)
+    call expect(all(x%shape() == [2, 3]), "resizing to components")
+    call x%close()
+
+    call store%create("wide", tstore_int32, ax%wide_n, x, chunks=ax%wide_lo, dims=ax%name)
+    call x%info(info)
+    call expect(all(info%shape == [5, 7]) .and. all(info%chunks == [2, 3]), "creating from wide components")
+    call x%write(cube(:, :, 1), start=ax%wide_lo, count=ax%wide_lo, step=ax%wide_step)
+    call x%read(got)
+    call x%read(part, start=ax%wide_lo, count=ax%wide_lo, step=ax%wide_step)
+    call expect(all(got == expected) .and. all(part == cube(:, :, 1)), "selecting by wide components")
+    call x%resize(ax%wide_lo)
+    call expect(all(x%shape() == [2, 3]), "resizing to wide components")
+    call x%close()
+  end subroutine
+
+  subroutine reversed_bounds_are_empty()
+    integer, allocatable :: none(:, :), no_rows(:, :), ambiguous(:, :)
+    allocate (none(4, 5:1), no_rows(5:3, 2), ambiguous(4, 5:3))
+    call store%create("empty", tstore_int32, [4, 3], x)
+    call x%append(none)
+    call x%write(none, [1, 1])
+    call x%write(no_rows, [1, 1])
+    call store%set_attr("none", none)
+    call expect(store%attr_size("none") == 0, "an empty attribute")
+    call expect_unknown_size(ambiguous)
+    call x%append(ambiguous(:, 1:0))
+    call append_assumed_size(cube, cube)
+    call expect(all(x%shape() == [4, 3]), "nothing was appended")
+    call x%close()
+  end subroutine
+
+  subroutine append_assumed_size(from_one, from_below)
+    integer, intent(in) :: from_one(4, *), from_below(4, -3:*)
+    call expect_unknown_size(from_one)
+    call expect_unknown_size(from_below)
+  end subroutine
+
+  subroutine expect_unknown_size(array)
+    integer, intent(in) :: array(..)
+    call x%append(array, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "assumed size")
+    call x%write(array, [1, 1], stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "assumed size")
+    call store%set_attr("unknown", array, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "assumed size")
+  end subroutine
+
+  subroutine numbers_may_be_of_either_kind()
+    type(tstore_store) :: other
+    call other%open("data.tstore", cache_bytes=-1, busy_timeout=1.0_real64)
+    call other%wait(0, 1.0)
+    call other%wait(0_int64, 1)
+    call other%wait(1000000, 0.001_real64, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_timeout, "after 1000000 was committed within 0.001 s")
+    call other%wait(0.5, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_type, "'after'")
+    call other%wait(0, "1", stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_type, "'timeout'")
+    call other%close()
+    call store%snapshot(other, generation=int(store%generation()))
+    call expect(other%generation() == store%generation(), "a generation of 32 bits")
+    call other%close()
+  end subroutine
+
+  subroutine open_handles_are_refused()
+    type(tstore_store) :: other
+    type(tstore_view) :: view
+    integer, pointer :: line(:)
+    call store%create("held", tstore_int32, [2], x, storage=tstore_mapped, fill_value=7)
+    call x%map(line, view)
+    call x%map(line, view, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "the view is still open")
+    call expect(all(line == 7), "a refused map keeps the pointer")
+    call view%close()
+    call store%tensor("cube", x, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "the tensor is still open")
+    call store%create("second", tstore_int8, [1], x, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "the tensor is still open")
+    call x%close()
+    call store%transaction(other)
+    call store%transaction(other, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "the transaction is still open")
+    call store%snapshot(other, stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "the snapshot is still open")
+    call other%open("data.tstore", stat=stat, errmsg=errmsg)
+    call expect_failure(tstore_invalid_argument, "the store is still open")
+    call other%close()
   end subroutine
 end program
