@@ -167,8 +167,8 @@ TEST_CASE_FIXTURE(Arguments, "a wrong option is named") {
   NAMES(open_with({}), "options->size");
   NAMES(open_with({.size = SIZE_MAX}), "options->size");
   NAMES(open_with({.size = open_size, .threads = -1}), "options->threads");
-  NAMES(open_with({.size = open_size, .cache_bytes = -1}), "options->cache_bytes");
-  NAMES(open_with({.size = open_size, .busy_timeout = -1}), "options->busy_timeout");
+  NAMES(open_with({.size = open_size, .cache_bytes = -2}), "options->cache_bytes");
+  NAMES(open_with({.size = open_size, .busy_timeout = -2}), "options->busy_timeout");
 
   const auto create_with = [&](tstore_create_options options) {
     return tstore_create(store, "y", TSTORE_INT8, 1, &two, 0, &options, nullptr);

@@ -10,6 +10,9 @@ declared=$(grep -v '^ *//' "$header" | grep -oP '^\w.* \Ktstore_\w+(?=\()' | sor
 echo 'It exports the functions of the header, and nothing else.'
 diff <(echo "$declared") <(nm -D --defined-only --format=just-symbols "$library" | sed 's/@.*//; /^TSTORE_1$/d' | sort)
 
+echo 'Each has its version by name, so that a new one cannot slip into a released version.'
+diff <(echo "$declared") <(grep -oP 'tstore_[^;]*' "$folder/../../tools/c/exports.map" | sort)
+
 echo 'The tests call each of them.'
 diff <(echo "$declared") <(grep -ohP '\btstore_\w+(?=\()' "$folder"/*pp | sort -u)
 

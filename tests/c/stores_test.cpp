@@ -1,4 +1,6 @@
 // Opening stores, and creating, describing and naming tensors.
+#include <pthread.h>
+
 #include <fstream>
 #include <thread>
 
@@ -140,9 +142,32 @@ TEST_CASE_FIXTURE(CStore, "wait returns a later generation, or times out") {
   }
 }
 
+TEST_CASE_FIXTURE(CStore, "a thread is cancelled only after its call returns") {
+  struct Call {
+    tstore_store* store;
+    int status;
+  } call{.store = store, .status = TSTORE_ERROR};
+  const auto wait = [](void* argument) -> void* {
+    auto& [source, status] = *static_cast<Call*>(argument);
+    pthread_cancel(pthread_self());
+    status = tstore_wait(source, 0, 0.05, nullptr);
+    if (status == TSTORE_TIMEOUT) status = tstore_tag(source, "kept", 0);
+    pthread_testcancel();
+    return nullptr;
+  };
+  pthread_t thread{};
+  void* result = nullptr;
+  REQUIRE(pthread_create(&thread, nullptr, wait, &call) == 0);
+  REQUIRE(pthread_join(thread, &result) == 0);
+  CHECK(result == PTHREAD_CANCELED);
+  CHECK(call.status == TSTORE_OK);
+}
+
 TEST_CASE_FIXTURE(CStore, "an append is busy after its timeout, while a transaction holds the end") {
   create("x", {1});
-  const tstore_open_options options{.size = sizeof options, .threads = 1, .cache_bytes = 1, .busy_timeout = 0.01};
+  tstore_open_options options{.size = sizeof options, .threads = 1, .cache_bytes = 1, .busy_timeout = 0.01};
+  SUBCASE("a short one") {}
+  SUBCASE("none, and no cache") { options = {.size = sizeof options, .cache_bytes = -1, .busy_timeout = -1}; }
   tstore_store* impatient = nullptr;
   OK(tstore_open(path.c_str(), TSTORE_WRITE, &options, &impatient));
   tstore_tensor* x = open(impatient, "x");

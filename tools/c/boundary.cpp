@@ -1,5 +1,7 @@
 #include "tools/c/boundary.hpp"
 
+#include <pthread.h>
+
 #include <array>
 #include <cfenv>
 #include <new>
@@ -61,9 +63,22 @@ class DefaultFloatingPoint {
   std::fenv_t callers_{};
 };
 
+/// Cancelling a thread unwinds its stack, which neither a commit under way nor `catch (...)` can allow.
+class NoCancellation {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &callers_); }
+  ~NoCancellation() { pthread_setcancelstate(callers_, nullptr); }
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+
+ private:
+  int callers_ = PTHREAD_CANCEL_ENABLE;
+};
+
 }  // namespace
 
 int guarded(FunctionRef<void()> work) noexcept {
+  const NoCancellation uninterrupted;
   const DefaultFloatingPoint environment;
   try {
     work();

@@ -12,7 +12,7 @@ struct TimedOut : Error {
   using Error::Error;
 };
 
-/// Runs `work` in the default floating-point environment, and returns its status.
+/// Runs `work` in the default floating-point environment with cancellation put off, and returns its status.
 int guarded(FunctionRef<void()> work) noexcept;
 
 }  // namespace tstore::c

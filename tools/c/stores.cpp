@@ -19,15 +19,19 @@ Mode mode_from(int flags) {
 }
 
 OpenOptions open_options_from(int flags, const tstore_open_options* pointer) {
+  constexpr int none = -1;  // Since zero asks for the default.
   check_flags(flags, TSTORE_WRITE | TSTORE_CREATE | TSTORE_CREATE_NEW | TSTORE_NO_SYNC);
   const auto given = options_from(pointer, offsetof(tstore_open_options, busy_timeout) + sizeof(double));
   check_not_negative(given.threads, "options->threads");
-  check_not_negative(given.cache_bytes, "options->cache_bytes");
+  if (given.cache_bytes != none) check_not_negative(given.cache_bytes, "options->cache_bytes");
   OpenOptions options{.mode = mode_from(flags),
                       .threads = static_cast<unsigned>(std::min<std::int64_t>(given.threads, INT_MAX))};
   if ((flags & TSTORE_NO_SYNC) != 0) options.sync = false;
-  if (given.cache_bytes != 0) options.cache_bytes = static_cast<std::size_t>(given.cache_bytes);
-  if (given.busy_timeout != 0) {
+  if (given.cache_bytes != 0)
+    options.cache_bytes = static_cast<std::size_t>(std::max<std::int64_t>(given.cache_bytes, 0));
+  if (given.busy_timeout == none) {
+    options.busy_timeout = {};
+  } else if (given.busy_timeout != 0) {
     options.busy_timeout =
         std::chrono::ceil<std::chrono::milliseconds>(duration_from(given.busy_timeout, "options->busy_timeout"));
   }

@@ -3,7 +3,7 @@
 // These rules hold for every call.
 //
 // Status   It returns TSTORE_OK or the kind of failure, and then tstore_last_error() has the message. After a failure
-//          the handle or block that it would have made is NULL.
+//          the handle or block that it would have made is NULL. Messages give shapes and axes in C's order.
 // NULL     A pointer may be NULL only where its comment says so, or if it would point to no elements. Otherwise that is
 //          TSTORE_INVALID_ARGUMENT. Releasing NULL does nothing.
 // Memory   It keeps no pointer that it is given. A result marked "allocated" is one block, for tstore_free().
@@ -12,7 +12,10 @@
 //          a value that the new type cannot hold is TSTORE_INVALID_ARGUMENT. Rounding to a float is no error.
 // Text     Is UTF-8 and ends with a zero byte.
 // Threads  May share any handle, but none may be using it when it is closed. The caller's floating-point traps,
-//          rounding and flags neither affect a call nor are changed by it.
+//          rounding and flags neither affect a call nor are changed by it. A calling thread needs 128 KiB of stack.
+//          pthread_cancel() takes effect only after the call returns, so give tstore_wait() a finite timeout.
+// Cores    tstore uses only those that the thread which first uses it may run on. Under OMP_PROC_BIND or an MPI
+//          binding, that may be one.
 // Versions A program keeps working with any later libtstore.so.1. That may add functions, constants, statuses, and
 //          fields at the end of a struct.
 #ifndef TSTORE_TSTORE_H
@@ -107,9 +110,9 @@ int tstore_dtype(const char* name, int* dtype);
 /// Set `size` to the struct's sizeof. Any other field that is zero has its default.
 typedef struct tstore_open_options {
   size_t size;
-  int64_t threads;      ///< The most that one call uses. By default, one for each core that the process may use.
-  int64_t cache_bytes;  ///< The bound on decoded chunks kept for later reads: 32 MiB.
-  double busy_timeout;  ///< Seconds to wait for another writer that makes no progress: 30.
+  int64_t threads;      ///< The most that one call uses. By default, one for each core that tstore may use.
+  int64_t cache_bytes;  ///< The bound on decoded chunks kept for later reads: 32 MiB. -1 keeps none.
+  double busy_timeout;  ///< Seconds to wait for another writer that makes no progress: 30. -1 does not wait.
 } tstore_open_options;
 
 /// Opens the folder at `path`, which any number of processes may do at once. `options` may be NULL.
@@ -155,7 +158,8 @@ int tstore_tag(tstore_store* store, const char* name, int flags);
 int tstore_untag(tstore_store* store, const char* name);
 /// Allocated, sorted and ending with NULL. Not for a transaction or snapshot.
 int tstore_tags(tstore_store* store, char*** names);
-/// Commits a generation equal to the tag's. TSTORE_SKIP_MAPPED leaves mapped tensors as they are.
+/// Commits a generation equal to the tag's. It overwrites the elements of mapped tensors, even under live views, unless
+/// TSTORE_SKIP_MAPPED is given.
 int tstore_restore(tstore_store* store, const char* tag, int flags);
 
 // ---- Tensors
@@ -217,7 +221,8 @@ int tstore_resize(tstore_tensor* tensor, int ndim, const int64_t* shape);
 /// Reads from one generation. A failure may leave `data` partly written.
 int tstore_read(tstore_tensor* tensor, int ndim, const int64_t* start, const int64_t* count, const int64_t* step,
                 int dtype, const int64_t* strides, void* data);
-/// A chunked tensor changes atomically, and a mapped one in place. A bad selection or value changes nothing.
+/// A chunked tensor changes atomically. A mapped one changes in place: that makes no commit, wakes no tstore_wait(),
+/// and is durable only after tstore_flush() or tstore_close(). A bad selection or value changes nothing.
 int tstore_write(tstore_tensor* tensor, int ndim, const int64_t* start, const int64_t* count, const int64_t* step,
                  int dtype, const int64_t* strides, const void* data);
 /// Adds rows, whose `shape` is the tensor's but for the first extent, or one row, which lacks that axis. Concurrent
@@ -234,7 +239,7 @@ typedef struct tstore_view {
 } tstore_view;
 
 /// The view keeps its address and shape until tstore_unmap(), even if the tensor grows, is removed or is closed with
-/// its store. With TSTORE_WRITE, other processes see stores to `data` at once. Without it, a store is a segfault.
+/// its store. With TSTORE_WRITE, other processes see stores to `data` at once. Without it, storing is undefined.
 int tstore_map(tstore_tensor* tensor, int flags, tstore_view** view);
 int tstore_unmap(tstore_view* view);
 /// Makes what was stored in a mapped tensor durable, and commits a generation. A chunked tensor needs none.
