@@ -118,7 +118,10 @@ def _write(
     if 0 in root.shape:
         return
     spanning = tuple(-(-read // step) * step for read, step in zip(evaluation.unit_of(root), written, strict=True))
-    window = block_shape(root.shape, spanning, evaluation.threads * _WINDOW_BYTES_PER_THREAD // root.dtype.itemsize)
+    # However large the chunks, each thread gets one, as far as memory allows.
+    one_each = min(evaluation.threads * math.prod(spanning) * root.dtype.itemsize, LARGEST_UNIT_BYTES // 4)
+    window_bytes = max(evaluation.threads * _WINDOW_BYTES_PER_THREAD, one_each)
+    window = block_shape(root.shape, spanning, window_bytes // root.dtype.itemsize)
     if math.prod(window) * root.dtype.itemsize > LARGEST_UNIT_BYTES:
         window = block_shape(window, written, LARGEST_UNIT_BYTES // root.dtype.itemsize)
     keys: Iterable[Key] | None = None
