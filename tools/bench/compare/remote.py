@@ -34,6 +34,12 @@ LAYOUTS = [(32, None), (32, 8192), (512, None), (4096, None)]
 Reader = Callable[[Any], Array]
 
 
+def _timed_from_rest(work: Callable[[], object]) -> float:
+    """The server shares our disk and does not sync, so one that does would wait for what earlier ones had sent."""
+    os.sync()
+    return timed(work)[0]
+
+
 def _transfers(server: Any, scratch: Path, rounds: int) -> list[Result]:
     """The plain copy moves files of the pushed bytes. Like a pull, it syncs what it writes."""
     data = np.concatenate([rows(), rows()[::-1]])
@@ -54,15 +60,15 @@ def _transfers(server: Any, scratch: Path, rounds: int) -> list[Result]:
     def copy(move: Callable[[int, Path], None], threads: int, number: int) -> float:
         (scratch / "fetched").mkdir()
         with ThreadPoolExecutor(threads) as pool:
-            seconds = timed(lambda: list(pool.map(partial(move, number), files)))[0]
+            seconds = _timed_from_rest(lambda: list(pool.map(partial(move, number), files)))
         shutil.rmtree(scratch / "fetched")
         return seconds
 
     def push(number: int) -> float:
-        return timed(lambda: store.push(f"s3://{BUCKET}/pushed{number}"))[0]
+        return _timed_from_rest(lambda: store.push(f"s3://{BUCKET}/pushed{number}"))
 
     def pull(number: int) -> float:
-        seconds = timed(lambda: tstore.pull(f"s3://{BUCKET}/pushed{number}", scratch / "pulled"))[0]
+        seconds = _timed_from_rest(lambda: tstore.pull(f"s3://{BUCKET}/pushed{number}", scratch / "pulled"))
         with tstore.open(scratch / "pulled") as pulled:
             np.testing.assert_array_equal(pulled["x"][::97], data[::97])
         shutil.rmtree(scratch / "pulled")

@@ -19,20 +19,21 @@ PERIOD = 10
 
 
 class Maps:
-    """A few maps of noise in turn, over a trend."""
+    """A few maps of noise in turn, over a trend. Its range is the same at any length, since a codec's speed varies."""
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, days: int) -> None:
-        self.shape = (days, *MAP)
+    def __init__(self, levels: int, days_per_level: int) -> None:
+        self.shape = (levels * days_per_level, *MAP)
+        self._trend = np.arange(levels, dtype=np.float32).repeat(days_per_level)
         self._noise = (np.random.default_rng(0).integers(1 << 10, size=(PERIOD, *MAP)) / 64).astype(np.float32)
 
     def __getitem__(self, key: tuple[Any, ...]) -> NDArray[Any]:
         days = np.arange(self.shape[0])[key[0]]
-        return np.asarray(self._noise[:, *key[1:]][days % PERIOD] + days[:, None, None].astype(np.float32))
+        return np.asarray(self._noise[:, *key[1:]][days % PERIOD] + self._trend[days, None, None])
 
     def mean(self) -> NDArray[Any]:
-        return np.asarray(self._noise.mean(axis=0, dtype=np.float64) + (self.shape[0] - 1) / 2, np.float32)
+        return np.asarray(self._noise.mean(axis=0, dtype=np.float64) + self._trend.mean(dtype=np.float64), np.float32)
 
 
 def _evict(folder: Path) -> None:
@@ -74,5 +75,5 @@ def _try_size(path: Path, maps: Maps) -> None:
 def run(scratch: Path) -> None:
     tenth = PERIOD * math.ceil(0.125 * MEMORY / math.prod(MAP) / Maps.dtype.itemsize / PERIOD)
     print_heading(f"From a cold cache, with {MEMORY / 2**30:.1f} GiB of memory")
-    for days in (tenth, 10 * tenth):
-        _try_size(scratch / str(days), Maps(days))
+    for times in (1, 10):
+        _try_size(scratch / str(times), Maps(tenth, times))
