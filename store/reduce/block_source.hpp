@@ -17,6 +17,8 @@ class BlockSource {
 
   /// Gets ready for these blocks, in place of the last ones. On the calling thread.
   virtual void open(std::span<const Box> boxes) = 0;
+  /// Says which blocks will be opened next, so that the disk can work meanwhile. On the calling thread.
+  virtual void expect(std::span<const Box> /*boxes*/) {}
   /// Gives `use` the ith of those, unless it was never written. Threads call it at once.
   virtual void with_block(std::size_t i, const Box& box, FunctionRef<void(const View&)> use) const = 0;
   /// Visits the position of each written block and returns true, if that is quicker than opening all.

@@ -47,10 +47,13 @@ class Schedule {
       Accumulator(recipe_, 1).finish(source_.fill, unwritten);
       result_.assign(unwritten);
     }
-    while (next_ < block_count_ || !runs_.empty()) {
-      while (next_ < block_count_ && runs_.size() < window_runs_) start_run();
-      step();
-      for (; !runs_.empty() && runs_.front().next == runs_.front().end; runs_.pop_front()) retire(runs_.front());
+    for (Step step = plan_step(); !step.parts.empty();) {
+      Step next = plan_step();
+      source_.open(step.boxes);
+      source_.expect(next.boxes);
+      parallel_for(step.parts.size(), threads_, [&](std::size_t i) { fold(step.parts[i], step.boxes); });
+      for (std::size_t i = 0; i < step.retiring; ++i, --retiring_, runs_.pop_front()) retire(runs_.front());
+      step = std::move(next);
     }
   }
 
@@ -63,6 +66,20 @@ class Schedule {
     bool ends_tile;
     std::optional<Accumulator> totals;
     Box outputs;
+  };
+  /// Some of a step's boxes.
+  struct Part {
+    Run* run;
+    std::size_t first;
+    std::size_t end;
+    bool ends_run;
+  };
+  /// It is planned while the one before has yet to be taken.
+  struct Step {
+    std::vector<Box> boxes;
+    std::vector<Part> parts;
+    /// How many runs are merged after it.
+    std::size_t retiring = 0;
   };
 
   [[nodiscard]] std::int64_t number_at(std::int64_t place) const { return written_ ? (*written_)[place] : place; }
@@ -102,26 +119,29 @@ class Schedule {
     return source_.grid.box(position);
   }
 
-  void step() {
-    boxes_.clear();
-    std::vector<std::size_t> starts{0};
-    for (Run& run : runs_) {
-      for (std::int64_t i = 0; i < step_blocks_ && run.next < run.end; ++i) boxes_.push_back(box_at(run.next++));
-      starts.push_back(boxes_.size());
+  Step plan_step() {
+    while (next_ < block_count_ && runs_.size() - retiring_ < window_runs_) start_run();
+    Step step;
+    for (std::size_t number = retiring_; number < runs_.size(); ++number) {
+      Run& run = runs_[number];
+      const std::size_t first = step.boxes.size();
+      for (std::int64_t i = 0; i < step_blocks_ && run.next < run.end; ++i) step.boxes.push_back(box_at(run.next++));
+      if (first < step.boxes.size()) step.parts.push_back({&run, first, step.boxes.size(), run.next == run.end});
     }
-    source_.open(boxes_);
-    parallel_for(runs_.size(), threads_, [&](std::size_t i) { fold(runs_[i], starts[i], starts[i + 1]); });
+    for (; retiring_ < runs_.size() && runs_[retiring_].next == runs_[retiring_].end; ++retiring_) ++step.retiring;
+    return step;
   }
 
-  void fold(Run& run, std::size_t first, std::size_t end) const {
-    if (first == end) return;
+  void fold(const Part& part, std::span<const Box> boxes) const {
+    Run& run = *part.run;
     if (!run.totals) {
-      run.outputs = {on_axes(boxes_[first].origin, recipe_.kept_axes), on_axes(boxes_[first].shape, recipe_.kept_axes)};
+      const Box& box = boxes[part.first];
+      run.outputs = {on_axes(box.origin, recipe_.kept_axes), on_axes(box.shape, recipe_.kept_axes)};
       run.totals.emplace(recipe_, element_count(run.outputs.shape));
     }
-    for (std::size_t i = first; i < end; ++i)
-      source_.with_block(i, boxes_[i], [&](const View& block) { run.totals->add(block); });
-    if (run.next < run.end || !run.starts_tile || !run.ends_tile) return;
+    for (std::size_t i = part.first; i < part.end; ++i)
+      source_.with_block(i, boxes[i], [&](const View& block) { run.totals->add(block); });
+    if (!part.ends_run || !run.starts_tile || !run.ends_tile) return;
     run.totals->finish(source_.fill, result_.crop(run.outputs));
     run.totals.reset();
   }
@@ -153,7 +173,8 @@ class Schedule {
   std::optional<std::vector<std::int64_t>> written_;
   std::int64_t next_ = 0;
   std::deque<Run> runs_;
-  std::vector<Box> boxes_;
+  /// How many of the first runs are done once the planned steps are.
+  std::size_t retiring_ = 0;
   std::optional<Accumulator> tile_;
 };
 

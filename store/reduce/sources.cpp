@@ -45,21 +45,20 @@ class ChunkSource final : public BlockSource {
 
   void open(std::span<const Box> boxes) override {
     reader_.connection.check_interrupt();
-    chunks_.reset();
-    keys_.clear();
-    for (const Box& box : boxes) {
-      Shape coordinates = corner_of(selection_, box);
-      std::ranges::transform(coordinates, format_.tensor.chunks, coordinates.begin(), std::divides());
-      keys_.push_back(format_.key(coordinates));
-    }
-    chunks_.emplace(reader_, format_, keys_);
+    open_.reset();
+    open_ = expected_ ? std::move(expected_) : look_up(boxes);
+  }
+
+  /// A remote's chunks would be fetched, and take as much memory again.
+  void expect(std::span<const Box> boxes) override {
+    if (!reader_.is_remote() && !boxes.empty()) expected_ = look_up(boxes);
   }
 
   void with_block(std::size_t i, const Box& box, FunctionRef<void(const View&)> use) const override {
     const auto part_of = [&](const std::byte* chunk) {
       return view_in(chunk, format_.tensor.chunks, dtype, selection_, box);
     };
-    visit_.use_chunk(*chunks_, i,
+    visit_.use_chunk(*open_->chunks, i,
                      {nullptr, [&](Bytes chunk) { return extent_of(part_of(chunk.data())); },
                       [&](const std::byte* chunk) {
                         if (chunk != nullptr) use(part_of(chunk));
@@ -80,6 +79,22 @@ class ChunkSource final : public BlockSource {
   }
 
  private:
+  struct Window {
+    std::vector<std::string> keys;
+    std::optional<StoredChunks> chunks;
+  };
+
+  [[nodiscard]] std::unique_ptr<Window> look_up(std::span<const Box> boxes) const {
+    auto window = std::make_unique<Window>();
+    for (const Box& box : boxes) {
+      Shape coordinates = corner_of(selection_, box);
+      std::ranges::transform(coordinates, format_.tensor.chunks, coordinates.begin(), std::divides());
+      window->keys.push_back(format_.key(coordinates));
+    }
+    window->chunks.emplace(reader_, format_, window->keys);
+    return window;
+  }
+
   [[nodiscard]] std::optional<Shape> block_in(const Box& region) const {
     Shape position = Shape::filled(grid.shape().size(), 0);
     for (const auto& [axis, positions, result_axis] : selection_.ranges) {
@@ -98,8 +113,8 @@ class ChunkSource final : public BlockSource {
   const Resolved& selection_;
   const ChunkFormat format_;
   const ChunkVisit visit_;
-  std::vector<std::string> keys_;
-  std::optional<StoredChunks> chunks_;
+  std::unique_ptr<Window> open_;
+  std::unique_ptr<Window> expected_;
 };
 
 class MappedSource final : public BlockSource {
