@@ -52,7 +52,7 @@ def _maintain(path: Path) -> None:
 
 def _print_index_size(path: Path, count: int, unit: str) -> None:
     size = tstore.open(path).usage().index_bytes
-    print(f"\nThe index takes {size / 2**20:.0f} MiB, or {size / count:.0f} bytes for each {unit}.")
+    print(f"\nThe index and its journal take {size / 2**20:.0f} MiB, or {size / count:.0f} bytes for each {unit}.")
 
 
 def tensors(scratch: Path) -> None:
